@@ -1,0 +1,32 @@
+# The scripts in integration/ install what they lack into $(TOWLINE_TOOLS).
+export TOWLINE_TOOLS ?= /var/tmp/towline-tools
+export PATH := $(TOWLINE_TOOLS)/bin:$(PATH)
+SCRIPTS := .ci/run $(wildcard integration/lib/*.sh) $(addprefix integration/,cluster demo image test tools)
+
+.PHONY: demo test lint image generate down
+
+demo:
+	@integration/demo
+
+test:
+	@integration/test
+
+lint:
+	@integration/tools build image lint
+	cargo fmt --check
+	cargo clippy --locked --all-targets --all-features -- --deny warnings
+	shellcheck --external-sources $(SCRIPTS)
+	helm lint --strict charts/towline
+	helm lint --strict charts/towline-agent --set hub.server=https://hub,hub.namespace=n,hub.cluster=c,hub.token=t
+
+image:
+	@integration/tools build image
+	cargo build --locked --release
+	@integration/image target/release/towline towline:dev target/image.tar
+
+# Rewrites the files that come from the Rust types: CRDs, the fleet.yaml schema and the resource reference.
+generate:
+	TOWLINE_GENERATE=1 cargo test --locked --quiet is_current
+
+down:
+	@integration/cluster down

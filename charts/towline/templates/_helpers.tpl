@@ -1,0 +1,124 @@
+{{- define "towline.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{- define "towline.labels" -}}
+app.kubernetes.io/name: towline
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end }}
+
+{{- define "towline.adminNamespaces" -}}
+{{- if kindIs "slice" .Values.adminNamespaces }}{{ join "," .Values.adminNamespaces }}{{ else }}{{ .Release.Namespace }}{{ end }}
+{{- end }}
+
+{{/* Text for an argument or a variable, in which the kubelet would expand $(NAME). */}}
+{{- define "towline.literal" -}}
+{{ . | replace "$" "$$" | quote }}
+{{- end }}
+
+{{/* Takes root, name, settings, args and env. */}}
+{{- define "towline.deployment" -}}
+{{- $values := .root.Values -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: towline-{{ .name }}
+  namespace: {{ .root.Release.Namespace }}
+  labels: {{- include "towline.labels" .root | nindent 4 }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: towline-{{ .name }}
+  namespace: {{ .root.Release.Namespace }}
+  labels: {{- include "towline.labels" .root | nindent 4 }}
+spec:
+  replicas: {{ .settings.replicas }}
+  selector:
+    matchLabels: {app.kubernetes.io/name: towline, app.kubernetes.io/component: {{ .name }}}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: {{ .name }}
+        {{- include "towline.labels" .root | nindent 8 }}
+    spec:
+      serviceAccountName: towline-{{ .name }}
+      enableServiceLinks: false
+      {{- range $key, $value := pick .settings "nodeSelector" "tolerations" "priorityClassName" | merge (pick $values "imagePullSecrets") }}
+      {{- if $value }}
+      {{ $key }}: {{ toJson $value }}
+      {{- end }}
+      {{- end }}
+      securityContext: {runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: towline, app.kubernetes.io/component: {{ .name }}}
+      containers:
+        - name: {{ .name }}
+          image: {{ include "towline.image" .root | quote }}
+          imagePullPolicy: {{ $values.image.pullPolicy }}
+          args:
+            - {{ .name }}
+            - --metrics-address=[::]:8081
+            - {{ printf "--limits=%s" (toJson $values.limits) | quote }}
+            {{- range $values.watchNamespaces }}
+            - {{ printf "--watch-namespaces=%s" . | quote }}
+            {{- end }}
+            {{- range $values.ignoreNamespaces }}
+            - {{ printf "--ignore-namespaces=%s" . | quote }}
+            {{- end }}
+            {{- range .args }}
+            - {{ include "towline.literal" . }}
+            {{- end }}
+          env:
+            - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            - {name: TOWLINE_LOG, value: {{ $values.logLevel }}}
+            {{- range $name, $value := .env }}
+            {{- if $value }}
+            - {name: {{ $name }}, value: {{ include "towline.literal" $value }}}
+            {{- end }}
+            {{- end }}
+          ports:
+            - {name: metrics, containerPort: 8081}
+            {{- if eq .name "controller" }}
+            - {name: webhook, containerPort: 8080}
+            {{- end }}
+          readinessProbe: {httpGet: {path: /readyz, port: metrics}, periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 5}
+          livenessProbe: {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 10, failureThreshold: 6}
+          resources: {{ toJson .settings.resources }}
+          securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
+          {{- if eq .name "agent" }}
+          volumeMounts: [{name: tmp, mountPath: /tmp}]
+      volumes: [{name: tmp, emptyDir: {}}]
+          {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: towline-{{ .name }}
+  labels: {{- include "towline.labels" .root | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: towline-{{ .name }}}
+subjects: [{kind: ServiceAccount, name: towline-{{ .name }}, namespace: {{ .root.Release.Namespace | quote }}}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: towline-{{ .name }}-election
+  namespace: {{ .root.Release.Namespace }}
+  labels: {{- include "towline.labels" .root | nindent 4 }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [towline-{{ .name }}], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: towline-{{ .name }}-election
+  namespace: {{ .root.Release.Namespace }}
+  labels: {{- include "towline.labels" .root | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: towline-{{ .name }}-election}
+subjects: [{kind: ServiceAccount, name: towline-{{ .name }}, namespace: {{ .root.Release.Namespace | quote }}}]
+{{- end }}

@@ -1,0 +1,58 @@
+{{- $jobs := .Values.jobs }}
+{{- $pod := dict }}
+{{- range $key, $value := pick $jobs "nodeSelector" "tolerations" "priorityClassName" "imagePullSecrets" }}
+{{- if $value }}{{ $_ := set $pod $key $value }}{{ end }}
+{{- end }}
+{{- $args := list
+  "--webhook-address=[::]:8080"
+  (printf "--webhook-secret=%s" .Values.webhook.secretName)
+  (printf "--job-image=%s" (include "towline.image" .))
+  (printf "--max-concurrent-jobs=%d" (int $jobs.maxConcurrent))
+  (printf "--job-deadline-seconds=%d" (int $jobs.deadlineSeconds))
+  (printf "--job-start-seconds=%d" (int $jobs.startTimeoutSeconds))
+  (printf "--job-retry-seconds=%d" (int $jobs.retrySeconds))
+  (printf "--job-pod=%s" (toJson $pod))
+  (printf "--job-container=%s" (toJson (dict "resources" $jobs.resources "imagePullPolicy" .Values.image.pullPolicy)))
+  (printf "--poll-timeout-seconds=%d" (int .Values.git.pollTimeoutSeconds))
+  (printf "--polls-per-host=%d" (int .Values.git.pollsPerHost))
+}}
+{{- if not .Values.kustomize.remoteResources }}{{ $args = append $args "--no-remote-resources" }}{{ end }}
+{{- $env := dict
+  "HTTP_PROXY" .Values.proxy.httpProxy
+  "HTTPS_PROXY" .Values.proxy.httpsProxy
+  "NO_PROXY" .Values.proxy.noProxy
+  "TOWLINE_CA_BUNDLE" .Values.git.caBundle
+  "TOWLINE_KNOWN_HOSTS" (printf "%s\n%s" (.Files.Get "files/known_hosts") .Values.git.additionalKnownHosts)
+}}
+{{ include "towline.deployment" (dict "root" . "name" "controller" "settings" .Values.controller "args" $args "env" $env) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: towline-controller
+  labels: {{- include "towline.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [towline.dev], resources: [gitrepos], verbs: [get, list, watch, patch]}
+  - {apiGroups: [towline.dev], resources: [clusters, clustergroups, policies], verbs: [get, list, watch]}
+  - {apiGroups: [towline.dev], resources: [snapshots], verbs: [get, list, watch, delete]}
+  - {apiGroups: [towline.dev], resources: [contents], verbs: [get, list, watch, create, delete]}
+  - {apiGroups: [towline.dev], resources: [bundles, bundledeployments], verbs: [get, list, watch, create, patch, delete]}
+  - apiGroups: [towline.dev]
+    resources: [gitrepos/status, snapshots/status, bundles/status, clusters/status, clustergroups/status]
+    verbs: [patch]
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  # To explain a pod that cannot be created or mounted.
+  - {apiGroups: [""], resources: [events], verbs: [list]}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+  # Polls need credentials. The watch asks for metadata only, but RBAC cannot say so.
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
+  # For Jobs and for downstream agents. An admission policy confines these to Towline's own objects.
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch, create, delete]}
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [list, watch, create, delete]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [list, watch, create, delete]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, create]}
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [towline-job, towline-cluster-agent, towline-cluster-renewal, towline-cluster-contents]
+    verbs: [bind]

@@ -1,0 +1,102 @@
+image:
+  # `make image` and the Dockerfile build this name. A released chart names its registry.
+  repository: towline
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+# Secrets in Towline's namespace, for the controller and the agent, as [{name: ...}].
+imagePullSecrets: []
+
+# GitRepos in these namespaces deploy to the local cluster with the agent's own rights, which are
+# cluster-admin's. `*` is a wildcard. Default: Towline's namespace. With [], the agent has no such rights.
+adminNamespaces: null
+# Serve only these namespaces (default: all), and never those. `*` is a wildcard.
+watchNamespaces: []
+ignoreNamespaces: []
+# error, warn, info or debug
+logLevel: info
+
+controller:
+  replicas: 1
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 1Gi}
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ""
+
+agent:
+  replicas: 1
+  # Each Helm process takes 50 MiB or more.
+  maxConcurrentHelm: 4
+  # For clusters reached by kubeconfig. After three missed heartbeats a cluster is unreachable.
+  heartbeatSeconds: 15
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 2Gi}
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ""
+
+jobs:
+  maxConcurrent: 10
+  deadlineSeconds: 600
+  # A pod that has not started by then gives up its slot.
+  startTimeoutSeconds: 120
+  # The first wait after a failure. It doubles, up to 60 times as long.
+  retrySeconds: 5
+  # For each of the two containers.
+  resources:
+    requests: {cpu: 20m, memory: 32Mi}
+    limits: {cpu: "2", memory: 1Gi}
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ""
+  # These Secrets must exist in each GitRepo's namespace.
+  imagePullSecrets: []
+
+# For polls and Jobs. SSH goes through httpsProxy, by CONNECT.
+proxy:
+  httpProxy: ""
+  httpsProxy: ""
+  noProxy: ""
+
+git:
+  # Lines in known_hosts format, beside the keys of the big public hosts.
+  additionalKnownHosts: ""
+  # PEM certificates to trust for every repository and chart, such as a proxy's CA.
+  caBundle: ""
+  pollTimeoutSeconds: 30
+  pollsPerHost: 8
+
+kustomize:
+  # Whether a kustomization may name HTTP files and git bases.
+  remoteResources: true
+
+limits:
+  checkoutMiB: 2048
+  files: 200000
+  fileMiB: 32
+  nesting: 100
+  aliasMiB: 32
+  renderedMiB: 64
+  renderSeconds: 120
+
+webhook:
+  # The Secret in Towline's namespace that verifies webhooks for GitRepos without a webhookSecret.
+  secretName: towline-webhook
+  ingress:
+    enabled: false
+    host: ""
+    className: ""
+    annotations: {}
+    tlsSecretName: ""
+
+# These need the Prometheus Operator's CRDs.
+metrics:
+  serviceMonitor:
+    enabled: false
+    labels: {}
+  alerts:
+    enabled: false
+    labels: {}

@@ -1,0 +1,411 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: gitrepos.towline.dev
+spec:
+  group: towline.dev
+  names:
+    categories:
+    - towline
+    kind: GitRepo
+    plural: gitrepos
+    shortNames:
+    - tlrepo
+    singular: gitrepo
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.repo
+      name: Repo
+      type: string
+    - jsonPath: .status.commit
+      name: Commit
+      type: string
+    - jsonPath: .status.summary.display
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A git repository to watch, and the clusters to deploy it to.
+        properties:
+          spec:
+            description: What to watch, and where it goes.
+            properties:
+              allowEmpty:
+                description: Accepts a path that matches nothing, and a commit without objects. What they held is pruned.
+                type: boolean
+              autoRollback:
+                description: Goes back to the last healthy Snapshot when a commit fails or stays unhealthy. `{}` turns it on.
+                nullable: true
+                properties:
+                  timeout:
+                    description: 'How long a cluster may stay unhealthy on a new commit. Default: 5m.'
+                    maxLength: 32
+                    nullable: true
+                    pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h)){1,2}([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m))?)$
+                    type: string
+                type: object
+              branch:
+                description: 'The branch to follow. Default: the branch that the remote''s HEAD names.'
+                maxLength: 255
+                pattern: ^[^\x00-\x20\x7f~^:?*\[\\]*$
+                type: string
+              bundles:
+                description: Bundles listed one by one. When set, `paths` is not used.
+                items:
+                  description: One bundle, named by its directory.
+                  properties:
+                    base:
+                      description: The bundle's directory, from the repository's root.
+                      type: string
+                    options:
+                      description: A file, relative to `base`, to read in place of fleet.yaml.
+                      type: string
+                  type: object
+                type: array
+              caBundle:
+                description: Base64 of PEM certificates to trust for git, beside the public ones.
+                format: byte
+                maxLength: 131072
+                type: string
+              clientSecretName:
+                description: 'The Secret with git credentials. Default: `gitcredential`, if it exists.'
+                maxLength: 253
+                pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                type: string
+              correctDrift:
+                description: Undoes changes made on the cluster. When enabled, it replaces the setting in fleet.yaml.
+                nullable: true
+                properties:
+                  enabled:
+                    description: Applies a changed or missing object again.
+                    type: boolean
+                  force:
+                    description: Deletes and recreates an object whose immutable fields differ, on ordinary deploys too.
+                    type: boolean
+                type: object
+              deleteNamespace:
+                description: Deletes `targetNamespace` along with this GitRepo, unless `keepResources` is set.
+                type: boolean
+              disablePolling:
+                description: Polls only on a webhook, a request, an edit or a restart of the controller.
+                type: boolean
+              forceSyncGeneration:
+                description: Change this number to read the commit again and redeploy everything.
+                format: int64
+                type: integer
+              helmRepoURLRegex:
+                description: Chart credentials go only to URLs whose start matches this expression. Unset, they go nowhere.
+                maxLength: 2048
+                type: string
+              helmSecretName:
+                description: The Secret with chart credentials for all bundles.
+                maxLength: 253
+                pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                type: string
+              helmSecretNameForPaths:
+                description: The Secret with chart credentials for each bundle directory. It replaces `helmSecretName`.
+                maxLength: 253
+                pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                type: string
+              insecureSkipTLSVerify:
+                description: Accepts any TLS certificate, for git and for chart downloads.
+                type: boolean
+              keepResources:
+                description: Leaves a bundle's objects in place when the bundle, or this GitRepo, is removed.
+                type: boolean
+              paths:
+                description: 'Directories to scan for bundles, with `*`, `?` and `[...]` as wildcards. Default: the root.'
+                items:
+                  type: string
+                type: array
+              paused:
+                description: Stops deploying, pruning, drift correction and rollback. Polling and Jobs go on.
+                type: boolean
+              pinnedSnapshot:
+                description: Deploys this kept Snapshot, whatever the source or the remote says.
+                maxLength: 57
+                pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                type: string
+              pollingInterval:
+                description: 'Time between polls, such as `30s` or `5m`; at least one second is used. Default: 15s.'
+                maxLength: 32
+                nullable: true
+                pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h)){1,2}([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m))?)$
+                type: string
+              priority:
+                description: 'Among this namespace''s queued Jobs, a higher priority goes first. Default: 0.'
+                format: int32
+                type: integer
+              repo:
+                description: 'The repository''s URL: `https://`, `http://`, `ssh://`, `git+ssh://`, `git://` or `user@host:path`.'
+                maxLength: 2048
+                type: string
+                x-kubernetes-validations:
+                - message: must be an https://, http://, ssh:// or git:// URL, or user@host:path; local paths are not allowed
+                  rule: self.matches(r'^(https?|ssh|git|git\+ssh)://([^/@\s]+@)?([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?(/[^\s?#]*)?$') || self.matches(r'^[\w.~-]+@[\w.-]+:\S+$')
+                - message: must not hold a password; put it in a Secret and name that in clientSecretName
+                  rule: '!self.matches(r''^[a-z+]+://[^/]*(:|%3[aA])[^/]*@'')'
+              revision:
+                description: A tag, or a full commit id, to deploy in place of a branch.
+                maxLength: 255
+                pattern: ^[^\x00-\x20\x7f~^:?*\[\\]*$
+                type: string
+              semver:
+                description: A version range such as `>=1.2 <2`. The highest tag in it is deployed.
+                maxLength: 255
+                pattern: ^[0-9A-Za-z.*+<>=!~^|, -]*$
+                type: string
+              serviceAccount:
+                description: 'The account to deploy as: in this namespace locally, in the agent''s namespace downstream.'
+                maxLength: 253
+                pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                type: string
+              targetNamespace:
+                description: Puts every object into this namespace. A cluster-scoped object is then an error.
+                maxLength: 63
+                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                type: string
+              targets:
+                description: 'The clusters to deploy to; a cluster that any entry matches is chosen. Default: `local`.'
+                items:
+                  description: Chooses the clusters that meet all of its criteria. With no criteria it chooses none.
+                  properties:
+                    clusterGroup:
+                      description: The name of a ClusterGroup that the cluster is in.
+                      type: string
+                    clusterGroupSelector:
+                      description: A selector over the labels of a ClusterGroup that the cluster is in.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            description: A test of one label.
+                            properties:
+                              key:
+                                description: The label's key.
+                                type: string
+                              operator:
+                                description: '`In`, `NotIn`, `Exists` or `DoesNotExist`.'
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values for `In` and `NotIn`.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that must have exactly these values.
+                          type: object
+                      type: object
+                    clusterName:
+                      description: A Cluster's name, or its `management.cattle.io/cluster-display-name` label.
+                      type: string
+                    clusterSelector:
+                      description: A selector over Cluster labels.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            description: A test of one label.
+                            properties:
+                              key:
+                                description: The label's key.
+                                type: string
+                              operator:
+                                description: '`In`, `NotIn`, `Exists` or `DoesNotExist`.'
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values for `In` and `NotIn`.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that must have exactly these values.
+                          type: object
+                      type: object
+                    name:
+                      description: A name for this entry, used in messages.
+                      type: string
+                  type: object
+                type: array
+              verify:
+                description: Refuses commits that no listed key signed.
+                nullable: true
+                properties:
+                  secretName:
+                    description: A Secret whose values are SSH public keys or armoured OpenPGP public keys.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                    type: string
+                required:
+                - secretName
+                type: object
+              webhookSecret:
+                description: The Secret that verifies this GitRepo's webhooks, in place of the global one.
+                maxLength: 253
+                pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                type: string
+            required:
+            - repo
+            type: object
+            x-kubernetes-validations:
+            - message: set at most one of branch, revision and semver
+              rule: '[self.?branch, self.?revision, self.?semver].filter(r, r.orValue('''') != '''').size() <= 1'
+          status:
+            default:
+              observedGeneration: -1
+            description: What Towline has seen and done.
+            nullable: true
+            properties:
+              commit:
+                description: The commit that the ref resolves to.
+                type: string
+              conditions:
+                description: '`Ready`, `GitPolling`, `Admitted`, `PodsReady`, `Fetched`, `Reconciling` and `Stalled`.'
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              deployedCommit:
+                description: The last commit that was deployed and healthy everywhere.
+                type: string
+              fetchedCommit:
+                description: The last commit that a Job published.
+                type: string
+              observedGeneration:
+                description: The generation of the spec that `Ready` speaks of.
+                format: int64
+                type: integer
+              snapshot:
+                description: The Snapshot that the Bundles are at.
+                type: string
+              summary:
+                description: The BundleDeployments, counted by state.
+                properties:
+                  desiredReady:
+                    description: How many there should be.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  display:
+                    description: '`ready/desiredReady`, for `kubectl get`.'
+                    type: string
+                  errApplied:
+                    description: Could not be applied.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  modified:
+                    description: Changed on the cluster since it was applied.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  notReady:
+                    description: Applied, with an object that is not healthy.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  outOfSync:
+                    description: Held at an earlier revision by a pause, a rollout or a dependency.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  pending:
+                    description: Not created yet.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  ready:
+                    description: Up to date and healthy.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  unreachable:
+                    description: On a cluster that does not answer.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  waitApplied:
+                    description: Being applied, pruned or removed.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                type: object
+            type: object
+        required:
+        - spec
+        title: GitRepo
+        type: object
+        x-kubernetes-validations:
+        - message: a GitRepo's name has at most 63 characters
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,7 @@
+# The installation that the cluster tests share. Tests with a controller of their own use own-* namespaces.
+adminNamespaces: [towline-system, admin-*]
+ignoreNamespaces: [own-*]
+# The second replica shows that a webhook works on one that does not lead.
+controller: {replicas: 2}
+agent: {heartbeatSeconds: 2}
+jobs: {maxConcurrent: 20, retrySeconds: 1}

@@ -1,0 +1,112 @@
+//! Who else has an object on the same cluster, as the other inventories tell.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use crate::api::{BundleDeployment, Entry, Failure, ObjectId, Route};
+use crate::runtime::{Cache, Key};
+
+/// The same for all BundleDeployments that go to one cluster.
+fn site(deployment: &BundleDeployment) -> &str {
+    if deployment.spec.route == Route::Kubeconfig { &deployment.spec.cluster_uid } else { "" }
+}
+
+fn object_term<'a>(site: &'a str, entry: &'a Entry) -> [&'a str; 5] {
+    [site, &entry.group, &entry.kind, &entry.namespace, &entry.name]
+}
+
+/// Files a BundleDeployment under each object that it lists, and each namespace that they are in.
+pub fn terms(deployment: &BundleDeployment) -> Vec<u64> {
+    let site = site(deployment);
+    let namespaces: BTreeSet<_> =
+        deployment.entries().iter().map(|entry| Key::term(&[site, &entry.namespace])).collect();
+    deployment.entries().iter().map(|entry| Key::term(&object_term(site, entry))).chain(namespaces).collect()
+}
+
+/// The others that list an object whose entry has changed. One of them may be waiting for just that.
+pub fn affected(
+    all: &Cache<BundleDeployment>,
+    old: Option<&BundleDeployment>,
+    new: Option<&BundleDeployment>,
+) -> BTreeSet<Key> {
+    let Some(latest) = new.or(old).filter(|_| old.map(BundleDeployment::entries) != new.map(BundleDeployment::entries))
+    else {
+        return BTreeSet::new();
+    };
+    let entries = old.into_iter().chain(new).flat_map(BundleDeployment::entries);
+    let others = entries.flat_map(|entry| all.indexed(&object_term(site(latest), entry)));
+    others.map(|other| Key::of(&*other)).filter(|key| *key != Key::of(latest)).collect()
+}
+
+pub struct Claims<'a> {
+    pub all: &'a Cache<BundleDeployment>,
+    pub own: &'a BundleDeployment,
+}
+
+/// Another BundleDeployment's entry for an object.
+pub struct Claim {
+    pub holder: Arc<BundleDeployment>,
+    pub entry: Entry,
+}
+
+impl Claim {
+    /// It has not left that bundle, and the bundle is not leaving.
+    pub fn is_wanted(&self) -> bool {
+        !self.entry.stale && self.holder.spec.removal.is_none()
+    }
+
+    pub fn holder_name(&self) -> String {
+        let spec = &self.holder.spec;
+        format!("bundle {} of GitRepo {}/{}", spec.bundle, spec.source_namespace, spec.git_repo)
+    }
+}
+
+impl Claims<'_> {
+    fn others(&self, term: &impl std::hash::Hash) -> impl Iterator<Item = Arc<BundleDeployment>> {
+        self.all
+            .indexed(term)
+            .into_iter()
+            .filter(|other| other.metadata.uid != self.own.metadata.uid && site(other) == site(self.own))
+    }
+
+    pub fn on(&self, id: &ObjectId) -> Vec<Claim> {
+        let term = [site(self.own), &id.group, &id.kind, &id.namespace, &id.name];
+        let claim = |holder: Arc<BundleDeployment>| {
+            Some(Claim { entry: holder.entries().iter().find(|entry| entry.is(id))?.clone(), holder })
+        };
+        self.others(&term).filter_map(claim).collect()
+    }
+
+    /// What the others have in a namespace.
+    pub fn within(&self, namespace: &str) -> Vec<Claim> {
+        let claims = |holder: Arc<BundleDeployment>| {
+            let entries = holder.entries().iter().filter(|entry| entry.namespace == namespace);
+            entries.map(|entry| Claim { entry: entry.clone(), holder: holder.clone() }).collect::<Vec<_>>()
+        };
+        self.others(&[site(self.own), namespace]).flat_map(claims).collect()
+    }
+
+    /// Whether another bundle has this object first and wants the same. If it wants something else, that is an error.
+    pub fn is_shared(&self, id: &ObjectId, hash: &str) -> Result<bool, Failure> {
+        let stands = |claim: &Claim| {
+            let (ours, theirs) = (&self.own.spec, &claim.holder.spec);
+            let is_sibling = (&ours.source_namespace, &ours.git_repo) == (&theirs.source_namespace, &theirs.git_repo);
+            // A sibling that has yet to take in the same commit may be about to give the object up.
+            let is_behind =
+                claim.holder.status.as_ref().is_none_or(|status| status.inventory.recorded_digest != theirs.digest);
+            !claim.entry.stale && !claim.entry.shared && !(is_sibling && (is_behind || theirs.removal.is_some()))
+        };
+        match self.on(id).into_iter().find(stands) {
+            None => Ok(false),
+            Some(first) if first.entry.hash == hash => Ok(true),
+            Some(first) => {
+                let problem = format!(
+                    "{id} belongs to {}, and bundle {} wants it otherwise",
+                    first.holder_name(),
+                    self.own.spec.bundle
+                );
+                Err(Failure::passing("OwnershipConflict", problem))
+            }
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! Charts, as real releases of the real Helm.
+//!
+//! Helm hands its output to the agent before it writes anything, as to a post-renderer. So one run
+//! gets the same dry run, ownership check and write-ahead inventory as plain manifests.
+
+mod command;
+mod fleet;
+pub mod output;
+mod record;
+pub mod shield;
+mod uninstall;
+mod upgrade;
+mod values;
+
+pub use command::relay;
+pub use record::{record_drift, record_place};
+pub use values::{ValuesFrom, read_values_from};
+
+use serde_json::{Value, json};
+
+use crate::api::DeploymentSpec;
+use crate::bundle::naming::release_name;
+
+pub const MANAGER: &str = "helm";
+pub const KEEP_ANNOTATION: &str = "helm.sh/resource-policy";
+pub const RELEASE_ANNOTATION: &str = "meta.helm.sh/release-name";
+
+/// Adds what Helm puts on each object of a release.
+pub fn mark_as_owned(object: &mut Value, spec: &DeploymentSpec) {
+    let annotations = json!({RELEASE_ANNOTATION: release_name(&spec.bundle, &spec.options), "meta.helm.sh/release-namespace": spec.options.home()});
+    json_patch::merge(
+        object,
+        &json!({"metadata": {"annotations": annotations, "labels": {"app.kubernetes.io/managed-by": "Helm"}}}),
+    );
+}

@@ -1,0 +1,137 @@
+//! Helm's release records: Secrets that hold base64 of gzip of JSON.
+
+use std::io::{Read, Write};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use crate::agent::session::{Place, Session, about};
+use crate::api::names::MANAGED_LABEL;
+use crate::api::{Entry, Failure, Limits, MIB};
+use crate::manifest::{Object, documents, objects_in, text_at};
+
+const MAX_RECORD: u64 = 128 * MIB;
+
+pub struct Record {
+    pub place: Place,
+    pub metadata: Value,
+    pub release: Value,
+}
+
+/// The record of the revision that an inventory entry stands for.
+pub fn record_place(entry: &Entry) -> Place {
+    Place::core("Secret", &entry.namespace, &format!("sh.helm.release.v1.{}.v{}", entry.name, entry.version))
+}
+
+pub fn record_drift(secret: Option<&Value>) -> Option<String> {
+    match secret.map(|secret| text_at(secret, "/metadata/labels/status")) {
+        Some("deployed") => None,
+        Some(_) => Some("was upgraded, rolled back or uninstalled by someone else".into()),
+        None => Some("has lost the revision that was installed".into()),
+    }
+}
+
+fn revision(metadata: &Value) -> u64 {
+    text_at(metadata, "/labels/version").parse().unwrap_or(0)
+}
+
+impl Record {
+    /// The metadata of a release's records, oldest first.
+    pub async fn history(session: &Session, namespace: &str, name: &str) -> Result<Vec<Value>, Failure> {
+        let place = Place::core("Secret", namespace, "");
+        let query = format!("labelSelector=owner%3Dhelm%2Cname%3D{name}");
+        let listed = session.list_metadata(&place.resource, namespace, &query).await;
+        let mut history = listed.map_err(|error| {
+            crate::agent::session::failure(&error).at(format_args!("Helm release {namespace}/{name}"))
+        })?;
+        history.sort_by_key(revision);
+        Ok(history)
+    }
+
+    pub async fn read(session: &Session, place: Place) -> Result<Option<Self>, Failure> {
+        let Some(mut secret) = session.get(&place).await.map_err(about(&place))? else { return Ok(None) };
+        let decode = || {
+            let packed =
+                BASE64_STANDARD.decode(BASE64_STANDARD.decode(text_at(&secret, "/data/release")).ok()?).ok()?;
+            let mut json = Vec::new();
+            flate2::read::GzDecoder::new(packed.as_slice()).take(MAX_RECORD).read_to_end(&mut json).ok()?;
+            serde_json::from_slice(&json).ok().filter(Value::is_object)
+        };
+        let release = decode().ok_or_else(|| {
+            Failure::passing("ReleaseUnreadable", format!("{} is no Helm release record", place.id()))
+        })?;
+        Ok(Some(Self { place, metadata: secret["metadata"].take(), release }))
+    }
+
+    pub async fn listed(session: &Session, metadata: &Value) -> Result<Option<Self>, Failure> {
+        Self::read(session, Place::core("Secret", text_at(metadata, "/namespace"), text_at(metadata, "/name"))).await
+    }
+
+    pub async fn latest(session: &Session, namespace: &str, name: &str) -> Result<Option<Self>, Failure> {
+        match Self::history(session, namespace, name).await?.last() {
+            Some(metadata) => Self::listed(session, metadata).await,
+            None => Ok(None),
+        }
+    }
+
+    pub async fn store(&self, session: &Session) -> Result<(), Failure> {
+        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
+        packer.write_all(self.release.to_string().as_bytes())?;
+        let data = BASE64_STANDARD.encode(BASE64_STANDARD.encode(packer.finish()?));
+        let metadata =
+            json!({"resourceVersion": self.metadata["resourceVersion"], "labels": {"status": self.status()}});
+        session
+            .merge(&self.place, &json!({"metadata": metadata, "data": {"release": data}}))
+            .await
+            .map(drop)
+            .map_err(about(&self.place))
+    }
+
+    pub fn status(&self) -> &str {
+        text_at(&self.release, "/info/status")
+    }
+
+    pub fn is_ours(&self) -> bool {
+        self.metadata["labels"][MANAGED_LABEL] == "true"
+    }
+
+    pub fn objects(&self, limits: &Limits) -> Result<Vec<Object>, Failure> {
+        let file = format!("release {}", text_at(&self.release, "/name"));
+        objects_in(&file, documents(&file, text_at(&self.release, "/manifest").as_bytes(), limits)?, &mut Vec::new())
+    }
+
+    /// An entry for each object of the manifest that is still there.
+    pub async fn entries(
+        &self,
+        session: &Session,
+        limits: &Limits,
+        is_known: impl Fn(&crate::api::ObjectId) -> bool,
+    ) -> Result<Vec<Entry>, Failure> {
+        let mut entries = Vec::new();
+        for object in self.objects(limits)? {
+            let Some(place) = self.place_of(session, &object).await?.filter(|place| !is_known(&place.id())) else {
+                continue;
+            };
+            let live = session.get(&place).await.map_err(about(&place))?;
+            let is_its =
+                |live: &Value| live["metadata"]["annotations"][super::RELEASE_ANNOTATION] == self.release["name"];
+            entries.extend(live.filter(is_its).map(|live| Entry {
+                uid: text_at(&live, "/metadata/uid").into(),
+                ..Entry::new(place.id(), &place.resource.version)
+            }));
+        }
+        Ok(entries)
+    }
+
+    pub async fn place_of(&self, session: &Session, object: &Object) -> Result<Option<Place>, Failure> {
+        let found = session
+            .locate(&object.id(), object.group_version().1)
+            .await
+            .map_err(|error| crate::agent::session::failure(&error))?;
+        Ok(found.map(|place| match (place.resource.namespaced, place.namespace.is_empty()) {
+            (true, true) => Place { namespace: self.place.namespace.clone(), ..place },
+            (false, _) => Place { namespace: String::new(), ..place },
+            _ => place,
+        }))
+    }
+}

@@ -1,0 +1,278 @@
+//! Installs or upgrades a release.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixStream;
+
+use super::command::Workspace;
+use super::output::{END, FILE_ANNOTATION, Output};
+use super::record::{Record, record_place};
+use super::{MANAGER, shield};
+use crate::agent::apply::{Applier, Trial, all_or_first, side_by_side};
+use crate::agent::pass::Pass;
+use crate::agent::prepare::{Target, check_namespace, place_in_namespace};
+use crate::agent::session::{about, failure};
+use crate::api::names::MANAGED_LABEL;
+use crate::api::{DeploymentSpec, Entry, Failure, MIB, ObjectId};
+use crate::bundle::content::Payload;
+use crate::bundle::naming::release_name;
+use crate::bundle::program::Program;
+use crate::bundle::values::Values;
+use crate::bundle::write_files;
+use crate::manifest::{Object, text_at, to_yaml, to_yaml_stream};
+
+const DEFAULT_HISTORY: u32 = 2;
+
+fn flags(spec: &DeploymentSpec) -> Vec<String> {
+    let helm = &spec.options.helm;
+    // Whether objects may be taken over is decided in `check_ownership`, which knows the inventories.
+    let always = "--install --values=values.yaml --post-renderer=towline --server-side=true --force-conflicts --take-ownership --reset-values \
+                  --disable-openapi-validation --hide-notes";
+    let switches = [
+        ("--wait=watcher", helm.timeout_seconds > 0),
+        ("--wait-for-jobs", helm.wait_for_jobs),
+        ("--rollback-on-failure", helm.atomic),
+        ("--enable-dns", !helm.disable_dns),
+        ("--skip-schema-validation", helm.skip_schema_validation),
+        // They bypass the post-renderer, and so would bypass the Policy.
+        ("--skip-crds", !spec.allowed_namespaces.is_empty()),
+    ];
+    let mut flags: Vec<_> = always
+        .split_whitespace()
+        .chain(switches.iter().filter(|(_, on)| *on).map(|(flag, _)| *flag))
+        .map(str::to_owned)
+        .collect();
+    flags.push(format!("--history-max={}", if helm.max_history == 0 { DEFAULT_HISTORY } else { helm.max_history }));
+    flags.push(format!("--labels={MANAGED_LABEL}=true"));
+    flags.push(format!("--description=Towline: commit {}", crate::api::short(&spec.commit)));
+    flags.extend((helm.timeout_seconds > 0).then(|| format!("--timeout={}s", helm.timeout_seconds)));
+    flags
+}
+
+/// Helm's failure, named for whether it had begun to write.
+pub(super) fn classify(failure: Failure, has_begun: bool) -> Failure {
+    let says = |signs: &[&str]| signs.iter().any(|sign| failure.message.contains(sign));
+    let is_passing = failure.retry
+        || says(&["connection re", "unreachable", "i/o timeout", "EOF", "Internal error", "the server ", "etcdserver"]);
+    match (failure.reason.as_str(), has_begun) {
+        ("RenderFailed", false) if says(&["is forbidden"]) => {
+            Failure { reason: "Forbidden".into(), retry: true, ..failure }
+        }
+        ("RenderFailed", true) => {
+            Failure { reason: "ReleaseFailed".into(), retry: is_passing || says(&["is forbidden"]), ..failure }
+        }
+        _ => Failure { retry: is_passing, ..failure },
+    }
+}
+
+impl Pass<'_> {
+    pub(in crate::agent) async fn deploy_chart(&mut self, payload: Payload) -> Result<(), Failure> {
+        let deployment = self.deployment.clone();
+        let (spec, namespace) = (&deployment.spec, deployment.spec.options.home());
+        let release = ObjectId::release(namespace, &release_name(&spec.bundle, &spec.options));
+        check_namespace(namespace, spec)?;
+        self.claims().is_shared(&release, &spec.digest)?;
+        let workspace = Workspace::new(self)?;
+        write_files(&workspace.path().join("chart"), &payload.chart)?;
+        std::fs::write(workspace.path().join("values.yaml"), to_yaml(&self.values().await?))?;
+        self.recover(&release).await?;
+        let mut helm = workspace.helm("upgrade", namespace)?;
+        helm.command.args(flags(spec)).args(["--", &release.name, "./chart"]);
+        let targets = self.run_upgrade(helm, &workspace, &payload, &release).await?;
+
+        let history = Record::history(&self.session, namespace, &release.name).await?;
+        self.disown_from_fleet(&history).await?;
+        let reads =
+            targets.iter().map(|target| async { self.session.get(&target.place).await.map_err(about(&target.place)) });
+        let lives = all_or_first(side_by_side(reads.collect()).await)?;
+        let uids: HashMap<_, _> = targets
+            .iter()
+            .zip(&lives)
+            .filter_map(|(target, live)| Some((&target.id, text_at(live.as_ref()?, "/metadata/uid"))))
+            .collect();
+        for entry in self.ledger.inventory.entries.iter_mut().filter(|entry| !entry.stale) {
+            if let Some(record) = history.last().filter(|_| entry.is(&release)) {
+                (entry.version, entry.uid) =
+                    (text_at(record, "/labels/version").into(), text_at(record, "/uid").into());
+            } else if let Some(uid) = uids.get(&entry.id()).filter(|uid| **uid != entry.uid) {
+                (entry.uid, entry.succeeded) = ((*uid).to_owned(), None);
+            }
+        }
+        self.memo.sightings.clear();
+        Ok(())
+    }
+
+    async fn values(&mut self) -> Result<Value, Failure> {
+        let mut merged = Values::default();
+        for name in self.spec().values.clone() {
+            merged.merge(Values::from_files(&self.content(&name).await?)?);
+        }
+        self.lay_values_from(&mut merged.values).await?;
+        let values = Value::Object(merged.values);
+        self.redactor.learn_values(&values);
+        Ok(values)
+    }
+
+    /// Helm refuses to touch a release that it was killed in the middle of. What that run added is in the inventory.
+    pub(super) async fn recover(&self, release: &ObjectId) -> Result<(), Failure> {
+        let history = Record::history(&self.session, &release.namespace, &release.name).await?;
+        let is_stuck = |metadata: &&Value| {
+            ["pending-", "uninstalling"].iter().any(|status| text_at(metadata, "/labels/status").starts_with(status))
+        };
+        let Some(stuck) = history.last().filter(is_stuck) else { return Ok(()) };
+        let Some(mut record) = Record::listed(&self.session, stuck).await? else { return Ok(()) };
+        tracing::info!(%release, status = record.status(), "recovering an interrupted release");
+        json_patch::merge(&mut record.release, &json!({"info": {"status": "failed", "description": "Interrupted"}}));
+        record.store(&self.session).await
+    }
+
+    /// Returns what the release now consists of.
+    async fn run_upgrade(
+        &mut self,
+        helm: Program,
+        workspace: &Workspace,
+        payload: &Payload,
+        release: &ObjectId,
+    ) -> Result<Vec<Target>, Failure> {
+        let (agent, options) = (self.agent, &self.spec().options.helm);
+        let places =
+            if options.timeout_seconds > 0 || options.atomic { &agent.helm_waiting } else { &agent.helm_working };
+        self.worker = None;
+        let (_place, listener) = (places.acquire().await, workspace.post_renderer()?);
+        let (limits, mut targets) = (&agent.settings.limits, None);
+        let mut run = std::pin::pin!(helm.run(limits));
+        loop {
+            tokio::select! {
+                result = &mut run => {
+                    result.map_err(|failure| classify(failure, targets.is_some()))?;
+                    return targets.ok_or_else(|| Failure::passing("ReleaseFailed", "Helm did not call its post-renderer"));
+                }
+                () = tokio::time::sleep(std::time::Duration::from_secs(limits.render_seconds)), if targets.is_none() => {
+                    return Err(crate::api::Limits::exceeded("the time that the chart takes to render", "renderSeconds", limits.render_seconds));
+                }
+                call = listener.accept() => targets = Some(self.post_render(call?.0, payload, release).await?),
+            }
+        }
+    }
+
+    async fn post_render(
+        &mut self,
+        mut helm: UnixStream,
+        payload: &Payload,
+        release: &ObjectId,
+    ) -> Result<Vec<Target>, Failure> {
+        let (limits, mut text) = (&self.agent.settings.limits, Vec::new());
+        (&mut helm).take(limits.rendered_mib * MIB + 1).read_to_end(&mut text).await?;
+        limits.check_rendered(text.len())?;
+        let Output { objects, mut hooks } = Output::of(&text, payload, limits).await?;
+        for hook in &mut hooks {
+            self.confine_hook(hook).await?;
+        }
+        let mut targets = self.targets(objects).await?;
+        self.vet(
+            &mut targets,
+            release,
+            hooks.iter().any(|hook| text_at(hook, "/metadata/annotations/helm.sh~1hook").contains("pre-")),
+        )
+        .await?;
+        let labelled = targets.iter().map(|target| {
+            let mut value = target.value.clone();
+            json_patch::merge(&mut value, &json!({"metadata": {"annotations": {FILE_ANNOTATION: target.file}}}));
+            value
+        });
+        let all: Vec<_> = labelled.chain(hooks).collect();
+        // Helm takes no output for a failure, even from a chart that has none.
+        let answer = if all.is_empty() { "# no objects\n".into() } else { to_yaml_stream(&all) };
+        helm.write_all(format!("{answer}{END}").as_bytes()).await?;
+        Ok(targets)
+    }
+
+    /// A hook is bound by the same namespace rules as any other object.
+    async fn confine_hook(&mut self, hook: &mut Value) -> Result<(), Failure> {
+        self.redactor.learn_object(hook);
+        let object = Object { file: String::new(), value: hook.clone() };
+        let (id, version) = (object.id(), object.group_version().1);
+        let resource = self.session.resource(&id.group, version, &id.kind).await.map_err(|error| failure(&error))?;
+        let placed =
+            place_in_namespace(hook, resource.is_none_or(|resource| resource.namespaced), &self.spec().options);
+        placed
+            .and_then(|()| check_namespace(text_at(hook, "/metadata/namespace"), self.spec()))
+            .map_err(|failure| failure.at(format_args!("the hook {id}")))
+    }
+
+    /// Tries, records and prepares everything, before Helm writes anything.
+    async fn vet(&mut self, targets: &mut [Target], release: &ObjectId, has_early_hooks: bool) -> Result<(), Failure> {
+        let (session, deployment) = (self.session.clone(), self.deployment.clone());
+        let (spec, limits) = (&deployment.spec, &self.agent.settings.limits);
+        self.claim(targets)?;
+        let crds = targets.iter().filter(|target| target.id.is_crd()).map(|target| target.id.name.clone()).collect();
+        let applier = Applier { session: &session, options: &spec.options, manager: MANAGER, changing_crds: crds };
+        let trials = match applier.try_all(&mut targets.iter_mut().collect::<Vec<_>>()).await {
+            // A hook may be there to clear the way.
+            Err(failure) if has_early_hooks && failure.reason == "ImmutableField" => {
+                vec![Trial::default(); targets.len()]
+            }
+            other => other?,
+        };
+        let history = Record::history(&session, &release.namespace, &release.name).await?;
+        if history.is_empty() && !spec.options.helm.take_ownership {
+            self.check_ownership(targets, &trials, release).await?;
+        }
+        // Helm compares with the last revision that worked, or else with the last.
+        let (wanted, mut dropped): (HashSet<_>, _) =
+            (targets.iter().map(|target| target.id.clone()).collect(), Vec::new());
+        if let Some(metadata) =
+            history.iter().rfind(|metadata| metadata["labels"]["status"] == "deployed").or(history.last())
+            && let Some(base) = Record::listed(&session, metadata).await?
+        {
+            for object in base.objects(limits)? {
+                if let Some(place) =
+                    base.place_of(&session, &object).await?.filter(|place| !wanted.contains(&place.id()))
+                {
+                    shield::raise(&session, &place).await?;
+                }
+            }
+            dropped = base.entries(&session, limits, |id| wanted.contains(id)).await?;
+        }
+        let shared = self.claims().is_shared(release, &spec.digest)?;
+        self.record(
+            targets,
+            Some(Entry { hash: spec.digest.clone(), shared, ..Entry::new(release.clone(), "") }),
+            dropped,
+        )
+        .await?;
+        self.furnish_namespace(true).await?;
+        for (target, trial) in targets.iter().zip(&trials) {
+            if trial.existing.as_ref().is_some_and(|metadata| shield::is_on(&json!({"metadata": metadata}))) {
+                shield::lift(&session, &target.place).await?;
+            }
+            applier.make_way(target, trial).await?;
+        }
+        Ok(())
+    }
+
+    /// A first install takes only what is its own already, or moves over from another bundle.
+    async fn check_ownership(&self, targets: &[Target], trials: &[Trial], release: &ObjectId) -> Result<(), Failure> {
+        for (target, _) in targets.iter().zip(trials).filter(|(_, trial)| trial.existing.is_some()) {
+            let is_listed = self.deployment.entries().iter().any(|entry| entry.is(&target.id))
+                || !self.claims().on(&target.id).is_empty();
+            if is_listed || (target.id.is_namespace() && target.id.name == release.namespace) {
+                continue;
+            }
+            let live = self.session.get(&target.place).await.map_err(about(&target.place))?;
+            if live.is_some_and(|live| live["metadata"]["annotations"][super::RELEASE_ANNOTATION] != *release.name) {
+                let problem = "it exists and is no part of this release; set helm.takeOwnership to take it over";
+                return Err(target.blame(Failure::passing("ObjectExists", problem)));
+            }
+        }
+        Ok(())
+    }
+
+    /// The objects of the revision that was installed.
+    pub(in crate::agent) async fn release_objects(&self, entry: &Entry) -> Result<Vec<Object>, Failure> {
+        let record = Record::read(&self.session, record_place(entry)).await?;
+        record.map_or(Ok(Vec::new()), |record| record.objects(&self.agent.settings.limits))
+    }
+}

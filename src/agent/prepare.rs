@@ -1,0 +1,186 @@
+//! From manifests to exactly what is sent: each object with its kind, namespace and digest.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Map, Value};
+
+use super::session::{Place, Resource, Session, about, failure};
+use crate::api::{DeploymentSpec, Failure, ObjectId, Options, digest};
+use crate::manifest::{Object, list_at, remove_at, text_at};
+use crate::runtime::wildcard;
+
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub id: ObjectId,
+    pub place: Place,
+    pub file: String,
+    pub value: Value,
+    pub hash: String,
+    /// The CRD in the same bundle that defines its kind.
+    pub defined_by: Option<String>,
+    /// The server knows its kind already.
+    pub is_served: bool,
+}
+
+impl Target {
+    /// Names the object and its file in a failure.
+    pub fn blame(&self, failure: Failure) -> Failure {
+        failure.at(format_args!("{} ({})", self.id, self.file))
+    }
+}
+
+/// Puts an object into its namespace, as the options say.
+pub fn place_in_namespace(value: &mut Value, is_namespaced: bool, options: &Options) -> Result<(), Failure> {
+    if !is_namespaced {
+        remove_at(value, "/metadata/namespace");
+        if !options.namespace.is_empty() {
+            let problem = "it is cluster-scoped, which namespace and targetNamespace forbid; use defaultNamespace";
+            return Err(Failure::lasting("ClusterScopedObject", problem));
+        }
+    } else if !options.namespace.is_empty() || text_at(value, "/metadata/namespace").is_empty() {
+        value["metadata"]["namespace"] = options.home().into();
+    }
+    Ok(())
+}
+
+pub fn check_namespace(namespace: &str, spec: &DeploymentSpec) -> Result<(), Failure> {
+    if spec
+        .allowed_namespaces
+        .iter()
+        .all(|patterns| !namespace.is_empty() && patterns.iter().any(|pattern| wildcard(pattern, namespace)))
+    {
+        return Ok(());
+    }
+    let what =
+        if namespace.is_empty() { "cluster-scoped objects".into() } else { format!("the namespace {namespace}") };
+    Err(Failure::lasting("PolicyViolation", format!("a Policy does not allow {what}")))
+}
+
+/// Rewrites what server-side apply would get wrong, or what would fight a controller.
+pub fn normalise(value: &mut Value) {
+    let is_text = |data: &Map<String, Value>| data.values().all(Value::is_string);
+    // A key that leaves stringData would never leave data.
+    if value["kind"] == "Secret"
+        && value["stringData"].as_object().is_some_and(is_text)
+        && (value["data"].is_object() || value["data"].is_null())
+    {
+        for (key, text) in remove_at(value, "/stringData").iter().filter_map(Value::as_object).flatten() {
+            value["data"][key] = BASE64_STANDARD.encode(text.as_str().unwrap_or_default()).into();
+        }
+    }
+    if value["kind"] == "ClusterRole" && value["aggregationRule"].is_object() {
+        remove_at(value, "/rules");
+    }
+    let hooks = (0..list_at(value, "/webhooks").len()).map(|index| format!("/webhooks/{index}/clientConfig/caBundle"));
+    for pointer in hooks.chain(["/spec/conversion/webhook/clientConfig/caBundle".into(), "/spec/caBundle".into()]) {
+        if value.pointer(&pointer).is_some_and(|bundle| bundle.is_null() || bundle == "" || bundle == "Cg==") {
+            remove_at(value, &pointer);
+        }
+    }
+}
+
+/// The kinds that a bundle's own CRDs define, by group and kind, each with the CRD's name.
+pub fn defined_kinds(objects: &[Object]) -> HashMap<(String, String), (String, Resource)> {
+    let define = |crd: &Object| {
+        let text = |pointer| text_at(&crd.value, pointer).to_owned();
+        let (group, kind, plural) = (text("/spec/group"), text("/spec/names/kind"), text("/spec/names/plural"));
+        let resource = Resource {
+            group: group.clone(),
+            version: String::new(),
+            kind: kind.clone(),
+            plural,
+            namespaced: text("/spec/scope") != "Cluster",
+        };
+        ((group, kind), (text("/metadata/name"), resource))
+    };
+    objects.iter().filter(|object| object.id().is_crd()).map(define).collect()
+}
+
+pub async fn prepare(
+    session: &Session,
+    objects: Vec<Object>,
+    spec: &DeploymentSpec,
+    key: &str,
+) -> Result<Vec<Target>, Failure> {
+    let (defined, mut targets, mut places) = (defined_kinds(&objects), Vec::<Target>::new(), HashMap::new());
+    for mut object in objects {
+        let (id, version) = (object.id(), object.group_version().1.to_owned());
+        let blame = |failure: Failure| failure.at(format_args!("{id} ({})", object.file));
+        let served = session.resource(&id.group, &version, &id.kind).await.map_err(|error| blame(failure(&error)))?;
+        let definition = defined.get(&(id.group.clone(), id.kind.clone()));
+        let resource = served
+            .clone()
+            .or_else(|| definition.map(|(_, resource)| Arc::new(Resource { version, ..resource.clone() })));
+        // Another bundle may be about to install it.
+        let unknown = || {
+            Failure::passing(
+                "UnknownKind",
+                format!("the cluster has no kind {} in {}", id.kind, text_at(&object.value, "/apiVersion")),
+            )
+        };
+        let resource = resource.ok_or_else(|| blame(unknown()))?;
+        place_in_namespace(&mut object.value, resource.namespaced, &spec.options).map_err(blame)?;
+        normalise(&mut object.value);
+        let place =
+            Place { resource, namespace: text_at(&object.value, "/metadata/namespace").into(), name: id.name.clone() };
+        check_namespace(if id.is_namespace() { &place.name } else { &place.namespace }, spec).map_err(blame)?;
+        let Object { file, value } = object;
+        let (hash, defined_by) = (hash(&value, key), definition.map(|(name, _)| name.clone()));
+        let target = Target { id: place.id(), place, file, value, hash, defined_by, is_served: served.is_some() };
+        match targets.get(*places.entry(target.id.clone()).or_insert(targets.len())) {
+            None => targets.push(target),
+            Some(first) if first.hash == target.hash => {}
+            Some(first) => {
+                return Err(target.blame(Failure::lasting(
+                    "InvalidManifest",
+                    format!("it is also in {}, with other content", first.file),
+                )));
+            }
+        }
+    }
+    Ok(targets)
+}
+
+/// More people can read an inventory than a Secret, and a plain digest would let them guess a weak password.
+/// So a Secret's is keyed with something of the cluster's that the `view` role cannot read.
+fn hash(value: &Value, key: &str) -> String {
+    digest(&(value, if value["kind"] == "Secret" { key } else { "" }))[..16].to_owned()
+}
+
+/// Leaves `replicas` to an autoscaler that has the object as its target.
+pub async fn yield_replicas(
+    session: &Session,
+    place: &Place,
+    value: &mut Value,
+    live: Option<&Value>,
+) -> Result<(), Failure> {
+    if value["spec"]["replicas"].is_null() || place.namespace.is_empty() {
+        return Ok(());
+    }
+    let fetched = if live.is_none() { session.get(place).await.map_err(about(place))? } else { None };
+    let Some(current) = live
+        .or(fetched.as_ref())
+        .map(|live| &live["spec"]["replicas"])
+        .filter(|n| n.is_number() && **n != value["spec"]["replicas"])
+    else {
+        return Ok(());
+    };
+    let scalers = match session
+        .read(&format!("/apis/autoscaling/v2/namespaces/{}/horizontalpodautoscalers", place.namespace))
+        .await
+    {
+        Err(error) if crate::runtime::code(&error) == 403 => return Ok(()),
+        other => other.map_err(about(place))?,
+    };
+    let aims_here = |scaler: &Value| {
+        scaler["spec"]["scaleTargetRef"]["kind"] == *place.resource.kind
+            && scaler["spec"]["scaleTargetRef"]["name"] == *place.name
+    };
+    if list_at(&scalers, "/items").iter().any(aims_here) {
+        // Leaving the field out would reset it to 1 while we are its only owner.
+        value["spec"]["replicas"] = current.clone();
+    }
+    Ok(())
+}

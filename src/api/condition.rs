@@ -1,0 +1,92 @@
+//! Condition types, and the verdicts that controllers turn into conditions.
+
+pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+
+pub const GIT_POLLING: &str = "GitPolling";
+pub const ADMITTED: &str = "Admitted";
+pub const PODS_READY: &str = "PodsReady";
+pub const FETCHED: &str = "Fetched";
+pub const RECONCILING: &str = "Reconciling";
+pub const STALLED: &str = "Stalled";
+pub const READY: &str = "Ready";
+pub const REACHABLE: &str = "Reachable";
+
+const MAX_MESSAGE: usize = 4000;
+
+/// A condition without its type, time and generation, which the status writer adds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Verdict {
+    /// `None` is `Unknown`.
+    pub status: Option<bool>,
+    pub reason: String,
+    pub message: String,
+}
+
+impl Verdict {
+    pub fn new(status: Option<bool>, reason: &str, message: impl Into<String>) -> Self {
+        Self { status, reason: reason.to_owned(), message: clip(&message.into(), MAX_MESSAGE) }
+    }
+
+    pub fn yes(reason: &str, message: impl Into<String>) -> Self {
+        Self::new(Some(true), reason, message)
+    }
+
+    pub fn no(reason: &str, message: impl Into<String>) -> Self {
+        Self::new(Some(false), reason, message)
+    }
+
+    pub fn of(condition: &Condition) -> Self {
+        Self::new(condition.status.to_lowercase().parse().ok(), &condition.reason, &condition.message)
+    }
+
+    /// The same reason and message with another status.
+    pub fn with_status(&self, status: bool) -> Self {
+        Self { status: Some(status), ..self.clone() }
+    }
+
+    pub fn is_true(&self) -> bool {
+        self.status == Some(true)
+    }
+
+    pub fn status_text(&self) -> &'static str {
+        match self.status {
+            Some(true) => "True",
+            Some(false) => "False",
+            None => "Unknown",
+        }
+    }
+}
+
+pub fn find<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
+    conditions.iter().find(|condition| condition.type_ == kind)
+}
+
+/// A condition, unless it speaks of another generation of the spec.
+pub fn current(conditions: &[Condition], kind: &str, generation: Option<i64>) -> Option<Verdict> {
+    find(conditions, kind).filter(|condition| condition.observed_generation == generation).map(Verdict::of)
+}
+
+/// Bounds text from outside, and keeps it from driving a terminal.
+pub fn clip(text: &str, limit: usize) -> String {
+    let mut clipped: String = text[..text.floor_char_boundary(limit)]
+        .chars()
+        .map(|c| if c.is_control() && c != '\n' { ' ' } else { c })
+        .collect();
+    if text.len() > limit {
+        clipped.truncate(clipped.floor_char_boundary(limit - 3));
+        clipped.push_str("...");
+    }
+    clipped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clipping_is_safe_and_happens_once() {
+        let clipped = clip("é\u{1b}[31mééééé", 10);
+        assert_eq!(clipped, "é [31m...");
+        assert_eq!(clip(&clipped, 10), clipped);
+    }
+}

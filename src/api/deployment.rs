@@ -1,0 +1,231 @@
+//! BundleDeployment: one bundle on one cluster, with its inventory and health.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::condition::Condition;
+use super::{Options, State, is_default};
+
+/// One bundle on one cluster.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
+#[serde(rename_all = "camelCase")]
+#[kube(group = "towline.dev", version = "v1alpha1", category = "towline", derive = "PartialEq")]
+#[kube(kind = "BundleDeployment", namespaced, shortname = "tlbd", status = "DeploymentStatus")]
+#[kube(doc = "One bundle on one cluster, with its inventory and health. Towline writes it.")]
+#[kube(selectable = ".spec.route")]
+#[kube(printcolumn(name = "Bundle", type_ = "string", json_path = ".spec.bundle"))]
+#[kube(printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.cluster"))]
+#[kube(printcolumn(name = "State", type_ = "string", json_path = ".status.state"))]
+#[kube(printcolumn(
+    name = "Message",
+    type_ = "string",
+    json_path = ".status.conditions[?(@.type==\"Ready\")].message"
+))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+pub struct DeploymentSpec {
+    /// The namespace of its GitRepo, Bundle, Cluster and Contents.
+    pub source_namespace: String,
+    /// The GitRepo that it comes from.
+    pub git_repo: String,
+    /// The Bundle that it comes from.
+    pub bundle: String,
+    /// The cluster that it goes to.
+    pub cluster: String,
+    /// The UID of that Cluster, if there is one.
+    pub cluster_uid: String,
+    /// How the cluster is reached: `Local`, `Kubeconfig` or `Agent`.
+    #[serde_with(skip_apply)]
+    pub route: Route,
+    /// The commit that last changed it.
+    pub commit: String,
+    /// A digest of its content, values and options. A new digest is a new deploy.
+    pub digest: String,
+    /// The Content that holds its objects or chart.
+    pub content: String,
+    /// The Contents that hold its Helm values, lowest precedence first.
+    pub values: Vec<String>,
+    /// How it is deployed.
+    pub options: Options,
+    /// The GitRepo's account.
+    pub service_account: String,
+    /// What the Policies allow. An object's namespace must match a pattern of every entry.
+    pub allowed_namespaces: Vec<Vec<String>>,
+    /// The agent changes nothing.
+    pub paused: bool,
+    /// The agent may prune, because the cluster has every bundle of the same Snapshot.
+    pub prune: bool,
+    /// Set when the bundle is leaving the cluster: `Pending`, then `Approved`. `BestEffort` also leaves
+    /// behind what the account may no longer delete.
+    pub removal: Option<Removal>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum Route {
+    #[default]
+    Local,
+    Kubeconfig,
+    Agent,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum Removal {
+    #[default]
+    Pending,
+    Approved,
+    BestEffort,
+}
+
+/// What the agent has applied, and how it is doing.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DeploymentStatus {
+    /// The generation of the spec that this status speaks of.
+    pub observed_generation: i64,
+    /// The digest that `state` speaks of.
+    pub digest: String,
+    /// The commit of that digest.
+    pub commit: String,
+    /// When the agent first acted on that digest.
+    pub started_at: Option<Time>,
+    /// `Ready`, `WaitApplied`, `NotReady`, `Modified` or `ErrApplied`.
+    pub state: Option<State>,
+    /// It failed in a way that waiting will not mend.
+    pub failed: bool,
+    /// How many inventory entries wait to be pruned.
+    pub stale: u32,
+    /// The removal is complete.
+    pub removed: bool,
+    /// A Content that could not be read.
+    pub unreadable_content: String,
+    /// The first ten objects that are unhealthy or have drifted.
+    pub problems: Vec<String>,
+    /// What was applied, or was about to be. Only this decides what is pruned.
+    pub inventory: Inventory,
+    /// `Ready`.
+    pub conditions: Vec<Condition>,
+}
+
+/// A write-ahead log of what is on the cluster.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Inventory {
+    /// The digest whose objects are all listed.
+    pub recorded_digest: String,
+    /// The digest that was applied in full. Unset while a deploy is under way.
+    pub applied_digest: String,
+    /// The `forceSyncGeneration` that every object was last applied for.
+    pub force_sync_generation: i64,
+    /// A digest of the `valuesFrom` data that it was applied with.
+    pub values_from_digest: String,
+    /// The objects, and Helm releases as kind `Release` of group `helm.sh`.
+    pub entries: Vec<Entry>,
+}
+
+/// One object on the cluster.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    /// Its API group.
+    pub group: String,
+    /// The version that it was applied at. It is no part of its identity.
+    pub version: String,
+    /// Its kind.
+    pub kind: String,
+    /// Its namespace.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+    /// Its UID, once it has been applied.
+    pub uid: String,
+    /// A digest of its manifest.
+    pub hash: String,
+    /// Another bundle had it first, and wants the same.
+    pub shared: bool,
+    /// It has left this bundle, and waits to be pruned or handed over.
+    pub stale: bool,
+    /// For a Job that has ended, whether it succeeded. This outlasts a Job with a time to live.
+    pub succeeded: Option<bool>,
+}
+
+/// What identifies an object, whatever its API version.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ObjectId {
+    pub group: String,
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl ObjectId {
+    pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
+        Self { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn release(namespace: &str, name: &str) -> Self {
+        Self::new("helm.sh", "Release", namespace, name)
+    }
+
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.group == group && self.kind == kind
+    }
+
+    pub fn is_release(&self) -> bool {
+        self.is("helm.sh", "Release")
+    }
+
+    pub fn is_namespace(&self) -> bool {
+        self.is("", "Namespace")
+    }
+
+    pub fn is_crd(&self) -> bool {
+        self.is("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
+}
+
+impl std::fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        write!(f, "{} {}{slash}{}", self.kind, self.namespace, self.name)
+    }
+}
+
+impl Entry {
+    pub fn new(id: ObjectId, version: &str) -> Self {
+        let ObjectId { group, kind, namespace, name } = id;
+        Self { group, version: version.to_owned(), kind, namespace, name, ..Self::default() }
+    }
+
+    pub fn id(&self) -> ObjectId {
+        ObjectId::new(&self.group, &self.kind, &self.namespace, &self.name)
+    }
+
+    pub fn is(&self, id: &ObjectId) -> bool {
+        self.name == id.name && self.namespace == id.namespace && id.is(&self.group, &self.kind)
+    }
+}
+
+impl BundleDeployment {
+    pub fn entries(&self) -> &[Entry] {
+        self.status.as_ref().map_or(&[], |status| &status.inventory.entries)
+    }
+
+    /// The agent's report, unless it speaks of an earlier digest.
+    pub fn report(&self) -> Option<&DeploymentStatus> {
+        self.status.as_ref().filter(|status| status.digest == self.spec.digest)
+    }
+
+    pub fn is_applied(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| status.inventory.applied_digest == self.spec.digest)
+    }
+
+    /// The Contents that it names.
+    pub fn contents(&self) -> impl Iterator<Item = &String> {
+        self.spec.values.iter().chain([&self.spec.content])
+    }
+}

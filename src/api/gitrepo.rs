@@ -1,0 +1,215 @@
+//! GitRepo: what to watch and where it goes.
+
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::condition::Condition;
+use super::schema::{DURATION, LABEL_NAME, OBJECT_NAME};
+use super::{CorrectDrift, Summary, Target, digest, is_default};
+
+/// What to watch, and where it goes.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
+#[serde(rename_all = "camelCase")]
+#[kube(group = "towline.dev", version = "v1alpha1", category = "towline", derive = "PartialEq")]
+#[kube(kind = "GitRepo", namespaced, shortname = "tlrepo", status = "GitRepoStatus")]
+#[kube(doc = "A git repository to watch, and the clusters to deploy it to.")]
+#[kube(validation = Rule::new("size(self.metadata.name) <= 63").message("a GitRepo's name has at most 63 characters"))]
+#[kube(printcolumn(name = "Repo", type_ = "string", json_path = ".spec.repo"))]
+#[kube(printcolumn(name = "Commit", type_ = "string", json_path = ".status.commit"))]
+#[kube(printcolumn(name = "Ready", type_ = "string", json_path = ".status.summary.display"))]
+#[kube(printcolumn(
+    name = "Message",
+    type_ = "string",
+    json_path = ".status.conditions[?(@.type==\"Ready\")].message"
+))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[x_kube(validation = Rule::new(
+    "[self.?branch, self.?revision, self.?semver].filter(r, r.orValue('') != '').size() <= 1"
+).message("set at most one of branch, revision and semver"))]
+pub struct GitRepoSpec {
+    /// The repository's URL: `https://`, `http://`, `ssh://`, `git+ssh://`, `git://` or `user@host:path`.
+    #[serde_with(skip_apply)]
+    #[schemars(length(max = 2048))]
+    #[x_kube(validation = Rule::new(
+        r"self.matches(r'^(https?|ssh|git|git\+ssh)://([^/@\s]+@)?([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?(/[^\s?#]*)?$') || self.matches(r'^[\w.~-]+@[\w.-]+:\S+$')"
+    ).message("must be an https://, http://, ssh:// or git:// URL, or user@host:path; local paths are not allowed"))]
+    #[x_kube(validation = Rule::new(r"!self.matches(r'^[a-z+]+://[^/]*(:|%3[aA])[^/]*@')")
+        .message("must not hold a password; put it in a Secret and name that in clientSecretName"))]
+    pub repo: String,
+    /// The branch to follow. Default: the branch that the remote's HEAD names.
+    #[schemars(length(max = 255), regex(pattern = r"^[^\x00-\x20\x7f~^:?*\[\\]*$"))]
+    pub branch: String,
+    /// A tag, or a full commit id, to deploy in place of a branch.
+    #[schemars(length(max = 255), regex(pattern = r"^[^\x00-\x20\x7f~^:?*\[\\]*$"))]
+    pub revision: String,
+    /// A version range such as `>=1.2 <2`. The highest tag in it is deployed.
+    #[schemars(length(max = 255), regex(pattern = r"^[0-9A-Za-z.*+<>=!~^|, -]*$"))]
+    pub semver: String,
+    /// Directories to scan for bundles, with `*`, `?` and `[...]` as wildcards. Default: the root.
+    pub paths: Vec<String>,
+    /// Bundles listed one by one. When set, `paths` is not used.
+    pub bundles: Vec<BundlePath>,
+    /// The clusters to deploy to; a cluster that any entry matches is chosen. Default: `local`.
+    pub targets: Vec<Target>,
+    /// Puts every object into this namespace. A cluster-scoped object is then an error.
+    #[schemars(length(max = 63), regex(pattern = LABEL_NAME))]
+    pub target_namespace: String,
+    /// The account to deploy as: in this namespace locally, in the agent's namespace downstream.
+    #[schemars(length(max = 253), regex(pattern = OBJECT_NAME))]
+    pub service_account: String,
+    /// Stops deploying, pruning, drift correction and rollback. Polling and Jobs go on.
+    pub paused: bool,
+    /// Time between polls, such as `30s` or `5m`; at least one second is used. Default: 15s.
+    #[schemars(length(max = 32), regex(pattern = DURATION))]
+    pub polling_interval: Option<String>,
+    /// Polls only on a webhook, a request, an edit or a restart of the controller.
+    pub disable_polling: bool,
+    /// Change this number to read the commit again and redeploy everything.
+    pub force_sync_generation: i64,
+    /// Among this namespace's queued Jobs, a higher priority goes first. Default: 0.
+    pub priority: i32,
+    /// The Secret with git credentials. Default: `gitcredential`, if it exists.
+    #[schemars(length(max = 253), regex(pattern = OBJECT_NAME))]
+    pub client_secret_name: String,
+    /// Base64 of PEM certificates to trust for git, beside the public ones.
+    #[schemars(length(max = 131_072), extend("format" = "byte"))]
+    pub ca_bundle: String,
+    /// Accepts any TLS certificate, for git and for chart downloads.
+    #[serde(rename = "insecureSkipTLSVerify")]
+    pub insecure_skip_tls_verify: bool,
+    /// Refuses commits that no listed key signed.
+    pub verify: Option<Verify>,
+    /// The Secret that verifies this GitRepo's webhooks, in place of the global one.
+    #[schemars(length(max = 253), regex(pattern = OBJECT_NAME))]
+    pub webhook_secret: String,
+    /// The Secret with chart credentials for all bundles.
+    #[schemars(length(max = 253), regex(pattern = OBJECT_NAME))]
+    pub helm_secret_name: String,
+    /// The Secret with chart credentials for each bundle directory. It replaces `helmSecretName`.
+    #[schemars(length(max = 253), regex(pattern = OBJECT_NAME))]
+    pub helm_secret_name_for_paths: String,
+    /// Chart credentials go only to URLs whose start matches this expression. Unset, they go nowhere.
+    #[serde(rename = "helmRepoURLRegex")]
+    #[schemars(length(max = 2048))]
+    pub helm_repo_url_regex: String,
+    /// Leaves a bundle's objects in place when the bundle, or this GitRepo, is removed.
+    pub keep_resources: bool,
+    /// Deletes `targetNamespace` along with this GitRepo, unless `keepResources` is set.
+    pub delete_namespace: bool,
+    /// Undoes changes made on the cluster. When enabled, it replaces the setting in fleet.yaml.
+    pub correct_drift: Option<CorrectDrift>,
+    /// Accepts a path that matches nothing, and a commit without objects. What they held is pruned.
+    pub allow_empty: bool,
+    /// Deploys this kept Snapshot, whatever the source or the remote says.
+    #[schemars(length(max = 57), regex(pattern = OBJECT_NAME))]
+    pub pinned_snapshot: String,
+    /// Goes back to the last healthy Snapshot when a commit fails or stays unhealthy. `{}` turns it on.
+    pub auto_rollback: Option<AutoRollback>,
+}
+
+/// One bundle, named by its directory.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BundlePath {
+    /// The bundle's directory, from the repository's root.
+    pub base: String,
+    /// A file, relative to `base`, to read in place of fleet.yaml.
+    pub options: String,
+}
+
+/// Which keys may sign commits.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Verify {
+    /// A Secret whose values are SSH public keys or armoured OpenPGP public keys.
+    #[serde_with(skip_apply)]
+    #[schemars(length(min = 1, max = 253), regex(pattern = OBJECT_NAME))]
+    pub secret_name: String,
+}
+
+/// When to give up on a commit.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AutoRollback {
+    /// How long a cluster may stay unhealthy on a new commit. Default: 5m.
+    #[schemars(length(max = 32), regex(pattern = DURATION))]
+    pub timeout: Option<String>,
+}
+
+/// What Towline has seen and done.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GitRepoStatus {
+    /// The commit that the ref resolves to.
+    pub commit: String,
+    /// The last commit that a Job published.
+    pub fetched_commit: String,
+    /// The generation of the spec that `Ready` speaks of.
+    pub observed_generation: i64,
+    /// The Snapshot that the Bundles are at.
+    pub snapshot: String,
+    /// The last commit that was deployed and healthy everywhere.
+    pub deployed_commit: String,
+    /// The BundleDeployments, counted by state.
+    pub summary: Summary,
+    /// `Ready`, `GitPolling`, `Admitted`, `PodsReady`, `Fetched`, `Reconciling` and `Stalled`.
+    pub conditions: Vec<Condition>,
+}
+
+/// Every spec field that a Job reads. A change to any of them needs a new Job.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Source {
+    pub repo: String,
+    pub branch: String,
+    pub revision: String,
+    pub semver: String,
+    pub paths: Vec<String>,
+    pub bundles: Vec<BundlePath>,
+    pub ca_bundle: String,
+    pub insecure: bool,
+    pub client_secret: String,
+    pub verify_secret: String,
+    pub helm_secret: String,
+    pub helm_secret_for_paths: String,
+    pub helm_url_regex: String,
+}
+
+impl Source {
+    pub fn digest(&self) -> String {
+        digest(self)
+    }
+}
+
+impl GitRepoSpec {
+    pub fn source(&self) -> Source {
+        Source {
+            repo: self.repo.clone(),
+            branch: self.branch.clone(),
+            revision: self.revision.clone(),
+            semver: self.semver.clone(),
+            paths: self.paths.clone(),
+            bundles: self.bundles.clone(),
+            ca_bundle: self.ca_bundle.clone(),
+            insecure: self.insecure_skip_tls_verify,
+            client_secret: self.client_secret_name.clone(),
+            verify_secret: self.verify.as_ref().map(|verify| verify.secret_name.clone()).unwrap_or_default(),
+            helm_secret: self.helm_secret_name.clone(),
+            helm_secret_for_paths: self.helm_secret_name_for_paths.clone(),
+            helm_url_regex: self.helm_repo_url_regex.clone(),
+        }
+    }
+}
+
+impl GitRepo {
+    pub fn conditions(&self) -> &[Condition] {
+        self.status.as_ref().map_or(&[], |status| &status.conditions)
+    }
+}

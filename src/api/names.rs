@@ -1,0 +1,113 @@
+//! Labels, annotations and generated names. Scripts and stored objects rely on all of them.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use kube::{Resource, ResourceExt};
+
+use super::{GitRepo, sha256};
+
+pub const GITREPO_LABEL: &str = "towline.dev/gitrepo";
+pub const BUNDLE_LABEL: &str = "towline.dev/bundle";
+pub const CLUSTER_LABEL: &str = "towline.dev/cluster";
+/// On an object in a hub namespace: the namespace of the Cluster that it belongs to.
+pub const NAMESPACE_LABEL: &str = "towline.dev/namespace";
+/// On the helper objects that the controller makes, so that it can watch only those.
+pub const MANAGED_LABEL: &str = "towline.dev/managed";
+pub const KUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+pub const DISPLAY_NAME_LABEL: &str = "management.cattle.io/cluster-display-name";
+
+pub const COMMIT_ANNOTATION: &str = "towline.dev/commit";
+pub const POLL_ANNOTATION: &str = "towline.dev/poll-requested";
+pub const PRUNE_ANNOTATION: &str = "towline.dev/prune";
+pub const REPLACE_ANNOTATION: &str = "towline.dev/replace";
+/// On a heartbeat Lease: why the hub cannot reach the cluster through its kubeconfig.
+pub const PROBLEM_ANNOTATION: &str = "towline.dev/problem";
+
+pub const FINALIZER: &str = "towline.dev/cleanup";
+pub const JOB_ACCOUNT: &str = "towline-job";
+/// The accounts in a hub namespace: one to work with, and one that can only ask for tokens.
+pub const AGENT_ACCOUNT: &str = "agent";
+pub const RENEWAL_ACCOUNT: &str = "agent-renewal";
+/// The cluster that Towline runs in.
+pub const LOCAL: &str = "local";
+pub const SYSTEM_NAMESPACE: &str = "towline-system";
+
+/// What the names of a GitRepo's Jobs and Snapshots start with.
+pub fn run_prefix(repo: &GitRepo) -> String {
+    // 38 + 1 + 8 + 1 + nine digits is 57: any longer and the pod's name no longer shows its Job's.
+    let stem: String = repo.name_any().replace('.', "-").chars().take(38).collect();
+    let uid = repo.uid().unwrap_or_default();
+    format!("{}-{}", stem.trim_end_matches('-'), &sha256(&[uid.as_bytes()])[..8])
+}
+
+/// The name that a Job and its Snapshot share.
+pub fn run_name(repo: &GitRepo, sequence: u64) -> String {
+    format!("{}-{sequence}", run_prefix(repo))
+}
+
+/// The prefix and sequence number of a Job or Snapshot name.
+pub fn split_run_name(name: &str) -> Option<(&str, u64)> {
+    let (prefix, sequence) = name.rsplit_once('-')?;
+    Some((prefix, sequence.parse().ok()?))
+}
+
+/// Metadata for something that belongs to a GitRepo. Blocking the owner's deletion would need more rights.
+pub fn owned_by(namespace: &str, repo: &str, uid: &str, name: &str) -> ObjectMeta {
+    let owner = OwnerReference {
+        api_version: GitRepo::api_version(&()).into(),
+        kind: GitRepo::kind(&()).into(),
+        name: repo.to_owned(),
+        uid: uid.to_owned(),
+        controller: Some(true),
+        block_owner_deletion: None,
+    };
+    ObjectMeta { owner_references: Some(vec![owner]), ..labelled(namespace, name, &[(GITREPO_LABEL, repo)]) }
+}
+
+pub fn labelled(namespace: &str, name: &str, labels: &[(&str, &str)]) -> ObjectMeta {
+    ObjectMeta {
+        namespace: Some(namespace.to_owned()).filter(|namespace| !namespace.is_empty()),
+        name: Some(name.to_owned()),
+        labels: Some(labels.iter().map(|(key, value)| ((*key).to_owned(), (*value).to_owned())).collect()),
+        ..ObjectMeta::default()
+    }
+}
+
+/// Joins two names so that different pairs never give the same result.
+pub fn joined(prefix: &str, first: &str, second: &str) -> String {
+    let stem: String = format!("{prefix}{first}-{second}").replace('.', "-").chars().take(54).collect();
+    let hash = sha256(&[first.as_bytes(), b"/", second.as_bytes()]);
+    format!("{}-{}", stem.trim_end_matches('-'), &hash[..8])
+}
+
+/// Where the BundleDeployments of a cluster with its own agent live.
+pub fn hub_namespace(namespace: &str, cluster: &str) -> String {
+    joined("towline-cluster-", namespace, cluster)
+}
+
+/// The Lease that shows a cluster to be reachable.
+pub fn heartbeat(cluster: &str) -> String {
+    format!("towline-heartbeat-{cluster}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::GitRepoSpec;
+
+    #[test]
+    fn a_run_name_fits_in_57_characters_and_splits_again() {
+        let mut repo = GitRepo::new(&format!("{}.{}", "a".repeat(37), "b".repeat(25)), GitRepoSpec::default());
+        repo.metadata.uid = Some("one".into());
+        let name = run_name(&repo, 999_999_999);
+        assert!(name.len() <= 57 && !name.contains("--"), "{name}");
+        assert_eq!(split_run_name(&name), Some((run_prefix(&repo).as_str(), 999_999_999)));
+        repo.metadata.uid = Some("two".into());
+        assert_ne!(run_name(&repo, 999_999_999), name);
+    }
+
+    #[test]
+    fn joined_names_do_not_collide() {
+        assert_ne!(hub_namespace("a-b", "c"), hub_namespace("a", "b-c"));
+        assert!(hub_namespace(&"n".repeat(63), &"c".repeat(63)).len() <= 63);
+    }
+}

@@ -1,0 +1,239 @@
+//! The fleet.yaml options that say how a bundle is deployed. They hold no Helm values.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Labels, is_default};
+
+/// How a bundle is deployed.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Options {
+    /// The namespace for objects that name none, and for a Helm release. Default: `default`.
+    pub default_namespace: String,
+    /// Puts every object into this namespace. A cluster-scoped object is then an error.
+    pub namespace: String,
+    /// Labels to set on the bundle's namespace. Other labels stay.
+    pub namespace_labels: Labels,
+    /// Annotations to set on the bundle's namespace. Other annotations stay.
+    pub namespace_annotations: Labels,
+    /// Whether the bundle's namespace is created when it is missing. Default: true.
+    pub create_namespace: Option<bool>,
+    /// The account to deploy as, where the agent would otherwise act as itself.
+    pub service_account: String,
+    /// Leaves the objects in place when the bundle is removed.
+    pub keep_resources: bool,
+    /// Deletes the bundle's namespace when the bundle is removed.
+    pub delete_namespace: bool,
+    /// Lets pruning delete CustomResourceDefinitions, and with them every object of those kinds.
+    #[serde(rename = "deleteCRDResources")]
+    pub delete_crd_resources: bool,
+    /// Undoes changes made on the cluster.
+    pub correct_drift: Option<CorrectDrift>,
+    /// Change this number to redeploy.
+    pub force_sync_generation: i64,
+    /// What drift detection overlooks.
+    pub diff: Diff,
+    /// What health checks overlook.
+    pub ignore: Ignore,
+    /// How a chart is installed.
+    pub helm: HelmOptions,
+}
+
+/// Undoes changes made on the cluster.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CorrectDrift {
+    /// Applies a changed or missing object again.
+    pub enabled: bool,
+    /// Deletes and recreates an object whose immutable fields differ, on ordinary deploys too.
+    pub force: bool,
+}
+
+/// What drift detection overlooks.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Diff {
+    /// Differences to overlook. They never change what is applied.
+    pub compare_patches: Vec<ComparePatch>,
+}
+
+/// Differences to overlook in some objects.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ComparePatch {
+    /// The objects' API version. Only its group counts, and may hold wildcards.
+    pub api_version: String,
+    /// The objects' kind, which may hold wildcards.
+    pub kind: String,
+    /// The objects' namespace. Default: any.
+    pub namespace: String,
+    /// The object's name; for `op: ignore` also a regular expression. Default: any.
+    pub name: String,
+    /// Paths to leave out of the comparison.
+    pub json_pointers: Vec<String>,
+    /// JSON Patch operations to run on both sides, or `op: ignore` to accept a missing object.
+    pub operations: Vec<PatchOperation>,
+}
+
+/// One JSON Patch operation.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PatchOperation {
+    /// `remove`, `replace`, `add` or `ignore`.
+    pub op: String,
+    /// A JSON pointer.
+    pub path: String,
+    /// The value for `replace` and `add`.
+    pub value: String,
+}
+
+/// What health checks overlook.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Ignore {
+    /// A status condition that has all the fields of one entry is not looked at.
+    pub conditions: Vec<Labels>,
+}
+
+/// How a chart is installed.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HelmOptions {
+    /// The release's name. Default: the bundle's name.
+    pub release_name: String,
+    /// Values to read on the target cluster. They win over all others, later entries over earlier.
+    pub values_from: Vec<ValuesFrom>,
+    /// Above 0, Helm waits this long for the release to be ready. In a customization, -1 resets it.
+    pub timeout_seconds: i64,
+    /// Includes Jobs in that wait.
+    pub wait_for_jobs: bool,
+    /// Undoes a failed install or upgrade.
+    pub atomic: bool,
+    /// Deletes and recreates an object whose immutable fields differ.
+    pub force: bool,
+    /// Lets a first install take over objects that exist already.
+    pub take_ownership: bool,
+    /// Turns `${ }` and `templateValues` off.
+    pub disable_pre_process: bool,
+    /// Stops `getHostByName` in the chart from resolving names.
+    #[serde(rename = "disableDNS")]
+    pub disable_dns: bool,
+    /// Release revisions to keep. Default: 2.
+    pub max_history: u32,
+    /// Does not check values against the chart's `values.schema.json`.
+    pub skip_schema_validation: bool,
+}
+
+/// Where to read values on the target cluster.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ValuesFrom {
+    /// A key of a ConfigMap.
+    pub config_map_key_ref: Option<KeyRef>,
+    /// A key of a Secret. It wins over the ConfigMap of the same entry.
+    pub secret_key_ref: Option<KeyRef>,
+}
+
+/// One key of a ConfigMap or Secret.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KeyRef {
+    /// The object's name.
+    pub name: String,
+    /// Its namespace. Default: the release's.
+    pub namespace: String,
+    /// The key that holds the values, as YAML. Default: `values.yaml`.
+    pub key: String,
+}
+
+/// Lays a customization's text over the base's, unless it is empty.
+pub fn set_if_given(base: &mut String, over: &str) {
+    if !over.is_empty() {
+        over.clone_into(base);
+    }
+}
+
+impl Options {
+    /// The namespace of the release, and of objects that name none.
+    pub fn home(&self) -> &str {
+        [&self.namespace, &self.default_namespace].into_iter().find(|name| !name.is_empty()).map_or("default", |n| n)
+    }
+
+    pub fn corrects_drift(&self) -> bool {
+        self.correct_drift.as_ref().is_some_and(|drift| drift.enabled)
+    }
+
+    /// Whether the user asked for objects to be recreated when an immutable field changes.
+    pub fn replaces(&self) -> bool {
+        self.helm.force || self.correct_drift.as_ref().is_some_and(|drift| drift.force)
+    }
+
+    /// Lays a customization over these options. A switch can only be turned on, as in Fleet.
+    pub fn merge(&mut self, over: &Self) {
+        set_if_given(&mut self.default_namespace, &over.default_namespace);
+        set_if_given(&mut self.namespace, &over.namespace);
+        set_if_given(&mut self.service_account, &over.service_account);
+        self.namespace_labels.extend(over.namespace_labels.clone());
+        self.namespace_annotations.extend(over.namespace_annotations.clone());
+        self.create_namespace = over.create_namespace.or(self.create_namespace);
+        self.keep_resources |= over.keep_resources;
+        self.delete_namespace |= over.delete_namespace;
+        self.delete_crd_resources |= over.delete_crd_resources;
+        self.correct_drift = over.correct_drift.clone().or(self.correct_drift.take());
+        self.force_sync_generation = self.force_sync_generation.wrapping_add(over.force_sync_generation);
+        let subject = |p: &ComparePatch| [&p.api_version, &p.kind, &p.namespace, &p.name].map(String::clone);
+        let patches = &over.diff.compare_patches;
+        self.diff.compare_patches.retain(|own| patches.iter().all(|patch| subject(patch) != subject(own)));
+        self.diff.compare_patches.extend(patches.clone());
+        self.ignore.conditions.extend(over.ignore.conditions.clone());
+        self.helm.merge(&over.helm);
+    }
+
+    /// Only the options whose change needs a new deploy.
+    pub fn deployed_part(&self) -> Self {
+        Self {
+            service_account: String::new(),
+            keep_resources: false,
+            delete_namespace: false,
+            delete_crd_resources: false,
+            correct_drift: None,
+            diff: Diff::default(),
+            ignore: Ignore::default(),
+            ..self.clone()
+        }
+    }
+}
+
+impl HelmOptions {
+    fn merge(&mut self, over: &Self) {
+        set_if_given(&mut self.release_name, &over.release_name);
+        for source in &over.values_from {
+            if !self.values_from.contains(source) {
+                self.values_from.push(source.clone());
+            }
+        }
+        if over.timeout_seconds != 0 {
+            self.timeout_seconds = over.timeout_seconds.max(0);
+        }
+        if over.max_history != 0 {
+            self.max_history = over.max_history;
+        }
+        self.wait_for_jobs |= over.wait_for_jobs;
+        self.atomic |= over.atomic;
+        self.force |= over.force;
+        self.take_ownership |= over.take_ownership;
+        self.disable_pre_process |= over.disable_pre_process;
+        self.disable_dns |= over.disable_dns;
+        self.skip_schema_validation |= over.skip_schema_validation;
+    }
+}

@@ -1,0 +1,41 @@
+//! What the controller tells a Job, and where the Job finds it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Limits, Source, is_default};
+
+/// Volumes of the pod.
+pub const REQUEST_DIRECTORY: &str = "/run/towline/request";
+pub const GIT_SECRET_DIRECTORY: &str = "/run/towline/git";
+pub const VERIFY_SECRET_DIRECTORY: &str = "/run/towline/verify";
+pub const HELM_SECRET_DIRECTORY: &str = "/run/towline/helm";
+pub const WORK_DIRECTORY: &str = "/work";
+
+/// How much of a Content's name is enough to say that it is stored.
+pub const STORED_DIGITS: usize = 16;
+
+/// It travels as an annotation of the pod template, which can change while the Job is queued.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Request {
+    /// The name of the Job, and so of the Snapshot.
+    pub name: String,
+    pub namespace: String,
+    pub git_repo: String,
+    pub uid: String,
+    pub source: Source,
+    pub force_sync_generation: i64,
+    pub secrets: String,
+    /// Contents that need not be sent again. The Job itself may not look.
+    pub stored: Vec<String>,
+    pub limits: Limits,
+    pub remote_resources: bool,
+}
+
+impl Request {
+    /// Metadata for something that goes when the GitRepo does.
+    pub fn metadata(&self, name: &str) -> kube::api::ObjectMeta {
+        super::names::owned_by(&self.namespace, &self.git_repo, &self.uid, name)
+    }
+}

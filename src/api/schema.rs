@@ -1,0 +1,78 @@
+//! The CustomResourceDefinitions. This is the only user of serde_yaml, which suits only YAML that we author.
+
+use kube::CustomResourceExt;
+use serde_json::{Value, json};
+
+use super::{Bundle, BundleDeployment, Cluster, ClusterGroup, Content, GitRepo, Policy, Snapshot, to_json};
+
+/// Six digits a part keep the sum within what Go and we can hold.
+pub const DURATION: &str = r"^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h)){1,2}([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m))?)$";
+pub const LABEL_NAME: &str = "^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$";
+pub const OBJECT_NAME: &str = "^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$";
+
+pub fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+/// Every definition, as JSON.
+pub fn definitions() -> Vec<Value> {
+    let all = [
+        GitRepo::crd(),
+        Snapshot::crd(),
+        Content::crd(),
+        Bundle::crd(),
+        BundleDeployment::crd(),
+        Cluster::crd(),
+        ClusterGroup::crd(),
+        Policy::crd(),
+    ];
+    all.iter().map(|definition| finish(to_json(definition))).collect()
+}
+
+fn finish(mut definition: Value) -> Value {
+    definition["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
+    let properties = &mut definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"];
+    if let Some(status) = properties.get_mut("status").filter(|status| !status["properties"]["conditions"].is_null()) {
+        // Without this, kstatus takes an object that no controller has seen for a healthy one.
+        status["default"] = json!({"observedGeneration": -1});
+        let conditions = &mut status["properties"]["conditions"];
+        conditions["x-kubernetes-list-type"] = json!("map");
+        conditions["x-kubernetes-list-map-keys"] = json!(["type"]);
+    }
+    definition
+}
+
+pub fn to_yaml(definition: &Value) -> String {
+    serde_yaml::to_string(definition).expect("JSON is YAML")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::assert_generated;
+
+    #[test]
+    fn crds_is_current() {
+        for definition in definitions() {
+            let plural = definition["spec"]["names"]["plural"].as_str().unwrap();
+            // The chart needs copies: a link would not survive a checkout on Windows.
+            for directory in ["crds", "charts/towline/files/crds"] {
+                assert_generated(&format!("{directory}/{plural}.yaml"), &to_yaml(&definition));
+            }
+        }
+    }
+
+    #[test]
+    fn every_field_has_a_description() {
+        fn check(path: &str, schema: &Value) {
+            for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+                assert!(field["description"].is_string(), "{path}.{name} has no description");
+                check(&format!("{path}.{name}"), field.get("items").unwrap_or(field));
+            }
+        }
+        for definition in definitions() {
+            let schema = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+            check(definition["metadata"]["name"].as_str().unwrap(), schema);
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Snapshot: one reading of one commit.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::condition::clip;
+use super::{Definition, GitRepoSpec, is_default, names};
+
+/// One reading of one commit.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
+#[serde(rename_all = "camelCase")]
+#[kube(group = "towline.dev", version = "v1alpha1", category = "towline", derive = "PartialEq")]
+#[kube(kind = "Snapshot", namespaced, shortname = "tlsnap", status = "SnapshotStatus")]
+#[kube(doc = "One reading of one commit, published by the Job of the same name. Its spec never changes.")]
+#[kube(printcolumn(name = "Commit", type_ = "string", json_path = ".spec.commit"))]
+#[kube(printcolumn(name = "Subject", type_ = "string", json_path = ".spec.subject"))]
+#[kube(printcolumn(name = "Outcome", type_ = "string", json_path = ".status.outcome"))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[x_kube(validation = Rule::new("self == oldSelf").message("a Snapshot's spec is immutable"))]
+pub struct SnapshotSpec {
+    /// The commit that was read.
+    pub commit: String,
+    /// The commit that the Job was asked for. The ref may have moved since.
+    pub requested_commit: String,
+    /// The commit's author.
+    pub author: String,
+    /// The first line of the commit's message.
+    pub subject: String,
+    /// A digest of the GitRepo fields that the Job read.
+    pub source: String,
+    /// A digest of the names and versions of the Secrets that the Job was given.
+    pub secrets: String,
+    /// The GitRepo's `forceSyncGeneration` at the time.
+    pub force_sync_generation: i64,
+    /// Why nothing of this commit can be deployed.
+    pub error: Option<Failure>,
+    /// What turned out to be empty. The Snapshot is then deployed only with `allowEmpty`.
+    pub empty: String,
+    /// What looked wrong, but did not stop the reading.
+    pub warnings: Vec<String>,
+    /// The bundles that were found.
+    pub bundles: Vec<SnapshotBundle>,
+}
+
+/// One bundle of a commit.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SnapshotBundle {
+    /// Its name.
+    pub name: String,
+    /// Its directory in the repository.
+    pub path: String,
+    /// Its content and options.
+    pub definition: Option<Definition>,
+    /// Why it could not be rendered.
+    pub error: Option<Failure>,
+}
+
+/// Something that went wrong.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[derive(thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    /// The cause, in one word.
+    pub reason: String,
+    /// The cause, in full.
+    pub message: String,
+    /// The cause lies outside the commit, so trying again may help.
+    pub retry: bool,
+}
+
+impl Failure {
+    /// A fault that stays until someone changes something.
+    pub fn lasting(reason: &str, message: impl AsRef<str>) -> Self {
+        Self { reason: reason.to_owned(), message: clip(message.as_ref(), 3500), retry: false }
+    }
+
+    /// A fault that may pass by itself.
+    pub fn passing(reason: &str, message: impl AsRef<str>) -> Self {
+        Self { retry: true, ..Self::lasting(reason, message) }
+    }
+
+    /// Says where it happened.
+    #[must_use]
+    pub fn at(self, place: impl std::fmt::Display) -> Self {
+        Self { retry: self.retry, ..Self::lasting(&self.reason, format!("{place}: {}", self.message)) }
+    }
+}
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        Self::passing("IOError", error.to_string())
+    }
+}
+
+/// What became of it.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SnapshotStatus {
+    /// When the Bundles were first moved to it.
+    pub started_at: Option<Time>,
+    /// `Deploying`, `Healthy` (it was, at some time), `Failed`, `RolledBack` or `Superseded`.
+    pub outcome: Option<Outcome>,
+    /// Why it failed or was rolled back.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum Outcome {
+    #[default]
+    Deploying,
+    Healthy,
+    Failed,
+    RolledBack,
+    Superseded,
+}
+
+impl Snapshot {
+    pub fn sequence(&self) -> u64 {
+        self.metadata.name.as_deref().and_then(names::split_run_name).map_or(0, |(_, sequence)| sequence)
+    }
+
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.status.as_ref()?.outcome
+    }
+
+    /// Why Bundles must not be moved to it.
+    pub fn refusal(&self, spec: &GitRepoSpec) -> Option<Failure> {
+        let empty = &self.spec.empty;
+        self.spec.error.clone().or_else(|| {
+            (!empty.is_empty() && !spec.allow_empty)
+                .then(|| Failure::lasting("Empty", format!("{empty}; if that is meant, set spec.allowEmpty")))
+        })
+    }
+
+    /// Its refusal, or else the errors of its bundles. Worth retrying if any of those is.
+    pub fn failure(&self, spec: &GitRepoSpec) -> Option<Failure> {
+        self.refusal(spec).or_else(|| {
+            let errors: Vec<_> = self.spec.bundles.iter().filter_map(|b| Some((&b.name, b.error.as_ref()?))).collect();
+            let lines: Vec<_> = errors.iter().map(|(name, error)| format!("bundle {name}: {error}")).collect();
+            let retry = errors.iter().any(|(_, error)| error.retry);
+            Some(Failure { retry, ..Failure::lasting(&errors.first()?.1.reason, lines.join("\n")) })
+        })
+    }
+
+    /// The Contents that it names.
+    pub fn contents(&self) -> impl Iterator<Item = &String> {
+        self.spec.bundles.iter().filter_map(|bundle| bundle.definition.as_ref()).flat_map(Definition::contents)
+    }
+}

@@ -1,0 +1,182 @@
+//! Finds a bundle's chart, and gathers it with all its dependencies so that the agent needs no network.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::address::Address;
+use super::archive::{chart_in, unpack};
+use super::chart_access::Login;
+use super::checkout::{Checkout, child, join};
+use super::ignore::carried_files;
+use super::{ChartAccess, Files, as_utf8, chart_source, has_extension, scan};
+use crate::api::{Failure, Variant};
+use crate::manifest::{list_at, single, text_at};
+
+const MAX_DEPENDENCY_DEPTH: usize = 10;
+
+/// Charts fetched so far, so that many bundles cost one download.
+pub type Downloads = HashMap<(String, String, String, Login), Result<Files, Failure>>;
+
+pub struct Vendor<'a> {
+    /// The bundle's directory.
+    pub directory: &'a str,
+    /// Files in the checkout that are no part of a chart.
+    pub excluded: &'a [String],
+    pub fetch_dependencies: bool,
+    pub access: &'a ChartAccess,
+    pub downloads: &'a mut Downloads,
+    pub warnings: &'a mut Vec<String>,
+}
+
+impl Vendor<'_> {
+    /// The chart's files, or `None` if the bundle has no chart.
+    pub fn chart(&mut self, checkout: &Checkout, variant: &Variant) -> Result<Option<Files>, Failure> {
+        let Variant { chart, repo, version, .. } = variant;
+        let is_there =
+            || join(self.directory, chart).and_then(|path| checkout.resolve(&path)).is_ok_and(|real| real.is_some());
+        if !repo.is_empty() || (Address::parse(chart).is_some() && !is_there()) {
+            return self.remote(checkout, repo, chart, version).map(Some);
+        }
+        let path = join(self.directory, chart)?;
+        if checkout.is_file(&path)? {
+            let files = unpack(&checkout.read(&path)?, &checkout.limits).and_then(|files| chart_in(files, ""));
+            return files.map(Some).map_err(|failure| Failure::lasting(&failure.reason, failure.message).at(&path));
+        }
+        if !checkout.is_directory(&path)? {
+            return Err(Failure::lasting(
+                "ChartNotFound",
+                format!("helm.chart names {path}, which does not exist, and helm.repo is not set"),
+            ));
+        }
+        if checkout.is_file(&child(&path, "Chart.yaml"))? {
+            return self.local(checkout, &path, 0).map(Some);
+        }
+        if !chart.is_empty() {
+            self.warnings.push(format!("{}: not there, so helm.chart has no effect", child(&path, "Chart.yaml")));
+        }
+        Ok(None)
+    }
+
+    fn remote(&mut self, checkout: &Checkout, repo: &str, chart: &str, version: &str) -> Result<Files, Failure> {
+        let url = if repo.is_empty() { chart } else { repo };
+        let (login, limits) = (self.access.login(self.directory, url), checkout.limits);
+        let key = (repo.to_owned(), chart.to_owned(), version.to_owned(), login.clone());
+        if let Some(earlier) = self.downloads.get(&key) {
+            return earlier.clone();
+        }
+        let fetched = match Address::parse(chart).filter(|_| repo.is_empty()) {
+            _ if url.starts_with("oci://") => chart_source::from_registry(url, version, &login, &limits),
+            None => chart_source::from_repository(repo, chart, version, &login, &limits),
+            Some(address) if address.is_git => self.cloned(&address, &login, checkout),
+            Some(address) => chart_source::from_archive(&address, &login, &limits),
+        };
+        let fetched = fetched.map_err(|failure| chart_source::explain(failure, url, &login));
+        self.downloads.insert(key, fetched.clone());
+        fetched
+    }
+
+    fn cloned(&mut self, address: &Address, login: &Login, ours: &Checkout) -> Result<Files, Failure> {
+        let scratch = tempfile::tempdir()?;
+        let theirs = chart_source::from_git(address, login, scratch.path(), ours.limits)?;
+        let top = join("", &address.directory)?;
+        for name in std::iter::once(String::new()).chain(theirs.list(&top)?.into_iter().map(|(name, _)| name)) {
+            let directory = join(&top, &name)?;
+            if theirs.is_file(&child(&directory, "Chart.yaml"))? {
+                return self.local(&theirs, &directory, 0);
+            }
+        }
+        Err(Failure::lasting("ChartNotFound", "there is no Chart.yaml at its top, or one level down"))
+    }
+
+    fn local(&mut self, checkout: &Checkout, directory: &str, depth: usize) -> Result<Files, Failure> {
+        if depth > MAX_DEPENDENCY_DEPTH {
+            return Err(Failure::lasting("InvalidChart", format!("{directory}: its file:// dependencies form a loop")));
+        }
+        let (mut files, mut size) = (Files::new(), 0);
+        for name in carried_files(checkout, directory, &|_| Ok(false), self.warnings)? {
+            let path = child(directory, &name);
+            // Options files and values files may hold other clusters' values.
+            let is_options = scan::options_rank(name.rsplit('/').next().unwrap_or_default()).is_some()
+                && !name.starts_with("templates/");
+            if is_options || (self.excluded.contains(&path) && name != "values.yaml") {
+                continue;
+            }
+            let is_source = name.starts_with("templates/")
+                || (!name.contains('/') && has_extension(&name, &["yaml", "json", "lock"]));
+            let bytes = if is_source { as_utf8(checkout.read(&path)?) } else { checkout.read(&path)? };
+            size += bytes.len();
+            checkout.limits.check_rendered(size)?;
+            files.insert(name, bytes);
+        }
+        self.add_dependencies(checkout, directory, &mut files, depth)?;
+        Ok(files)
+    }
+
+    fn add_dependencies(
+        &mut self,
+        checkout: &Checkout,
+        directory: &str,
+        files: &mut Files,
+        depth: usize,
+    ) -> Result<(), Failure> {
+        let listed = |names: [&str; 2]| -> Result<Vec<Value>, Failure> {
+            let mut entries = Vec::new();
+            for (name, bytes) in names.iter().filter_map(|name| files.get_key_value(*name)) {
+                entries.extend_from_slice(list_at(
+                    &single(&child(directory, name), bytes, &checkout.limits)?.value,
+                    "/dependencies",
+                ));
+            }
+            Ok(entries)
+        };
+        let (wanted, locked) =
+            (listed(["Chart.yaml", "requirements.yaml"])?, listed(["Chart.lock", "requirements.lock"])?);
+        let missing: Vec<_> = wanted
+            .iter()
+            .filter(|entry| self.fetch_dependencies && !has_subchart(files, text_at(entry, "/name")))
+            .collect();
+        for (index, dependency) in missing.into_iter().enumerate() {
+            let (name, repo) = (text_at(dependency, "/name"), text_at(dependency, "/repository"));
+            let version = &version_of(dependency, &locked);
+            let subchart = match repo.split_once("://") {
+                Some(("file", path)) => self.local(checkout, &join(directory, path)?, depth + 1),
+                Some(("oci", _)) => {
+                    self.remote(checkout, &format!("{}/{name}", repo.trim_end_matches('/')), "", version)
+                }
+                Some(_) => self.remote(checkout, repo, name, version),
+                None if repo.is_empty() => continue,
+                None => Err(Failure::lasting("InvalidChart", "its repository must be a URL, not an alias")),
+            };
+            let subchart = subchart.map_err(|failure| failure.at(format_args!("dependency {name}")))?;
+            files
+                .extend(subchart.into_iter().map(|(path, bytes)| (format!("charts/dependency-{index}/{path}"), bytes)));
+            checkout.limits.check_rendered(files.values().map(Vec::len).sum())?;
+        }
+        Ok(())
+    }
+}
+
+/// The locked version, as long as it still fits what the chart asks for.
+fn version_of(dependency: &Value, locked: &[Value]) -> String {
+    let wanted = dependency["version"]
+        .as_number()
+        .map_or_else(|| text_at(dependency, "/version").to_owned(), ToString::to_string);
+    let range = crate::git::range::Range::parse(&wanted);
+    let versions =
+        locked.iter().filter(|lock| lock["name"] == dependency["name"]).map(|lock| text_at(lock, "/version"));
+    let fits = |version: &&str| {
+        crate::git::range::parse_version(version).is_some_and(|v| range.as_ref().is_ok_and(|r| r.contains(&v)))
+    };
+    versions.into_iter().find(fits).map_or(wanted, str::to_owned)
+}
+
+fn has_subchart(files: &Files, name: &str) -> bool {
+    files.iter().filter_map(|(path, bytes)| Some((path.strip_prefix("charts/")?, bytes))).any(|(path, bytes)| {
+        let version = path.strip_prefix(name).and_then(|rest| rest.strip_prefix('-')?.strip_suffix(".tgz"));
+        let calls_itself =
+            || single("", bytes, &crate::api::Limits::default()).is_ok_and(|chart| chart.value["name"] == name);
+        version.and_then(crate::git::range::parse_version).is_some()
+            || (path.split_once('/').is_some_and(|(_, file)| file == "Chart.yaml") && calls_itself())
+    })
+}

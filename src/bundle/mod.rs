@@ -1,0 +1,63 @@
+//! From a checkout to bundles: scanning, fleet.yaml, rendering and packing. It talks to no cluster.
+
+mod address;
+mod archive;
+mod chart;
+mod chart_access;
+mod chart_source;
+mod checkout;
+pub mod content;
+pub mod customize;
+pub mod fleet_yaml;
+mod ignore;
+pub mod kustomize;
+pub mod naming;
+pub mod program;
+mod raw;
+mod read;
+mod scan;
+mod sprig;
+pub mod template;
+#[cfg(test)]
+mod tests;
+pub mod values;
+
+pub use chart_access::ChartAccess;
+pub use checkout::Checkout;
+pub use read::{Reading, Request, read};
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::api::Failure;
+
+/// File contents by relative path.
+pub type Files = BTreeMap<String, Vec<u8>>;
+
+pub fn write_files(directory: &Path, files: &Files) -> Result<(), Failure> {
+    for (name, bytes) in files {
+        let path = directory.join(checkout::join("", name)?);
+        std::fs::create_dir_all(path.parent().unwrap_or(directory))?;
+        std::fs::write(path, bytes)?;
+    }
+    Ok(())
+}
+
+/// Reading is plain recursive code on a blocking thread; this is how it waits for the network.
+fn wait<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Handle::current().block_on(future)
+}
+
+fn has_extension(name: &str, extensions: &[&str]) -> bool {
+    name.rsplit_once('.').is_some_and(|(_, found)| extensions.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
+}
+
+/// UTF-8 without a byte order mark, for programs that take nothing else. Other bytes pass unchanged.
+fn as_utf8(bytes: Vec<u8>) -> Vec<u8> {
+    match bytes[..] {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0xef, 0xbb, 0xbf, ..] => {
+            crate::manifest::decode("", &bytes).map(|text| text.as_bytes().to_vec()).unwrap_or(bytes)
+        }
+        _ => bytes,
+    }
+}

@@ -1,0 +1,132 @@
+//! `${ }` templates: Go's syntax, with Sprig's common functions.
+
+use std::sync::Arc;
+
+use gotmpl::{FuncMap, MissingKey, Template, TemplateError};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::sprig;
+use crate::api::Failure;
+
+const MAX_ITERATIONS: u64 = 100_000;
+const NO_VALUE: &str = "<no value>";
+
+pub struct Renderer {
+    context: gotmpl::Value,
+    functions: FuncMap,
+    /// The key that `index` last failed to find.
+    missed: Arc<Mutex<String>>,
+}
+
+fn to_go(value: &Value) -> gotmpl::Value {
+    use gotmpl::Value as Go;
+    match value {
+        Value::Null => Go::Nil,
+        Value::Bool(flag) => Go::Bool(*flag),
+        Value::Number(number) => {
+            number.as_i64().map_or_else(|| Go::Float(number.as_f64().unwrap_or_default()), Go::Int)
+        }
+        Value::String(text) => Go::String(text.as_str().into()),
+        Value::Array(list) => Go::List(list.iter().map(to_go).collect()),
+        Value::Object(map) => {
+            Go::Map(Arc::new(map.iter().map(|(key, item)| (key.as_str().into(), to_go(item))).collect()))
+        }
+    }
+}
+
+fn from_go(value: &gotmpl::Value) -> Value {
+    use gotmpl::Value as Go;
+    match value {
+        Go::Bool(flag) => (*flag).into(),
+        Go::Int(number) => (*number).into(),
+        Go::Uint(number) => (*number).into(),
+        Go::Float(number) => (*number).into(),
+        Go::String(text) => (**text).into(),
+        Go::List(list) => list.iter().map(from_go).collect(),
+        Go::Map(map) => Value::Object(map.iter().map(|(key, item)| (key.to_string(), from_go(item))).collect()),
+        _ => Value::Null,
+    }
+}
+
+/// A value as Go prints it.
+pub(super) fn printed(value: &Value) -> String {
+    to_go(value).to_string()
+}
+
+/// Output that refuses to grow past the size limit.
+struct Bounded(String);
+
+impl std::fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> std::fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > sprig::MAX_SIZE { Err(std::fmt::Error) } else { Ok(()) }
+    }
+}
+
+fn add(
+    functions: &mut FuncMap,
+    name: &'static str,
+    function: impl Fn(&[gotmpl::Value]) -> Result<gotmpl::Value, String> + Send + Sync + 'static,
+) {
+    let named = move |arguments: &[gotmpl::Value]| {
+        function(arguments).map_err(|problem| TemplateError::Exec(format!("{name}: {problem}")))
+    };
+    functions.insert(name.to_owned(), Arc::new(named));
+}
+
+impl Renderer {
+    pub fn new(context: &Value) -> Self {
+        let (mut functions, missed) = (FuncMap::new(), Arc::new(Mutex::new(String::new())));
+        for (name, function) in sprig::functions() {
+            add(&mut functions, name, move |arguments| {
+                sprig::call(function, &arguments.iter().map(from_go).collect::<Vec<_>>()).map(|result| to_go(&result))
+            });
+        }
+        let note = missed.clone();
+        add(&mut functions, "index", move |arguments| {
+            let (first, keys) = arguments.split_first().ok_or("too few arguments")?;
+            keys.iter().try_fold(first.clone(), |value, key| {
+                let item = value.index(key).map_err(|error| error.to_string())?;
+                if matches!(item, gotmpl::Value::Nil) {
+                    *note.lock() = key.to_string();
+                }
+                Ok(item)
+            })
+        });
+        // Go's own printers, but bounded: a loop of them could double a string until memory ran out.
+        for name in ["print", "println", "printf", "html", "js", "urlquery"] {
+            add(&mut functions, name, move |arguments| {
+                let call = (0..arguments.len()).map(|index| format!("(index . {index})")).collect::<Vec<_>>().join(" ");
+                let text = gotmpl::execute(&format!("{{{{{name} {call}}}}}"), &gotmpl::Value::List(arguments.into()));
+                let text = text.map_err(|error| error.to_string())?;
+                if text.len() > sprig::MAX_SIZE {
+                    Err(sprig::TOO_LARGE.into())
+                } else {
+                    Ok(gotmpl::Value::String(text.into()))
+                }
+            });
+        }
+        Self { context: to_go(context), functions, missed }
+    }
+
+    pub fn render(&self, text: &str) -> Result<String, Failure> {
+        let failed = |problem: String| Failure::lasting("TemplateError", problem);
+        let template =
+            Template::new("").delims("${", "}").missing_key(MissingKey::Error).max_range_iters(MAX_ITERATIONS);
+        let mut output = Bounded(String::new());
+        let result =
+            template.funcs(self.functions.clone()).parse(text).and_then(|t| t.execute_fmt(&mut output, &self.context));
+        if output.0.len() > sprig::MAX_SIZE {
+            return Err(failed(sprig::TOO_LARGE.into()));
+        }
+        result.map_err(|error| failed(error.to_string()))?;
+        if output.0.contains(NO_VALUE) && !text.contains(NO_VALUE) {
+            return Err(failed(format!(
+                "there is no value for the key {:?}; give one with default",
+                self.missed.lock()
+            )));
+        }
+        Ok(output.0)
+    }
+}

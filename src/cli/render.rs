@@ -1,0 +1,194 @@
+//! `towline render`: what a directory would deploy.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use serde_json::{Map, Value, json};
+
+use super::output::{Format, complain, print};
+use crate::agent::helm::output::Output;
+use crate::agent::prepare::{defined_kinds, place_in_namespace};
+use crate::api::names::LOCAL;
+use crate::api::{BundlePath, Failure, Limits, Options, Placement, Source};
+use crate::bundle::content::Payload;
+use crate::bundle::customize::{self, Facts, Fitted};
+use crate::bundle::naming::release_name;
+use crate::bundle::program::Program;
+use crate::bundle::values::Values;
+use crate::bundle::{self, ChartAccess, Checkout, Reading, write_files};
+use crate::manifest::{Object, deep_merge, to_yaml, to_yaml_stream};
+
+/// The built-in kinds that have no namespace. With no cluster to ask, all others are taken to have one.
+const CLUSTER_SCOPED: &str = "APIService CSIDriver CSINode CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle \
+    CustomResourceDefinition DeviceClass FlowSchema IPAddress IngressClass MutatingAdmissionPolicy MutatingAdmissionPolicyBinding \
+    MutatingWebhookConfiguration Namespace Node PersistentVolume PriorityClass PriorityLevelConfiguration ResourceSlice RuntimeClass \
+    ServiceCIDR StorageClass ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration VolumeAttachment \
+    VolumeAttributesClass";
+
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as KEY=VALUE")
+}
+
+#[derive(clap::Args)]
+pub struct Render {
+    /// The root of the repository
+    directory: PathBuf,
+    /// The GitRepo's name, which bundle and release names start with [default: the directory's]
+    #[arg(long)]
+    name: Option<String>,
+    /// As an entry of the GitRepo's paths
+    #[arg(long = "path", value_name = "PATH")]
+    paths: Vec<String>,
+    /// As an entry of the GitRepo's bundles
+    #[arg(long = "bundle", value_name = "BASE[=OPTIONS]", conflicts_with = "paths")]
+    bundles: Vec<String>,
+    /// The cluster's name
+    #[arg(long, default_value = LOCAL)]
+    cluster_name: String,
+    /// A label of the cluster
+    #[arg(long = "cluster-label", value_name = "KEY=VALUE", value_parser = pair)]
+    cluster_labels: Vec<(String, String)>,
+    /// A YAML file with the cluster's templateValues
+    #[arg(long, value_name = "FILE")]
+    cluster_values: Option<PathBuf>,
+    /// JSON is one List
+    #[arg(long, short, default_value = "yaml")]
+    output: Format,
+}
+
+/// Reads a working copy as a Job reads a commit, and prints its warnings.
+pub async fn read(directory: &Path, name: String, source: Source) -> anyhow::Result<Reading> {
+    let root = directory
+        .canonicalize()
+        .ok()
+        .filter(|root| root.is_dir())
+        .with_context(|| format!("{} is not a directory", directory.display()))?;
+    let reading = tokio::task::spawn_blocking(move || {
+        let request = bundle::Request {
+            name: &name,
+            salt: "",
+            source: &source,
+            access: &ChartAccess::default(),
+            remote_resources: true,
+        };
+        bundle::read(&Checkout::new(&root, Limits::default()), &request)
+    });
+    let reading = reading.await?;
+    reading.warnings.iter().for_each(|warning| complain("warning", warning));
+    let errors: Vec<_> = reading
+        .error
+        .iter()
+        .chain(reading.bundles.iter().filter_map(|bundle| bundle.error.as_ref()))
+        .map(ToString::to_string)
+        .collect();
+    if errors.is_empty() { Ok(reading) } else { bail!(errors.join("\n")) }
+}
+
+/// One bundle's objects for one cluster, and its chart's hooks. `more` is laid over its values.
+pub async fn objects(
+    reading: &Reading,
+    bundle: &str,
+    fitted: &Fitted,
+    cluster: &Facts,
+    more: Map<String, Value>,
+) -> Result<Output, Failure> {
+    let payload = Payload::from_files(reading.blobs[&fitted.content.clone()?].unpack()?)?;
+    if payload.chart.is_empty() {
+        return Ok(Output { objects: payload.objects, hooks: Vec::new() });
+    }
+    let (mut values, options, limits) = (Values::default(), &fitted.options, Limits::default());
+    for name in &fitted.values {
+        values.merge(Values::from_files(&reading.blobs[name].unpack()?)?);
+    }
+    let mut values = values.for_cluster(&cluster.context(), !options.helm.disable_pre_process)?.values;
+    deep_merge(&mut values, more);
+    let home = tempfile::tempdir()?;
+    write_files(&home.path().join("chart"), &payload.chart)?;
+    std::fs::write(home.path().join("values.yaml"), to_yaml(&values.into()))?;
+    let mut helm = Program::new("helm", home.path())?;
+    helm.command.args(["template", "--values=values.yaml", "--skip-tests", &format!("--namespace={}", options.home())]);
+    helm.command.args([
+        format!("--skip-schema-validation={}", options.helm.skip_schema_validation),
+        format!("--enable-dns={}", !options.helm.disable_dns),
+    ]);
+    helm.command.args(["--", &release_name(bundle, options), "./chart"]);
+    Output::of(&helm.render(&limits).await?, &payload, &limits).await
+}
+
+fn placed(output: Output, options: &Options) -> Result<Vec<Value>, Failure> {
+    let defined = defined_kinds(&output.objects);
+    let hooks = output.hooks.into_iter().map(|value| Object { file: "a hook".into(), value });
+    let place = |mut object: Object| {
+        let id = object.id();
+        let is_built_in = !id.group.contains('.') || id.group.ends_with(".k8s.io");
+        let guess = !(is_built_in && CLUSTER_SCOPED.split_whitespace().any(|kind| kind == id.kind));
+        let is_namespaced =
+            defined.get(&(id.group.clone(), id.kind.clone())).map_or(guess, |(_, resource)| resource.namespaced);
+        place_in_namespace(&mut object.value, is_namespaced, options)
+            .map_err(|failure| failure.at(format_args!("{id} ({})", object.file)))?;
+        Ok(object.value)
+    };
+    output.objects.into_iter().chain(hooks).map(place).collect()
+}
+
+impl Render {
+    fn cluster(&self) -> anyhow::Result<Facts> {
+        let mut cluster = Facts {
+            name: self.cluster_name.clone(),
+            namespace: "default".into(),
+            labels: self.cluster_labels.iter().cloned().collect(),
+            ..Facts::default()
+        };
+        if let Some(path) = &self.cluster_values {
+            let file = path.display().to_string();
+            let bytes = std::fs::read(path).with_context(|| format!("cannot read {file}"))?;
+            cluster.values =
+                bundle::values::as_map(&file, crate::manifest::single(&file, &bytes, &Limits::default())?.value)?;
+        }
+        Ok(cluster)
+    }
+
+    pub async fn run(self) -> anyhow::Result<()> {
+        let own_name = || Some(self.directory.canonicalize().ok()?.file_name()?.to_string_lossy().into_owned());
+        let listed = |entry: &String| {
+            pair(entry).map_or_else(
+                |_| BundlePath { base: entry.clone(), ..BundlePath::default() },
+                |(base, options)| BundlePath { base, options },
+            )
+        };
+        let source = Source {
+            paths: self.paths.clone(),
+            bundles: self.bundles.iter().map(listed).collect(),
+            ..Source::default()
+        };
+        let (cluster, placement) = (self.cluster()?, Placement::default());
+        let reading = read(&self.directory, self.name.clone().or_else(own_name).unwrap_or_default(), source).await?;
+        if !reading.empty.is_empty() {
+            bail!("{}", reading.empty);
+        }
+        let (mut all, mut errors) = (Vec::new(), Vec::new());
+        for (name, definition) in
+            reading.bundles.iter().filter_map(|bundle| Some((&bundle.name, bundle.definition.as_ref()?)))
+        {
+            let is_targeted = customize::targets(definition, &placement)
+                .is_none_or(|targets| customize::is_targeted(Some(&targets), &cluster));
+            let Some(applied) = customize::applied(definition, &cluster).filter(|_| is_targeted) else { continue };
+            let fitted = customize::fit(definition, &placement, &applied);
+            if !fitted.options.helm.values_from.is_empty() {
+                complain("warning", &format!("bundle {name}: valuesFrom needs a cluster, and is left out"));
+            }
+            match objects(&reading, name, &fitted, &cluster, Map::new())
+                .await
+                .and_then(|output| placed(output, &fitted.options))
+            {
+                Ok(objects) => all.extend(objects),
+                Err(failure) => errors.push(format!("bundle {name}: {failure}")),
+            }
+        }
+        match self.output {
+            _ if !errors.is_empty() => bail!(errors.join("\n")),
+            Format::Json => Ok(Format::Json.print(&json!({"apiVersion": "v1", "kind": "List", "items": all}))?),
+            Format::Yaml => Ok(print(&to_yaml_stream(&all))?),
+        }
+    }
+}

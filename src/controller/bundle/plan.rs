@@ -1,0 +1,199 @@
+//! What to do with each BundleDeployment. No client and no clock.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use kube::ResourceExt;
+
+use super::observe::{Row, Seen, Slot};
+use super::rollout::{self, Member};
+use super::wants::{Release, Want};
+use crate::api::{BundleDeployment, DeploymentSpec, Failure, Removal, RolloutStrategy, State};
+use crate::runtime::Key;
+
+const DEFAULT_MAX_NEW: u32 = 50;
+
+#[derive(Debug)]
+pub enum Action {
+    Create(Key, DeploymentSpec),
+    Update(Arc<BundleDeployment>, DeploymentSpec),
+    Release(Arc<BundleDeployment>),
+}
+
+/// The plan for one slot.
+#[derive(Debug, Default)]
+pub struct Step {
+    pub action: Option<Action>,
+    /// Why it does not get what is wanted yet.
+    pub hold: Option<Failure>,
+}
+
+/// For each row, a step for each slot.
+pub fn plan(seen: &Seen) -> Vec<Vec<Step>> {
+    let planner = Planner { seen, unsettled: unsettled_clusters(seen) };
+    seen.rows.iter().map(|row| planner.row(row)).collect()
+}
+
+/// Apply first, prune second: the clusters that lack a bundle of this Snapshot. `None` stands for all.
+fn unsettled_clusters(seen: &Seen) -> Option<HashSet<&str>> {
+    let has_error =
+        seen.rows.iter().filter_map(|row| row.bundle.as_ref()).any(|b| !b.spec.removed && !b.spec.error.is_empty());
+    let lacks =
+        |slot: &&Slot| !matches!(slot.want, Want::Absent) && !slot.current().is_some_and(BundleDeployment::is_applied);
+    let lacking = seen.rows.iter().flat_map(|row| &row.slots).filter(lacks).map(|slot| slot.site.facts.name.as_str());
+    (seen.deleting || (seen.in_step && !has_error)).then(|| lacking.collect())
+}
+
+struct Planner<'a> {
+    seen: &'a Seen,
+    unsettled: Option<HashSet<&'a str>>,
+}
+
+fn is_leaving(slot: &Slot) -> bool {
+    matches!(slot.want, Want::Absent)
+        && slot.existing.as_ref().is_some_and(|deployment| deployment.spec.removal >= Some(Removal::Approved))
+}
+
+impl Planner<'_> {
+    fn is_settled(&self, slot: &Slot) -> bool {
+        self.unsettled.as_ref().is_some_and(|clusters| !clusters.contains(slot.site.facts.name.as_str()))
+    }
+
+    /// Why nothing may change in this slot at all.
+    fn pause(&self, row: &Row, slot: &Slot) -> Option<Failure> {
+        let spec = row.bundle.as_ref().map(|bundle| &bundle.spec);
+        let who = match spec {
+            _ if slot.site.paused && !self.seen.namespace_is_ending => "the Cluster",
+            _ if self.seen.deleting => return None,
+            _ if row.refusal.is_some() => return row.refusal.clone(),
+            _ if self.seen.repo.spec.paused || spec.is_some_and(|spec| spec.paused) => "the GitRepo",
+            Some(spec) if !spec.removed && spec.definition.as_ref().is_some_and(|definition| definition.paused) => {
+                "the bundle"
+            }
+            _ => return None,
+        };
+        Some(Failure::passing("Paused", format!("{who} is paused")))
+    }
+
+    /// Why this slot may not move to what is wanted, the rollout aside.
+    fn obstacle(&self, row: &Row, slot: &Slot, cycle: Option<&Failure>) -> Option<Failure> {
+        let soon = |message| Some(Failure::passing("Deploying", message));
+        self.pause(row, slot).or_else(|| match (&slot.want, &row.bundle) {
+            _ if !self.seen.in_step => soon("the Bundles are being written"),
+            (Want::Broken(failure), _) => Some(failure.clone()),
+            (Want::Absent, _) if !self.is_settled(slot) => soon("it is removed once the cluster has the other bundles"),
+            (Want::Release(_), _) if slot.site.unprepared => soon("the cluster's hub namespace is being made"),
+            (Want::Release(_), Some(bundle)) => self
+                .seen
+                .graph
+                .wait(bundle, &slot.site.facts.name, &self.seen.states)
+                .map(|wait| cycle.cloned().unwrap_or(wait)),
+            _ => None,
+        })
+    }
+
+    fn row(&self, row: &Row) -> Vec<Step> {
+        let cycle = self.seen.graph.cycle(&row.name);
+        let is_outdated = |slot: &Slot| !slot.let_go && slot.current().is_none();
+        let obstacles: Vec<_> = row
+            .slots
+            .iter()
+            .map(|slot| is_outdated(slot).then(|| self.obstacle(row, slot, cycle.as_ref())).flatten())
+            .collect();
+        let members: Vec<_> = (row.slots.iter().zip(&obstacles))
+            .map(|(slot, obstacle)| Member {
+                cluster: &slot.site.facts,
+                outdated: is_outdated(slot) && !is_leaving(slot),
+                unavailable: !slot.let_go
+                    && slot.existing.as_deref().is_some_and(|deployment| is_unavailable(slot, deployment)),
+                movable: obstacle.is_none(),
+                absent: slot.site.outage.is_some() || matches!(slot.want, Want::Broken(_)),
+            })
+            .collect();
+        let none = RolloutStrategy::default();
+        let definition =
+            row.bundle.as_ref().and_then(|bundle| bundle.spec.definition.as_ref()).filter(|_| !self.seen.deleting);
+        let strategy = definition.map_or(&none, |definition| &definition.rollout_strategy);
+        let mut room = strategy.max_new.unwrap_or(DEFAULT_MAX_NEW).max(1);
+        let step = |((slot, obstacle), held): ((&Slot, Option<Failure>), Option<String>)| {
+            let mut hold = obstacle.or(held.map(|why| Failure::passing("RolloutHeld", why)));
+            if hold.is_none() && slot.existing.is_none() {
+                // The creations themselves bring on the next pass.
+                hold = (room == 0).then(|| Failure::passing("Deploying", "other BundleDeployments are created first"));
+                room = room.saturating_sub(1);
+            }
+            Step { action: self.action(row, slot, hold.is_none()), hold }
+        };
+        row.slots.iter().zip(obstacles).zip(rollout::holds(strategy, &members)).map(step).collect()
+    }
+
+    fn action(&self, row: &Row, slot: &Slot, may_move: bool) -> Option<Action> {
+        let Some(existing) = &slot.existing else {
+            let (Want::Release(release), true) = (&slot.want, may_move) else { return None };
+            let mut spec = DeploymentSpec {
+                source_namespace: slot.site.facts.namespace.clone(),
+                git_repo: self.seen.repo.name_any(),
+                bundle: row.name.clone(),
+                cluster: slot.site.facts.name.clone(),
+                route: slot.site.route,
+                ..DeploymentSpec::default()
+            };
+            give(&mut spec, row, slot, release);
+            self.pass_down(&mut spec, row, slot);
+            return Some(Action::Create(slot.site.deployment_key(&row.name), spec));
+        };
+        let report =
+            existing.status.as_ref().filter(|status| Some(status.observed_generation) == existing.metadata.generation);
+        if slot.let_go || (is_leaving(slot) && report.is_some_and(|report| report.removed)) {
+            return Some(Action::Release(existing.clone()));
+        }
+        let mut spec = existing.spec.clone();
+        match &slot.want {
+            Want::Release(release) if may_move && self.seen.in_step => give(&mut spec, row, slot, release),
+            Want::Absent if self.seen.in_step => self.dismiss(&mut spec, may_move),
+            // It is wanted again, or may be.
+            _ => spec.removal = spec.removal.map(|_| Removal::Pending),
+        }
+        // It is left as it is while there is nothing to prune, which saves a write.
+        if existing.status.as_ref().is_some_and(|status| status.stale > 0) {
+            spec.prune = spec.digest == existing.spec.digest && spec.removal.is_none() && self.is_settled(slot);
+        }
+        self.pass_down(&mut spec, row, slot);
+        (spec != existing.spec).then(|| Action::Update(existing.clone(), spec))
+    }
+
+    /// What takes effect at once, whatever holds the content back.
+    fn pass_down(&self, spec: &mut DeploymentSpec, row: &Row, slot: &Slot) {
+        spec.paused = self.pause(row, slot).is_some();
+        spec.allowed_namespaces.clone_from(&self.seen.allowed_namespaces);
+        if row.refusal.is_none() {
+            spec.service_account.clone_from(&self.seen.repo.spec.service_account);
+        }
+    }
+
+    fn dismiss(&self, spec: &mut DeploymentSpec, may_move: bool) {
+        let repo = &self.seen.repo.spec;
+        spec.removal = Some(match (may_move, self.seen.namespace_is_ending) {
+            (false, _) => Removal::Pending,
+            (true, false) => Removal::Approved,
+            (true, true) => Removal::BestEffort,
+        });
+        let is_target = !repo.target_namespace.is_empty() && spec.options.namespace == repo.target_namespace;
+        spec.options.delete_namespace |= self.seen.deleting && repo.delete_namespace && is_target;
+    }
+}
+
+fn give(spec: &mut DeploymentSpec, row: &Row, slot: &Slot, release: &Release) {
+    if spec.digest != release.digest {
+        spec.commit = row.bundle.as_ref().map(|bundle| bundle.spec.commit.clone()).unwrap_or_default();
+        spec.prune = false;
+    }
+    let Release { digest, content, values, options } = release.clone();
+    (spec.digest, spec.content, spec.values, spec.options, spec.removal) = (digest, content, values, options, None);
+    spec.cluster_uid.clone_from(&slot.site.uid);
+}
+
+fn is_unavailable(slot: &Slot, deployment: &BundleDeployment) -> bool {
+    let works = matches!(deployment.report().and_then(|report| report.state), Some(State::Ready | State::Modified));
+    is_leaving(slot) || slot.site.outage.is_some() || (!works && deployment.spec.removal.is_none())
+}

@@ -1,0 +1,133 @@
+//! What a Bundle wants on a cluster.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use kube::ResourceExt;
+use parking_lot::Mutex;
+
+use super::sites::Site;
+use crate::api::names::{MANAGED_LABEL, owned_by};
+use crate::api::{Bundle, Failure, GitRepo, Options, digest};
+use crate::bundle::content::Blob;
+use crate::bundle::customize::{self, Fitted};
+use crate::bundle::values::Values;
+use crate::controller::{Context, retention};
+use crate::runtime::{Key, describe};
+
+const MAX_REMEMBERED: usize = 200_000;
+
+/// What an agent needs to deploy a bundle.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Release {
+    pub digest: String,
+    pub content: String,
+    pub values: Vec<String>,
+    pub options: Options,
+}
+
+#[derive(Clone, Debug)]
+pub enum Want {
+    Release(Arc<Release>),
+    /// What is on the cluster stays.
+    Broken(Failure),
+    Absent,
+}
+
+/// The Content that came of templating some values for some cluster, so that it is done once.
+#[derive(Default)]
+pub struct RenderedValues(Mutex<HashMap<u64, Result<String, Failure>>>);
+
+pub struct Wants<'a> {
+    context: &'a Context,
+    repo: &'a GitRepo,
+    bundle: &'a Bundle,
+    /// By the customizations that apply. Most clusters share a few.
+    fitted: HashMap<Vec<usize>, (Fitted, Want)>,
+    layers: HashMap<Vec<String>, Result<Arc<Values>, Failure>>,
+}
+
+fn release(fitted: &Fitted, values: Vec<String>) -> Want {
+    fitted.content.clone().map_or_else(Want::Broken, |content| {
+        let digest = digest(&(&content, &values, fitted.options.deployed_part()));
+        Want::Release(Arc::new(Release { digest, content, values, options: fitted.options.clone() }))
+    })
+}
+
+impl<'a> Wants<'a> {
+    pub fn new(context: &'a Context, repo: &'a GitRepo, bundle: &'a Bundle) -> Self {
+        Self { context, repo, bundle, fitted: HashMap::new(), layers: HashMap::new() }
+    }
+
+    pub async fn on(&mut self, site: &Site) -> Want {
+        let spec = &self.bundle.spec;
+        let Some(definition) = spec.definition.as_ref().filter(|_| !spec.removed) else { return Want::Absent };
+        let is_targeted =
+            customize::is_targeted(customize::targets(definition, &spec.placement).as_deref(), &site.facts);
+        let Some(applied) = is_targeted.then(|| customize::applied(definition, &site.facts)).flatten() else {
+            return Want::Absent;
+        };
+        let (fitted, want) = self.fitted.entry(applied).or_insert_with_key(|applied| {
+            let fitted = customize::fit(definition, &spec.placement, applied);
+            let want = release(&fitted, fitted.values.clone());
+            (fitted, want)
+        });
+        if !fitted.templated {
+            return want.clone();
+        }
+        let fitted = fitted.clone();
+        self.templated(&fitted, site).await.map_or_else(Want::Broken, |values| release(&fitted, vec![values]))
+    }
+
+    /// The result goes into a Content of its own, because values must not appear in a BundleDeployment.
+    async fn templated(&mut self, fitted: &Fitted, site: &Site) -> Result<String, Failure> {
+        let (context, key) = (self.context, Key::of(self.bundle));
+        let (variables, preprocess) = (site.facts.context(), !fitted.options.helm.disable_pre_process);
+        let question = Key::term(&(&fitted.values, &variables, preprocess));
+        let known = context.rendered_values.0.lock().get(&question).cloned();
+        if let Some(known) =
+            known.filter(|known| known.as_ref().map_or(true, |name| context.contents.get(&key.sibling(name)).is_some()))
+        {
+            return known;
+        }
+        let (values, salt) = (self.merged(&fitted.values).await?, self.repo.uid().unwrap_or_default());
+        let render = tokio::task::spawn_blocking(move || {
+            Blob::pack(&salt, &values.for_cluster(&variables, preprocess)?.to_files())
+        });
+        let rendered =
+            render.await.unwrap_or_else(|_| Err(Failure::lasting("TemplateError", "rendering the values panicked")));
+        for mut chunk in rendered.iter().flat_map(Blob::chunks) {
+            chunk.metadata = owned_by(&key.namespace, &self.repo.name_any(), &chunk.spec.salt, &chunk.name_any());
+            chunk.labels_mut().insert(MANAGED_LABEL.into(), "true".into());
+            context.contents.ensure(&chunk).await.map_err(|error| Failure::passing("APIError", describe(&error)))?;
+        }
+        let mut remembered = context.rendered_values.0.lock();
+        if remembered.len() >= MAX_REMEMBERED {
+            remembered.clear();
+        }
+        remembered.entry(question).insert_entry(rendered.map(|blob| blob.name)).get().clone()
+    }
+
+    async fn merged(&mut self, names: &[String]) -> Result<Arc<Values>, Failure> {
+        if let Some(known) = self.layers.get(names) {
+            return known.clone();
+        }
+        let key = Key::of(self.bundle);
+        let load = async {
+            let mut merged = Values::default();
+            for name in names {
+                let files =
+                    Blob::fetch(&self.context.client, &key.namespace, name).await.and_then(|blob| blob.unpack());
+                if files.is_err() {
+                    // A failure here comes up again at the next pass.
+                    let _ = retention::discard_if_corrupt(self.context, &key.sibling(name)).await;
+                }
+                merged.merge(Values::from_files(&files?)?);
+            }
+            Ok(Arc::new(merged))
+        };
+        let loaded = load.await;
+        self.layers.insert(names.to_vec(), loaded.clone());
+        loaded
+    }
+}

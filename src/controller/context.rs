@@ -1,0 +1,166 @@
+//! What the controllers share: caches, queues and a little memory.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::{Namespace, Pod, Secret, ServiceAccount};
+use k8s_openapi::api::rbac::v1::RoleBinding;
+use kube::api::{ObjectMeta, PartialObjectMeta as Meta};
+use kube::{Client, ResourceExt};
+
+use super::poller::Poller;
+use super::{Settings, bundle, cluster, gitjob, wake};
+use crate::api::names::{GITREPO_LABEL, MANAGED_LABEL, run_prefix, split_run_name};
+use crate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, Content, GitRepo, Policy, Snapshot};
+use crate::runtime::{Cache, Key, Kind, Queue, Watch, Watches};
+
+/// Index terms that are not the key of an object.
+pub const UNFINISHED: &str = "unfinished";
+pub const DEPENDANTS: &str = "dependants";
+pub const ON_CLUSTER: &str = "on cluster";
+
+pub struct Context {
+    pub client: Client,
+    pub settings: Settings,
+    pub queues: Queues,
+    pub poller: Arc<Poller>,
+    pub repos: Cache<GitRepo>,
+    pub snapshots: Cache<Snapshot>,
+    pub contents: Cache<Meta<Content>>,
+    pub bundles: Cache<Bundle>,
+    /// Without their inventory entries.
+    pub deployments: Cache<BundleDeployment>,
+    pub clusters: Cache<Cluster>,
+    pub groups: Cache<ClusterGroup>,
+    pub policies: Cache<Policy>,
+    pub jobs: Cache<Job>,
+    pub pods: Cache<Pod>,
+    pub leases: Cache<Lease>,
+    pub namespaces: Cache<Meta<Namespace>>,
+    pub secrets: Cache<Meta<Secret>>,
+    pub accounts: Cache<Meta<ServiceAccount>>,
+    pub bindings: Cache<Meta<RoleBinding>>,
+    pub job_memory: gitjob::Memory,
+    pub rendered_values: bundle::RenderedValues,
+    pub heartbeats: cluster::Heartbeats,
+}
+
+/// All but the last three are keyed by GitRepo.
+#[derive(Clone)]
+pub struct Queues {
+    pub gitjob: Queue,
+    pub gitrepo: Queue,
+    pub bundle: Queue,
+    pub retention: Queue,
+    pub admission: Queue,
+    pub cluster: Queue,
+    pub group: Queue,
+}
+
+/// The GitRepo whose label an object carries.
+pub fn repo_of(object: &impl Kind) -> Key {
+    Key::of(object).sibling(object.labels().get(GITREPO_LABEL).map_or("", String::as_str))
+}
+
+pub fn repo_of_deployment(deployment: &BundleDeployment) -> Key {
+    Key::new(&deployment.spec.source_namespace, &deployment.spec.git_repo)
+}
+
+fn terms_of_run(object: &impl Kind, is_unfinished: bool) -> Vec<u64> {
+    [Key::term(&repo_of(object))].into_iter().chain(is_unfinished.then(|| Key::term(&UNFINISHED))).collect()
+}
+
+fn terms_of_bundle(bundle: &Bundle) -> Vec<u64> {
+    let key = Key::of(bundle).sibling(&bundle.spec.git_repo);
+    let depends = bundle.spec.definition.as_ref().is_some_and(|definition| !definition.depends_on.is_empty());
+    [Key::term(&key)].into_iter().chain(depends.then(|| Key::term(&(DEPENDANTS, &key.namespace)))).collect()
+}
+
+fn terms_of_deployment(deployment: &BundleDeployment) -> Vec<u64> {
+    let repo = repo_of_deployment(deployment);
+    vec![Key::term(&(ON_CLUSTER, repo.sibling(&deployment.spec.cluster))), Key::term(&repo)]
+}
+
+/// Of the cluster's many Secrets, only which version there is.
+fn identity_only(secret: &mut Meta<Secret>) {
+    let ObjectMeta { name, namespace, resource_version, .. } = std::mem::take(&mut secret.metadata);
+    *secret =
+        Meta { metadata: ObjectMeta { name, namespace, resource_version, ..ObjectMeta::default() }, ..Meta::default() };
+}
+
+impl Context {
+    /// Returns once the caches are full, with everything in them queued.
+    pub async fn start(watches: &mut Watches, repos: Cache<GitRepo>, settings: Settings) -> Arc<Self> {
+        let [gitjob, gitrepo, bundle, retention, admission, cluster, group] =
+            ["gitjob", "gitrepo", "bundle", "retention", "admission", "cluster", "clustergroup"].map(Queue::new);
+        let context = Arc::new(Self {
+            client: repos.client().clone(),
+            poller: Poller::new(&settings, gitjob.clone()),
+            queues: Queues { gitjob, gitrepo, bundle, retention, admission, cluster, group },
+            settings,
+            repos,
+            snapshots: watches.start(Watch::default()),
+            contents: watches.start(Watch { index: |content| vec![Key::term(&repo_of(content))], ..Watch::default() }),
+            bundles: watches.start(Watch { index: terms_of_bundle, ..Watch::default() }),
+            deployments: watches.start(Watch {
+                slim: |deployment: &mut BundleDeployment| {
+                    deployment.status.iter_mut().for_each(|s| s.inventory.entries = Vec::new())
+                },
+                index: terms_of_deployment,
+                ..Watch::default()
+            }),
+            clusters: watches.start(Watch::default()),
+            groups: watches.start(Watch::default()),
+            policies: watches.start(Watch::default()),
+            jobs: watches.start(Watch {
+                labels: GITREPO_LABEL,
+                slim: |job: &mut Job| job.spec.iter_mut().for_each(|spec| spec.template = <_>::default()),
+                index: |job| terms_of_run(job, gitjob::run::job_end(job).is_none()),
+                ..Watch::default()
+            }),
+            pods: watches.start(Watch {
+                labels: GITREPO_LABEL,
+                slim: gitjob::run::slim_pod,
+                index: |pod| terms_of_run(pod, gitjob::run::is_alive(pod)),
+                ..Watch::default()
+            }),
+            leases: watches.start(Watch { labels: MANAGED_LABEL, ..Watch::default() }),
+            namespaces: watches.start(Watch::default()),
+            secrets: watches.start(Watch {
+                fields: "type!=helm.sh/release.v1",
+                slim: identity_only,
+                ..Watch::default()
+            }),
+            accounts: watches.start(Watch { labels: MANAGED_LABEL, ..Watch::default() }),
+            bindings: watches.start(Watch { labels: MANAGED_LABEL, ..Watch::default() }),
+            job_memory: gitjob::Memory::default(),
+            rendered_values: bundle::RenderedValues::default(),
+            heartbeats: cluster::Heartbeats::default(),
+        });
+        watches.synced().await;
+        wake::connect(&context);
+        context
+    }
+
+    /// A GitRepo's Snapshots, lowest first. They go by name, which a Job cannot forge, and not by label.
+    pub fn snapshots_of(&self, repo: &GitRepo) -> kube::Result<Vec<Arc<Snapshot>>> {
+        let (key, prefix) = (Key::of(repo), run_prefix(repo));
+        let mut snapshots = self.snapshots.with_prefix(&key.namespace, &prefix);
+        snapshots.retain(|snapshot| split_run_name(&snapshot.name_any()).is_some_and(|(own, _)| own == prefix));
+        snapshots.sort_by_key(|snapshot| snapshot.sequence());
+        self.snapshots.complete(&key.sibling(&prefix)).map(|()| snapshots)
+    }
+
+    pub fn is_terminating(&self, namespace: &str) -> bool {
+        self.namespaces
+            .get(&Key::new("", namespace))
+            .is_some_and(|namespace| namespace.metadata.deletion_timestamp.is_some())
+    }
+}
+
+/// Makes the pass's log lines carry the GitRepo and its commit.
+pub fn tag_logs(repo: &GitRepo) {
+    let commit = repo.status.as_ref().map(|status| status.commit.as_str());
+    tracing::Span::current().record("gitrepo", Key::of(repo).to_string()).record("commit", commit);
+}

@@ -1,0 +1,132 @@
+//! The queue: which suspended Jobs may start.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use k8s_openapi::api::batch::v1::Job;
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::run::{self, Run, TURN_ANNOTATION};
+use crate::api::names::{KUEUE_LABEL, run_prefix, split_run_name};
+use crate::controller::context::{Context, UNFINISHED, repo_of};
+use crate::runtime::metrics::METRICS;
+use crate::runtime::{Key, Next, code};
+
+/// There is one queue, and so one key.
+pub fn key() -> Key {
+    Key::new("", "queue")
+}
+
+#[derive(Clone, Debug)]
+pub struct Waiting {
+    pub job: Key,
+    pub repo: Key,
+    pub priority: i32,
+    pub queued_at: Timestamp,
+}
+
+/// The order in which Jobs get slots. Namespaces take turns, the longest unserved first.
+pub fn order(mut waiting: Vec<Waiting>, last_turn: impl Fn(&str) -> Option<Timestamp>) -> Vec<Waiting> {
+    waiting.sort_by_key(|job| (Reverse(job.priority), job.queued_at, job.job.clone()));
+    let mut lines = BTreeMap::<_, Vec<_>>::new();
+    for job in waiting {
+        lines.entry(job.repo.namespace.clone()).or_default().push(job);
+    }
+    let mut places = Vec::new();
+    for (namespace, line) in lines {
+        let turn = (last_turn(&namespace), line[0].queued_at);
+        places.extend(line.into_iter().enumerate().map(|(round, job)| ((round, turn), job)));
+    }
+    places.sort_by_key(|(place, _)| *place);
+    places.into_iter().map(|(_, job)| job).collect()
+}
+
+/// The Jobs to start now. `running` has the GitRepo of each Job that holds a slot.
+pub fn admit(
+    mut waiting: Vec<Waiting>,
+    running: &[Key],
+    limit: usize,
+    last_turn: impl Fn(&str) -> Option<Timestamp>,
+) -> Vec<Waiting> {
+    if running.len() >= limit {
+        return Vec::new();
+    }
+    waiting.retain(|job| !running.contains(&job.repo));
+    order(waiting, last_turn).into_iter().take(limit - running.len()).collect()
+}
+
+pub fn turn_of(job: &Job) -> Option<Timestamp> {
+    job.annotations().get(TURN_ANNOTATION)?.parse().ok()
+}
+
+pub async fn reconcile(context: Arc<Context>, _: Key) -> kube::Result<Next> {
+    // A write whose reply was lost may have started a Job that the cache still shows as queued.
+    let doubtful = context.job_memory.doubtful.lock().clone();
+    for job in &doubtful {
+        context.jobs.fetch(job).await?;
+    }
+    context.job_memory.doubtful.lock().clear();
+
+    let now = Timestamp::now();
+    let (waiting, running, next) = observe(&context, now);
+    METRICS.queue_depth.set(waiting.len().try_into().unwrap_or(i64::MAX));
+    METRICS.jobs_running.set(running.len().try_into().unwrap_or(i64::MAX));
+    let last_turn = |namespace: &str| context.jobs.in_namespace(namespace).iter().filter_map(|job| turn_of(job)).max();
+    for chosen in admit(waiting, &running, context.settings.max_concurrent_jobs as usize, last_turn) {
+        let Some(job) = context.jobs.get(&chosen.job) else { continue };
+        let turn = Timestamp::now();
+        context.job_memory.doubtful.lock().push(chosen.job.clone());
+        match context
+            .jobs
+            .patch(&job, json!({"metadata": {"annotations": {TURN_ANNOTATION: turn}}, "spec": {"suspend": false}}))
+            .await
+        {
+            Ok(_) => context.job_memory.doubtful.lock().clear(),
+            // The Job controller marks a new Job as suspended at just this moment.
+            Err(error) if matches!(code(&error), 404 | 409) => return Ok(Next::NOW),
+            Err(error) => return Err(error),
+        }
+        let eligible =
+            Run::of(&job, None).and_then(|run| run.ticket.not_before).max(job.creation_timestamp().map(|time| time.0));
+        METRICS
+            .queue_wait
+            .observe(turn.duration_since(eligible.unwrap_or(turn).max(chosen.queued_at)).as_secs_f64().max(0.0));
+    }
+    Ok(next)
+}
+
+fn observe(context: &Context, now: Timestamp) -> (Vec<Waiting>, Vec<Key>, Next) {
+    let pods = context.pods.indexed(&UNFINISHED);
+    let mut holders: BTreeSet<_> =
+        pods.iter().map(|pod| (Key::of(&**pod).sibling(run::job_of(pod)), repo_of(&**pod))).collect();
+    let (mut waiting, mut next) = (Vec::new(), Next::Rest);
+    for job in context.jobs.indexed(&UNFINISHED) {
+        let (key, repo) = (Key::of(&*job), repo_of(&*job));
+        let Some(run) = Run::of(&job, None) else { continue };
+        if job.spec.as_ref().is_some_and(|spec| spec.suspend != Some(true)) {
+            holders.insert((key, repo));
+        } else if let Some(time) = run.ticket.not_before.filter(|time| *time > now) {
+            next = next.sooner(Next::at(time));
+        } else if let Some(owner) = context.repos.get(&repo).filter(|owner| owner.metadata.deletion_timestamp.is_none())
+        {
+            let own = context.jobs.with_prefix(&key.namespace, &run_prefix(&owner));
+            let highest = own.iter().max_by_key(|job| split_run_name(&job.name_any()).map(|(_, sequence)| sequence));
+            if run.is_queued() && run.ticket.kueue.is_none() && highest.is_some_and(|job| Key::of(&**job) == key) {
+                waiting.push(Waiting {
+                    job: key,
+                    repo,
+                    priority: owner.spec.priority,
+                    queued_at: run.ticket.queued_at,
+                });
+            }
+        }
+    }
+    // The Snapshot is the Job's result; nothing waits for its pod to be wound up.
+    holders.retain(|(job, _)| context.snapshots.get(job).is_none());
+    waiting.retain(|job| holders.iter().all(|(_, repo)| *repo != job.repo));
+    holders.retain(|(job, _)| context.jobs.get(job).is_none_or(|job| !job.labels().contains_key(KUEUE_LABEL)));
+    (waiting, holders.into_iter().map(|(_, repo)| repo).collect(), next)
+}

@@ -1,0 +1,58 @@
+//! The controller's flags. The chart sets them.
+
+use std::net::SocketAddr;
+
+use serde_json::Value;
+
+use crate::api::Limits;
+use crate::runtime::process;
+
+fn json_object(text: &str) -> Result<Value, serde_json::Error> {
+    serde_json::from_str(text).map(Value::Object)
+}
+
+#[derive(Clone, Debug, clap::Args)]
+#[group(id = "controller")]
+pub struct Settings {
+    #[command(flatten)]
+    pub process: process::Settings,
+    /// Where to take webhooks
+    #[arg(long, default_value = "127.0.0.1:8080")]
+    pub webhook_address: SocketAddr,
+    /// The Secret in the system namespace that verifies webhooks for GitRepos without their own
+    #[arg(long, default_value = "towline-webhook")]
+    pub webhook_secret: String,
+    /// The image that Jobs run
+    #[arg(long)]
+    pub job_image: String,
+    /// How many Jobs may run at once
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_concurrent_jobs: u32,
+    /// How long a Job may run
+    #[arg(long, default_value_t = 600)]
+    pub job_deadline_seconds: u32,
+    /// How long an admitted Job's pod may take to start before its slot is freed
+    #[arg(long, default_value_t = 120)]
+    pub job_start_seconds: u32,
+    /// The wait before a failed Job is first retried; it doubles, up to 60 times as long
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    pub job_retry_seconds: u32,
+    /// Fields for the Job's pod spec, as JSON
+    #[arg(long, default_value = "{}", value_parser = json_object)]
+    pub job_pod: Value,
+    /// Fields for both of the Job's containers, as JSON
+    #[arg(long, default_value = "{}", value_parser = json_object)]
+    pub job_container: Value,
+    /// Limits on what a repository may hold, as JSON
+    #[arg(long, default_value = "{}")]
+    pub limits: Limits,
+    /// Refuse kustomizations that name remote resources
+    #[arg(long)]
+    pub no_remote_resources: bool,
+    /// How long a poll may take
+    #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
+    pub poll_timeout_seconds: u32,
+    /// How many polls may be under way to one host
+    #[arg(long, default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..))]
+    pub polls_per_host: u16,
+}

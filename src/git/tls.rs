@@ -1,0 +1,108 @@
+//! Which TLS servers to believe.
+
+use std::sync::{Arc, LazyLock};
+
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
+use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+
+use super::http::Trust;
+use crate::api::Failure;
+
+/// PEM text that the installation trusts everywhere, such as a proxy's CA.
+pub const CA_VARIABLE: &str = "TOWLINE_CA_BUNDLE";
+
+/// Loaded on first use, and shared by every client.
+static PUBLIC_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    roots
+});
+
+fn certificates(pem: &[u8]) -> Vec<CertificateDer<'static>> {
+    let text = crate::manifest::decode("", pem).unwrap_or_default();
+    CertificateDer::pem_slice_iter(text.as_bytes()).filter_map(Result::ok).collect()
+}
+
+pub fn config(trust: &Trust) -> Result<ClientConfig, Failure> {
+    let mut listed = certificates(&trust.ca_bundle);
+    if listed.is_empty() && !trust.ca_bundle.is_empty() {
+        return Err(Failure::lasting("InvalidSpec", "the CA bundle holds no PEM certificate"));
+    }
+    listed.extend(certificates(std::env::var(CA_VARIABLE).unwrap_or_default().as_bytes()));
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(listed.clone());
+    let provider = provider();
+    let verifier =
+        Verifier { roots, listed, insecure: trust.insecure, algorithms: provider.signature_verification_algorithms };
+    let builder = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();
+    let builder = builder.map_err(|error| Failure::lasting("InvalidSpec", error.to_string()))?;
+    Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
+}
+
+#[derive(Debug)]
+struct Verifier {
+    roots: RootCertStore,
+    listed: Vec<CertificateDer<'static>>,
+    insecure: bool,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        chain: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        _ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        if !self.insecure {
+            let parsed = ParsedCertificate::try_from(leaf)?;
+            let signed_by =
+                |roots| verify_server_cert_signed_by_trust_anchor(&parsed, roots, chain, now, self.algorithms.all);
+            // A self-signed server certificate usually calls itself a CA, which path building refuses.
+            if !self.listed.contains(leaf) {
+                match signed_by(&self.roots) {
+                    Err(rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer)) => {
+                        signed_by(&PUBLIC_ROOTS)?
+                    }
+                    verdict => verdict?,
+                }
+            }
+            verify_server_name(&parsed, name)?;
+        }
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls12_signature(message, leaf, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls13_signature(message, leaf, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}
+
+#[expect(deprecated, reason = "kube and russh use ring, and a second library would double the cryptography shipped")]
+fn provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}

@@ -1,0 +1,86 @@
+//! The line between the two containers: a socket in their shared volume. Its closing shows a death.
+//!
+//! `clone` sends `Cloned`. Then `apply` sends the path of each submodule that it turns out to need,
+//! and `clone` answers with those that are still unfetched.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{UnixListener, UnixStream};
+
+use crate::api::Failure;
+use crate::api::request::WORK_DIRECTORY;
+
+pub fn checkout_directory() -> PathBuf {
+    Path::new(WORK_DIRECTORY).join("checkout")
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Cloned {
+    pub commit: String,
+    pub author: String,
+    pub subject: String,
+    /// The submodules that are still empty, or why there is no checkout.
+    pub checkout: Result<Vec<String>, Failure>,
+}
+
+pub struct Line {
+    stream: BufReader<UnixStream>,
+    peer: &'static str,
+}
+
+fn socket() -> PathBuf {
+    Path::new(WORK_DIRECTORY).join("handover")
+}
+
+pub fn peer_died(peer: &str) -> Failure {
+    Failure::passing("PeerDied", format!("the {peer} container ended early"))
+}
+
+/// The socket gets its name only once it listens, so a refused connection means that `clone` is dead.
+pub fn listen() -> Result<UnixListener, Failure> {
+    let draft = socket().with_extension("new");
+    let listener = UnixListener::bind(&draft)?;
+    std::fs::rename(draft, socket())?;
+    Ok(listener)
+}
+
+impl Line {
+    pub async fn accept(listener: &UnixListener) -> Result<Self, Failure> {
+        Ok(Self { stream: BufReader::new(listener.accept().await?.0), peer: "apply" })
+    }
+
+    /// A container that never starts is for the controller to notice.
+    pub async fn connect() -> Result<Self, Failure> {
+        loop {
+            match UnixStream::connect(socket()).await {
+                Ok(stream) => return Ok(Self { stream: BufReader::new(stream), peer: "clone" }),
+                Err(error) if error.kind() == ErrorKind::NotFound => tokio::time::sleep(Duration::from_millis(3)).await,
+                Err(_) => return Err(peer_died("clone")),
+            }
+        }
+    }
+
+    pub async fn send(&mut self, message: &impl Serialize) -> Result<(), Failure> {
+        let line = format!("{}\n", crate::api::to_json(message));
+        self.stream.write_all(line.as_bytes()).await.map_err(|_| peer_died(self.peer))
+    }
+
+    pub async fn receive<T: DeserializeOwned>(&mut self) -> Result<T, Failure> {
+        let mut line = String::new();
+        self.stream.read_line(&mut line).await.map_err(|_| peer_died(self.peer))?;
+        serde_json::from_str(&line).map_err(|_| peer_died(self.peer))
+    }
+
+    /// Does some work, unless the other side, which has nothing to say meanwhile, dies first.
+    pub async fn while_alive<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Failure> {
+        tokio::select! {
+            result = work => Ok(result),
+            _ = self.stream.fill_buf() => Err(peer_died(self.peer)),
+        }
+    }
+}

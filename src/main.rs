@@ -1,0 +1,22 @@
+//! Towline: a GitOps job runner for Kubernetes. `docs/architecture.md` is the map.
+//!
+//! Imports point down this list: cli; controller, agent and job; bundle; git; runtime; manifest; api.
+
+mod agent;
+mod api;
+mod bundle;
+mod cli;
+mod controller;
+mod git;
+#[cfg(all(test, feature = "cluster-tests"))]
+#[path = "../integration/tests/mod.rs"]
+mod integration;
+mod job;
+mod manifest;
+mod runtime;
+#[cfg(test)]
+mod testing;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

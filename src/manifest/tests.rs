@@ -1,0 +1,104 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::api::Limits;
+
+fn read(text: impl AsRef<[u8]>) -> Result<Vec<Value>, String> {
+    let found = documents("a.yaml", text.as_ref(), &Limits::default()).map_err(|failure| failure.message)?;
+    Ok(found.into_iter().map(|document| document.value).collect())
+}
+
+fn objects(text: &str) -> (Result<Vec<Object>, String>, Vec<String>) {
+    let mut warnings = Vec::new();
+    let found = documents("a.yaml", text.as_bytes(), &Limits::default()).unwrap();
+    (objects_in("a.yaml", found, &mut warnings).map_err(|failure| failure.message), warnings)
+}
+
+/// The answers are those of `kubectl patch --local --type merge -p '{}' -o json`, version 1.34.
+#[test]
+fn reads_what_kubectl_reads() {
+    let cases: Vec<Value> = serde_json::from_str(include_str!("testdata/kubectl-answers.json")).unwrap();
+    assert_eq!(cases.len(), 75);
+    for case in cases {
+        let (name, text) = (text_at(&case, "/name"), text_at(&case, "/yaml"));
+        let units = text.trim_start_matches('\u{feff}').encode_utf16();
+        let found = match text_at(&case, "/encoding") {
+            "" => read(text),
+            le if le.contains("le") => {
+                read([0xfeff].into_iter().chain(units).flat_map(u16::to_le_bytes).collect::<Vec<_>>())
+            }
+            _ => read([0xfeff].into_iter().chain(units).flat_map(u16::to_be_bytes).collect::<Vec<_>>()),
+        };
+        match name {
+            // kubectl drops the second object without a word.
+            "content-after-document-end" => assert!(found.unwrap_err().contains("kubectl would drop it")),
+            // kubectl refuses this escape, which YAML 1.2 and JSON allow.
+            "escape-slash" => assert_eq!(found.unwrap()[0]["spec"]["v"], "a/b"),
+            "int-above-int64" | "int-above-uint64" => {
+                let [ours, theirs] = [&found.unwrap()[0], &case["kubectl"]].map(|v| v["spec"]["v"].as_f64().unwrap());
+                assert!((ours / theirs - 1.0).abs() < 1e-15, "{name}");
+            }
+            _ if case["kubectl"]["error"] == true => assert!(found.is_err(), "{name}: {found:?}"),
+            _ if case["kubectl"].is_array() => assert_eq!(json!(found.unwrap()), case["kubectl"], "{name}"),
+            _ => assert_eq!(found, Ok(vec![case["kubectl"].clone()]), "{name}"),
+        }
+    }
+}
+
+#[test]
+fn an_error_gives_the_line_in_the_file() {
+    assert!(read("a: 1\n---\nb: 1\nc: d: e\n").unwrap_err().starts_with("a.yaml:4: mapping values are not allowed"));
+    assert!(read("a:\n\tb: 1\n").unwrap_err().ends_with("is it a tab?"));
+    assert!(read(b"a: 1\nb: caf\xe9\n").unwrap_err().starts_with("a.yaml:2: this is not UTF-8"));
+    assert!(read("a: [!a, b]\n").is_err());
+}
+
+#[test]
+fn joined_and_old_mac_files_lose_no_document() {
+    let both = Ok(vec![json!({"a": 1}), json!({"b": 2})]);
+    assert_eq!(read("a: 1\r---\rb: 2\r"), both);
+    assert_eq!(read("\u{feff}a: 1\r\n---\r\n\u{feff}b: 2"), both);
+    assert_eq!(read("{\"a\": 1}\n{\"b\": 2}"), both);
+}
+
+#[test]
+fn expansion_and_nesting_are_bounded_above_real_use() {
+    let aliases = |anchor: String, count: usize| format!("a: &a {anchor}\nb: [{}]\n", "*a,".repeat(count));
+    assert!(read(aliases(format!("[{}]", "1,".repeat(2000)), 2000)).unwrap_err().contains("limits.aliasMiB"));
+    assert!(read(aliases("x".repeat(100_000), 3000)).unwrap_err().contains("limits.aliasMiB"));
+    assert!(read(aliases("{k: v}".into(), 150)).is_ok());
+    let nested = |depth: usize| format!("a: {}{}", "[".repeat(depth), "]".repeat(depth));
+    assert!(read(nested(70)).is_ok());
+    assert!(read(nested(5000)).unwrap_err().contains("limits.nesting"));
+}
+
+#[test]
+fn what_we_write_reads_back() {
+    let strings = crate::testing::awkward_strings();
+    let value =
+        json!({"list": [strings, {}, [], null, 1.5, [[1], {"a": {"b": 1}}]], "map": crate::testing::awkward_map()});
+    assert_eq!(read(to_yaml(&value)), Ok(vec![value]));
+}
+
+#[test]
+fn documents_that_are_no_manifests_are_listed_and_half_manifests_fail() {
+    let (found, warnings) = objects("replicas: 1\n---\n- a\n");
+    assert_eq!((found, warnings.len()), (Ok(vec![]), 2));
+    assert!(objects("# note\nkind: Pod\n").0.unwrap_err().starts_with("a.yaml:2: the manifest has no apiVersion"));
+    assert!(objects("{apiVersion: v1, kind: Pod, metadata: {name: 12}}").0.unwrap_err().contains("quote it"));
+}
+
+#[test]
+fn lists_are_expanded_and_server_fields_dropped() {
+    let (found, warnings) = objects(
+        "apiVersion: v1\nkind: PodList\nitems:\n- metadata: {name: a, uid: u, name: b}\n  status: {phase: Running}\n",
+    );
+    assert_eq!(found.unwrap()[0].value, json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "b"}}));
+    assert_eq!(
+        warnings,
+        [
+            "a.yaml:4: the key \"name\" is repeated; the last one wins",
+            "a.yaml:1: dropped metadata.uid, status, which the server sets"
+        ]
+    );
+}

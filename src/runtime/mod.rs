@@ -1,0 +1,54 @@
+//! What every controller stands on: caches, work queues, the status writer, retries, leadership, metrics.
+
+mod cache;
+pub mod events;
+pub mod leader;
+pub mod metrics;
+pub mod process;
+mod queue;
+pub mod retry;
+mod scope;
+pub mod server;
+pub mod status;
+mod watch;
+mod write;
+
+pub use cache::{Cache, Key, Kind};
+pub use queue::{Next, Queue};
+pub use scope::Scope;
+pub use watch::{Watch, Watches, version_of};
+
+/// The HTTP status of an API error, or 0.
+pub fn code(error: &kube::Error) -> u16 {
+    if let kube::Error::Api(status) = error { status.code } else { 0 }
+}
+
+/// Turns NotFound into `None`.
+pub fn found<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
+    match result {
+        Err(error) if code(&error) == 404 => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// An error of ours, where the API's errors are expected.
+pub fn error(message: impl Into<String>) -> kube::Error {
+    kube::Error::Service(message.into().into())
+}
+
+/// The API's own message, or else the cause at the root.
+pub fn describe(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => status.message.clone(),
+        other => root_cause(other),
+    }
+}
+
+pub fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+/// Compares a name with a pattern that may hold `*`, `?` and `[...]`.
+pub fn wildcard(pattern: &str, name: &str) -> bool {
+    glob::Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(name))
+}

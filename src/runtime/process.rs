@@ -1,0 +1,104 @@
+//! The life of a long-running process: probes, leadership and shutdown.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use http::StatusCode;
+use kube::Client;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::leader::Election;
+use super::metrics::METRICS;
+use super::{Scope, server};
+
+/// Less than a pod's default of 30 s, so that there is time left to release the lease.
+const GRACE: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Settings {
+    /// The namespace that Towline is installed in
+    #[arg(long, env = "POD_NAMESPACE", default_value = crate::api::names::SYSTEM_NAMESPACE)]
+    pub system_namespace: String,
+    /// Where to serve /healthz, /readyz and /metrics
+    #[arg(long, default_value = "127.0.0.1:8081")]
+    pub metrics_address: SocketAddr,
+    /// How long after a leader falls silent another may start
+    #[arg(long, default_value_t = 15, value_parser = clap::value_parser!(u64).range(3..=3600))]
+    pub lease_seconds: u64,
+    #[command(flatten)]
+    pub scope: Scope,
+}
+
+pub struct Process {
+    /// Cancelled by SIGTERM or SIGINT.
+    pub stop: CancellationToken,
+    ready: Arc<AtomicBool>,
+    election: Election,
+}
+
+pub async fn listen(address: SocketAddr, what: &str) -> anyhow::Result<TcpListener> {
+    let listener = match TcpListener::bind(address).await {
+        // `[::]` takes both families, but a node may have IPv6 turned off.
+        Err(_) if address.ip() == std::net::Ipv6Addr::UNSPECIFIED => {
+            TcpListener::bind(("0.0.0.0", address.port())).await
+        }
+        bound => bound,
+    };
+    let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
+    tracing::info!(address = %listener.local_addr()?, "serving {what}");
+    Ok(listener)
+}
+
+impl Process {
+    pub async fn start(client: Client, settings: &Settings, lease: &str) -> anyhow::Result<Self> {
+        let (stop, ready) = (CancellationToken::new(), Arc::new(AtomicBool::new(false)));
+        for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+            let (mut signals, stop) = (signal(kind)?, stop.clone());
+            tokio::spawn(async move {
+                signals.recv().await;
+                stop.cancel();
+            });
+        }
+        let is_ready = ready.clone();
+        tokio::spawn(server::serve(listen(settings.metrics_address, "metrics").await?, move |request| {
+            std::future::ready(match request.uri().path() {
+                "/metrics" => (StatusCode::OK, METRICS.text()),
+                "/readyz" if !is_ready.load(Ordering::Relaxed) => {
+                    (StatusCode::SERVICE_UNAVAILABLE, "starting\n".into())
+                }
+                "/healthz" | "/readyz" => (StatusCode::OK, "ok\n".into()),
+                _ => (StatusCode::NOT_FOUND, "not found\n".into()),
+            })
+        }));
+        let duration = Duration::from_secs(settings.lease_seconds);
+        Ok(Self { stop, ready, election: Election::new(client, &settings.system_namespace, lease, duration) })
+    }
+
+    /// Waits to lead, and then does `work`, which should end soon after `stop`.
+    /// Losing the lease drops the work at once, and is an error.
+    pub async fn lead(mut self, work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+        self.ready.store(true, Ordering::Relaxed);
+        if self.stop.run_until_cancelled(self.election.acquire()).await.is_none() {
+            return Ok(());
+        }
+        tracing::info!("leading");
+        METRICS.leader.set(1);
+        let out_of_time = async {
+            self.stop.cancelled().await;
+            tokio::time::sleep(GRACE).await;
+        };
+        let result = tokio::select! {
+            () = self.election.lost() => bail!("lost the lease"),
+            result = work => result,
+            () = out_of_time => bail!("work was still under way at the end of the grace period"),
+        };
+        self.election.release().await;
+        tracing::info!("stopped");
+        result
+    }
+}

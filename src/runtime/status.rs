@@ -1,0 +1,136 @@
+//! The one status writer. Rules S2 to S5 are here; S1 is in the gitjob reconciler, S6 in the queue.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::Resource;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::{Cache, Key, Kind, Next, code, metrics, retry};
+use crate::api::condition::{Condition, Verdict};
+use crate::api::to_json;
+use crate::manifest::list_at;
+
+/// The part of a status that one controller writes.
+pub trait Owned: Serialize {
+    type Resource: Kind;
+    const WRITER: &str;
+    const FIELDS: &[&str];
+    const CONDITIONS: &[&str] = &[];
+    /// Other writers' fields and condition types that the result is computed from.
+    const INPUTS: &[&str] = &[];
+
+    /// The conditions, in the order of `CONDITIONS`.
+    fn verdicts(&self) -> Vec<&Verdict> {
+        Vec::new()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Written {
+    Unchanged,
+    Stored,
+    /// The result was stale.
+    Dropped,
+    Gone,
+}
+
+impl Written {
+    /// A dropped result must be computed again at once.
+    pub fn then(self, next: Next) -> Next {
+        match self {
+            Self::Unchanged | Self::Stored => next,
+            Self::Dropped => Next::NOW,
+            Self::Gone => Next::Rest,
+        }
+    }
+}
+
+/// Stores what a pass computed from `read`. Call it once, at the end, also when the pass failed.
+pub async fn write<S: Owned>(cache: &Cache<S::Resource>, read: &S::Resource, result: &S) -> kube::Result<Written> {
+    let basis = to_json(read);
+    let mut pauses = retry::after_conflicts();
+    let mut fresh = None;
+    loop {
+        // S4: the first attempt uses the object that the pass read, with no extra GET.
+        let (target, stored) = fresh.as_ref().map_or((read, &basis), |(object, json)| (object, json));
+        // S2: at rest nothing is written.
+        let Some(patch) = own_changes(&stored["status"], result, read.meta().generation) else {
+            return Ok(Written::Unchanged);
+        };
+        // S3: the write carries a resourceVersion.
+        let conflict = match cache.patch_status(target, patch).await {
+            Ok(_) => return Ok(Written::Stored),
+            Err(error) if code(&error) == 404 => return Ok(Written::Gone),
+            Err(error) if code(&error) == 409 => error,
+            Err(error) => return Err(error),
+        };
+        metrics::conflict(S::WRITER);
+        tokio::time::sleep(pauses.next().ok_or(conflict)?).await;
+        let Some(object) = cache.fetch(&Key::of(read)).await? else { return Ok(Written::Gone) };
+        let json = to_json(&object);
+        if is_stale::<S>(&basis, &json) {
+            return Ok(Written::Dropped);
+        }
+        fresh = Some((object, json));
+    }
+}
+
+/// S4: a result is stale once anything that it was computed from has changed.
+fn is_stale<S: Owned>(read: &Value, fresh: &Value) -> bool {
+    let part = |object: &'_ Value, name: &str| {
+        let condition = list_at(object, "/status/conditions").iter().find(|condition| condition["type"] == name);
+        condition.unwrap_or(&object["status"][name]).clone()
+    };
+    ["uid", "generation"].iter().any(|field| read["metadata"][field] != fresh["metadata"][field])
+        || [S::FIELDS, S::CONDITIONS, S::INPUTS].concat().iter().any(|name| part(read, name) != part(fresh, name))
+}
+
+/// S3: a merge patch of just the writer's fields and condition types, if any of them changes.
+pub fn own_changes<S: Owned>(stored: &Value, result: &S, generation: Option<i64>) -> Option<Value> {
+    let mut fields = to_json(result);
+    // S5: only a writer that lists the field sets it, and to the generation that the pass was given.
+    fields["observedGeneration"] = json!(generation);
+    let mut patch: Map<String, Value> = S::FIELDS
+        .iter()
+        .filter(|field| stored[field] != fields[field])
+        .map(|field| ((*field).to_owned(), merge_patch(&stored[field], &fields[field])))
+        .collect();
+    let before: Vec<Condition> = serde_json::from_value(stored["conditions"].clone()).unwrap_or_default();
+    let mut after = before.clone();
+    for (kind, verdict) in S::CONDITIONS.iter().zip(result.verdicts()) {
+        set_condition(&mut after, kind, verdict, generation);
+    }
+    if after != before {
+        patch.insert("conditions".into(), to_json(&after));
+    }
+    (!patch.is_empty()).then(|| patch.into())
+}
+
+fn set_condition(conditions: &mut Vec<Condition>, kind: &str, verdict: &Verdict, generation: Option<i64>) {
+    let place = conditions.iter().position(|condition| condition.type_ == kind);
+    let unflipped = place.map(|place| &conditions[place]).filter(|old| old.status == verdict.status_text());
+    let condition = Condition {
+        type_: kind.to_owned(),
+        status: verdict.status_text().to_owned(),
+        reason: verdict.reason.clone(),
+        message: verdict.message.clone(),
+        observed_generation: generation,
+        last_transition_time: unflipped.map_or_else(now, |old| old.last_transition_time.clone()),
+    };
+    match place {
+        Some(place) => conditions[place] = condition,
+        None => conditions.push(condition),
+    }
+}
+
+/// The time as the API stores it: in whole seconds.
+pub fn now() -> Time {
+    Time(jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).unwrap_or_default())
+}
+
+/// The merge patch that turns `old` into `new`.
+pub fn merge_patch(old: &Value, new: &Value) -> Value {
+    let (Value::Object(before), Value::Object(after)) = (old, new) else { return new.clone() };
+    let changed = before.keys().chain(after.keys()).filter(|key| old[key] != new[key]);
+    changed.map(|key| (key.clone(), merge_patch(&old[key], &new[key]))).collect::<Map<_, _>>().into()
+}
