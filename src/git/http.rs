@@ -28,7 +28,7 @@ pub struct Trust {
 }
 
 /// Clients are kept, so that polls reuse their connections.
-pub(super) fn client(trust: &Trust) -> Result<Client, Error> {
+pub fn client(trust: &Trust) -> Result<Client, Error> {
     static CLIENTS: LazyLock<Mutex<HashMap<Trust, Client>>> = LazyLock::new(Mutex::default);
     let mut clients = CLIENTS.lock();
     if let Some(client) = clients.get(trust) {

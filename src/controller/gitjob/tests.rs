@@ -1,1 +1,73 @@
+use std::time::Duration;
 
+use jiff::Timestamp;
+
+use super::decide::{Published, Seen, Step, Timing, decide};
+use super::run::{Ask, Phase, Run, Ticket};
+use crate::api::Failure;
+use crate::runtime::retry::Backoff;
+
+const START: Timestamp = Timestamp::UNIX_EPOCH;
+const TIMING: Timing = Timing {
+    start_timeout: Duration::from_mins(1),
+    retry: Backoff { first: Duration::from_secs(8), cap: Duration::from_mins(5) },
+};
+
+fn ask(commit: &str) -> Ask {
+    Ask { commit: commit.into(), ..Ask::default() }
+}
+
+fn at(commit: &str, published: Option<Published>, phase: Option<Phase>) -> Seen {
+    let run = |phase| Run {
+        sequence: 1,
+        ticket: Ticket { ask: ask("a"), attempt: 2, ..Ticket::default() },
+        turn: None,
+        offered: false,
+        phase,
+    };
+    Seen { poll: Some(Ok(commit.into())), published, runs: phase.map(run).into_iter().collect(), ..Seen::default() }
+}
+
+fn published(commit: &str) -> Published {
+    Published { sequence: 1, ask: ask(commit), stands_for: None, at: START, failure: None }
+}
+
+fn step(seen: &Seen, seconds: u64) -> Step {
+    decide(seen, &TIMING, START + Duration::from_secs(seconds)).step
+}
+
+#[test]
+fn a_new_commit_waits_for_the_running_job() {
+    assert_eq!(step(&at("b", None, Some(Phase::Running)), 0), Step::Rest);
+}
+
+#[test]
+fn the_commit_asked_for_counts_only_until_the_remote_has_been_asked_again() {
+    assert_eq!(step(&at("a", Some(Published { stands_for: Some("a".into()), ..published("b") }), None), 0), Step::Rest);
+    assert!(matches!(step(&at("a", Some(published("b")), None), 0), Step::Create(Run { sequence: 2, .. })));
+}
+
+#[test]
+fn a_failed_job_waits_out_its_back_off_unless_something_changes() {
+    let failed = || Some(Phase::Ended { at: START, failure: Failure::passing("Failed", "why") });
+    assert_eq!(step(&at("a", None, failed()), 23), Step::Rest);
+    let Step::Create(retry) = step(&at("a", None, failed()), 32) else { panic!("the third failure waits 24 to 32 s") };
+    assert_eq!((retry.ticket.attempt, retry.ticket.last_error.unwrap().message.as_str()), (3, "why"));
+    assert!(matches!(step(&at("b", None, failed()), 0), Step::Create(_)));
+}
+
+#[test]
+fn a_fault_in_the_commit_waits_for_a_change() {
+    let mut stalled =
+        at("a", Some(Published { failure: Some(Failure::lasting("InvalidYAML", "")), ..published("a") }), None);
+    assert_eq!(step(&stalled, 100_000), Step::Rest);
+    stalled.wanted.secrets = "rotated".into();
+    assert!(matches!(step(&stalled, 0), Step::Create(_)));
+}
+
+#[test]
+fn a_stuck_pod_gives_up_its_slot_even_when_no_successor_can_be_made() {
+    let mut stuck = at("a", None, Some(Phase::Starting { since: START, problem: None }));
+    stuck.obstacle = Some(Failure::passing("SecretNotFound", ""));
+    assert_eq!(decide(&stuck, &TIMING, START + TIMING.start_timeout).delete, [(1, true)]);
+}

@@ -1,0 +1,112 @@
+//! From a push to the cluster, and back to nothing.
+
+use super::support::*;
+
+#[test]
+fn a_push_is_deployed_pruned_and_finally_removed() {
+    let world = World::new("admin");
+    world.patch(
+        &format!("namespaces/{}", world.namespace),
+        json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}),
+    );
+    world.repo.set("a", "1");
+    let first = world.repo.set("b", "1");
+    world.watch("app", json!({}));
+    world.kubectl("wait --for=condition=Ready gitrepo/app --timeout=3m");
+    assert_eq!((world.value("a"), world.value("b")), (json!("1"), json!("1")));
+    assert_has(&world.kubectl("get tlrepo"), &[&world.url(), &first, "1/1", "is deployed"]);
+    assert_has(
+        &world.kubectl("get towline"),
+        &["gitrepo.towline.dev/app", "snapshot.", "content.", "bundle.", "bundledeployment."],
+    );
+
+    world.repo.remove("b.yaml");
+    let second = world.repo.set("a", "2");
+    let repo = world.deployed(&second);
+    assert_eq!((world.value("a"), world.value("b")), (json!("2"), Value::Null));
+    let snapshot = format!("snapshots/{}", text_at(&repo, "/status/snapshot"));
+    let spec = &world.wait(&snapshot, |found| found["status"]["outcome"] == "Healthy")["spec"];
+    assert_eq!(
+        (&spec["author"], &spec["subject"], &repo["status"]["fetchedCommit"]),
+        (&json!("Test"), &json!("change"), &json!(second))
+    );
+    assert_has(
+        &world.send("PATCH", &snapshot, &json!({"spec": {"commit": "x"}})).unwrap_err().to_string(),
+        &["immutable"],
+    );
+
+    world.delete(APP);
+    world.wait_gone(APP);
+    assert!(world.value("a").is_null());
+    for kind in ["bundles", "bundledeployments", "snapshots", "contents", "jobs", "pods", "rolebindings"] {
+        until(kind, || world.list(kind).is_empty());
+    }
+    assert_eq!(world.names("serviceaccounts"), ["default"]);
+}
+
+#[test]
+fn the_final_keep_resources_counts_even_with_foreground_deletion() {
+    let world = World::new("admin");
+    world.repo.set("a", "1");
+    world.deploy(json!({}));
+    world.edit(json!({"keepResources": true}));
+    world.send("DELETE", APP, &json!({"propagationPolicy": "Foreground"})).unwrap();
+    world.wait_gone(APP);
+    assert_eq!(world.value("a"), "1");
+    assert!(world.list("bundledeployments").is_empty());
+}
+
+#[test]
+fn a_bundle_that_a_commit_leaves_unchanged_costs_no_write() {
+    let world = World::new("admin");
+    world.repo.set("one/a", "1");
+    world.repo.set("two/b", "1");
+    world.deploy(json!({"paths": ["one", "two"]}));
+    let versions = || {
+        ["bundles/app-two", "bundledeployments/app-two", "configmaps/b"]
+            .map(|object| world.get(object)["metadata"]["resourceVersion"].take())
+    };
+    let before = versions();
+    world.deployed(&world.repo.set("one/a", "2"));
+    assert_eq!(versions(), before);
+}
+
+#[test]
+fn only_clone_has_credentials_and_a_job_can_publish_only_its_own_snapshot() {
+    let world = World::new("admin");
+    world.secret("gitcredential", json!({"username": "u", "password": "p"}));
+    world.server.knobs().login = Some("u:p".into());
+    world.repo.set("a", "1");
+    let commit = world.deploy(json!({}));
+    let (job, pod) = (world.jobs().remove(0), world.list("pods").remove(0));
+    assert_eq!(job["spec"]["template"]["metadata"]["annotations"]["towline.dev/commit"], commit);
+    let mounts = |index: usize| {
+        list_at(&pod["spec"]["containers"][index], "/volumeMounts")
+            .iter()
+            .map(|mount| mount["name"].clone())
+            .collect::<Value>()
+    };
+    assert_eq!((mounts(0), mounts(1)), (json!(["request", "work", "git"]), json!(["request", "work", "tmp", "token"])));
+
+    let bound = json!({"spec": {"boundObjectRef": {"kind": "Pod", "name": pod["metadata"]["name"]}}});
+    let token = world.send("POST", "serviceaccounts/towline-job/token", &bound).unwrap();
+    let as_job = world.as_token(text_at(&token, "/status/token"));
+    let forged = json!({"apiVersion": "towline.dev/v1alpha1", "kind": "Snapshot", "metadata": {"name": format!("{}0", text_at(&job, "/metadata/name"))}, "spec": {}});
+    assert_has(
+        &as_job.send("POST", "snapshots", &forged).unwrap_err().to_string(),
+        &["only the Snapshot that bears its name"],
+    );
+    for kind in ["contents", "secrets", "gitrepos"] {
+        assert_eq!(crate::runtime::code(&as_job.send("GET", kind, &Value::Null).unwrap_err()), 403);
+    }
+}
+
+#[test]
+fn a_bundle_name_that_another_gitrepo_has_is_an_error() {
+    let world = World::new("admin");
+    world.repo.write("fleet.yaml", "name: shared").set("a", "1");
+    world.deploy(json!({}));
+    world.watch("second", json!({}));
+    assert_has(&world.wait_reason("gitrepos/second", "Ready", "NameTaken"), &["shared", "GitRepo app"]);
+    assert_eq!(world.get("bundles/shared")["spec"]["gitRepo"], "app");
+}

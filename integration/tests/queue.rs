@@ -1,0 +1,203 @@
+//! The Job queue.
+
+use super::support::*;
+
+fn is_admitted(job: &Value) -> bool {
+    job["spec"]["suspend"] == false
+}
+
+fn job_of(world: &World, repo: &str) -> Value {
+    eventually(|| match &world.list(&format!("jobs?labelSelector=towline.dev/gitrepo={repo}"))[..] {
+        [job] => Ok(job.clone()),
+        other => Err(format!("{repo} has {} Jobs", other.len())),
+    })
+}
+
+fn commit_of(job: &Value) -> &str {
+    text_at(job, "/spec/template/metadata/annotations/towline.dev~1commit")
+}
+
+fn ticket(job: &Value) -> Value {
+    serde_json::from_str(text_at(job, "/metadata/annotations/towline.dev~1ticket")).unwrap()
+}
+
+/// A controller with one slot, which the GitRepo `blocker` holds until the server is released.
+fn blocked() -> (World, Own) {
+    let world = World::new("own");
+    let controller = world.start("controller", &["--max-concurrent-jobs=1"]);
+    world.repo.set("a", "1");
+    world.server.knobs().hold_pods = true;
+    world.watch("blocker", json!({}));
+    world.wait_reason("gitrepos/blocker", "PodsReady", "Started");
+    (world, controller)
+}
+
+#[test]
+fn namespaces_take_turns_then_priority_then_wait_and_the_queue_survives_a_restart() {
+    let (first, controller) = blocked();
+    let second = World::named(&format!("{}-b", first.namespace));
+    second.repo.set("a", "1");
+    let arrivals =
+        [(&first, "old", 0), (&first, "young", 0), (&first, "urgent", 5), (&second, "b1", 0), (&second, "b2", 0)];
+    for (world, name, priority) in arrivals {
+        world.watch(name, json!({"priority": priority}));
+        assert_has(&world.wait_reason(&format!("gitrepos/{name}"), "Admitted", "Queued"), &["maxConcurrent is 1"]);
+    }
+    until("the depth is reported", || controller.metrics().contains("towline_queue_depth 5"));
+    controller.crash(&first, "controller");
+    let controller = first.start("controller", &["--max-concurrent-jobs=1"]);
+
+    first.server.knobs().hold_pods = false;
+    until("all have run", || {
+        // Jobs first: a Snapshot that comes in between can only lower the count.
+        let admitted: Vec<_> = [first.jobs(), second.jobs()].concat().into_iter().filter(is_admitted).collect();
+        let published = first.list("snapshots").len() + second.list("snapshots").len();
+        assert!(admitted.len() <= published + 1, "more than one Job runs");
+        published == 6
+    });
+    let writes = controller.proxy.take_writes();
+    let admissions = writes.iter().filter(|call| call.status == 200 && call.body["spec"]["suspend"] == false);
+    let order: Vec<_> =
+        admissions.map(|call| call.path.rsplit('/').next().unwrap().split('-').next().unwrap()).collect();
+    assert_eq!(order, ["b1", "urgent", "b2", "old", "young"]);
+    let last_admission = writes.iter().rposition(|call| call.body["spec"]["suspend"] == false).unwrap();
+    assert!(
+        !writes[..last_admission].iter().any(|call| call.path.contains("/young/status")),
+        "a moving queue rewrites no waiting GitRepo"
+    );
+}
+
+#[test]
+fn a_queued_job_is_updated_in_place_and_an_admitted_one_never() {
+    let (world, _controller) = blocked();
+    world.watch("app", json!({}));
+    let (queued, running) = (job_of(&world, "app"), job_of(&world, "blocker"));
+    let pushed = world.repo.set("a", "2");
+    until("the Job has the new commit", || commit_of(&job_of(&world, "app")) == pushed);
+    world.edit(json!({"paths": ["."]}));
+    until("the Job has the new source", || {
+        ticket(&job_of(&world, "app"))["ask"]["source"] != ticket(&queued)["ask"]["source"]
+    });
+    assert_eq!(uid(&job_of(&world, "app")), uid(&queued));
+
+    // A Secret is a volume, so this needs another pod template.
+    world.secret("login", json!({"password": "p"}));
+    world.edit(json!({"clientSecretName": "login"}));
+    until("the Job is replaced", || uid(&job_of(&world, "app")) != uid(&queued));
+    assert_eq!(ticket(&job_of(&world, "app"))["queuedAt"], ticket(&queued)["queuedAt"]);
+
+    assert_eq!(job_of(&world, "blocker")["spec"], running["spec"]);
+    world.patch("gitrepos/blocker", json!({"spec": {"branch": "main"}}));
+    until("a source change replaces the running Job", || uid(&job_of(&world, "blocker")) != uid(&running));
+    until("its pod goes", || {
+        world.list(&format!("pods?labelSelector=job-name={}", text_at(&running, "/metadata/name"))).is_empty()
+    });
+    world.server.knobs().hold_pods = false;
+    world.wait(APP, |repo| repo["status"]["fetchedCommit"] == pushed);
+    assert_eq!(world.list("snapshots?labelSelector=towline.dev/gitrepo=app")[0]["spec"]["requestedCommit"], pushed);
+}
+
+#[test]
+fn thirty_quick_pushes_make_a_handful_of_jobs_and_leave_no_litter() {
+    let world = World::new("admin");
+    world.repo.set("a", "0");
+    world.deploy(json!({}));
+    world.server.knobs().hold_pods = true;
+    let mut last = world.repo.set("a", "1");
+    until("a Job runs", || world.server.clones() == 2);
+    for number in 2..=30 {
+        last = world.repo.set("a", &number.to_string());
+        world.patch(APP, json!({"metadata": {"annotations": {"towline.dev/poll-requested": number.to_string()}}}));
+    }
+    world.server.knobs().hold_pods = false;
+    world.deployed(&last);
+    assert_eq!(world.value("a"), "30");
+    assert!(world.server.clones() <= 3, "{} Jobs ran", world.server.clones());
+    until("only the latest Job and its pod stay", || world.jobs().len() == 1 && world.list("pods").len() == 1);
+}
+
+#[test]
+fn steady_pushing_never_starves_a_sync() {
+    let world = World::new("admin");
+    world.repo.set("a", "start");
+    world.deploy(json!({}));
+    let (mut number, mut seen) = (0, std::collections::HashSet::new());
+    until("three pushes have been deployed while pushing goes on", || {
+        number += 1;
+        world.repo.set("a", &number.to_string());
+        seen.insert(world.value("a"));
+        seen.len() > 3
+    });
+}
+
+#[test]
+fn the_controls_work() {
+    let world = World::new("admin");
+    world.repo.set("a", "1");
+    let first = world.deploy(json!({"disablePolling": true}));
+    // It shares the poll, and shows that time passes.
+    world.watch("clock", json!({"paused": true}));
+    let second = world.repo.set("a", "2");
+    world.wait("gitrepos/clock", |repo| repo["status"]["fetchedCommit"] == second);
+    assert_eq!(world.get(APP)["status"]["commit"], first);
+
+    world.edit(json!({"paused": true}));
+    assert_has(&world.unready("Paused"), &["the GitRepo is paused"]);
+    assert_eq!((world.value("a"), &world.get(APP)["status"]["fetchedCommit"]), (json!("1"), &json!(second)));
+    world.edit(json!({"paused": false}));
+    world.deployed(&second);
+
+    let third = world.repo.set("a", "3");
+    world.patch(APP, json!({"metadata": {"annotations": {"towline.dev/poll-requested": "now"}}}));
+    assert_eq!(world.wait(APP, |repo| repo["metadata"]["annotations"].is_null())["status"]["commit"], third);
+    let before = world.deployed(&third)["status"]["snapshot"].take();
+
+    world.patch("configmaps/a", json!({"data": {"v": "by hand"}}));
+    world.edit(json!({"forceSyncGeneration": 1}));
+    assert_ne!(world.deployed(&third)["status"]["snapshot"], before);
+    assert_eq!(world.value("a"), "3");
+}
+
+/// The test plays Kueue's part: it sets `suspend`, which Towline must leave alone.
+#[test]
+fn a_kueue_label_hands_admission_over() {
+    let world = World::new("admin");
+    world.repo.set("a", "1");
+    let spec = json!({"repo": world.url(), "pollingInterval": "1s", "targetNamespace": world.namespace});
+    let metadata = json!({"labels": {"kueue.x-k8s.io/queue-name": "ci"}});
+    world.create(
+        "gitrepos",
+        "app",
+        json!({"apiVersion": "towline.dev/v1alpha1", "kind": "GitRepo", "metadata": metadata, "spec": spec}),
+    );
+    assert_has(&world.unready("WaitingForKueue"), &["queue ci"]);
+    let queued = job_of(&world, "app");
+    let pushed = world.repo.set("a", "2");
+    until("the Job has the new commit", || commit_of(&job_of(&world, "app")) == pushed);
+    let job = job_of(&world, "app");
+    assert_eq!(
+        (uid(&job), is_admitted(&job), &job["metadata"]["labels"]["kueue.x-k8s.io/queue-name"]),
+        (uid(&queued), false, &json!("ci"))
+    );
+    world.patch(&format!("jobs/{}", text_at(&job, "/metadata/name")), json!({"spec": {"suspend": false}}));
+    world.deployed(&pushed);
+}
+
+#[test]
+fn old_snapshots_and_their_contents_are_collected() {
+    let world = World::new("admin");
+    world.repo.set("a", "0");
+    let pinned = world.deploy(json!({}));
+    let first = world.names("snapshots").remove(0);
+    world.edit(json!({"pinnedSnapshot": first}));
+    for number in 1..=11 {
+        let commit = world.repo.set("a", &number.to_string());
+        world.patch(APP, json!({"metadata": {"annotations": {"towline.dev/poll-requested": commit}}}));
+        world.wait(APP, |repo| repo["status"]["fetchedCommit"] == commit);
+    }
+    until("ten and the pinned one are left", || {
+        world.list("snapshots").len() == 11 && world.list("contents").len() == 11
+    });
+    assert!(world.names("snapshots").contains(&first));
+    world.deployed(&pinned);
+}

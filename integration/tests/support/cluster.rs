@@ -1,0 +1,185 @@
+//! An API server, seen from one namespace. Objects are named `plural/name`.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde_json::{Value, json};
+
+use super::{block_on, condition, eventually, list_at, run, text_at};
+
+#[derive(Clone)]
+pub struct Kube {
+    pub client: kube::Client,
+    pub kubeconfig: PathBuf,
+    pub namespace: String,
+}
+
+pub fn setting(name: &str) -> PathBuf {
+    std::env::var_os(name).unwrap_or_else(|| panic!("{name} is not set; run the cluster tests with `make test`")).into()
+}
+
+impl Kube {
+    /// Only ever the local cluster, whatever KUBECONFIG says.
+    pub fn admin(namespace: &str) -> Self {
+        Self::new(setting("TOWLINE_CLUSTER").join("kubeconfig"), namespace)
+    }
+
+    pub fn new(kubeconfig: PathBuf, namespace: &str) -> Self {
+        let client = block_on(async {
+            let config = kube::Config::from_custom_kubeconfig(
+                Kubeconfig::read_from(&kubeconfig).unwrap(),
+                &KubeConfigOptions::default(),
+            )
+            .await;
+            kube::Client::try_from(config.unwrap()).unwrap()
+        });
+        Self { client, kubeconfig, namespace: namespace.to_owned() }
+    }
+
+    pub fn within(&self, namespace: &str) -> Self {
+        Self { namespace: namespace.to_owned(), ..self.clone() }
+    }
+
+    fn path(&self, object: &str) -> String {
+        let plural = object.split(['/', '?']).next().unwrap();
+        let root = match plural {
+            "gitrepos" | "snapshots" | "contents" | "bundles" | "bundledeployments" | "clusters" | "clustergroups"
+            | "policies" => "apis/towline.dev/v1alpha1",
+            "deployments" => "apis/apps/v1",
+            "jobs" => "apis/batch/v1",
+            "leases" => "apis/coordination.k8s.io/v1",
+            "horizontalpodautoscalers" => "apis/autoscaling/v2",
+            "customresourcedefinitions" => "apis/apiextensions.k8s.io/v1",
+            _ if plural.contains("role") => "apis/rbac.authorization.k8s.io/v1",
+            _ => "api/v1",
+        };
+        let is_global = matches!(plural, "namespaces" | "policies" | "customresourcedefinitions")
+            || plural.starts_with("clusterrole");
+        if is_global { format!("/{root}/{object}") } else { format!("/{root}/namespaces/{}/{object}", self.namespace) }
+    }
+
+    pub fn send(&self, method: &str, object: &str, body: &Value) -> kube::Result<Value> {
+        let kind = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
+        let request = http::Request::builder()
+            .method(method)
+            .uri(self.path(object))
+            .header("content-type", kind)
+            .body(body)
+            .unwrap();
+        Ok(serde_json::from_str(&block_on(self.client.request_text(request))?).unwrap())
+    }
+
+    /// Null if it is not there.
+    pub fn get(&self, object: &str) -> Value {
+        crate::runtime::found(self.send("GET", object, &Value::Null)).unwrap().unwrap_or_default()
+    }
+
+    pub fn list(&self, plural: &str) -> Vec<Value> {
+        list_at(&self.get(plural), "/items").to_vec()
+    }
+
+    pub fn names(&self, plural: &str) -> Vec<String> {
+        self.list(plural).iter().map(|item| text_at(item, "/metadata/name").to_owned()).collect()
+    }
+
+    #[track_caller]
+    pub fn create(&self, plural: &str, name: &str, body: Value) -> Value {
+        self.send("POST", plural, &super::with(body, json!({"metadata": {"name": name}}))).unwrap()
+    }
+
+    #[track_caller]
+    pub fn patch(&self, object: &str, patch: Value) -> Value {
+        self.send("PATCH", object, &patch).unwrap()
+    }
+
+    #[track_caller]
+    pub fn delete(&self, object: &str) {
+        self.send("DELETE", object, &json!({"propagationPolicy": "Background"})).unwrap();
+    }
+
+    /// Creates or replaces a Secret's data.
+    pub fn secret(&self, name: &str, data: Value) {
+        let body = json!({"metadata": {"name": name}, "stringData": data});
+        self.send("PATCH", &format!("secrets/{name}"), &body).or_else(|_| self.send("POST", "secrets", &body)).unwrap();
+    }
+
+    #[track_caller]
+    pub fn wait(&self, object: &str, test: impl Fn(&Value) -> bool) -> Value {
+        eventually(|| {
+            let found = self.get(object);
+            let summary = list_at(&found, "/status/conditions")
+                .iter()
+                .map(|c| format!("\n  {}={} {} {}", c["type"], c["status"], c["reason"], c["message"]));
+            if test(&found) {
+                Ok(found)
+            } else {
+                Err(format!("{}/{object} {}{}", self.namespace, found["data"], summary.collect::<String>()))
+            }
+        })
+    }
+
+    #[track_caller]
+    pub fn wait_gone(&self, object: &str) {
+        self.wait(object, Value::is_null);
+    }
+
+    /// Waits for a condition of the current spec to have this reason, and returns its message.
+    #[track_caller]
+    pub fn wait_reason(&self, object: &str, kind: &str, reason: &str) -> String {
+        let found = self.wait(object, |found| {
+            let condition = condition(found, kind);
+            condition["reason"] == reason && condition["observedGeneration"] == found["metadata"]["generation"]
+        });
+        text_at(condition(&found, kind), "/message").to_owned()
+    }
+
+    /// The key `v` of a ConfigMap.
+    pub fn value(&self, name: &str) -> Value {
+        self.get(&format!("configmaps/{name}"))["data"]["v"].take()
+    }
+
+    #[track_caller]
+    pub fn wait_value(&self, name: &str, value: &str) {
+        self.wait(&format!("configmaps/{name}"), |found| found["data"]["v"] == value);
+    }
+
+    /// kubectl, Helm or towline, aimed at this cluster and namespace.
+    pub fn command(&self, program: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(if program == "towline" { setting("TOWLINE_BINARY") } else { program.into() });
+        command.env("KUBECONFIG", &self.kubeconfig).args(["--namespace", &self.namespace]).args(arguments);
+        command
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, arguments: &str) -> String {
+        run(&mut self.command("kubectl", &arguments.split(' ').collect::<Vec<_>>()), "").unwrap()
+    }
+
+    #[track_caller]
+    pub fn helm(&self, arguments: &str) -> String {
+        run(&mut self.command("helm", &arguments.split(' ').collect::<Vec<_>>()), "").unwrap()
+    }
+
+    pub fn token(&self, account: &str) -> String {
+        let reply = self.send(
+            "POST",
+            &format!("serviceaccounts/{account}/token"),
+            &json!({"spec": {"expirationSeconds": 7200}}),
+        );
+        text_at(&reply.unwrap(), "/status/token").to_owned()
+    }
+
+    /// This cluster's kubeconfig, with a token in place of the admin's certificate.
+    pub fn kubeconfig_with(&self, token: &str) -> Value {
+        let file = std::fs::read(&self.kubeconfig).unwrap();
+        let mut config = crate::manifest::single("", &file, &<_>::default()).unwrap().value;
+        config["users"][0]["user"] = json!({"token": token});
+        config
+    }
+
+    pub fn as_token(&self, token: &str) -> Self {
+        Self::new(super::scratch_file(&self.kubeconfig_with(token).to_string()), &self.namespace)
+    }
+}
