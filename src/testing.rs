@@ -49,3 +49,67 @@ pub fn awkward_strings() -> Vec<String> {
 pub fn awkward_map() -> serde_json::Map<String, serde_json::Value> {
     awkward_strings().into_iter().map(|text| (text.clone(), text.into())).collect()
 }
+
+pub fn hmac_sha256(key: &str, message: &str) -> Vec<u8> {
+    ring::hmac::sign(&ring::hmac::Key::new(ring::hmac::HMAC_SHA256, key.as_bytes()), message.as_bytes())
+        .as_ref()
+        .to_vec()
+}
+
+pub struct Webhook {
+    /// The key of the Secret that verifies it.
+    pub key: &'static str,
+    pub headers: Vec<(&'static str, String)>,
+    pub body: String,
+}
+
+/// A signed push from each provider, cut down to the fields that name the repository and the ref.
+pub fn webhook_samples(url: &str, name: &str, id: &str, secret: &str) -> Vec<Webhook> {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    use serde_json::json;
+    let (kind, short) =
+        name.strip_prefix("refs/tags/").map_or(("branch", name.trim_start_matches("refs/heads/")), |tag| ("tag", tag));
+    let github =
+        json!({"ref": name, "after": id, "repository": {"clone_url": url, "html_url": "https://elsewhere.test/x"}});
+    let gitlab = json!({"ref": name, "after": id, "project": {"git_http_url": url, "web_url": url, "ssh_url": null}, "repository": {"url": url}});
+    let cloud = json!({"push": {"changes": [{"old": null, "new": {"type": kind, "name": short, "target": {"hash": id}}}]}, "repository": {"links": {"html": {"href": url}}}});
+    let server = json!({"changes": [{"ref": {"id": name}, "refId": name, "toHash": id}], "repository": {"project": {"key": "T"}, "links": {"clone": [{"name": "http", "href": url}]}}});
+    let azure = json!({"eventType": "git.push", "resource": {"refUpdates": [{"name": name, "newObjectId": id}], "repository": {"remoteUrl": url}}});
+    let basic = format!("Basic {}", BASE64_STANDARD.encode(format!("hook:{secret}")));
+    let samples: [(_, _, &[_]); 9] = [
+        ("github", &github, &[("x-github-event", "push"), ("x-hub-signature-256", "sha256=HMAC")]),
+        (
+            "gitlab",
+            &gitlab,
+            &[
+                ("x-gitlab-event", if kind == "tag" { "Tag Push Hook" } else { "Push Hook" }),
+                ("x-gitlab-token", secret),
+            ],
+        ),
+        ("gogs", &github, &[("x-gitea-event", "push"), ("x-github-event", "push"), ("x-gitea-signature", "HMAC")]),
+        ("gogs", &github, &[("x-forgejo-event", "push"), ("x-github-event", "push"), ("x-forgejo-signature", "HMAC")]),
+        ("gogs", &github, &[("x-gogs-event", "push"), ("x-github-event", "push"), ("x-gogs-signature", "HMAC")]),
+        (
+            "bitbucket",
+            &cloud,
+            &[("x-event-key", "repo:push"), ("x-hook-uuid", "1234"), ("x-hub-signature", "sha256=HMAC")],
+        ),
+        ("bitbucket", &cloud, &[("x-event-key", "repo:push"), ("x-hook-uuid", secret)]),
+        ("bitbucket-server", &server, &[("x-event-key", "repo:refs_changed"), ("x-hub-signature", "sha256=HMAC")]),
+        ("azure-password", &azure, &[("authorization", &basic)]),
+    ];
+    let sample = |(key, body, headers): (_, &serde_json::Value, &[(_, &str)])| {
+        let (body, tag) = (body.to_string(), hex::encode(hmac_sha256(secret, &body.to_string())));
+        Webhook {
+            key,
+            headers: headers.iter().map(|(name, value)| (*name, value.replace("HMAC", &tag))).collect(),
+            body,
+        }
+    };
+    samples.into_iter().map(sample).collect()
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    assert!(parts.iter().all(|part| text.contains(part)), "expected {parts:?} in: {text}");
+}

@@ -4,10 +4,20 @@
 
 #![expect(clippy::needless_pass_by_value, reason = "helpers take `json!` literals")]
 
+mod applying;
 mod bad_input;
+mod charts;
 mod failures;
+mod git_access;
+mod git_refs;
+mod health;
+mod helm;
 mod lifecycle;
 mod operating;
+mod pruning;
 mod queue;
+mod rollback;
 mod status_rules;
 mod support;
+mod tenants;
+mod webhooks;

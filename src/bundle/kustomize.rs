@@ -65,6 +65,9 @@ pub async fn build(
 
 /// Kustomize prints whole objects in some errors, and those may be Secrets.
 fn tidy(mut failure: Failure) -> Failure {
+    if failure.message.contains("--enable-helm") {
+        failure.message = "helmCharts is not supported; name the chart in helm.chart of a fleet.yaml".into();
+    }
     let dumps = ["map[", "{\"", "apiVersion:", "\n", "&{", "[]interface"];
     if let Some(start) = dumps.iter().filter_map(|dump| failure.message.find(dump)).min() {
         failure.message.replace_range(start.., "...");

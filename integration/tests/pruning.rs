@@ -1,0 +1,217 @@
+//! What is deleted, and above all what is not.
+
+use super::support::*;
+
+const CHART: &str = "{apiVersion: v2, name: c, version: 1.0.0}";
+
+fn annotated(name: &str, annotations: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "annotations": annotations}, "data": {"v": "1"}})
+}
+
+#[test]
+fn an_object_keeps_its_uid_wherever_it_moves() {
+    let world = World::new("admin");
+    world
+        .repo
+        .write("a/moving.yaml", config_map("moving", "0"))
+        .write("a/x.yaml", config_map("x", "1"))
+        .write("b/w.yaml", config_map("w", "1"));
+    world
+        .repo
+        .write("h/Chart.yaml", CHART)
+        .write("h/fleet.yaml", "helm: {releaseName: kept}")
+        .write("h/templates/z.yaml", config_map("z", "1"));
+    world.deploy(json!({"paths": ["*"]}));
+    let uids = || ["moving", "x", "w", "z"].map(|name| uid(&world.get(&format!("configmaps/{name}"))));
+    let before = uids();
+    let moves = [
+        ("a/moving.yaml b", "b/moving.yaml"),
+        ("b renamed", "renamed/moving.yaml"),
+        ("renamed/moving.yaml h/templates", "h/templates/moving.yaml"),
+        ("h chart", "chart/templates/moving.yaml"),
+        ("chart/templates/moving.yaml a", "a/moving.yaml"),
+    ];
+    for (number, (step, path)) in (1..).zip(moves) {
+        world.repo.git(&format!("mv {step}"));
+        world.repo.write(path, config_map("moving", &number.to_string()));
+        world.push();
+        assert_eq!((uids(), world.value("moving")), (before.clone(), json!(number.to_string())), "after {step}");
+    }
+    assert!(world.get("configmaps/moving")["metadata"]["annotations"].is_null());
+    assert_eq!(world.helm("list --short"), "kept\n");
+
+    world.repo.write("chart/fleet.yaml", "helm: {releaseName: other}");
+    world.push();
+    assert_eq!((uids(), world.helm("list --short")), (before, "other\n".into()));
+    assert_eq!(world.names("bundledeployments"), ["app-a", "app-chart", "app-renamed"]);
+}
+
+#[test]
+fn nothing_is_pruned_until_every_bundle_has_been_applied() {
+    let world = World::new("admin");
+    world
+        .repo
+        .write("a/x.yaml", config_map("x", "1"))
+        .write("a/gone.yaml", config_map("gone", "1"))
+        .write("c/z.yaml", config_map("z", "1"))
+        .set("b/w", "1");
+    world.deploy(json!({"paths": ["*"]}));
+    world.repo.remove("a/gone.yaml").remove("c").write("a/x.yaml", config_map("x", "2"));
+    world.repo.write("b/bad.json", with(workload("web", true), json!({"spec": {"replicas": -1}}))).commit();
+    world.unready("Invalid");
+    world.wait_value("x", "2");
+    world.server.await_polls(2);
+    assert_eq!((world.value("gone"), world.value("z")), (json!("1"), json!("1")));
+    world.repo.remove("b/bad.json");
+    world.push();
+    assert_eq!((world.value("gone"), world.value("z")), (Value::Null, Value::Null));
+}
+
+#[test]
+fn marked_replaced_and_foreign_objects_stay() {
+    for chart in [false, true] {
+        let world = World::new("admin");
+        let path = |name: &str| format!("a/templates/{name}.json");
+        if chart {
+            world.repo.write("a/Chart.yaml", CHART);
+        }
+        world.repo.write(&path("marked"), annotated("marked", json!({"towline.dev/prune": "disabled"})));
+        world.repo.write(&path("helms"), annotated("helms", json!({"helm.sh/resource-policy": "keep"})));
+        for name in ["marked-live", "remade", "plain"] {
+            world.repo.write(&path(name), annotated(name, json!({})));
+        }
+        world.deploy(json!({"paths": ["a"]}));
+        world.kubectl("annotate configmap marked-live helm.sh/resource-policy=keep");
+        let mut copy = world.get("configmaps/remade");
+        world.delete("configmaps/remade");
+        copy["metadata"] =
+            json!({"labels": copy["metadata"]["labels"], "annotations": copy["metadata"]["annotations"]});
+        world.create("configmaps", "remade", copy.clone());
+        world.create("configmaps", "look-alike", copy);
+        world.delete(APP);
+        world.wait_gone(APP);
+        assert_eq!(
+            world.names("configmaps"),
+            ["helms", "kube-root-ca.crt", "look-alike", "marked", "marked-live", "remade"],
+            "chart: {chart}"
+        );
+    }
+}
+
+#[test]
+fn a_new_api_version_prunes_nothing_and_a_crd_stays_unless_asked() {
+    let world = World::new("admin");
+    let definition = format!("customresourcedefinitions/{}", text_at(&crd(&world), "/metadata/name"));
+    let widget_uid =
+        || world.kubectl(&format!("get widgets.{}.test w --output jsonpath={{.metadata.uid}}", world.namespace));
+    world
+        .repo
+        .write("crd/crd.json", crd(&world))
+        .write("use/w.json", widget(&world, "v1"))
+        .write("use/fleet.yaml", format!("defaultNamespace: {}", world.namespace));
+    world.deploy(json!({"targetNamespace": null, "paths": ["*"]}));
+    let before = widget_uid();
+    world.repo.write("use/w.json", widget(&world, "v2")).remove("crd");
+    world.push();
+    assert!(widget_uid() == before && world.get(&definition).is_object());
+
+    world.repo.write("crd/crd.json", crd(&world)).write("crd/fleet.yaml", "deleteCRDResources: true");
+    world.push();
+    world.delete(APP);
+    world.wait_gone(APP);
+    world.wait_gone(&definition);
+}
+
+#[test]
+fn equal_objects_are_shared_and_otherwise_the_first_keeps_it() {
+    let world = World::new("admin");
+    world.repo.set("first/a", "1");
+    world.repo.set("second/a", "1");
+    let commit = world.deploy(json!({"paths": ["first"]}));
+    world.watch("later", json!({"paths": ["second"], "correctDrift": {"enabled": true}}));
+    world.deployed_by("later", &commit);
+    let before = uid(&world.get("configmaps/a"));
+
+    world.deployed(&world.repo.set("first/a", "2"));
+    assert_has(
+        &world.wait_reason("gitrepos/later", "Ready", "OwnershipConflict"),
+        &["bundle app-first of GitRepo", "/app", "later-second"],
+    );
+    assert_eq!(world.value("a"), "2");
+    world.delete(APP);
+    world.wait_value("a", "1");
+    assert_eq!(uid(&world.get("configmaps/a")), before);
+    world.delete("gitrepos/later");
+    world.wait_gone("configmaps/a");
+}
+
+#[test]
+fn a_namespace_stays_while_anyone_claims_it_or_keeps_things_in_it() {
+    let world = World::new("admin");
+    let name = format!("{}-shared", world.namespace);
+    let is_there = || world.get(&format!("namespaces/{name}"))["status"]["phase"] == "Active";
+    let commit = world.repo.write("ns.json", namespace(&name)).commit();
+    let add = |repo: &str| {
+        world.watch(repo, json!({"targetNamespace": null}));
+        world.deployed_by(repo, &commit);
+    };
+    let remove = |repo: &str| {
+        world.delete(&format!("gitrepos/{repo}"));
+        world.wait_gone(&format!("gitrepos/{repo}"));
+    };
+    ["one", "two"].into_iter().for_each(add);
+    remove("one");
+    assert!(is_there());
+    world.within(&name).create("configmaps", "by-hand", json!({}));
+    remove("two");
+    assert!(is_there());
+    world.within(&name).delete("configmaps/by-hand");
+    add("three");
+    remove("three");
+    assert!(!is_there());
+}
+
+#[test]
+fn a_lost_or_corrupt_content_deletes_nothing_and_is_rebuilt() {
+    let world = World::new("admin");
+    world.repo.set("a", "1");
+    let commit = world.deploy(json!({"correctDrift": {"enabled": true}}));
+    let (content, before) = (world.list("contents").remove(0), uid(&world.get("configmaps/a")));
+    let (name, object) =
+        (text_at(&content, "/metadata/name"), format!("contents/{}", text_at(&content, "/metadata/name")));
+    world.server.fail(Some(503));
+    world.unready("RemoteUnreachable");
+    world.delete(&object);
+    world.server.fail(None);
+    world.wait(&object, Value::is_object);
+    world.deployed(&commit);
+
+    world.server.knobs().hold_pods = true;
+    world.delete(&object);
+    world.create(
+        "contents",
+        name,
+        with(content.clone(), json!({"metadata": {"resourceVersion": null, "uid": null}, "spec": {"data": "AAAA"}})),
+    );
+    world.patch("configmaps/a", json!({"data": {"v": "drifted"}}));
+    world.server.knobs().hold_pods = false;
+    world.wait_value("a", "1");
+    assert_eq!((uid(&world.get("configmaps/a")), &world.get(&object)["spec"]), (before, &content["spec"]));
+}
+
+#[test]
+fn deleting_the_whole_namespace_does_not_hang() {
+    let (world, elsewhere) = (World::new("tenant"), World::new("tenant"));
+    [&world, &elsewhere].into_iter().for_each(|place| grant(place, "edit", &world, "default"));
+    world
+        .repo
+        .write("a/Chart.yaml", CHART)
+        .write("a/templates/a.yaml", config_map("a", "1"))
+        .write("a/fleet.yaml", format!("namespace: {}", world.namespace));
+    world.repo.write("b/fleet.yaml", format!("namespace: {}", elsewhere.namespace)).set("b/b", "1");
+    world.deploy(json!({"targetNamespace": null}));
+    elsewhere.delete("rolebindings/default");
+    world.delete(&format!("namespaces/{}", world.namespace));
+    world.wait_gone(&format!("namespaces/{}", world.namespace));
+    assert_eq!(elsewhere.value("b"), "1", "what the account may no longer delete is left");
+}

@@ -1,0 +1,57 @@
+//! Pins and automatic rollback.
+
+use super::support::*;
+
+#[test]
+fn a_pin_needs_no_job_and_no_git_server() {
+    let world = World::new("admin");
+    world
+        .repo
+        .write("chart/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}")
+        .write("built/kustomization.yaml", "resources: [k.yaml]");
+    let version = |value: &str| ["chart/templates/h", "built/k", "plain/p"].map(|name| world.repo.set(name, value));
+    let values = || ["h", "k", "p"].map(|name| world.value(name));
+    version("1");
+    let (first, snapshot) = (world.deploy(json!({"paths": ["*"]})), world.names("snapshots").remove(0));
+    version("2");
+    let second = world.push();
+    world.server.fail(Some(503));
+
+    world.edit(json!({"pinnedSnapshot": "no-such"}));
+    assert_has(&world.unready("PinNotFound"), &["no-such"]);
+    assert_eq!(values(), ["2"; 3]);
+    world.edit(json!({"pinnedSnapshot": snapshot, "branch": "whatever"}));
+    assert_eq!(condition(&world.deployed(&first), "Ready")["reason"], "Pinned");
+    assert_eq!(values(), ["1"; 3]);
+
+    world.server.fail(None);
+    world.edit(json!({"pinnedSnapshot": null, "branch": null}));
+    world.deployed(&second);
+    assert_eq!(values(), ["2"; 3]);
+}
+
+#[test]
+fn a_commit_that_fails_or_stays_unhealthy_is_replaced_until_a_newer_one_comes() {
+    let world = World::new("admin");
+    world.repo.write("web.json", workload("web", true)).set("a", "good");
+    let good = world.deploy(json!({"autoRollback": {"timeout": "1h"}}));
+    let rolled_back = |bad: &str, cause: &str| {
+        let expected = format!("commit {} was rolled back to {}", &bad[..7], &good[..7]);
+        let repo = world.wait(APP, |repo| text_at(condition(repo, "Ready"), "/message").starts_with(&expected));
+        assert_has(&condition(&repo, "Ready").to_string(), &["RolledBack", "False", cause]);
+        world.wait_value("a", "good");
+    };
+    rolled_back(&world.repo.write("job.json", job("migrate", "false")).set("a", "failing"), "BackoffLimitExceeded");
+    world.wait_gone("jobs/migrate");
+
+    world.edit(json!({"autoRollback": {"timeout": "2s"}, "paused": true}));
+    let unhealthy = world.repo.remove("job.json").write("web.json", workload("web", false)).set("a", "unhealthy");
+    world.unready("Paused");
+    world.server.await_polls(4);
+    assert_eq!(world.list("snapshots").last().unwrap()["status"]["outcome"], "Deploying", "a pause causes no rollback");
+    world.edit(json!({"paused": false}));
+    rolled_back(&unhealthy, "Deployment");
+
+    world.edit(json!({"autoRollback": {"timeout": "1h"}}));
+    world.deployed(&world.repo.write("web.json", workload("web", true)).set("a", "fixed"));
+}

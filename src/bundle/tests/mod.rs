@@ -1,0 +1,66 @@
+//! Reading whole repositories. These tests run the real Helm and Kustomize.
+
+mod content;
+mod files;
+mod options;
+mod templates;
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::content::Payload;
+use super::customize::{self, Facts, Fitted};
+use super::{ChartAccess, Checkout, Reading, Request, read};
+use crate::api::{Limits, Source};
+use crate::testing::{assert_has, config_map, tree};
+
+fn read_directory(directory: &Path, source: &Source, limits: Limits) -> Reading {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+    let _inside = runtime.enter();
+    read(
+        &Checkout::new(directory, limits),
+        &Request { name: "app", salt: "", source, access: &ChartAccess::default(), remote_resources: false },
+    )
+}
+
+fn reading<T: AsRef<[u8]>>(files: &[(&str, T)]) -> Reading {
+    read_directory(tree(files).path(), &Source::default(), Limits::default())
+}
+
+impl Reading {
+    fn errors(&self) -> String {
+        self.error
+            .iter()
+            .chain(self.bundles.iter().filter_map(|bundle| bundle.error.as_ref()))
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.bundles.iter().map(|bundle| bundle.name.as_str()).collect()
+    }
+
+    /// What the first bundle gives a cluster with these labels.
+    #[track_caller]
+    fn fitted(&self, labels: &[(&str, &str)]) -> Fitted {
+        assert_eq!(self.errors(), "");
+        let cluster = Facts {
+            labels: labels.iter().map(|(key, value)| ((*key).to_owned(), (*value).to_owned())).collect(),
+            ..Facts::default()
+        };
+        let definition = self.bundles[0].definition.as_ref().unwrap();
+        customize::fit(definition, &<_>::default(), &customize::applied(definition, &cluster).unwrap())
+    }
+
+    #[track_caller]
+    fn payload(&self, labels: &[(&str, &str)]) -> Payload {
+        Payload::from_files(self.blobs[&self.fitted(labels).content.unwrap()].unpack().unwrap()).unwrap()
+    }
+
+    #[track_caller]
+    fn objects(&self, labels: &[(&str, &str)]) -> Vec<Value> {
+        self.payload(labels).objects.into_iter().map(|object| object.value).collect()
+    }
+}

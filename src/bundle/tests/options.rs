@@ -1,0 +1,103 @@
+//! fleet.yaml, customizations and values.
+
+use serde_json::json;
+
+use super::*;
+use crate::bundle::values::Values;
+
+const CHART: (&str, &str) = ("Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}");
+
+fn values(found: &Reading, labels: &[(&str, &str)]) -> Value {
+    let mut merged = Values::default();
+    found
+        .fitted(labels)
+        .values
+        .iter()
+        .for_each(|name| merged.merge(Values::from_files(&found.blobs[name].unpack().unwrap()).unwrap()));
+    merged.values.into()
+}
+
+#[test]
+fn what_fleet_forgives_is_forgiven_with_a_warning() {
+    let file = "defaultnamespace: one\ndependsOn:\nnamespaceLables: {}\nimageScans: []\ndownstreamResources: []\n\
+                helm:\n  releaseName: a\n  releaseName: b\n  valuesFiles:\n  values: {CamelCase: null}\n";
+    let found = reading(&[CHART, ("fleet.yaml", file)]);
+    let options = found.fitted(&[]).options;
+    assert_eq!(
+        (options.home(), options.helm.release_name.as_str(), values(&found, &[])),
+        ("one", "b", json!({"CamelCase": null}))
+    );
+    let expected = [
+        "defaultnamespace is read as defaultNamespace",
+        "fleet.yaml:8: the key \"releaseName\" is repeated",
+        "the nearest is namespaceLabels",
+        "imageScans: Is not",
+        "downstreamResources: Is not",
+    ];
+    assert_has(&found.warnings.join("\n"), &expected);
+}
+
+#[test]
+fn mistakes_in_fleet_yaml_are_errors() {
+    for (file, cause) in [
+        ("- a", "the file must be a map"),
+        ("name: Not_Valid", "name \"Not_Valid\" must be"),
+        ("helm: {releaseName: --post-renderer=x}", "helm.releaseName"),
+        ("dependsOn: [{acceptedStates: [Ready]}]", "neither name nor selector"),
+        ("dependsOn: [{name: a, acceptedStates: [Fine]}]", "acceptedStates[0] must be one of"),
+        ("rolloutStrategy: {maxUnavailable: half}", "neither a whole number nor a percentage"),
+        ("helm: {valuesFiles: [absent.yaml]}", "absent.yaml does not exist"),
+        ("helm: {chart: absent}", "absent, which does not exist"),
+    ] {
+        assert_has(&reading(&[("fleet.yaml", file)]).errors(), &[cause]);
+    }
+}
+
+#[test]
+fn customizations_merge_in_both_modes() {
+    let file = |mode: &str| {
+        format!(
+            "targetCustomizationMode: {mode}\nhelm: {{values: {{a: {{x: 1}}, list: [1]}}, valuesFiles: [../base/values.yaml]}}\ntargetCustomizations:\n\
+             - {{clusterSelector: null, namespace: never}}\n\
+             - {{clusterSelector: {{matchLabels: {{env: prod}}}}, namespaceLabels: {{p: q}}, helm: {{values: {{a: {{z: 2}}, list: [2]}}}}}}\n\
+             - {{clusterSelector: {{}}, namespace: all, helm: {{values: {{limits: {{cpu: null}}}}}}}}"
+        )
+    };
+    let read = |mode| {
+        reading(&[
+            ("app/Chart.yaml", CHART.1),
+            ("app/fleet.yaml", &file(mode)),
+            ("base/values.yaml", "limits: {cpu: 1}"),
+        ])
+    };
+    let (first, all, prod) = (read("FirstMatch"), read("AllMatches"), [("env", "prod")]);
+    let chart = |found: Reading| Reading {
+        bundles: found.bundles.into_iter().filter(|bundle| bundle.path == "app").collect(),
+        ..found
+    };
+    let (first, all) = (chart(first), chart(all));
+    assert_eq!(values(&first, &prod), json!({"a": {"x": 1, "z": 2}, "list": [2], "limits": {"cpu": 1}}));
+    assert_eq!(values(&all, &prod), json!({"a": {"x": 1, "z": 2}, "list": [2], "limits": {"cpu": null}}));
+    assert_eq!((first.fitted(&prod).options.home(), first.fitted(&[]).options.home()), ("default", "all"));
+    assert!(all.fitted(&[]).options.namespace_labels.is_empty());
+}
+
+#[test]
+fn a_variant_that_no_customization_asks_for_fails_only_the_clusters_that_get_it() {
+    let file = "targetCustomizations: [{clusterSelector: {matchLabels: {env: dev}}, kustomize: {dir: dev}}]";
+    let found = reading(&[
+        ("fleet.yaml", file),
+        ("dev/kustomization.yaml", "resources: [a.yaml]"),
+        ("dev/a.yaml", &config_map("a", "1")),
+    ]);
+    assert_eq!(found.objects(&[("env", "dev")]).len(), 1);
+    assert_has(&found.fitted(&[]).content.unwrap_err().message, &["kustomize.dir"]);
+}
+
+#[test]
+fn a_chart_carries_no_other_clusters_values_and_a_definition_carries_none_at_all() {
+    let file = "helm: {values: {a: marker}, valuesFiles: [values.yaml]}\ntargetCustomizations: [{clusterName: p, helm: {valuesFiles: [env/values.yaml]}}]";
+    let found = reading(&[CHART, ("fleet.yaml", file), ("values.yaml", "b: 1"), ("env/values.yaml", "c: marker")]);
+    assert_eq!(found.payload(&[]).chart.keys().collect::<Vec<_>>(), ["Chart.yaml", "values.yaml"]);
+    assert!(!crate::api::to_json(&found.bundles).to_string().contains("marker"));
+}
