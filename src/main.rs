@@ -8,7 +8,8 @@ mod bundle;
 mod cli;
 mod controller;
 mod git;
-#[cfg(all(test, feature = "cluster-tests"))]
+#[cfg(test)]
+#[cfg(feature = "cluster-tests")]
 #[path = "../integration/tests/mod.rs"]
 mod integration;
 mod job;

@@ -135,7 +135,9 @@ fn objects_of_kubectl_and_helm_are_adopted_and_lose_the_fields_that_git_lacks() 
     world.kubectl("annotate configmap client by=hand");
     let names = ["client", "server", "helm"];
     let before = names.map(|name| uid(&world.get(&format!("configmaps/{name}"))));
-    names.iter().for_each(|name| drop(world.repo.set(name, "new")));
+    for name in names {
+        world.repo.set(name, "new");
+    }
     world.deploy(json!({}));
     let after = names.map(|name| world.get(&format!("configmaps/{name}")));
     assert_eq!(after.each_ref().map(uid), before);

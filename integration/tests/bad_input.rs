@@ -51,7 +51,7 @@ fn each_fault_is_named_and_what_is_deployed_stays() {
         assert_eq!(
             (world.value("a"), world.value("b"), &world.get(APP)["status"]["deployedCommit"]),
             (json!("1"), json!("1"), &json!(good))
-        )
+        );
     };
 
     world.edit(json!({"repo": format!("http://{NODE}:{}/repo", free_port())}));

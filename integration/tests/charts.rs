@@ -26,7 +26,9 @@ fn a_repository_gives_ranges_and_dependencies_to_those_with_credentials() {
     let ca = private_ca(world.files.path());
     let server = GitServer::start(world.files.path(), true);
     server.knobs().login = Some("charts:repo-marker".into());
-    ["1.2.0", "1.10.0", "2.0.0", "1.11.0-rc.1"].iter().for_each(|version| drop(package(&world, "web", version)));
+    for version in ["1.2.0", "1.10.0", "2.0.0", "1.11.0-rc.1"] {
+        package(&world, "web", version);
+    }
     let repo = format!("{}/charts", server.url);
     world.repo.write("ranged/fleet.yaml", format!("helm: {{repo: {repo}, chart: web, version: ^1}}"));
     let dependencies = json!([{"name": "web", "version": "1.x", "repository": repo}, {"name": "lib", "version": "1.0.0", "repository": "file://../lib"}]);

@@ -157,7 +157,7 @@ fn a_silent_host_meets_a_deadline_and_a_bound_and_delays_no_other() {
     let commit = world.repo.set("a", "1");
     let controller = world.start("controller", &["--polls-per-host=2", "--poll-timeout-seconds=3600"]);
     (0..20).for_each(|number| {
-        drop(world.watch(&format!("silent-{number}"), json!({"repo": format!("{}/{number}", silent.url)})))
+        drop(world.watch(&format!("silent-{number}"), json!({"repo": format!("{}/{number}", silent.url)})));
     });
     world.watch("app", json!({}));
     world.wait(APP, |repo| repo["status"]["fetchedCommit"] == commit);

@@ -193,10 +193,14 @@ fn an_autoscaler_keeps_its_replicas_and_compare_patches_hide_the_rest() {
         .repo
         .write("web.json", workload("web", true))
         .write("fleet.yaml", json!({"diff": {"comparePatches": patches}}));
-    ["a", "b", "c"].iter().for_each(|name| drop(world.repo.set(name, "1")));
+    for name in ["a", "b", "c"] {
+        world.repo.set(name, "1");
+    }
     world.deploy(json!({"correctDrift": {"enabled": true}}));
     let scaled = world.wait("deployments/web", |web| web["spec"]["replicas"] == 2);
-    ["a", "b"].iter().for_each(|name| drop(world.patch(&format!("configmaps/{name}"), json!({"data": {"v": "mine"}}))));
+    for name in ["a", "b"] {
+        world.patch(&format!("configmaps/{name}"), json!({"data": {"v": "mine"}}));
+    }
     world.delete("configmaps/c");
 
     world.server.await_polls(2);

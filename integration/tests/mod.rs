@@ -7,7 +7,10 @@
 mod applying;
 mod bad_input;
 mod charts;
+mod cli;
+mod clusters;
 mod failures;
+mod from_fleet;
 mod git_access;
 mod git_refs;
 mod health;

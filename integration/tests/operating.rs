@@ -51,8 +51,9 @@ fn events_logs_and_metrics_tell_what_happened() {
         world
             .list("events?fieldSelector=involvedObject.kind=GitRepo")
             .iter()
-            .map(|event| format!("{} {}\n", event["reason"], event["message"]))
-            .collect::<String>()
+            .map(|event| format!("{} {}", event["reason"], event["message"]))
+            .collect::<Vec<_>>()
+            .join("\n")
     };
     until("the failure is announced", || reasons().contains("InvalidYAML"));
     assert_has(&reasons(), &["Published", "Deployed", "the nearest is defaultNamespace"]);

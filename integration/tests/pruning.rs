@@ -202,7 +202,9 @@ fn a_lost_or_corrupt_content_deletes_nothing_and_is_rebuilt() {
 #[test]
 fn deleting_the_whole_namespace_does_not_hang() {
     let (world, elsewhere) = (World::new("tenant"), World::new("tenant"));
-    [&world, &elsewhere].into_iter().for_each(|place| grant(place, "edit", &world, "default"));
+    for place in [&world, &elsewhere] {
+        grant(place, "edit", &world, "default");
+    }
     world
         .repo
         .write("a/Chart.yaml", CHART)
@@ -214,4 +216,21 @@ fn deleting_the_whole_namespace_does_not_hang() {
     world.delete(&format!("namespaces/{}", world.namespace));
     world.wait_gone(&format!("namespaces/{}", world.namespace));
     assert_eq!(elsewhere.value("b"), "1", "what the account may no longer delete is left");
+}
+
+#[test]
+fn a_removal_that_is_called_off_deploys_again() {
+    let world = World::new("own");
+    let (controller, _agent) = (world.start("controller", &[]), world.start("agent", &[]));
+    world.repo.set("a", "1");
+    let commit = world.deploy(json!({}));
+    // The hub never hears that the removal is complete, so the same BundleDeployment is used again.
+    controller.proxy.hold_watches(Some("/bundledeployments"));
+    world.edit(json!({"targets": [{"clusterName": "elsewhere"}]}));
+    let removed = world.wait("bundledeployments/app", |deployment| deployment["status"]["removed"] == true);
+    world.edit(json!({"targets": null}));
+    world.wait("bundledeployments/app", |deployment| deployment["spec"]["removal"].is_null());
+    controller.proxy.hold_watches(None);
+    world.deployed(&commit);
+    assert_eq!((world.value("a"), uid(&world.get("bundledeployments/app"))), (json!("1"), uid(&removed)));
 }

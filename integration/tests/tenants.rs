@@ -103,7 +103,7 @@ fn a_policy_limits_repositories_accounts_namespaces_and_targets() {
         drop(world.wait(APP, |repo| {
             condition(repo, "Ready")["reason"] == "PolicyViolation"
                 && text_at(condition(repo, "Ready"), "/message").contains(part)
-        }))
+        }));
     };
     limit(json!({"allowedRepoPatterns": ["http://10.*"], "requireServiceAccount": true}));
     says("requires spec.serviceAccount");
@@ -131,7 +131,9 @@ fn view_cannot_read_contents_and_edit_writes_only_what_users_own() {
         let user = format!("--as=system:serviceaccount:{}:{account}", world.namespace);
         run(world.command("kubectl", &["auth", "can-i", &user]).args(action.split(' ')), "").is_ok()
     };
-    ["view", "edit"].into_iter().for_each(|role| grant(&world, role, &world, role));
+    for role in ["view", "edit"] {
+        grant(&world, role, &world, role);
+    }
     until("the roles are aggregated", || may("view", "list bundledeployments") && may("edit", "create gitrepos"));
     for kind in ["gitrepos", "clusters", "clustergroups", "snapshots", "bundles", "bundledeployments", "contents"] {
         let is_users = ["gitrepos", "clusters", "clustergroups"].contains(&kind);

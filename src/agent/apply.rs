@@ -25,8 +25,8 @@ pub fn wave(id: &ObjectId) -> u8 {
         _ if id.is_namespace() || id.is_crd() => 0,
         ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding")
         | ("", "Secret" | "Service" | "PersistentVolumeClaim") => 2,
-        ("", "ServiceAccount" | "ConfigMap" | "LimitRange" | "ResourceQuota" | "PersistentVolume") => 1,
-        ("rbac.authorization.k8s.io" | "scheduling.k8s.io" | "storage.k8s.io" | "node.k8s.io", _) => 1,
+        ("", "ServiceAccount" | "ConfigMap" | "LimitRange" | "ResourceQuota" | "PersistentVolume")
+        | ("rbac.authorization.k8s.io" | "scheduling.k8s.io" | "storage.k8s.io" | "node.k8s.io", _) => 1,
         // These would turn away, or have to be asked about, everything that came after them.
         ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => 4,
         _ => 3,

@@ -26,7 +26,9 @@ impl Pass<'_> {
     }
 
     pub(super) async fn targets(&mut self, objects: Vec<Object>) -> Result<Vec<Target>, Failure> {
-        objects.iter().for_each(|object| self.redactor.learn_object(&object.value));
+        for object in &objects {
+            self.redactor.learn_object(&object.value);
+        }
         prepare(&self.session, objects, self.spec(), self.site.key().await?).await
     }
 
@@ -34,11 +36,11 @@ impl Pass<'_> {
         self.check_account().await?;
         let payload = self.payload().await?;
         if payload.chart.is_empty() {
-            self.deploy_objects(payload.objects).await?
+            self.deploy_objects(payload.objects).await?;
         } else {
-            self.deploy_chart(payload).await?
+            self.deploy_chart(payload).await?;
         }
-        self.ledger.inventory.applied_digest = self.spec().digest.clone();
+        self.ledger.inventory.applied_digest.clone_from(&self.deployment.spec.digest);
         self.ledger.inventory.values_from_digest =
             self.memo.values_from.as_ref().map(|read| read.digest.clone()).unwrap_or_default();
         self.ledger.store().await?;

@@ -63,7 +63,7 @@ async fn probe(agent: Arc<Agent>, key: Key) -> kube::Result<Next> {
     let secret =
         Api::<Secret>::namespaced(agent.hub.clone(), &key.namespace).get_opt(&cluster.spec.kube_config_secret).await?;
     let site = connect(&agent, &cluster, secret).await;
-    agent.set_site(&key, site.clone().ok());
+    agent.set_site(&key, site.as_ref().ok());
     let problem = match site {
         Ok(site) => match tokio::time::timeout(PROBE_DEADLINE, site.client.list_core_api_versions()).await {
             Ok(answer) => answer.err().map(|error| format!("cannot reach the cluster: {}", describe(&error))),
@@ -94,12 +94,12 @@ async fn connect(agent: &Agent, cluster: &Cluster, secret: Option<Secret>) -> Re
 }
 
 impl Agent {
-    fn set_site(&self, cluster: &Key, site: Option<Arc<Site>>) {
-        let old = match site.clone() {
-            Some(site) => self.remote.lock().insert(cluster.clone(), site),
+    fn set_site(&self, cluster: &Key, site: Option<&Arc<Site>>) {
+        let old = match site {
+            Some(site) => self.remote.lock().insert(cluster.clone(), site.clone()),
             None => self.remote.lock().remove(cluster),
         };
-        if old.as_ref().map(Arc::as_ptr) != site.as_ref().map(Arc::as_ptr) {
+        if old.as_ref().map(Arc::as_ptr) != site.map(Arc::as_ptr) {
             let own = self.deployments.in_namespace(&cluster.namespace);
             own.iter()
                 .filter(|deployment| deployment.spec.cluster == *cluster.name)

@@ -1,5 +1,6 @@
 //! A kubeconfig from a user's Secret. It must not make the agent run a program or read a file.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1::Secret;
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -13,6 +14,15 @@ const REFUSED: [(&str, &str, &[&str]); 2] = [
     ("/users", "user", &["exec", "auth-provider", "tokenFile", "client-certificate", "client-key"]),
     ("/clusters", "cluster", &["certificate-authority"]),
 ];
+
+/// The certificates that a configuration trusts its server by, as PEM.
+pub fn authority(config: &Config) -> Option<String> {
+    let pem = |der: &Vec<u8>| {
+        format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(der))
+    };
+    let from_file = || std::fs::read_to_string(config.root_cert_file.as_ref()?).ok();
+    from_file().or_else(|| Some(config.root_cert.as_ref()?.iter().map(pem).collect()))
+}
 
 /// Errors never quote the file.
 pub async fn from_secret(secret: Secret) -> Result<Config, String> {

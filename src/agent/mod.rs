@@ -7,7 +7,7 @@ mod apply;
 mod claims;
 mod deploy;
 mod downstream;
-pub mod drift;
+mod drift;
 mod health;
 mod heartbeat;
 pub mod helm;
@@ -18,13 +18,11 @@ mod observe;
 mod pass;
 pub mod prepare;
 mod prune;
-pub mod redact;
+mod redact;
 mod report;
 pub mod session;
 mod site;
 mod watches;
-
-pub use account::account;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -35,6 +33,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
+use self::account::account;
 use self::site::Site;
 use crate::api::{BundleDeployment, Cluster, Limits, Route};
 use crate::runtime::process::{self, Process};
@@ -155,7 +154,9 @@ impl Agent {
             if let Some(latest) = new.or(old).filter(|_| old.map(identity) != new.map(identity)) {
                 queue.wake(Key::of(latest));
             }
-            claims::affected(&deployments, old, new).into_iter().for_each(|key| queue.wake(key));
+            for key in claims::affected(&deployments, old, new) {
+                queue.wake(key);
+            }
         });
     }
 

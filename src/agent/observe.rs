@@ -1,6 +1,6 @@
 //! Looks at what was applied: its health, and whether it has drifted. Only what a watch reported is read again.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -128,8 +128,8 @@ impl Pass<'_> {
                 Err(failure) => return Err(failure),
             }
         }
-        let wanted: HashMap<_, _> = self.wanted().map(|entry| (entry.id(), ())).collect();
-        self.memo.sightings.retain(|id, _| wanted.contains_key(id));
+        let wanted: HashSet<_> = self.wanted().map(Entry::id).collect();
+        self.memo.sightings.retain(|id, _| wanted.contains(id));
         self.note_finished_jobs();
         if self.memo.sightings.values().any(|seen| seen.mark.is_none()) {
             next = next.sooner(Next::After(UNWATCHED));
@@ -176,7 +176,7 @@ impl Pass<'_> {
         let found = manifests.as_ref().and_then(|(targets, manager)| Some((targets.get(&id)?, *manager)));
         match (live, found) {
             (Some(live), Some((target, manager))) => {
-                seen.drift = drift::drift(&self.session, target, live, manager, patches).await?
+                seen.drift = drift::drift(&self.session, target, live, manager, patches).await?;
             }
             (Some(_), None) => {}
             // A Job with a time to live is meant to vanish.

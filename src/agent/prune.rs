@@ -38,6 +38,11 @@ impl Pass<'_> {
         }
         self.agent.deployments.complete(&self.key.sibling("")).map_err(|error| failure(&error))?;
         let (is_removing, mut waiting) = (self.is_removing(), None);
+        if is_removing {
+            // The removal may be called off half-way, and the same digest must then be applied again.
+            self.ledger.inventory.applied_digest.clear();
+            self.ledger.store().await?;
+        }
         let doomed: Vec<_> =
             self.ledger.inventory.entries.iter().filter(|entry| is_removing || entry.stale).cloned().collect();
         for release in doomed.iter().filter(|entry| entry.id().is_release()) {

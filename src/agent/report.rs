@@ -85,14 +85,16 @@ impl Report {
     ) -> Self {
         let problems =
             if matches!(progress, Progress::Applied { .. }) { problems(deployment, sightings) } else { Vec::new() };
-        let stale = deployment.entries().iter().filter(|entry| entry.stale).count();
+        let unpruned = deployment.entries().iter().filter(|entry| entry.stale).count();
         let (state, ready) = match (progress, problems.first()) {
             (Progress::Failed(failure), _) => (State::ErrApplied, Verdict::no(&failure.reason, &failure.message)),
             (Progress::Waiting(why), _) => (State::WaitApplied, Verdict::no("Waiting", why)),
             (Progress::Removed, _) => (State::WaitApplied, Verdict::no("Removed", "everything has been removed")),
             (_, Some((state, reason, message))) => (*state, Verdict::no(reason, clip(message, MAX_PROBLEM))),
             (Progress::Applied { pruning: Some(why) }, None) => (State::Ready, Verdict::no("Pruning", why)),
-            _ if stale > 0 => (State::Ready, Verdict::no("Pruning", format!("{stale} objects wait to be pruned"))),
+            _ if unpruned > 0 => {
+                (State::Ready, Verdict::no("Pruning", format!("{unpruned} objects wait to be pruned")))
+            }
             _ => (State::Ready, Verdict::yes("Deployed", "everything is applied and healthy")),
         };
         // A paused cluster has not begun, so its time for a rollback has not either.
@@ -107,7 +109,7 @@ impl Report {
             started_at: earlier.or_else(|| Some(status::now())).filter(|_| !deployment.spec.paused),
             state: Some(state),
             failed: ready.reason == "HealthFailed" || matches!(progress, Progress::Failed(failure) if !failure.retry),
-            stale: stale.try_into().unwrap_or(u32::MAX),
+            stale: unpruned.try_into().unwrap_or(u32::MAX),
             removed: matches!(progress, Progress::Removed),
             unreadable_content: if unreadable.is_empty() { was_unreadable.unwrap_or_default() } else { unreadable }
                 .to_owned(),

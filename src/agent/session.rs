@@ -129,12 +129,15 @@ fn to_json_for_yaml(value: &Value) -> Vec<u8> {
         .into_bytes()
 }
 
+/// Kinds, and whether each can be listed and deleted.
+type Kinds = Vec<(Arc<Resource>, bool)>;
+
 pub struct Session {
     client: Client,
     /// The user to impersonate.
     pub user: Option<String>,
     /// By group and version. It lasts one pass, so it is never stale for long.
-    served: tokio::sync::Mutex<HashMap<String, Vec<(Arc<Resource>, bool)>>>,
+    served: tokio::sync::Mutex<HashMap<String, Kinds>>,
 }
 
 impl Session {
@@ -207,9 +210,9 @@ impl Session {
         Ok(reply.is_none_or(|reply| reply["metadata"]["deletionTimestamp"].is_null()))
     }
 
-    /// The kinds of one group version, and whether each can be listed and deleted.
+    /// The kinds of one group version.
     /// Only the groups in use are asked for, so one that is broken gets in nobody's way.
-    pub async fn kinds(&self, group: &str, version: &str) -> kube::Result<Vec<(Arc<Resource>, bool)>> {
+    pub async fn kinds(&self, group: &str, version: &str) -> kube::Result<Kinds> {
         let (path, mut served) = (root(group, version), self.served.lock().await);
         if !served.contains_key(&path) {
             let listing = runtime::found(self.read(&path).await)?.unwrap_or_default();

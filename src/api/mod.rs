@@ -1,5 +1,7 @@
 //! The resources of `towline.dev/v1alpha1`. Doc comments on their fields become `kubectl explain`.
 
+#![expect(clippy::duplicated_attributes, reason = "each printer column has a type")]
+
 mod bundle;
 mod cluster;
 pub mod condition;

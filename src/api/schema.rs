@@ -62,6 +62,45 @@ mod tests {
         }
     }
 
+    fn rows(path: &str, schema: &Value, depth: usize, out: &mut Vec<String>) {
+        for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+            let (path, inner) = (format!("{path}{name}"), field.get("items").unwrap_or(field));
+            let kind = field["type"].as_str().unwrap_or("integer or string");
+            out.push(format!(
+                "| `{path}` | {kind} | {} |",
+                field["description"].as_str().unwrap().replace('\n', " ").replace('|', "\\|")
+            ));
+            if depth > 1 && name != "conditions" {
+                rows(&format!("{path}{}.", if kind == "array" { "[]" } else { "" }), inner, depth - 1, out);
+            }
+        }
+    }
+
+    #[test]
+    fn resource_reference_is_current() {
+        let mut lines = vec![
+            "# Resources\n\nGenerated from the Rust types by `make generate`. `kubectl explain` goes deeper."
+                .to_owned(),
+        ];
+        for definition in definitions() {
+            let (names, schema) =
+                (&definition["spec"]["names"], &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]);
+            let [kind, short, about] =
+                [&names["kind"], &names["shortNames"][0], &schema["description"]].map(|text| text.as_str().unwrap());
+            lines.push(format!(
+                "\n## {kind}\n\n{about} Short name: `{short}`.\n\n| Field | Type | Meaning |\n|---|---|---|"
+            ));
+            rows(
+                "spec.",
+                &schema["properties"]["spec"],
+                if about.contains("Towline writes it") { 1 } else { 2 },
+                &mut lines,
+            );
+            rows("status.", &schema["properties"]["status"], 1, &mut lines);
+        }
+        assert_generated("docs/resources.md", &(lines.join("\n") + "\n"));
+    }
+
     #[test]
     fn every_field_has_a_description() {
         fn check(path: &str, schema: &Value) {

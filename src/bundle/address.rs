@@ -50,7 +50,7 @@ impl Address {
         let after_name = self.url.match_indices('/').nth(4).filter(|_| on_big_host).map(|(at, _)| at);
         if let Some(end) = self.url.find(".git/").map(|at| at + 4).or(after_name).filter(|_| self.directory.is_empty())
         {
-            self.directory = self.url.split_off(end)[1..].to_owned();
+            self.directory = self.url.split_off(end).split_off(1);
         }
     }
 

@@ -47,7 +47,8 @@ pub fn unpack(bytes: &[u8], limits: &Limits) -> Result<Files, Failure> {
     for entry in archive.entries().map_err(unreadable)? {
         let mut entry = entry.map_err(|error| unreadable(error.kind()))?;
         if entry.header().entry_type().is_file() {
-            add(&String::from_utf8_lossy(&entry.path_bytes()).into_owned(), &mut entry)?;
+            let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+            add(&path, &mut entry)?;
         }
     }
     Ok(files)

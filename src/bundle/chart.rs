@@ -113,6 +113,30 @@ impl Vendor<'_> {
         Ok(files)
     }
 
+    /// Fleet installs a chart without the dependencies that it lacks. Helm's command line would refuse it.
+    fn do_without(
+        &mut self,
+        checkout: &Checkout,
+        directory: &str,
+        files: &mut Files,
+        missing: &[&Value],
+    ) -> Result<(), Failure> {
+        let listings =
+            files.iter_mut().filter(|(name, _)| ["Chart.yaml", "requirements.yaml"].contains(&name.as_str()));
+        for (name, bytes) in listings.filter(|_| !missing.is_empty()) {
+            let (path, mut listing) = (child(directory, name), single(name, bytes, &checkout.limits)?.value);
+            let Some(entries) = listing.get_mut("dependencies").and_then(Value::as_array_mut) else { continue };
+            for entry in entries.extract_if(.., |entry| missing.contains(&&*entry)) {
+                self.warnings.push(format!(
+                    "{path}: the dependency {} is left out, because disableDependencyUpdate is set",
+                    entry["name"]
+                ));
+            }
+            *bytes = crate::manifest::to_yaml(&listing).into_bytes();
+        }
+        Ok(())
+    }
+
     fn add_dependencies(
         &mut self,
         checkout: &Checkout,
@@ -132,10 +156,10 @@ impl Vendor<'_> {
         };
         let (wanted, locked) =
             (listed(["Chart.yaml", "requirements.yaml"])?, listed(["Chart.lock", "requirements.lock"])?);
-        let missing: Vec<_> = wanted
-            .iter()
-            .filter(|entry| self.fetch_dependencies && !has_subchart(files, text_at(entry, "/name")))
-            .collect();
+        let missing: Vec<_> = wanted.iter().filter(|entry| !has_subchart(files, text_at(entry, "/name"))).collect();
+        if !self.fetch_dependencies {
+            return self.do_without(checkout, directory, files, &missing);
+        }
         for (index, dependency) in missing.into_iter().enumerate() {
             let (name, repo) = (text_at(dependency, "/name"), text_at(dependency, "/repository"));
             let version = &version_of(dependency, &locked);

@@ -173,7 +173,7 @@ impl Payload {
             match (path.split_once('/'), &mut payload.kustomization) {
                 (Some(("chart", path)), _) => drop(payload.chart.insert(path.to_owned(), bytes)),
                 (Some(("kustomize", path)), Some(kustomization)) => {
-                    drop(kustomization.files.insert(path.to_owned(), bytes))
+                    drop(kustomization.files.insert(path.to_owned(), bytes));
                 }
                 _ => {}
             }

@@ -39,7 +39,8 @@ fn rules(file: &str, text: &str, warnings: &mut Vec<String>) -> Vec<Rule> {
             Some(pattern) => rules.push(Rule { pattern, directories_only: name != line }),
             // Honouring it would prune what Fleet deployed.
             None => {
-                warnings.push(format!("{file}:{number}: {line:?} matches nothing; write a name such as *.md, or dir/*"))
+                warnings
+                    .push(format!("{file}:{number}: {line:?} matches nothing; write a name such as *.md, or dir/*"));
             }
         }
     }

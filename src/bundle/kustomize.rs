@@ -58,7 +58,7 @@ pub async fn build(
     // Should a URL have slipped through, it meets a proxy that is not there.
     kustomize.command.envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, "http://127.0.0.1:0")));
     kustomize.command.args(["build", "--load-restrictor=LoadRestrictionsRootOnly", &format!("./{directory}")]);
-    let label = format!("{}/kustomization", directory).replacen(&format!("{LOCAL}/"), "", 1);
+    let label = format!("{directory}/kustomization").replacen(&format!("{LOCAL}/"), "", 1);
     let output = kustomize.render(limits).await.map_err(|failure| tidy(failure).at(&label))?;
     objects_in(&label, documents(&label, &output, limits)?, &mut Vec::new())
 }
@@ -67,6 +67,11 @@ pub async fn build(
 fn tidy(mut failure: Failure) -> Failure {
     if failure.message.contains("--enable-helm") {
         failure.message = "helmCharts is not supported; name the chart in helm.chart of a fleet.yaml".into();
+    }
+    if let Some((start, end)) =
+        failure.message.find(" with config: `").zip(failure.message.rfind("`: ")).filter(|(start, end)| start < end)
+    {
+        failure.message.replace_range(start..=end, "");
     }
     let dumps = ["map[", "{\"", "apiVersion:", "\n", "&{", "[]interface"];
     if let Some(start) = dumps.iter().filter_map(|dump| failure.message.find(dump)).min() {
@@ -209,10 +214,8 @@ impl Stage {
         self.fetched += 1;
         let (name, limits) = (format!("remote-{}", self.fetched), place.checkout.limits);
         limits.check_nesting(self.fetched).map_err(|failure| failure.at("remote resources"))?;
-        let looks_like_git = address.is_git
-            || !address.directory.is_empty()
-            || address.url.contains(".git/")
-            || address.url.ends_with(".git");
+        let looks_like_git =
+            address.is_git || !address.directory.is_empty() || format!("{}/", address.url).contains(".git/");
         let mut not_a_file = None;
         if !(may_be_git && looks_like_git) {
             let bytes = wait(http::download(&address.download_url(), None, &Trust::default(), &limits)).map(as_utf8);

@@ -171,7 +171,7 @@ impl Reader<'_> {
                     output.content = self.store(&payload.into_files())?;
                 }
                 Err(failure) if is_certain || failure.retry => {
-                    errors.extend((!errors.contains(&failure)).then_some(failure))
+                    errors.extend((!errors.contains(&failure)).then_some(failure));
                 }
                 Err(failure) => output.error = clip(&failure.message, 1000),
             }

@@ -63,7 +63,7 @@ impl Scanner<'_> {
             Err(failure) => self.scan.errors.push(failure),
             Ok(false) => self.scan.unmatched.push(format!("the path {path:?} matches no directory")),
             Ok(true) if self.scan.bundles.len() == before => {
-                self.scan.unmatched.push(format!("the path {path:?} holds no manifests"))
+                self.scan.unmatched.push(format!("the path {path:?} holds no manifests"));
             }
             Ok(true) => {}
         }

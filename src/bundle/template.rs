@@ -3,20 +3,16 @@
 use std::sync::Arc;
 
 use gotmpl::{FuncMap, MissingKey, Template, TemplateError};
-use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::sprig;
 use crate::api::Failure;
 
 const MAX_ITERATIONS: u64 = 100_000;
-const NO_VALUE: &str = "<no value>";
 
 pub struct Renderer {
     context: gotmpl::Value,
     functions: FuncMap,
-    /// The key that `index` last failed to find.
-    missed: Arc<Mutex<String>>,
 }
 
 fn to_go(value: &Value) -> gotmpl::Value {
@@ -77,23 +73,12 @@ fn add(
 
 impl Renderer {
     pub fn new(context: &Value) -> Self {
-        let (mut functions, missed) = (FuncMap::new(), Arc::new(Mutex::new(String::new())));
+        let mut functions = FuncMap::new();
         for (name, function) in sprig::functions() {
             add(&mut functions, name, move |arguments| {
                 sprig::call(function, &arguments.iter().map(from_go).collect::<Vec<_>>()).map(|result| to_go(&result))
             });
         }
-        let note = missed.clone();
-        add(&mut functions, "index", move |arguments| {
-            let (first, keys) = arguments.split_first().ok_or("too few arguments")?;
-            keys.iter().try_fold(first.clone(), |value, key| {
-                let item = value.index(key).map_err(|error| error.to_string())?;
-                if matches!(item, gotmpl::Value::Nil) {
-                    *note.lock() = key.to_string();
-                }
-                Ok(item)
-            })
-        });
         // Go's own printers, but bounded: a loop of them could double a string until memory ran out.
         for name in ["print", "println", "printf", "html", "js", "urlquery"] {
             add(&mut functions, name, move |arguments| {
@@ -107,7 +92,7 @@ impl Renderer {
                 }
             });
         }
-        Self { context: to_go(context), functions, missed }
+        Self { context: to_go(context), functions }
     }
 
     pub fn render(&self, text: &str) -> Result<String, Failure> {
@@ -121,12 +106,6 @@ impl Renderer {
             return Err(failed(sprig::TOO_LARGE.into()));
         }
         result.map_err(|error| failed(error.to_string()))?;
-        if output.0.contains(NO_VALUE) && !text.contains(NO_VALUE) {
-            return Err(failed(format!(
-                "there is no value for the key {:?}; give one with default",
-                self.missed.lock()
-            )));
-        }
         Ok(output.0)
     }
 }

@@ -1,10 +1,22 @@
 //! The command line, one file a command.
 
+mod add;
+mod check;
+mod cluster;
 mod connection;
+mod controls;
+mod diff;
+mod history;
+mod import;
+mod logs;
+mod lookup;
 mod output;
 mod render;
 mod schema;
 mod serve;
+mod status;
+mod sync;
+mod trace;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -13,7 +25,12 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use self::connection::Connection;
 
-const EXIT_CODES: &str = "Exit codes: 0 success; 1 failure; 2 wrong usage.";
+const EXIT_CODES: &str =
+    "Exit codes: 0 success; 1 failure; 2 wrong usage; 3 sync timed out; 4 diff --exit-code found changes.";
+const TIMED_OUT: u8 = 3;
+const DIFFERS: u8 = 4;
+/// How often a command that waits looks again.
+const REFRESH: std::time::Duration = std::time::Duration::from_millis(200);
 
 #[derive(Parser)]
 #[command(name = "towline", version, about = "A GitOps job runner for Kubernetes", after_help = EXIT_CODES)]
@@ -26,6 +43,38 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Create a GitRepo, and its credential Secret if asked
+    Add(add::Add),
+    /// Show all GitRepos, or one with the cause of its state
+    Status(status::Status),
+    /// Poll now, and wait until the commit is deployed and healthy
+    Sync(sync::Sync),
+    /// Print the output of the current or last Job
+    Logs(logs::Logs),
+    /// Show what a working copy would create, change and delete on each cluster
+    Diff(diff::Diff),
+    /// List the Snapshots that are kept
+    History(history::History),
+    /// Pin a GitRepo to an earlier Snapshot
+    Rollback {
+        name: String,
+        /// A Snapshot's name, or its commit [default: the last healthy one before the current]
+        to: Option<String>,
+    },
+    /// Stop deploying and pruning
+    Pause { name: String },
+    /// Undo a pause, and release a pin
+    Resume { name: String },
+    /// Show which GitRepo, path and commit an object came from
+    Trace(trace::Trace),
+    /// Check that Towline is installed and healthy
+    Check(check::Check),
+    /// Join clusters to this hub
+    #[command(subcommand)]
+    Cluster(cluster::ClusterCommand),
+    /// Convert another tool's resources
+    #[command(subcommand)]
+    Import(import::ImportCommand),
     /// Show what a directory would deploy, with no cluster
     Render(render::Render),
     /// Print the CRDs, or the JSON Schema of fleet.yaml
@@ -67,6 +116,19 @@ pub fn main() -> ExitCode {
 
 async fn run(Cli { connection, command }: Cli) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Add(command) => command.run(&connection).await?,
+        Command::Status(command) => command.run(&connection).await?,
+        Command::Sync(command) => return command.run(&connection).await,
+        Command::Logs(command) => command.run(&connection).await?,
+        Command::Diff(command) => return command.run(&connection).await,
+        Command::History(command) => command.run(&connection).await?,
+        Command::Rollback { name, to } => controls::rollback(&connection, &name, to.as_deref()).await?,
+        Command::Pause { name } => controls::pause(&connection, &name).await?,
+        Command::Resume { name } => controls::resume(&connection, &name).await?,
+        Command::Trace(command) => command.run(&connection).await?,
+        Command::Check(command) => return command.run(&connection).await,
+        Command::Cluster(cluster::ClusterCommand::Add(command)) => command.run(&connection).await?,
+        Command::Import(import::ImportCommand::Fleet(command)) => command.run(&connection).await?,
         Command::Render(command) => command.run().await?,
         Command::Schema { of } => output::print(&of.text())?,
         Command::Completions { shell } => {

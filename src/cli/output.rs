@@ -62,3 +62,44 @@ pub fn complain(kind: &str, message: &str) {
         plain(message).replace('\n', "\n  ")
     );
 }
+
+/// Tells the user something that is no part of the output.
+pub fn note(message: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", plain(message));
+}
+
+pub fn as_list(items: &impl serde::Serialize) -> Value {
+    serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items})
+}
+
+/// One word of a command that the user will paste.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
+pub fn age(time: jiff::Timestamp) -> String {
+    match jiff::Timestamp::now().duration_since(time).as_secs().max(0) {
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+/// Columns in kubectl's style.
+pub fn table(headings: &[&str], mut rows: Vec<Vec<String>>) -> String {
+    rows.insert(0, headings.iter().map(|heading| (*heading).to_owned()).collect());
+    let colour_codes = "\x1b[31m\x1b[0m".len();
+    let width = |cell: &String| cell.chars().count() - if cell.starts_with('\x1b') { colour_codes } else { 0 };
+    let widths: Vec<_> =
+        (0..headings.len()).map(|column| rows.iter().map(|row| width(&row[column])).max().unwrap_or(0)).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, widest)| cell.replace('\n', " ") + &" ".repeat(widest - width(cell) + 3));
+        cells.collect::<String>().trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}

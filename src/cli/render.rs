@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
-use super::output::{Format, complain, print};
+use super::output::{Format, as_list, complain, print};
 use crate::agent::helm::output::Output;
 use crate::agent::prepare::{defined_kinds, place_in_namespace};
 use crate::api::names::LOCAL;
@@ -16,7 +16,7 @@ use crate::bundle::naming::release_name;
 use crate::bundle::program::Program;
 use crate::bundle::values::Values;
 use crate::bundle::{self, ChartAccess, Checkout, Reading, write_files};
-use crate::manifest::{Object, deep_merge, to_yaml, to_yaml_stream};
+use crate::manifest::{Object, to_yaml, to_yaml_stream};
 
 /// The built-in kinds that have no namespace. With no cluster to ask, all others are taken to have one.
 const CLUSTER_SCOPED: &str = "APIService CSIDriver CSINode CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle \
@@ -57,20 +57,15 @@ pub struct Render {
 }
 
 /// Reads a working copy as a Job reads a commit, and prints its warnings.
-pub async fn read(directory: &Path, name: String, source: Source) -> anyhow::Result<Reading> {
+pub async fn read(directory: &Path, name: String, source: Source, access: ChartAccess) -> anyhow::Result<Reading> {
     let root = directory
         .canonicalize()
         .ok()
         .filter(|root| root.is_dir())
         .with_context(|| format!("{} is not a directory", directory.display()))?;
     let reading = tokio::task::spawn_blocking(move || {
-        let request = bundle::Request {
-            name: &name,
-            salt: "",
-            source: &source,
-            access: &ChartAccess::default(),
-            remote_resources: true,
-        };
+        let request =
+            bundle::Request { name: &name, salt: "", source: &source, access: &access, remote_resources: true };
         bundle::read(&Checkout::new(&root, Limits::default()), &request)
     });
     let reading = reading.await?;
@@ -84,14 +79,8 @@ pub async fn read(directory: &Path, name: String, source: Source) -> anyhow::Res
     if errors.is_empty() { Ok(reading) } else { bail!(errors.join("\n")) }
 }
 
-/// One bundle's objects for one cluster, and its chart's hooks. `more` is laid over its values.
-pub async fn objects(
-    reading: &Reading,
-    bundle: &str,
-    fitted: &Fitted,
-    cluster: &Facts,
-    more: Map<String, Value>,
-) -> Result<Output, Failure> {
+/// One bundle's objects for one cluster, and its chart's hooks.
+pub async fn objects(reading: &Reading, bundle: &str, fitted: &Fitted, cluster: &Facts) -> Result<Output, Failure> {
     let payload = Payload::from_files(reading.blobs[&fitted.content.clone()?].unpack()?)?;
     if payload.chart.is_empty() {
         return Ok(Output { objects: payload.objects, hooks: Vec::new() });
@@ -100,8 +89,12 @@ pub async fn objects(
     for name in &fitted.values {
         values.merge(Values::from_files(&reading.blobs[name].unpack()?)?);
     }
-    let mut values = values.for_cluster(&cluster.context(), !options.helm.disable_pre_process)?.values;
-    deep_merge(&mut values, more);
+    let values = if fitted.templated {
+        values.for_cluster(&cluster.context(), !options.helm.disable_pre_process)?
+    } else {
+        values
+    }
+    .values;
     let home = tempfile::tempdir()?;
     write_files(&home.path().join("chart"), &payload.chart)?;
     std::fs::write(home.path().join("values.yaml"), to_yaml(&values.into()))?;
@@ -115,7 +108,8 @@ pub async fn objects(
     Output::of(&helm.render(&limits).await?, &payload, &limits).await
 }
 
-fn placed(output: Output, options: &Options) -> Result<Vec<Value>, Failure> {
+/// The objects and hooks, each in its namespace.
+pub fn placed(output: Output, options: &Options) -> Result<Vec<Value>, Failure> {
     let defined = defined_kinds(&output.objects);
     let hooks = output.hooks.into_iter().map(|value| Object { file: "a hook".into(), value });
     let place = |mut object: Object| {
@@ -162,7 +156,13 @@ impl Render {
             ..Source::default()
         };
         let (cluster, placement) = (self.cluster()?, Placement::default());
-        let reading = read(&self.directory, self.name.clone().or_else(own_name).unwrap_or_default(), source).await?;
+        let reading = read(
+            &self.directory,
+            self.name.clone().or_else(own_name).unwrap_or_default(),
+            source,
+            ChartAccess::default(),
+        )
+        .await?;
         if !reading.empty.is_empty() {
             bail!("{}", reading.empty);
         }
@@ -177,17 +177,14 @@ impl Render {
             if !fitted.options.helm.values_from.is_empty() {
                 complain("warning", &format!("bundle {name}: valuesFrom needs a cluster, and is left out"));
             }
-            match objects(&reading, name, &fitted, &cluster, Map::new())
-                .await
-                .and_then(|output| placed(output, &fitted.options))
-            {
+            match objects(&reading, name, &fitted, &cluster).await.and_then(|output| placed(output, &fitted.options)) {
                 Ok(objects) => all.extend(objects),
                 Err(failure) => errors.push(format!("bundle {name}: {failure}")),
             }
         }
         match self.output {
             _ if !errors.is_empty() => bail!(errors.join("\n")),
-            Format::Json => Ok(Format::Json.print(&json!({"apiVersion": "v1", "kind": "List", "items": all}))?),
+            Format::Json => Ok(Format::Json.print(&as_list(&all))?),
             Format::Yaml => Ok(print(&to_yaml_stream(&all))?),
         }
     }

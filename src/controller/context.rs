@@ -105,7 +105,7 @@ impl Context {
             bundles: watches.start(Watch { index: terms_of_bundle, ..Watch::default() }),
             deployments: watches.start(Watch {
                 slim: |deployment: &mut BundleDeployment| {
-                    deployment.status.iter_mut().for_each(|s| s.inventory.entries = Vec::new())
+                    deployment.status.iter_mut().for_each(|s| s.inventory.entries = Vec::new());
                 },
                 index: terms_of_deployment,
                 ..Watch::default()

@@ -11,7 +11,7 @@ use kube::api::DeleteParams;
 use super::context::{Context, tag_logs};
 use super::gitjob::run::Run;
 use crate::api::names::MANAGED_LABEL;
-use crate::api::{GitRepo, Outcome, Snapshot};
+use crate::api::{Definition, GitRepo, Outcome, Snapshot};
 use crate::bundle::content::{Blob, archive_name};
 use crate::runtime::{Key, Next};
 
@@ -75,7 +75,7 @@ async fn collect_contents(context: &Context, repo: &GitRepo) -> kube::Result<Nex
         bundles
             .iter()
             .filter_map(|bundle| bundle.spec.definition.as_ref())
-            .flat_map(|d| d.contents())
+            .flat_map(Definition::contents)
             .map(String::as_str),
     );
     named.extend(deployments.iter().flat_map(|deployment| deployment.contents()).map(String::as_str));

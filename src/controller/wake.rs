@@ -67,11 +67,13 @@ pub fn connect(context: &Arc<Context>) {
         }
     });
     on(context, &context.policies, |context, _, _, _| {
-        context.repos.all().iter().for_each(|r| context.wake_repo(&Key::of(&**r)))
+        context.repos.all().iter().for_each(|r| context.wake_repo(&Key::of(&**r)));
     });
     on(context, &context.namespaces, |context, _, namespace, _| {
         context.wake_namespace(&namespace.name_any());
-        cluster::of_hub_object(namespace).into_iter().for_each(|key| context.queues.cluster.wake(key));
+        if let Some(key) = cluster::of_hub_object(namespace) {
+            context.queues.cluster.wake(key);
+        }
     });
 }
 

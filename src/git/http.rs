@@ -9,6 +9,8 @@ use reqwest::header::{HeaderMap, LOCATION, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
 
 pub use super::tls::CA_VARIABLE;
+#[cfg(all(test, feature = "cluster-tests"))]
+pub use super::tls::provider;
 use super::{Error, Url, tls};
 use crate::api::{Failure, Limits, MIB};
 use crate::runtime::root_cause;

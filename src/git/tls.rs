@@ -69,7 +69,7 @@ impl ServerCertVerifier for Verifier {
             if !self.listed.contains(leaf) {
                 match signed_by(&self.roots) {
                     Err(rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer)) => {
-                        signed_by(&PUBLIC_ROOTS)?
+                        signed_by(&PUBLIC_ROOTS)?;
                     }
                     verdict => verdict?,
                 }
@@ -103,6 +103,6 @@ impl ServerCertVerifier for Verifier {
 }
 
 #[expect(deprecated, reason = "kube and russh use ring, and a second library would double the cryptography shipped")]
-fn provider() -> rustls::crypto::CryptoProvider {
+pub fn provider() -> rustls::crypto::CryptoProvider {
     rustls::crypto::ring::default_provider()
 }

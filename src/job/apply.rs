@@ -118,7 +118,7 @@ async fn create<K: Kind<Scope = kube::core::NamespaceResourceScope>>(
         match code(&error) {
             409 => return Ok(()),
             0 | 500.. if failures < ATTEMPTS => {
-                tokio::time::sleep(retry::WATCH.delay(failures, fastrand::u64(..))).await
+                tokio::time::sleep(retry::WATCH.delay(failures, fastrand::u64(..))).await;
             }
             _ => {
                 return Err(Failure::passing(

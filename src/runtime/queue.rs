@@ -149,7 +149,7 @@ impl Queue {
         match &result {
             // A conflict, AlreadyExists included, only says that the cache was behind.
             Err(error) if super::code(error) == 409 => {
-                tracing::debug!(parent: &span, error = super::describe(error), "conflict")
+                tracing::debug!(parent: &span, error = super::describe(error), "conflict");
             }
             Err(error) => tracing::warn!(parent: &span, error = super::describe(error), "reconcile failed"),
             Ok(_) => {}

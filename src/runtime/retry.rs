@@ -43,7 +43,7 @@ mod tests {
 
     #[test]
     fn delays_double_up_to_the_cap_with_repeatable_jitter() {
-        let backoff = Backoff { first: Duration::from_secs(4), cap: Duration::from_secs(60) };
+        let backoff = Backoff { first: Duration::from_secs(4), cap: Duration::from_mins(1) };
         for (failures, full) in [(1, 4.0), (2, 8.0), (4, 32.0), (5, 60.0), (u32::MAX, 60.0)] {
             let delay = backoff.delay(failures, 7).as_secs_f64();
             assert!((full * 0.75..=full).contains(&delay), "{failures}: {delay}");

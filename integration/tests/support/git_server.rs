@@ -47,7 +47,6 @@ pub struct Logged {
 }
 
 pub struct GitServer {
-    pub root: PathBuf,
     pub url: String,
     knobs: Arc<Mutex<Knobs>>,
     _task: AbortOnDropHandle<()>,
@@ -76,7 +75,15 @@ pub fn private_ca(directory: &Path) -> String {
 fn acceptor(directory: &Path) -> tokio_rustls::TlsAcceptor {
     let chain = vec![CertificateDer::from_pem_file(directory.join("server.crt")).unwrap()];
     let key = PrivateKeyDer::from_pem_file(directory.join("server.key")).unwrap();
-    Arc::new(rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap()).into()
+    Arc::new(
+        rustls::ServerConfig::builder_with_provider(crate::git::http::provider().into())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(chain, key)
+            .unwrap(),
+    )
+    .into()
 }
 
 impl GitServer {
@@ -103,7 +110,7 @@ impl GitServer {
                 });
             }
         });
-        Self { root: root.to_owned(), url, knobs, _task: AbortOnDropHandle::new(task) }
+        Self { url, knobs, _task: AbortOnDropHandle::new(task) }
     }
 
     pub fn knobs(&self) -> MutexGuard<'_, Knobs> {

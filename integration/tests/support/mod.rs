@@ -1,6 +1,7 @@
 //! What the cluster tests are written with. It all blocks, so that a test reads from top to bottom.
 
 mod cluster;
+mod downstream;
 mod git_server;
 mod objects;
 mod process;
@@ -10,6 +11,7 @@ mod servers;
 mod world;
 
 pub use cluster::*;
+pub use downstream::*;
 pub use git_server::*;
 pub use objects::*;
 pub use process::*;

@@ -49,3 +49,8 @@ pub fn grant(place: &Kube, role: &str, owner: &Kube, account: &str) {
         owner.namespace
     ));
 }
+
+/// A Towline resource, without its name.
+pub fn resource(kind: &str, labels: Value, spec: Value) -> Value {
+    json!({"apiVersion": "towline.dev/v1alpha1", "kind": kind, "metadata": {"labels": labels}, "spec": spec})
+}

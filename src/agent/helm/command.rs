@@ -17,15 +17,10 @@ use crate::bundle::{Files, write_files};
 pub struct Workspace(TempDir);
 
 fn kubeconfig(config: &kube::Config, user: Option<&String>) -> Vec<u8> {
-    let pem = |der: &Vec<u8>| {
-        format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(der))
-    };
     let mut cluster = json!({"server": config.cluster_url.to_string().trim_end_matches('/'), "insecure-skip-tls-verify": config.accept_invalid_certs});
-    let authority = config
-        .root_cert
-        .as_ref()
+    let authority = crate::agent::kubeconfig::authority(config)
         .filter(|_| !config.accept_invalid_certs)
-        .map(|all| BASE64_STANDARD.encode(all.iter().map(pem).collect::<String>()));
+        .map(|pem| BASE64_STANDARD.encode(pem));
     let proxy = config.proxy_url.as_ref().map(ToString::to_string);
     json_patch::merge(
         &mut cluster,

@@ -14,7 +14,7 @@ mod values;
 
 pub use command::relay;
 pub use record::{record_drift, record_place};
-pub use values::{ValuesFrom, read_values_from};
+pub use values::ValuesFrom;
 
 use serde_json::{Value, json};
 

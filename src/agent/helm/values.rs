@@ -40,7 +40,7 @@ fn sources(options: &Options) -> Vec<(Place, String)> {
 }
 
 /// Each source's values, lowest precedence first, and the version that they were read at.
-pub async fn read_values_from(
+async fn read_values_from(
     session: &Session,
     options: &Options,
     limits: &Limits,
@@ -97,7 +97,9 @@ impl Pass<'_> {
         let layers: Vec<_> = layers.into_iter().map(|(values, _)| values).collect();
         let digest = if layers.is_empty() { String::new() } else { digest(&(self.site.key().await?, &layers)) };
         self.memo.values_from = Some(ValuesFrom { digest, sources, marks });
-        layers.into_iter().for_each(|layer| deep_merge(values, layer));
+        for layer in layers {
+            deep_merge(values, layer);
+        }
         Ok(())
     }
 }

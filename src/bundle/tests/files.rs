@@ -181,12 +181,13 @@ fn each_limit_is_named_when_it_is_passed() {
 
 #[test]
 fn files_as_people_save_them_give_the_same_result() {
+    type Saver<'a> = &'a dyn Fn(&str) -> Vec<u8>;
     let manifest = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  v: |\n    café\n";
     let options = "defaultNamespace: shop\nhelm:\n  valuesFiles:\n    - mes valeurs/é.YAML\n";
     let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| {
         format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(unit).collect()
     };
-    let ways: [&dyn Fn(&str) -> Vec<u8>; 6] = [
+    let ways: [Saver<'_>; 6] = [
         &|text| text.into(),
         &|text| text.replace('\n', "\r\n").into(),
         &|text| format!("\u{feff}{}", text.trim_end()).into(),
@@ -194,7 +195,7 @@ fn files_as_people_save_them_give_the_same_result() {
         &|text| utf16(text, u16::to_le_bytes),
         &|text| utf16(text, u16::to_be_bytes),
     ];
-    let result = |save: &dyn Fn(&str) -> Vec<u8>| {
+    let result = |save: Saver<'_>| {
         let files = [
             ("Fleet.txt", ""),
             ("fleet.YAML", options),

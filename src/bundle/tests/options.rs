@@ -101,3 +101,11 @@ fn a_chart_carries_no_other_clusters_values_and_a_definition_carries_none_at_all
     assert_eq!(found.payload(&[]).chart.keys().collect::<Vec<_>>(), ["Chart.yaml", "values.yaml"]);
     assert!(!crate::api::to_json(&found.bundles).to_string().contains("marker"));
 }
+
+#[test]
+fn without_dependency_updates_a_missing_subchart_is_left_out() {
+    let chart = "{apiVersion: v2, name: c, version: 1.0.0, dependencies: [{name: db, version: 1.0.0, repository: 'https://127.0.0.1:1'}]}";
+    let found = reading(&[("Chart.yaml", chart), ("fleet.yaml", "helm: {disableDependencyUpdate: true}")]);
+    assert_has(&String::from_utf8_lossy(&found.payload(&[]).chart["Chart.yaml"]), &["dependencies: []"]);
+    assert_has(&found.warnings[0], &["\"db\" is left out"]);
+}

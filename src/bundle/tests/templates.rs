@@ -89,11 +89,11 @@ fn output_is_typed_as_in_fleet() {
         "values": {
             "number": "${ .ClusterLabels.count }", "flag": "${ .ClusterLabels.flag | quote }", "zone": "${ quote .ClusterLabels.zone }",
             "list": "${ toJson .ClusterValues.hosts }", "text": "a: ${ .ClusterLabels.count }", "${ .ClusterName }": [{"old": "global.fleet.clusterLabels.zone"}],
-            "hidden": "${ hasKey .ClusterLabels \"x.cattle.io/y\" }", "helm": "{{ .Values.x }} ${ `${HOME}` }", "loop": {"replaced": true},
+            "absent": "${ index .ClusterLabels \"no-such\" }", "hidden": "${ hasKey .ClusterLabels \"x.cattle.io/y\" }", "helm": "{{ .Values.x }} ${ `${HOME}` }", "loop": {"replaced": true},
         },
         "templateValues": {"loop": "${ range .ClusterValues.hosts }- ${ . }\n${ end }"},
     });
-    let expected = json!({"number": 3, "flag": "yes", "zone": "004", "list": ["a", "b"], "text": "a: 3", "eu": [{"old": "004"}], "hidden": false, "helm": "{{ .Values.x }} ${HOME}", "loop": ["a", "b"]});
+    let expected = json!({"number": 3, "flag": "yes", "zone": "004", "list": ["a", "b"], "text": "a: 3", "eu": [{"old": "004"}], "absent": "<no value>", "hidden": false, "helm": "{{ .Values.x }} ${HOME}", "loop": ["a", "b"]});
     assert_eq!(fitted(values, true), Ok(expected));
     let untouched =
         json!({"values": {"a": "${ x }", "b": "global.fleet.clusterLabels.absent"}, "templateValues": {"c": "1"}});
@@ -104,7 +104,6 @@ fn output_is_typed_as_in_fleet() {
 fn a_template_error_names_its_cause_and_place() {
     for (template, cause) in [
         ("${ .ClusterLabels.absent }", "absent"),
-        ("${ index .ClusterLabels \"no-such\" }", "no-such"),
         ("${ toYaml 1 }", "toYaml"),
         ("${ fail \"because\" }", "because"),
         ("${ $s := \"x\" }${ range until 99 }${ $s = print $s $s }${ end }", "larger than 1 MiB"),

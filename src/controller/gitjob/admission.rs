@@ -126,7 +126,10 @@ fn observe(context: &Context, now: Timestamp) -> (Vec<Waiting>, Vec<Key>, Next) 
     }
     // The Snapshot is the Job's result; nothing waits for its pod to be wound up.
     holders.retain(|(job, _)| context.snapshots.get(job).is_none());
+    // Anyone can put our label on a pod, so it takes a GitRepo to hold a slot, and each holds one at most.
+    holders.retain(|(_, repo)| context.repos.get(repo).is_some());
     waiting.retain(|job| holders.iter().all(|(_, repo)| *repo != job.repo));
     holders.retain(|(job, _)| context.jobs.get(job).is_none_or(|job| !job.labels().contains_key(KUEUE_LABEL)));
-    (waiting, holders.into_iter().map(|(_, repo)| repo).collect(), next)
+    let running: BTreeSet<_> = holders.into_iter().map(|(_, repo)| repo).collect();
+    (waiting, running.into_iter().collect(), next)
 }

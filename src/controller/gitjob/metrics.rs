@@ -54,6 +54,6 @@ pub fn connect(context: &Arc<Context>) {
     });
     context.repos.all().iter().for_each(|repo| count(repo, 1));
     context.repos.subscribe(|old, new| {
-        old.into_iter().zip([-1]).chain(new.zip(Some(1))).for_each(|(repo, change)| count(repo, change))
+        old.into_iter().zip([-1]).chain(new.zip(Some(1))).for_each(|(repo, change)| count(repo, change));
     });
 }

@@ -33,7 +33,9 @@ use crate::runtime::{self, Key, Next, events};
 
 pub async fn reconcile_key(context: Arc<Context>, key: Key) -> kube::Result<Next> {
     match context.repos.get(&key) {
-        Some(repo) if repo.metadata.deletion_timestamp.is_none() => reconcile(&repo, &context).await,
+        Some(repo) if repo.metadata.deletion_timestamp.is_none() && !context.is_terminating(&key.namespace) => {
+            reconcile(&repo, &context).await
+        }
         _ => {
             context.poller.unsubscribe(&key);
             context.job_memory.forget(&key);

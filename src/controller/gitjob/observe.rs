@@ -27,13 +27,15 @@ use crate::runtime::Key;
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(15);
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 
+type Login = Result<Credentials, Failure>;
+
 /// What the cluster does not show. Losing it costs one early retry and one read of a Secret.
 #[derive(Default)]
 pub struct Memory {
     /// Each GitRepo's last deleted Job, with its name.
     graves: Mutex<HashMap<Key, (String, Run)>>,
     /// With the version of the Secrets that they came from.
-    credentials: Mutex<HashMap<Key, (String, Result<Credentials, Failure>)>>,
+    credentials: Mutex<HashMap<Key, (String, Login)>>,
     /// The last request that was passed on to the poller.
     requests: Mutex<HashMap<Key, String>>,
     /// Jobs whose admission may or may not have been stored.
@@ -215,7 +217,7 @@ async fn poll(
     Ok(answer)
 }
 
-async fn credentials(repo: &Key, context: &Context, secrets: &Secrets) -> kube::Result<Result<Credentials, Failure>> {
+async fn credentials(repo: &Key, context: &Context, secrets: &Secrets) -> kube::Result<Login> {
     if secrets.git.is_empty() {
         return Ok(Ok(Credentials::default()));
     }

@@ -126,10 +126,10 @@ pub fn is_alive(pod: &Pod) -> bool {
 pub fn slim_pod(pod: &mut Pod) {
     (pod.spec, pod.metadata.annotations, pod.metadata.owner_references) = (None, None, None);
     if let Some(PodStatus { phase, reason, message, mut conditions, container_statuses, .. }) = pod.status.take() {
-        conditions.iter_mut().for_each(|all| {
-            all.retain(|c| c.type_ == "DisruptionTarget" || (c.type_ == "PodScheduled" && c.status == "False"))
-        });
-        conditions.iter_mut().for_each(Vec::shrink_to_fit);
+        if let Some(all) = &mut conditions {
+            all.retain(|c| c.type_ == "DisruptionTarget" || (c.type_ == "PodScheduled" && c.status == "False"));
+            all.shrink_to_fit();
+        }
         let slim = |c: ContainerStatus| ContainerStatus { name: c.name, state: c.state, ..ContainerStatus::default() };
         let container_statuses = container_statuses.map(|all| all.into_iter().map(slim).collect());
         pod.status = Some(PodStatus { phase, reason, message, conditions, container_statuses, ..PodStatus::default() });

@@ -167,7 +167,7 @@ impl World {
             4 => repo.wanted.secrets = number.to_string(),
             5 => repo.wanted.force = number.into(),
             6 => repo.change(|stored| {
-                stored.jobs.values_mut().next_back().into_iter().for_each(|run| run.phase = run::deleted())
+                stored.jobs.values_mut().next_back().into_iter().for_each(|run| run.phase = run::deleted());
             }),
             7 => self.repos.iter_mut().for_each(|restarted| (restarted.polled, restarted.lag) = (None, Vec::new())),
             8..=11 => repo.polled = Some(repo.wanted.commit.clone()),

@@ -23,7 +23,9 @@ fn wanted(
 ) -> BTreeMap<String, BundleSpec> {
     let mut specs: BTreeMap<_, _> = existing.iter().map(|bundle| (bundle.name_any(), bundle.spec.clone())).collect();
     if let Some(snapshot) = target {
-        specs.values_mut().for_each(|spec| spec.removed = true);
+        for spec in specs.values_mut() {
+            spec.removed = true;
+        }
         for entry in &snapshot.spec.bundles {
             let spec = specs.entry(entry.name.clone()).or_default();
             // A bundle that failed to render keeps its last good content; one that is unchanged costs no write.

@@ -31,6 +31,9 @@ pub async fn reconcile_key(context: Arc<Context>, key: Key) -> kube::Result<Next
     if repo.metadata.deletion_timestamp.is_some() {
         return finalize::finalize(&repo, &context).await;
     }
+    if context.is_terminating(&key.namespace) {
+        return Ok(Next::Rest);
+    }
     if !repo.finalizers().iter().any(|name| name == crate::api::names::FINALIZER) {
         return context.repos.set_finalizer(&repo, true).await.map(|()| Next::NOW);
     }

@@ -7,6 +7,7 @@ mod signature;
 mod tests;
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::{Arc, OnceLock};
 
 use http::{HeaderMap, Method, Request, StatusCode};
@@ -110,9 +111,9 @@ impl Receiver {
         let mut verdicts = HashMap::new();
         for key in repos.iter().map(|repo| secret_of(repo)).chain(repos.is_empty().then(|| self.global_secret.clone()))
         {
-            if !verdicts.contains_key(&key) {
-                let secret = self.secret(&key).await.map_err(|error| unavailable(&error))?;
-                verdicts.insert(key, signature::verify(provider, &secret, headers, raw, payload));
+            if let Entry::Vacant(entry) = verdicts.entry(key) {
+                let secret = self.secret(entry.key()).await.map_err(|error| unavailable(&error))?;
+                entry.insert(signature::verify(provider, &secret, headers, raw, payload));
             }
         }
         if !verdicts.values().any(|verdict| *verdict) {
