@@ -214,7 +214,9 @@ fn deleting_the_whole_namespace_does_not_hang() {
     world.deploy(json!({"targetNamespace": null}));
     elsewhere.delete("rolebindings/default");
     world.delete(&format!("namespaces/{}", world.namespace));
-    world.wait_gone(&format!("namespaces/{}", world.namespace));
+    // Nothing of ours may hold it. When it then goes is up to the namespace controller, which other tests keep busy.
+    world.wait_gone(APP);
+    until("no BundleDeployment is left", || world.list("bundledeployments").is_empty());
     assert_eq!(elsewhere.value("b"), "1", "what the account may no longer delete is left");
 }
 
@@ -233,4 +235,51 @@ fn a_removal_that_is_called_off_deploys_again() {
     controller.proxy.hold_watches(None);
     world.deployed(&commit);
     assert_eq!((world.value("a"), uid(&world.get("bundledeployments/app"))), (json!("1"), uid(&removed)));
+}
+
+#[test]
+fn a_failed_atomic_install_leaves_what_it_took_over() {
+    let world = World::new("admin");
+    world.repo.set("templates/data", "1");
+    world.deploy(json!({}));
+    let before = uid(&world.get("configmaps/data"));
+    world.repo.write("Chart.yaml", CHART).write("fleet.yaml", "helm: {atomic: true, timeoutSeconds: 2}");
+    world.repo.write("templates/web.json", workload("web", false)).commit();
+    assert_has(&world.unready("ReleaseFailed"), &["uninstalled"]);
+    assert_eq!(uid(&world.get("configmaps/data")), before);
+    world.repo.remove("templates/web.json");
+    world.push();
+    world.delete(APP);
+    world.wait_gone("configmaps/data");
+}
+
+#[test]
+fn a_kept_bundle_keeps_its_namespace_from_a_sibling_that_would_delete_it() {
+    let world = World::new("admin");
+    let name = format!("{}-both", world.namespace);
+    world.repo.write("db/fleet.yaml", "keepResources: true").set("db/data", "1");
+    world.repo.set("web/a", "1");
+    world.deploy(json!({"targetNamespace": name, "deleteNamespace": true, "paths": ["*"]}));
+    world.delete(APP);
+    world.wait_gone(APP);
+    assert_eq!(world.get(&format!("namespaces/{name}"))["status"]["phase"], "Active");
+    assert_eq!((world.within(&name).value("data"), world.within(&name).value("a")), (json!("1"), Value::Null));
+}
+
+#[test]
+fn an_object_can_move_into_a_dependency_and_keeps_a_keep_that_it_gains() {
+    let world = World::new("admin");
+    world
+        .repo
+        .write("web/Chart.yaml", CHART)
+        .write("web/fleet.yaml", "dependsOn: [{name: app-base}]")
+        .set("web/templates/moving", "0");
+    world.repo.write("web/templates/a.yaml", config_map("a", "1")).set("base/b", "1");
+    world.deploy(json!({"paths": ["*"]}));
+    let before = uid(&world.get("configmaps/moving"));
+    let keep = json!({"helm.sh/resource-policy": "keep"});
+    world.repo.remove("web/templates/moving.yaml").write("base/moving.json", annotated("moving", keep.clone()));
+    world.push();
+    let after = world.get("configmaps/moving");
+    assert_eq!((uid(&after), &after["metadata"]["annotations"]), (before, &keep));
 }

@@ -90,7 +90,9 @@ pub fn all_or_first<T>(results: Vec<Result<T, Failure>>) -> Result<Vec<T>, Failu
 impl Applier<'_> {
     pub async fn try_all(&self, targets: &mut [&mut Target]) -> Result<Vec<Trial>, Failure> {
         let trials = targets.iter_mut().map(|target| async {
-            yield_replicas(self.session, &target.place, &mut target.value, None).await?;
+            if target.is_served {
+                yield_replicas(self.session, &target.place, &mut target.value, None).await?;
+            }
             self.try_one(target).await.map_err(|failure| target.blame(failure))
         });
         all_or_first(side_by_side(trials.collect()).await)

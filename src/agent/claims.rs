@@ -94,7 +94,9 @@ impl Claims<'_> {
             // A sibling that has yet to take in the same commit may be about to give the object up.
             let is_behind =
                 claim.holder.status.as_ref().is_none_or(|status| status.inventory.recorded_digest != theirs.digest);
-            !claim.entry.stale && !claim.entry.shared && !(is_sibling && (is_behind || theirs.removal.is_some()))
+            !claim.entry.stale
+                && !claim.entry.shared
+                && !(is_sibling && (is_behind || theirs.superseded || theirs.removal.is_some()))
         };
         match self.on(id).into_iter().find(stands) {
             None => Ok(false),

@@ -86,7 +86,10 @@ impl Judged<'_> {
     }
 
     fn verdict(&self, now: Timestamp) -> Result<(), Health> {
-        if !self.object["metadata"]["deletionTimestamp"].is_null() {
+        // How a Job ended must be noted while its time to live is removing it.
+        let has_ended = self.object["kind"] == "Job"
+            && self.condition("Complete", "True").or(self.condition("Failed", "True")).is_some();
+        if !self.object["metadata"]["deletionTimestamp"].is_null() && !has_ended {
             return pending("it is terminating");
         }
         if self
@@ -306,6 +309,7 @@ mod tests {
             ("batch/v1/Job status: {startTime: x}", "in progress"),
             ("batch/v1/Job status: {conditions: [{type: Complete=T}]}", "current"),
             ("batch/v1/Job status: {conditions: [{type: Failed=T}]}", "failed"),
+            ("batch/v1/Job metadata: {deletionTimestamp: x}, status: {conditions: [{type: Failed=T}]}", "failed"),
             ("v1/PersistentVolumeClaim status: {phase: Pending}", "in progress"),
             ("v1/Service spec: {type: LoadBalancer, clusterIP: 10.0.0.1}", "current"),
             (

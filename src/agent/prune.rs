@@ -141,7 +141,7 @@ impl Pass<'_> {
             // The same object under another API group.
             None if wanted().any(|own| own.uid == uid) => "it is still wanted".into(),
             None if annotations[PRUNE_ANNOTATION] == "disabled" => format!("it has {PRUNE_ANNOTATION}: disabled"),
-            None if annotations[KEEP_ANNOTATION] == "keep" && !is_shielded => format!("it has {KEEP_ANNOTATION}: keep"),
+            None if shield::is_kept(&live) => format!("it has {KEEP_ANNOTATION}: keep"),
             None if id.is_crd() && !self.spec().options.delete_crd_resources => "deleteCRDResources is not set".into(),
             None if live["metadata"]["deletionTimestamp"].is_null() => return Ok(Fate::Doomed(place, uid.to_owned())),
             None if id.is_namespace() => return Ok(Fate::Gone),

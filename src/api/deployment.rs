@@ -55,6 +55,8 @@ pub struct DeploymentSpec {
     pub allowed_namespaces: Vec<Vec<String>>,
     /// The agent changes nothing.
     pub paused: bool,
+    /// A newer revision waits for its dependencies, so other bundles of the GitRepo may take objects over.
+    pub superseded: bool,
     /// The agent may prune, because the cluster has every bundle of the same Snapshot.
     pub prune: bool,
     /// Set when the bundle is leaving the cluster: `Pending`, then `Approved`. `BestEffort` also leaves

@@ -39,7 +39,7 @@ pub fn crd(world: &World) -> Value {
 }
 
 pub fn widget(world: &World, version: &str) -> Value {
-    json!({"apiVersion": format!("{}.test/{version}", world.namespace), "kind": "Widget", "metadata": {"name": "w"}})
+    json!({"apiVersion": format!("{}.test/{version}", world.namespace), "kind": "Widget", "metadata": {"name": "w"}, "spec": {"replicas": 1}})
 }
 
 /// Gives an account of `owner` a ClusterRole within `place`.

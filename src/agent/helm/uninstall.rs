@@ -20,6 +20,7 @@ impl Pass<'_> {
         else {
             return Ok(());
         };
+        self.redactor.learn_values(&record.release["config"]);
         let (objects, mut doomed) = (record.objects(&agent.settings.limits)?, Vec::new());
         for object in &objects {
             // Namespaces and CRDs wait for all else to be gone.

@@ -209,29 +209,30 @@ impl Pass<'_> {
         self.claim(targets)?;
         let crds = targets.iter().filter(|target| target.id.is_crd()).map(|target| target.id.name.clone()).collect();
         let applier = Applier { session: &session, options: &spec.options, manager: MANAGER, changing_crds: crds };
+        let history = Record::history(&session, &release.namespace, &release.name).await?;
         let trials = match applier.try_all(&mut targets.iter_mut().collect::<Vec<_>>()).await {
             // A hook may be there to clear the way.
-            Err(failure) if has_early_hooks && failure.reason == "ImmutableField" => {
+            Err(failure) if has_early_hooks && !history.is_empty() && failure.reason == "ImmutableField" => {
                 vec![Trial::default(); targets.len()]
             }
             other => other?,
         };
-        let history = Record::history(&session, &release.namespace, &release.name).await?;
         if history.is_empty() && !spec.options.helm.take_ownership {
             self.check_ownership(targets, &trials, release).await?;
         }
         // Helm compares with the last revision that worked, or else with the last.
         let (wanted, mut dropped): (HashSet<_>, _) =
             (targets.iter().map(|target| target.id.clone()).collect(), Vec::new());
+        let mut own = HashSet::new();
         if let Some(metadata) =
             history.iter().rfind(|metadata| metadata["labels"]["status"] == "deployed").or(history.last())
             && let Some(base) = Record::listed(&session, metadata).await?
         {
             for object in base.objects(limits)? {
-                if let Some(place) =
-                    base.place_of(&session, &object).await?.filter(|place| !wanted.contains(&place.id()))
-                {
-                    shield::raise(&session, &place).await?;
+                match base.place_of(&session, &object).await? {
+                    Some(place) if wanted.contains(&place.id()) => drop(own.insert(place.id())),
+                    Some(place) => shield::raise(&session, &place).await?,
+                    None => {}
                 }
             }
             dropped = base.entries(&session, limits, |id| wanted.contains(id)).await?;
@@ -244,11 +245,15 @@ impl Pass<'_> {
         )
         .await?;
         self.furnish_namespace(true).await?;
-        for (target, trial) in targets.iter().zip(&trials) {
+        for (target, trial) in targets.iter_mut().zip(&trials) {
             if trial.existing.as_ref().is_some_and(|metadata| shield::is_on(&json!({"metadata": metadata}))) {
                 shield::lift(&session, &target.place).await?;
             }
             applier.make_way(target, trial).await?;
+            // Undoing a failure would delete what this revision only took over.
+            if spec.options.helm.atomic && trial.existing.is_some() && !own.contains(&target.id) {
+                shield::raise_in(&mut target.value);
+            }
         }
         Ok(())
     }
@@ -271,8 +276,10 @@ impl Pass<'_> {
     }
 
     /// The objects of the revision that was installed.
-    pub(in crate::agent) async fn release_objects(&self, entry: &Entry) -> Result<Vec<Object>, Failure> {
+    pub(in crate::agent) async fn release_objects(&mut self, entry: &Entry) -> Result<Vec<Object>, Failure> {
         let record = Record::read(&self.session, record_place(entry)).await?;
-        record.map_or(Ok(Vec::new()), |record| record.objects(&self.agent.settings.limits))
+        let Some(record) = record else { return Ok(Vec::new()) };
+        self.redactor.learn_values(&record.release["config"]);
+        record.objects(&self.agent.settings.limits)
     }
 }

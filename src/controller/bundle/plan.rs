@@ -30,7 +30,10 @@ pub struct Step {
 
 /// For each row, a step for each slot.
 pub fn plan(seen: &Seen) -> Vec<Vec<Step>> {
-    let planner = Planner { seen, unsettled: unsettled_clusters(seen) };
+    let removals =
+        seen.rows.iter().flat_map(|row| &row.slots).filter(|slot| matches!(slot.want, Want::Absent) && !slot.let_go);
+    let emptying = removals.map(|slot| slot.site.facts.name.as_str()).collect();
+    let planner = Planner { seen, unsettled: unsettled_clusters(seen), emptying };
     seen.rows.iter().map(|row| planner.row(row)).collect()
 }
 
@@ -47,6 +50,8 @@ fn unsettled_clusters(seen: &Seen) -> Option<HashSet<&str>> {
 struct Planner<'a> {
     seen: &'a Seen,
     unsettled: Option<HashSet<&'a str>>,
+    /// The clusters that a bundle is being removed from.
+    emptying: HashSet<&'a str>,
 }
 
 fn is_leaving(slot: &Slot) -> bool {
@@ -122,12 +127,13 @@ impl Planner<'_> {
                 hold = (room == 0).then(|| Failure::passing("Deploying", "other BundleDeployments are created first"));
                 room = room.saturating_sub(1);
             }
-            Step { action: self.action(row, slot, hold.is_none()), hold }
+            Step { action: self.action(row, slot, hold.as_ref()), hold }
         };
         row.slots.iter().zip(obstacles).zip(rollout::holds(strategy, &members)).map(step).collect()
     }
 
-    fn action(&self, row: &Row, slot: &Slot, may_move: bool) -> Option<Action> {
+    fn action(&self, row: &Row, slot: &Slot, hold: Option<&Failure>) -> Option<Action> {
+        let may_move = hold.is_none();
         let Some(existing) = &slot.existing else {
             let (Want::Release(release), true) = (&slot.want, may_move) else { return None };
             let mut spec = DeploymentSpec {
@@ -144,10 +150,17 @@ impl Planner<'_> {
         };
         let report =
             existing.status.as_ref().filter(|status| Some(status.observed_generation) == existing.metadata.generation);
+        // What is kept stays claimed until the others have gone, or they might take its namespace with them.
+        if slot.let_go && matches!(slot.want, Want::Absent) && self.emptying.contains(slot.site.facts.name.as_str()) {
+            return None;
+        }
         if slot.let_go || (is_leaving(slot) && report.is_some_and(|report| report.removed)) {
             return Some(Action::Release(existing.clone()));
         }
         let mut spec = existing.spec.clone();
+        if self.seen.in_step {
+            spec.superseded = hold.is_some_and(|hold| hold.reason == "WaitingForDependency");
+        }
         match &slot.want {
             Want::Release(release) if may_move && self.seen.in_step => give(&mut spec, row, slot, release),
             Want::Absent if self.seen.in_step => self.dismiss(&mut spec, may_move),

@@ -276,6 +276,9 @@ spec:
               sourceNamespace:
                 description: The namespace of its GitRepo, Bundle, Cluster and Contents.
                 type: string
+              superseded:
+                description: A newer revision waits for its dependencies, so other bundles of the GitRepo may take objects over.
+                type: boolean
               values:
                 description: The Contents that hold its Helm values, lowest precedence first.
                 items:
