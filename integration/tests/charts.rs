@@ -66,6 +66,9 @@ fn an_oci_registry_works_with_credentials_for_a_path() {
     }
     world.repo.write("apps/new/fleet.yaml", format!("helm: {{repo: 'oci://{host}/team/web', version: 1.x}}"));
     world.repo.write("apps/old/fleet.yaml", format!("helm: {{chart: 'oci://{host}/team/web'}}"));
+    let entry = json!({"version": "1.0.0", "urls": [format!("oci://{host}/team/web:1.0.0")]});
+    let index = GitServer::start(world.files.path(), true);
+    std::fs::write(world.files.path().join("index.yaml"), json!({"entries": {"web": [entry]}}).to_string()).unwrap();
     let login = |password| json!({"secrets-path.yaml": json!({"apps/*": {"username": "charts", "password": password, "caBundle": ca}}).to_string()});
     world.secret("paths", login("wrong-marker"));
     let commit = world.repo.commit();
@@ -75,6 +78,11 @@ fn an_oci_registry_works_with_credentials_for_a_path() {
     world.secret("paths", login("registry-marker"));
     world.deployed(&commit);
     assert_eq!(["app-apps-new-web", "app-apps-old-web"].map(|name| world.value(name)), ["1.1.0", "2.0.0"]);
+
+    // An index may point into a registry, which is another host and gets no credentials.
+    world.repo.write("apps/old/fleet.yaml", format!("helm: {{repo: '{}', chart: web}}", index.url)).commit();
+    world.edit(json!({"helmRepoURLRegex": format!("oci://{host}|{}", index.url)}));
+    assert_has(&world.unready("ChartUnavailable"), &[&format!("{host}/v2/team/web/manifests/1.0.0"), "credential"]);
 }
 
 #[test]

@@ -91,6 +91,8 @@ fn only_needed_submodules_are_fetched_and_credentials_stay_on_their_host() {
     submodule("app/public", &format!("{}/public", other.url), "b.yaml", &config_map("b", "1"));
     submodule("app/moved", "../moved", "c.yaml", &config_map("c", "1"));
     submodule("unrelated", &format!("http://{NODE}:{}/down", free_port()), "x", "");
+    std::fs::create_dir(world.repo.directory.join("app/stray")).unwrap();
+    world.repo.git(&format!("update-index --add --cacheinfo 160000,{},app/stray", "1".repeat(40)));
     world.repo.write("charted/fleet.yaml", "helm: {chart: ../vendor/chart}");
     let elsewhere = other.url.clone();
     world.server.knobs().answer = Some(Box::new(move |request| {

@@ -113,6 +113,29 @@ impl Vendor<'_> {
         Ok(files)
     }
 
+    /// Helm checks only the top chart, and would quietly do without what a subchart lacks.
+    fn complete_subcharts(
+        &mut self,
+        checkout: &Checkout,
+        directory: &str,
+        files: &mut Files,
+        depth: usize,
+    ) -> Result<(), Failure> {
+        let roots = files.keys().filter_map(|path| path.strip_suffix("/Chart.yaml"));
+        let roots: Vec<_> = roots
+            .filter(|root| root.strip_prefix("charts/").is_some_and(|name| !name.contains('/')))
+            .map(str::to_owned)
+            .collect();
+        for root in roots {
+            let prefix = format!("{root}/");
+            let inside = files.extract_if(.., |path, _| path.starts_with(&prefix));
+            let mut own: Files = inside.map(|(path, bytes)| (path[prefix.len()..].to_owned(), bytes)).collect();
+            self.add_dependencies(checkout, &child(directory, &root), &mut own, depth)?;
+            files.extend(own.into_iter().map(|(path, bytes)| (format!("{prefix}{path}"), bytes)));
+        }
+        Ok(())
+    }
+
     /// Fleet installs a chart without the dependencies that it lacks. Helm's command line would refuse it.
     fn do_without(
         &mut self,
@@ -144,6 +167,7 @@ impl Vendor<'_> {
         files: &mut Files,
         depth: usize,
     ) -> Result<(), Failure> {
+        self.complete_subcharts(checkout, directory, files, depth)?;
         let listed = |names: [&str; 2]| -> Result<Vec<Value>, Failure> {
             let mut entries = Vec::new();
             for (name, bytes) in names.iter().filter_map(|name| files.get_key_value(*name)) {

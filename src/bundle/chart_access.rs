@@ -77,7 +77,8 @@ impl ChartAccess {
     /// A match of `https://charts.acme.test` must not let in `charts.acme.test.evil.test` or `charts.acme.test@evil.test`.
     fn allows(&self, url: &str) -> bool {
         let Some(found) = self.allowed.as_ref().and_then(|allowed| allowed.find(url)) else { return false };
-        let start = url.find("://").map_or(0, |at| at + 3);
+        let scheme = url.split_once("://").filter(|(scheme, _)| !scheme.contains(['@', '/', '?']));
+        let start = scheme.map_or(0, |(scheme, _)| scheme.len() + 3);
         let end =
             url[start..].find(if start == 0 { &['/', ':'][..] } else { &['/'] }).map_or(url.len(), |at| start + at);
         let rest = url.get(found.end()..end).unwrap_or_default();
@@ -129,7 +130,7 @@ mod tests {
     fn credentials_go_only_where_the_expression_and_the_path_say() {
         let source = Source {
             helm_secret_for_paths: "s".into(),
-            helm_url_regex: "https://charts.acme.test".into(),
+            helm_url_regex: "(https://|git@)charts.acme.test".into(),
             ..Source::default()
         };
         let listing = "apps/*: {username: wild, password: p}\napps/a: {username: exact, password: p}";
@@ -137,6 +138,8 @@ mod tests {
         for (directory, url, user) in [
             ("apps/a", "https://charts.acme.test/stable", Some("exact")),
             ("apps/b", "https://charts.acme.test:8443", Some("wild")),
+            ("apps/a", "git@charts.acme.test:x", Some("exact")),
+            ("apps/a", "git@charts.acme.test.evil.test:x?a=://", None),
             ("apps/b/c", "https://charts.acme.test", None),
             ("apps/a", "https://charts.acme.test.evil.test/", None),
             ("apps/a", "https://charts.acme.test:1@evil.test/", None),

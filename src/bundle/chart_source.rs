@@ -49,6 +49,16 @@ pub fn from_repository(
     let archive = base
         .join(text_at(entry, "/urls/0"))
         .map_err(|_| Failure::passing("ChartUnavailable", "the index gives a malformed URL"))?;
+    if archive.scheme() == "oci" {
+        let is_same_host = base.scheme() == "https" && base.authority() == archive.authority();
+        let credentials = if is_same_host { login.credentials.clone() } else { <_>::default() };
+        return from_registry(
+            archive.as_str(),
+            text_at(entry, "/version"),
+            &Login { credentials, ..login.clone() },
+            limits,
+        );
+    }
     let same_host = Url::parse(repo)?.shares_credentials_with(&Url::parse(archive.as_str())?);
     chart_in(
         unpack(&wait(http::download(archive.as_str(), basic.filter(|_| same_host), &login.trust, limits))?, limits)?,

@@ -21,6 +21,7 @@ pub mod template;
 #[cfg(test)]
 mod tests;
 pub mod values;
+mod variants;
 
 pub use chart_access::ChartAccess;
 pub use checkout::Checkout;

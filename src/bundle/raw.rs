@@ -43,13 +43,13 @@ impl Raw<'_> {
         }
         let mut errors = Vec::new();
         for (name, (path, bytes)) in sources.iter().filter(|(name, _)| !has_extension(name, &["tpl"])) {
-            let found = if kustomize::FILE_NAMES.contains(&name.rsplit('/').next().unwrap_or_default()) {
+            let mut found =
+                documents(path, bytes, &self.checkout.limits).and_then(|found| objects_in(path, found, self.warnings));
+            if found.is_err() && kustomize::FILE_NAMES.contains(&name.rsplit('/').next().unwrap_or_default()) {
                 let hint =
                     "a kustomization lies among plain manifests; name its directory in kustomize.dir or spec.paths";
-                Err(Failure::lasting("InvalidManifest", format!("{path}: {hint}")))
-            } else {
-                documents(path, bytes, &self.checkout.limits).and_then(|found| objects_in(path, found, self.warnings))
-            };
+                found = Err(Failure::lasting("InvalidManifest", format!("{path}: {hint}")));
+            }
             found.map_or_else(|failure| errors.push(failure), |objects| payload.objects.extend(objects));
         }
         super::read::all_of(&errors).map_or(Ok(payload), Err)

@@ -10,12 +10,12 @@ use super::fleet_yaml::{self, FleetYaml, Mode, Settings};
 use super::raw::Raw;
 use super::scan::{Found, scan};
 use super::values::Values;
+use super::variants::variants;
 use super::{ChartAccess, Files, kustomize, wait};
 use crate::api::condition::clip;
 use crate::api::{Customization, Definition, Failure, Layer, Output, SnapshotBundle, Source, Variant, digest};
 use crate::manifest::{Object, deep_merge, single};
 
-const MAX_VARIANTS: usize = 512;
 const MAX_WARNINGS: usize = 100;
 
 pub struct Request<'a> {
@@ -170,7 +170,7 @@ impl Reader<'_> {
                     self.has_objects |= output.chart || !payload.objects.is_empty();
                     output.content = self.store(&payload.into_files())?;
                 }
-                Err(failure) if is_certain || failure.retry => {
+                Err(failure) if is_certain || (failure.retry && failure.reason != "ChartNotFound") => {
                     errors.extend((!errors.contains(&failure)).then_some(failure));
                 }
                 Err(failure) => output.error = clip(&failure.message, 1000),
@@ -270,37 +270,6 @@ fn without_repeats(objects: Vec<Object>, warnings: &mut Vec<String>) -> Result<V
         warnings.push(repeat);
     }
     Ok(kept)
-}
-
-/// Every variant that a cluster can get, and whether the file plainly means it to be used.
-/// The top level alone, or a mix of customizations, may well be meant for no cluster.
-fn variants(file: &FleetYaml) -> Result<Vec<(Variant, bool)>, Failure> {
-    let base = file.base.inputs.variant();
-    let deploying: Vec<_> = file.customizations.iter().filter(|(entry, _)| !entry.do_not_deploy).collect();
-    let all_matches = file.top.target_customization_mode == Mode::AllMatches;
-    let mut found = vec![(base, deploying.is_empty())];
-    for (_, settings) in deploying {
-        for index in 0..if all_matches { found.len() } else { 1 } {
-            let mut variant = found[index].0.clone();
-            variant.merge(&settings.inputs.variant());
-            // Under AllMatches, a customization may rely on another that always comes with it.
-            let is_certain = !all_matches;
-            match found.iter_mut().find(|(other, _)| *other == variant) {
-                Some((_, certain)) => *certain |= is_certain,
-                None => found.push((variant, is_certain)),
-            }
-        }
-        if found.len() > MAX_VARIANTS {
-            return Err(Failure::lasting(
-                "LimitExceeded",
-                format!("the customizations give more than {MAX_VARIANTS} things to render"),
-            ));
-        }
-    }
-    if let [(_, certain)] = &mut found[..] {
-        *certain = true;
-    }
-    Ok(found)
 }
 
 /// Variants are stored in Bundles, where no credential may appear.

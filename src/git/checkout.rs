@@ -21,7 +21,7 @@ const GITLINK: i32 = 0o160_000;
 pub struct Submodule {
     pub path: PathBuf,
     pub commit: String,
-    pub url: Option<String>,
+    pub url: String,
 }
 
 /// What a checkout and its submodules have used of the limits.
@@ -52,7 +52,11 @@ impl Commit {
         let listing = tree.get_name(".gitmodules").and_then(|entry| self.repository.find_blob(entry.id()).ok());
         let urls = listing.map(|blob| submodule_urls(&String::from_utf8_lossy(blob.content()))).unwrap_or_default();
         let url_of = |path: &Path| urls.get(path.strip_prefix(directory).ok()?).cloned();
-        Ok(links.into_iter().map(|(path, id)| Submodule { url: url_of(&path), path, commit: id.to_string() }).collect())
+        // One that .gitmodules does not list stays empty, as with git: someone added a nested clone by mistake.
+        Ok(links
+            .into_iter()
+            .filter_map(|(path, id)| Some(Submodule { url: url_of(&path)?, path, commit: id.to_string() }))
+            .collect())
     }
 
     fn write_tree(

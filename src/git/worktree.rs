@@ -51,8 +51,7 @@ impl Worktree {
         };
         let (submodule, parent) = self.unfetched[place].clone();
         let fill = async {
-            let url = submodule.url.ok_or_else(|| Failure::lasting("InvalidURL", ".gitmodules gives no URL for it"))?;
-            let remote = parent.for_submodule(parent.url.join(&url)?);
+            let remote = parent.for_submodule(parent.url.join(&submodule.url)?);
             let commit = fetch(&remote, &Reference::Commit(submodule.commit), &self.scratch, &self.limits).await?;
             self.add(&commit, &remote, &submodule.path)
         };

@@ -87,7 +87,7 @@ fn a_variant_that_no_customization_asks_for_fails_only_the_clusters_that_get_it(
     let file = "targetCustomizations: [{clusterSelector: {matchLabels: {env: dev}}, kustomize: {dir: dev}}]";
     let found = reading(&[
         ("fleet.yaml", file),
-        ("dev/kustomization.yaml", "resources: [a.yaml]"),
+        ("dev/kustomization.yaml", "kind: Kustomization\nresources: [a.yaml]"),
         ("dev/a.yaml", &config_map("a", "1")),
     ]);
     assert_eq!(found.objects(&[("env", "dev")]).len(), 1);
@@ -108,4 +108,19 @@ fn without_dependency_updates_a_missing_subchart_is_left_out() {
     let found = reading(&[("Chart.yaml", chart), ("fleet.yaml", "helm: {disableDependencyUpdate: true}")]);
     assert_has(&String::from_utf8_lossy(&found.payload(&[]).chart["Chart.yaml"]), &["dependencies: []"]);
     assert_has(&found.warnings[0], &["\"db\" is left out"]);
+}
+
+#[test]
+fn customizations_that_no_cluster_can_match_together_are_not_mixed() {
+    let entries: Vec<_> =
+        (0..20).map(|n| json!({"clusterName": format!("c{n}"), "yaml": {"overlays": [format!("o{n}")]}})).collect();
+    let file = json!({"targetCustomizationMode": "AllMatches", "targetCustomizations": entries});
+    assert_eq!(reading(&[("fleet.yaml", file.to_string())]).bundles[0].definition.as_ref().unwrap().outputs.len(), 21);
+}
+
+#[test]
+fn a_subcharts_own_dependencies_are_fetched() {
+    let api = "{apiVersion: v2, name: api, version: 1.0.0, dependencies: [{name: c, version: 1.0.0, repository: 'file://../../.lib'}]}";
+    let found = reading(&[CHART, ("charts/api/Chart.yaml", api), (".lib/Chart.yaml", CHART.1)]);
+    assert!(found.payload(&[]).chart.contains_key("charts/api/charts/dependency-0/Chart.yaml"));
 }
