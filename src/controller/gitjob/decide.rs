@@ -34,8 +34,10 @@ pub struct Published {
     pub sequence: u64,
     /// With the commit that was read.
     pub ask: Ask,
-    /// The commit that was asked for, until a poll has shown where the ref is now.
+    /// The commit that was asked for, if another was read. It counts until a poll has shown where the ref is now.
     pub stands_for: Option<String>,
+    /// The commit that was asked for.
+    pub requested: String,
     pub at: Timestamp,
     pub failure: Option<Failure>,
 }
@@ -223,6 +225,7 @@ impl Decider<'_> {
             return rest(published.failure.as_ref());
         }
         let fresh = Ticket { queued_at: self.now, ..Ticket::default() };
+        let disagreement = Failure::passing("RemoteInconsistent", "the poll and the clone found different commits");
         let (sequence, old, failure, at, is_same) = match (open, matching) {
             // With no log to keep, the successor itself carries the wait, which then survives a restart.
             (Some(Run { phase: Phase::Gone(failure), ticket, sequence, .. }), _) => {
@@ -233,6 +236,19 @@ impl Decider<'_> {
             }
             (_, Some(Published { failure: Some(failure), sequence, at, .. })) => {
                 (*sequence, self.seen.runs.last().map_or(&fresh, |run| &run.ticket), failure, *at, true)
+            }
+            (None, None)
+                if let Some(published) = self.seen.published.as_ref().filter(|p| {
+                    p.requested == ask.commit && p.ask == Ask { commit: p.ask.commit.clone(), ..ask.clone() }
+                }) =>
+            {
+                (
+                    published.sequence,
+                    self.seen.runs.last().map_or(&fresh, |run| &run.ticket),
+                    &disagreement,
+                    published.at,
+                    true,
+                )
             }
             _ => return self.create(ask, fresh),
         };

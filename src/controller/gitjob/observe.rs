@@ -92,6 +92,7 @@ pub async fn observe(repo: &GitRepo, context: &Context) -> kube::Result<Observed
                 force: spec.force_sync_generation,
                 secrets: spec.secrets.clone(),
             },
+            requested: spec.requested_commit.clone(),
             stands_for: (!answer.fresh).then(|| spec.requested_commit.clone()),
             at: snapshot.creation_timestamp().map(|time| time.0).unwrap_or_default(),
             failure: lost.or_else(|| snapshot.failure(&repo.spec)),

@@ -148,6 +148,7 @@ impl World {
                         sequence,
                         ask: Ask { commit, ..run.ticket.ask.clone() },
                         stands_for: None,
+                        requested: run.ticket.ask.commit.clone(),
                         at: now,
                         failure: None,
                     });

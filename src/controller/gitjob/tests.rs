@@ -29,7 +29,7 @@ fn at(commit: &str, published: Option<Published>, phase: Option<Phase>) -> Seen 
 }
 
 fn published(commit: &str) -> Published {
-    Published { sequence: 1, ask: ask(commit), stands_for: None, at: START, failure: None }
+    Published { sequence: 1, ask: ask(commit), stands_for: None, requested: commit.into(), at: START, failure: None }
 }
 
 fn step(seen: &Seen, seconds: u64) -> Step {
@@ -45,6 +45,13 @@ fn a_new_commit_waits_for_the_running_job() {
 fn the_commit_asked_for_counts_only_until_the_remote_has_been_asked_again() {
     assert_eq!(step(&at("a", Some(Published { stands_for: Some("a".into()), ..published("b") }), None), 0), Step::Rest);
     assert!(matches!(step(&at("a", Some(published("b")), None), 0), Step::Create(Run { sequence: 2, .. })));
+}
+
+#[test]
+fn servers_that_disagree_cause_no_storm_of_jobs() {
+    let seen = at("a", Some(Published { requested: "a".into(), ..published("b") }), None);
+    assert_eq!(step(&seen, 1), Step::Rest);
+    assert!(matches!(step(&seen, 8), Step::Create(_)));
 }
 
 #[test]

@@ -31,9 +31,11 @@ impl Choice {
 }
 
 pub fn last_healthy<'a>(snapshots: &'a [Arc<Snapshot>], before: &Snapshot) -> Option<&'a Arc<Snapshot>> {
-    snapshots
+    // Another source's bundles were not meant for the targets that are in the spec now.
+    let mut earlier = snapshots
         .iter()
-        .rfind(|snapshot| snapshot.sequence() < before.sequence() && snapshot.outcome() == Some(Outcome::Healthy))
+        .filter(|snapshot| snapshot.sequence() < before.sequence() && snapshot.spec.source == before.spec.source);
+    earlier.rfind(|snapshot| snapshot.outcome() == Some(Outcome::Healthy))
 }
 
 /// `snapshots` are lowest first.
