@@ -7,6 +7,8 @@ mod api;
 mod bundle;
 mod cli;
 mod controller;
+#[cfg(test)]
+mod fuzzing;
 mod git;
 #[cfg(test)]
 #[cfg(feature = "cluster-tests")]

@@ -5,6 +5,8 @@
 
 mod checkout;
 mod fetch;
+#[cfg(test)]
+mod fuzz;
 mod github;
 pub mod http;
 mod known_hosts;

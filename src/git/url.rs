@@ -34,21 +34,31 @@ impl Scheme {
     }
 }
 
+/// Encoded ones count too: a path is decoded before it goes into git's protocol, where a zero byte ends it.
+fn holds_control(text: &str) -> bool {
+    percent_decode_str(text).decode_utf8_lossy().contains(char::is_control)
+}
+
+/// Splits `host:path`, where the host may be an IPv6 address in brackets.
+fn split_host(text: &str) -> Option<(&str, &str)> {
+    let end = if text.starts_with('[') { text.find("]:")? + 1 } else { text.find(':')? };
+    Some((&text[..end], &text[end + 1..]))
+}
+
 impl Url {
     pub fn parse(text: &str) -> Result<Self, Failure> {
         let invalid = |why: &str| Failure::lasting("InvalidURL", format!("the repository URL {why}"));
-        if text.contains(|c: char| c.is_control()) {
+        if holds_control(text) {
             return Err(invalid("holds a control character"));
         }
         if !text.contains("://") {
-            let parts = text.split_once('@').and_then(|(user, rest)| Some((user, rest.split_once(':')?)));
+            let parts = text.split_once('@').and_then(|(user, rest)| Some((user, split_host(rest)?)));
             let (user, (host, path)) =
                 parts.ok_or_else(|| invalid("is a local path; only remote repositories work"))?;
-            if user.contains([':', '/']) || host.is_empty() || host.contains('/') || path.starts_with('-') {
-                return Err(invalid("is not of the form user@host:path"));
-            }
+            let host = ::url::Host::parse(host).ok().filter(|_| !user.contains([':', '/']) && !path.starts_with('-'));
+            let host = host.ok_or_else(|| invalid("is not of the form user@host:path"))?.to_string();
             let path = path.trim_end_matches('/').to_owned();
-            return Ok(Self { scheme: Scheme::Ssh, user: user.into(), host: host.to_lowercase(), port: 22, path });
+            return Ok(Self { scheme: Scheme::Ssh, user: user.into(), host, port: 22, path });
         }
         let url = ::url::Url::parse(text).map_err(|error| invalid(&format!("is malformed: {error}")))?;
         let scheme = match url.scheme() {
@@ -108,7 +118,7 @@ impl Url {
             }
         }
         let path = format!("{root}{}", parts.join("/"));
-        if path.starts_with('-') || path.contains(|c: char| c.is_control()) {
+        if path.starts_with('-') || holds_control(&path) {
             return Err(Failure::lasting("InvalidURL", "a relative URL is malformed"));
         }
         Ok(Self { path, ..self.clone() })
@@ -156,6 +166,15 @@ mod tests {
 
     fn url(text: &str) -> Url {
         Url::parse(text).unwrap()
+    }
+
+    #[test]
+    fn a_host_is_a_host_and_no_control_character_hides_in_a_path() {
+        assert_eq!(url("git@[::1]:team/shop").authority(), "[::1]:22");
+        for bad in ["git@a@git.test:shop", "git@git test:shop", "git://git.test/shop%00host=other"] {
+            assert_eq!(Url::parse(bad).unwrap_err().reason, "InvalidURL", "{bad}");
+        }
+        assert!(url("git://git.test/shop").join("../%0aother").is_err());
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! YAML as kubectl reads it, and the Kubernetes objects in it.
 
+#[cfg(test)]
+mod fuzz;
 mod object;
 mod read;
 mod scalar;

@@ -8,7 +8,7 @@ use crate::testing::from_json;
 /// Written by the first release. Every later one must open it.
 const FORMAT_1: &str = include_str!("content-format-1.json");
 
-fn sample() -> Payload {
+pub fn sample() -> Payload {
     let object = serde_json::json!({"file": "a.yaml", "value": {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "a"}}});
     let files = |name: &str| Files::from([(name.to_owned(), b"text".to_vec())]);
     let kustomization = crate::bundle::content::Kustomization {

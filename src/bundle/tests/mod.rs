@@ -2,6 +2,7 @@
 
 mod content;
 mod files;
+mod fuzz;
 mod options;
 mod templates;
 

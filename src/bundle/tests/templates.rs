@@ -7,7 +7,7 @@ use crate::bundle::template::Renderer;
 use crate::bundle::values::Values;
 use crate::manifest::{single, to_yaml};
 
-const EXPRESSIONS: &str = r#"trim " a " | trimAll "$" "$5$" | trimPrefix "a" "aab" | trimSuffix "b" "abb" | upper "é" | lower "AB" | title "a b-c_d"
+pub const EXPRESSIONS: &str = r#"trim " a " | trimAll "$" "$5$" | trimPrefix "a" "aab" | trimSuffix "b" "abb" | upper "é" | lower "AB" | title "a b-c_d"
 repeat 3 "ab" | substr 1 3 "abcd" | substr -1 2 "abcd" | substr 2 9 "abcd" | trunc 2 "abcd" | trunc -3 "abcd" | trunc 9 "ab" | nospace "a b\tc" | contains "b" "abc"
 hasPrefix "a" "ba" | hasSuffix "a" "ba" | quote "a\"b\n" 4 nil | squote "a" | cat "a" 1 nil true | indent 2 "a\nb" | nindent 1 "a" | replace "." "-" "a.b.c"
 splitList "," "a,,b" | split "-" "a-b" | join "+" (list 1 "a") | toString 1.5 | toString (list 1 2) | toStrings (list 1 true)

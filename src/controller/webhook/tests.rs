@@ -56,3 +56,22 @@ fn gogs_announces_a_tag_by_its_short_name() {
     let delivery = Provider::Gitea.read(&headers(&[("x-gogs-event", "create".into())]), body.as_bytes());
     assert_eq!(delivery.unwrap().unwrap().refs, [("refs/tags/v1".to_owned(), None)]);
 }
+
+#[test]
+fn fuzzed_bodies_are_read_or_refused_and_never_pass_as_signed() {
+    let samples = webhook_samples("https://git.test/team/shop.git", "refs/heads/main", &"a".repeat(40), "s3cret");
+    let bodies: Vec<_> = samples.iter().map(|sample| &sample.body).collect();
+    crate::fuzzing::fuzz(&bodies, "{ } [ ] , : null \"ref\": \"new\": \\u0000 \\ud800 payload= +", |body| {
+        let is_read = |sample: &crate::testing::Webhook| {
+            let all = headers(&sample.headers);
+            let provider = Provider::of(&all);
+            if body != sample.body.as_bytes() && sample.headers.iter().any(|(name, _)| name.contains("signature")) {
+                assert!(!verify(provider, &secret(sample.key, "s3cret"), &all, body, body), "{provider:?}");
+            }
+            let Ok(Some(delivery)) = provider.read(&all, body) else { return false };
+            assert!(delivery.refs.iter().filter_map(|(_, id)| id.as_deref()).all(crate::git::is_commit_id));
+            true
+        };
+        samples.iter().filter(|sample| is_read(sample)).count() > 0
+    });
+}

@@ -1,0 +1,81 @@
+use futures::executor::block_on;
+
+use super::Url;
+use super::pkt::{self, Packet};
+use super::range::{Range, parse_version};
+use crate::fuzzing::{fuzz, fuzz_text};
+
+const URLS: [&str; 6] = [
+    "https://git.test/team/shop.git",
+    "http://user@[::1]:8080/a%20b/",
+    "git@git.test:team/shop",
+    "ssh://git@ssh.git.test:443/~me/shop.git",
+    "git://git.test/shop",
+    "acme@vs-ssh.visualstudio.com:v3/acme/My%20Project/shop",
+];
+const URL_WORDS: &str = ": @ :// [ ] ? # %00 %0a %2f %2e%2e ./ ../ .git file: ext:: -oProxyCommand= :0 :65536 _git";
+
+#[test]
+fn a_url_shows_no_user_and_leads_to_its_own_host() {
+    fuzz_text(&URLS, URL_WORDS, |text| {
+        let Ok(url) = Url::parse(text) else { return false };
+        // This is the text that requests go to, with the credentials of `url`.
+        let shown = Url::parse(&url.to_string()).unwrap();
+        assert!(shown.user.is_empty() && url.shares_credentials_with(&shown), "{url:?} became {shown:?}");
+        assert!(!url.path.starts_with('-') && !url.decoded_path().contains(char::is_control), "{url:?}");
+        assert!(url.identity().contains('/'));
+        true
+    });
+}
+
+#[test]
+fn a_relative_url_stays_on_its_host() {
+    fuzz_text(&["../other.git", "./sub", "../../x/y"], URL_WORDS, |text| {
+        let joined = URLS.map(|base| Url::parse(base).unwrap()).map(|base| (base.join(text), base));
+        for (url, base) in joined.iter().filter(|_| text.starts_with("./") || text.starts_with("../")) {
+            let Ok(url) = url else { continue };
+            assert!(base.shares_credentials_with(&Url::parse(&url.to_string()).unwrap()), "{url:?}");
+            assert!(!url.path.starts_with('-') && !url.decoded_path().contains(char::is_control), "{url:?}");
+        }
+        joined[0].0.is_ok()
+    });
+}
+
+#[test]
+fn packets_hold_just_the_bytes_that_were_sent() {
+    let sample = [&pkt::line("version 2"), pkt::DELIMITER, &pkt::line("want it"), "0004", pkt::FLUSH].concat();
+    fuzz(&[sample], "0000 0001 0002 0003 0004 0005 fff0 ffff +001 0008ERR", |bytes| {
+        let mut rest = bytes;
+        while !rest.is_empty() {
+            let before = rest;
+            let Ok(packet) = block_on(pkt::read(&mut rest)) else { return false };
+            let (header, sent) = before[..before.len() - rest.len()].split_at(4);
+            let length = usize::from_str_radix(std::str::from_utf8(header).unwrap(), 16).unwrap();
+            match packet {
+                Packet::Data(data) => assert_eq!((data.as_slice(), data.len() + 4), (sent, length)),
+                Packet::Flush | Packet::Delimiter => assert!(sent.is_empty() && length < 3),
+            }
+        }
+        true
+    });
+}
+
+#[test]
+fn alternatives_of_ranges_add_up() {
+    let versions =
+        ["0.0.0", "1.2.3", "1.3.0-rc.1", "18446744073709551615.0.0"].map(|text| parse_version(text).unwrap());
+    fuzz_text(
+        &["^1.2.3", ">=1.2 <2", "~0.x || 1.2 - 1.9", "!=1.3.0-rc.1"],
+        "x * ^ ~ > < = ! , || . + v 18446744073709551615",
+        |text| {
+            let Ok(range) = Range::parse(text) else { return false };
+            let wider = Range::parse(&format!("{text} || 1.2.3")).unwrap();
+            assert!(
+                versions
+                    .iter()
+                    .all(|version| wider.contains(version) == (range.contains(version) || *version == versions[1]))
+            );
+            true
+        },
+    );
+}
