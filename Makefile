@@ -1,15 +1,28 @@
 # The scripts in integration/ install what they lack into $(TOWLINE_TOOLS).
 export TOWLINE_TOOLS ?= /var/tmp/towline-tools
 export PATH := $(TOWLINE_TOOLS)/bin:$(PATH)
-SCRIPTS := .ci/run $(wildcard integration/lib/*.sh) $(addprefix integration/,cluster demo image test tools)
+SCRIPTS := .ci/run $(wildcard integration/lib/*.sh) $(addprefix integration/,bench cluster demo image test tools)
 
-.PHONY: demo test lint image generate down
+.PHONY: demo test soak fuzz bench lint image generate down
 
 demo:
 	@integration/demo
 
 test:
 	@integration/test
+
+# The long forms of two things that `make test` does briefly.
+SEEDS ?= $(shell seq 20)
+soak:
+	@TOWLINE_SOAK_SEEDS="$(SEEDS)" TOWLINE_SOAK_STEPS=120 integration/test soak
+
+SEED ?= 2
+fuzz:
+	@integration/tools build
+	TOWLINE_FUZZ_SEED=$(SEED) TOWLINE_FUZZ_CASES=200000 cargo test --locked fuzz
+
+bench:
+	@integration/bench $(STAGES)
 
 lint:
 	@integration/tools build image lint

@@ -3,6 +3,11 @@
 
 inside() { "$ROOT/integration/cluster" exec "$@"; }
 
+remove_cluster_at_exit() {
+  trap 'say "Removing the cluster"; "$ROOT/integration/cluster" down' EXIT
+  trap 'exit 130' INT TERM HUP
+}
+
 install_towline() { # IMAGE_ARCHIVE TAG [HELM_FLAG]...
   local was_there
   say "Importing the image"

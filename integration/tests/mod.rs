@@ -6,6 +6,7 @@
 
 mod applying;
 mod bad_input;
+mod bench;
 mod charts;
 mod cli;
 mod clusters;
@@ -20,6 +21,7 @@ mod operating;
 mod pruning;
 mod queue;
 mod rollback;
+mod soak;
 mod status_rules;
 mod support;
 mod tenants;

@@ -5,15 +5,6 @@ use std::io::Write;
 use super::support::*;
 use crate::testing::{Webhook, webhook_samples};
 
-fn service(world: &World) -> String {
-    format!("http://{}/", text_at(&world.within(SYSTEM).get("services/towline-webhook"), "/spec/clusterIP"))
-}
-
-fn deliver(url: &str, sample: &Webhook) -> (u16, String) {
-    let headers: Vec<_> = sample.headers.iter().map(|(name, value)| (*name, value.as_str())).collect();
-    http("POST", url, &headers, sample.body.clone())
-}
-
 fn github(world: &World, commit: &str, secret: &str) -> Webhook {
     webhook_samples(&format!("{}.git", world.url()), "refs/heads/main", commit, secret).remove(0)
 }
@@ -44,7 +35,7 @@ fn each_providers_push_causes_a_poll_on_either_replica() {
         world.wait(APP, |repo| repo["status"]["commit"] == commit && repo["metadata"]["annotations"].is_null());
     }
     let other_branch = webhook_samples(&world.url(), "refs/heads/dev", "", &world.namespace).remove(0);
-    assert_eq!(deliver(&service(&world), &other_branch), (200, "matched 0 GitRepos\n".into()));
+    assert_eq!(deliver(&webhook_service(&world), &other_branch), (200, "matched 0 GitRepos\n".into()));
 }
 
 #[test]
@@ -54,13 +45,13 @@ fn a_webhook_is_only_a_hint_and_may_come_before_its_commit() {
     world.repo.git("switch --detach");
     let early = world.repo.set("a", "1");
     let polls = world.server.polls();
-    assert_eq!(deliver(&service(&world), &github(&world, &early, &world.namespace)).0, 200);
+    assert_eq!(deliver(&webhook_service(&world), &github(&world, &early, &world.namespace)).0, 200);
     until("it has asked twice", || world.server.polls() >= polls + 2);
     assert_eq!(world.get(APP)["status"]["commit"], old);
     world.repo.git("branch --force main");
     world.deployed(&early);
 
-    assert_eq!(deliver(&service(&world), &github(&world, &old, &world.namespace)).0, 200);
+    assert_eq!(deliver(&webhook_service(&world), &github(&world, &old, &world.namespace)).0, 200);
     world.server.await_polls(1);
     assert_eq!(world.get(APP)["status"]["commit"], early);
 }

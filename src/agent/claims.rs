@@ -1,8 +1,11 @@
 //! Who else has an object on the same cluster, as the other inventories tell.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
+use super::report::WAITING;
 use crate::api::{BundleDeployment, Entry, Failure, ObjectId, Route};
 use crate::runtime::{Cache, Key};
 
@@ -38,8 +41,30 @@ pub fn affected(
     others.map(|other| Key::of(&*other)).filter(|key| *key != Key::of(latest)).collect()
 }
 
+/// The digest that each pass under way may apply.
+#[derive(Default)]
+pub struct AtWork(Mutex<HashMap<Key, String>>);
+
+pub struct Shift<'a>(&'a AtWork, Key);
+
+impl AtWork {
+    pub fn begin(&self, deployment: &BundleDeployment) -> Shift<'_> {
+        if deployment.spec.removal.is_none() {
+            self.0.lock().insert(Key::of(deployment), deployment.spec.digest.clone());
+        }
+        Shift(self, Key::of(deployment))
+    }
+}
+
+impl Drop for Shift<'_> {
+    fn drop(&mut self) {
+        self.0.0.lock().remove(&self.1);
+    }
+}
+
 pub struct Claims<'a> {
     pub all: &'a Cache<BundleDeployment>,
+    pub at_work: &'a AtWork,
     pub own: &'a BundleDeployment,
 }
 
@@ -53,6 +78,16 @@ impl Claim {
     /// It has not left that bundle, and the bundle is not leaving.
     pub fn is_wanted(&self) -> bool {
         !self.entry.stale && self.holder.spec.removal.is_none()
+    }
+
+    fn recorded_digest(&self) -> Option<&String> {
+        self.holder.status.as_ref().map(|status| &status.inventory.recorded_digest)
+    }
+
+    /// Its bundle has yet to take in a newer commit, and so may be about to give the object up.
+    fn is_behind(&self) -> bool {
+        let spec = &self.holder.spec;
+        self.recorded_digest() != Some(&spec.digest) || spec.superseded || spec.removal.is_some()
     }
 
     pub fn holder_name(&self) -> String {
@@ -86,18 +121,33 @@ impl Claims<'_> {
         self.others(&[site(self.own), namespace]).flat_map(claims).collect()
     }
 
+    fn is_sibling(&self, claim: &Claim) -> bool {
+        let (ours, theirs) = (&self.own.spec, &claim.holder.spec);
+        (&ours.source_namespace, &ours.git_repo) == (&theirs.source_namespace, &theirs.git_repo)
+    }
+
+    /// Fails while an object that moves between bundles could end up with an older commit on top of a newer one.
+    pub fn check_handover(&self, id: &ObjectId, hash: &str) -> Result<(), Failure> {
+        let is_outdated = || {
+            let latest = self.all.get(&Key::of(self.own));
+            latest.is_none_or(|own| {
+                own.spec.digest != self.own.spec.digest || own.spec.superseded || own.spec.removal.is_some()
+            })
+        };
+        let is_in_the_way = |claim: &Claim| {
+            let is_applying = self.at_work.0.lock().get(&Key::of(&*claim.holder)) == claim.recorded_digest();
+            (is_applying && claim.is_behind() && !claim.entry.stale) || (claim.entry.hash != hash && is_outdated())
+        };
+        match self.on(id).iter().find(|claim| self.is_sibling(claim) && is_in_the_way(claim)) {
+            Some(claim) => Err(Failure::passing(WAITING, format!("{id} is moving to or from {}", claim.holder_name()))),
+            None => Ok(()),
+        }
+    }
+
     /// Whether another bundle has this object first and wants the same. If it wants something else, that is an error.
     pub fn is_shared(&self, id: &ObjectId, hash: &str) -> Result<bool, Failure> {
-        let stands = |claim: &Claim| {
-            let (ours, theirs) = (&self.own.spec, &claim.holder.spec);
-            let is_sibling = (&ours.source_namespace, &ours.git_repo) == (&theirs.source_namespace, &theirs.git_repo);
-            // A sibling that has yet to take in the same commit may be about to give the object up.
-            let is_behind =
-                claim.holder.status.as_ref().is_none_or(|status| status.inventory.recorded_digest != theirs.digest);
-            !claim.entry.stale
-                && !claim.entry.shared
-                && !(is_sibling && (is_behind || theirs.superseded || theirs.removal.is_some()))
-        };
+        let stands =
+            |claim: &Claim| !(claim.entry.stale || claim.entry.shared || (self.is_sibling(claim) && claim.is_behind()));
         match self.on(id).into_iter().find(stands) {
             None => Ok(false),
             Some(first) if first.entry.hash == hash => Ok(true),

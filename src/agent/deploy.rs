@@ -51,6 +51,7 @@ impl Pass<'_> {
     /// The entries that these targets need. Fails if another bundle has one of them, and wants it otherwise.
     pub(super) fn claim(&self, targets: &[Target]) -> Result<Vec<Entry>, Failure> {
         let entry = |target: &Target| {
+            self.claims().check_handover(&target.id, &target.hash)?;
             let shared = self.claims().is_shared(&target.id, &target.hash)?;
             Ok(Entry {
                 hash: target.hash.clone(),
@@ -85,7 +86,9 @@ impl Pass<'_> {
         inventory.entries = [wanted, stale].concat();
         inventory.recorded_digest.clone_from(&self.deployment.spec.digest);
         inventory.applied_digest.clear();
-        self.ledger.store().await
+        self.ledger.store().await?;
+        // That write may have shown that this pass is outdated.
+        targets.iter().try_for_each(|target| self.claims().check_handover(&target.id, &target.hash))
     }
 
     /// Whether applying an object again would change nothing, or would run a finished Job again.
@@ -95,7 +98,9 @@ impl Pass<'_> {
             return false;
         };
         let is_forced = self.ledger.inventory.force_sync_generation != self.spec().options.force_sync_generation;
-        !is_forced
+        // Another bundle may have written it a moment ago, which the watch has yet to show.
+        let is_contested = self.claims().on(&target.id).iter().any(|claim| claim.entry.hash != target.hash);
+        !(is_forced || is_contested)
             && (entry.succeeded.is_some()
                 || self.sighting(&target.id).is_some_and(|seen| seen.hash == target.hash && seen.drift.is_none()))
     }

@@ -76,6 +76,7 @@ pub struct Agent {
     /// By Cluster.
     remote: Mutex<HashMap<Key, Arc<Site>>>,
     memos: Mutex<HashMap<Key, pass::Memo>>,
+    at_work: claims::AtWork,
     helm_working: Semaphore,
     helm_waiting: Semaphore,
 }
@@ -121,6 +122,7 @@ async fn serve(
         home,
         remote: Mutex::default(),
         memos: Mutex::default(),
+        at_work: claims::AtWork::default(),
         helm_working: Semaphore::new(helm),
         helm_waiting: Semaphore::new(helm),
         settings,

@@ -11,7 +11,7 @@ use super::claims::Claims;
 use super::inventory::Ledger;
 use super::observe::Sighting;
 use super::redact::Redactor;
-use super::report::{Progress, Report};
+use super::report::{Progress, Report, WAITING};
 use super::session::{Place, Session, about};
 use super::site::Site;
 use super::{Agent, account, helm};
@@ -67,7 +67,7 @@ pub async fn reconcile(agent: Arc<Agent>, key: Key) -> kube::Result<Next> {
     let Some(site) = site else { return Ok(Next::Rest) };
     let worker = site.workers.clone().acquire_owned().await.ok();
     let Some(deployment) = agent.deployments.get(&key) else { return Ok(Next::NOW) };
-    let spec = &deployment.spec;
+    let (spec, _shift) = (&deployment.spec, agent.at_work.begin(&deployment));
     tracing::Span::current()
         .record("gitrepo", format!("{}/{}", spec.source_namespace, spec.git_repo))
         .record("commit", &spec.commit);
@@ -111,7 +111,7 @@ impl Pass<'_> {
     }
 
     pub(super) fn claims(&self) -> Claims<'_> {
-        Claims { all: &self.agent.deployments, own: &self.deployment }
+        Claims { all: &self.agent.deployments, at_work: &self.agent.at_work, own: &self.deployment }
     }
 
     /// The API server lets anyone impersonate an account that does not exist.
@@ -224,7 +224,7 @@ impl Pass<'_> {
         let failure = self.redactor.clean(failure);
         let backoff = match failure.reason.as_str() {
             "ReleaseFailed" => RELEASE_RETRY,
-            "OwnershipConflict" | "UnknownKind" | "ContentUnreadable" => {
+            WAITING | "OwnershipConflict" | "UnknownKind" | "ContentUnreadable" => {
                 Backoff { cap: Duration::from_secs(10), ..RETRY }
             }
             _ => RETRY,

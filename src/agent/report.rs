@@ -10,6 +10,7 @@ use crate::api::condition::{READY, Verdict, clip};
 use crate::api::{BundleDeployment, DeploymentStatus, Failure, ObjectId, State};
 use crate::runtime::status::{self, Owned};
 
+pub const WAITING: &str = "Waiting";
 const MAX_PROBLEMS: usize = 10;
 const MAX_PROBLEM: usize = 500;
 
@@ -87,8 +88,11 @@ impl Report {
             if matches!(progress, Progress::Applied { .. }) { problems(deployment, sightings) } else { Vec::new() };
         let unpruned = deployment.entries().iter().filter(|entry| entry.stale).count();
         let (state, ready) = match (progress, problems.first()) {
+            (Progress::Failed(Failure { reason, message: why, .. }), _) if reason == WAITING => {
+                (State::WaitApplied, Verdict::no(WAITING, why))
+            }
             (Progress::Failed(failure), _) => (State::ErrApplied, Verdict::no(&failure.reason, &failure.message)),
-            (Progress::Waiting(why), _) => (State::WaitApplied, Verdict::no("Waiting", why)),
+            (Progress::Waiting(why), _) => (State::WaitApplied, Verdict::no(WAITING, why)),
             (Progress::Removed, _) => (State::WaitApplied, Verdict::no("Removed", "everything has been removed")),
             (_, Some((state, reason, message))) => (*state, Verdict::no(reason, clip(message, MAX_PROBLEM))),
             (Progress::Applied { pruning: Some(why) }, None) => (State::Ready, Verdict::no("Pruning", why)),

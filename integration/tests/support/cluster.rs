@@ -19,6 +19,20 @@ pub fn setting(name: &str) -> PathBuf {
     std::env::var_os(name).unwrap_or_else(|| panic!("{name} is not set; run the cluster tests with `make test`")).into()
 }
 
+pub fn group_version_of(plural: &str) -> &'static str {
+    match plural {
+        "gitrepos" | "snapshots" | "contents" | "bundles" | "bundledeployments" | "clusters" | "clustergroups"
+        | "policies" => "towline.dev/v1alpha1",
+        "deployments" => "apps/v1",
+        "jobs" => "batch/v1",
+        "leases" => "coordination.k8s.io/v1",
+        "horizontalpodautoscalers" => "autoscaling/v2",
+        "customresourcedefinitions" => "apiextensions.k8s.io/v1",
+        _ if plural.contains("role") => "rbac.authorization.k8s.io/v1",
+        _ => "v1",
+    }
+}
+
 impl Kube {
     /// Only ever the local cluster, whatever KUBECONFIG says.
     pub fn admin(namespace: &str) -> Self {
@@ -41,19 +55,10 @@ impl Kube {
         Self { namespace: namespace.to_owned(), ..self.clone() }
     }
 
-    fn path(&self, object: &str) -> String {
+    pub fn path(&self, object: &str) -> String {
         let plural = object.split(['/', '?']).next().unwrap();
-        let root = match plural {
-            "gitrepos" | "snapshots" | "contents" | "bundles" | "bundledeployments" | "clusters" | "clustergroups"
-            | "policies" => "apis/towline.dev/v1alpha1",
-            "deployments" => "apis/apps/v1",
-            "jobs" => "apis/batch/v1",
-            "leases" => "apis/coordination.k8s.io/v1",
-            "horizontalpodautoscalers" => "apis/autoscaling/v2",
-            "customresourcedefinitions" => "apis/apiextensions.k8s.io/v1",
-            _ if plural.contains("role") => "apis/rbac.authorization.k8s.io/v1",
-            _ => "api/v1",
-        };
+        let version = group_version_of(plural);
+        let root = format!("{}/{version}", if version == "v1" { "api" } else { "apis" });
         let is_global = matches!(plural, "namespaces" | "policies" | "customresourcedefinitions")
             || plural.starts_with("clusterrole");
         if is_global { format!("/{root}/{object}") } else { format!("/{root}/namespaces/{}/{object}", self.namespace) }

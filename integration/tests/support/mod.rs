@@ -2,16 +2,19 @@
 
 mod cluster;
 mod downstream;
+mod feed;
 mod git_server;
 mod objects;
 mod process;
 mod proxy;
 mod repository;
 mod servers;
+mod webhook;
 mod world;
 
 pub use cluster::*;
 pub use downstream::*;
+pub use feed::*;
 pub use git_server::*;
 pub use objects::*;
 pub use process::*;
@@ -19,6 +22,7 @@ pub use proxy::*;
 pub use repository::*;
 pub use serde_json::{Value, json};
 pub use servers::*;
+pub use webhook::*;
 pub use world::*;
 
 pub use crate::manifest::{list_at, text_at};
@@ -40,12 +44,14 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     RUNTIME.block_on(future)
 }
 
+pub fn patience() -> Duration {
+    std::env::var("TOWLINE_TEST_PATIENCE").map_or(PATIENCE, |seconds| Duration::from_secs(seconds.parse().unwrap()))
+}
+
 /// Waits until `look` succeeds. Its last error is shown if it never does.
 #[track_caller]
 pub fn eventually<T>(mut look: impl FnMut() -> Result<T, String>) -> T {
-    let patience = std::env::var("TOWLINE_TEST_PATIENCE")
-        .map_or(PATIENCE, |seconds| Duration::from_secs(seconds.parse().unwrap()));
-    let deadline = Instant::now() + patience;
+    let deadline = Instant::now() + patience();
     loop {
         match look() {
             Ok(found) => return found,

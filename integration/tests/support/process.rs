@@ -69,6 +69,23 @@ impl Daemon {
         std::fs::read_to_string(&self.log).unwrap()
     }
 
+    fn kill(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+
+    /// Its children go too, as they would with their container.
+    pub fn kill_as_a_pod(&mut self) {
+        if self.child.try_wait().unwrap().is_none() {
+            self.signal("STOP");
+            let children = run(Command::new("pgrep").args(["--parent", &self.child.id().to_string()]), "");
+            for child in children.unwrap_or_default().lines() {
+                run(Command::new("kill").args(["-KILL", child]), "").unwrap();
+            }
+        }
+        self.kill();
+    }
+
     pub fn signal(&self, name: &str) {
         run(Command::new("kill").args([&format!("-{name}"), &self.child.id().to_string()]), "").unwrap();
     }
@@ -93,8 +110,7 @@ impl Daemon {
 
 impl Drop for Daemon {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.kill();
         if std::thread::panicking() {
             let log = self.log();
             log.lines().skip(log.lines().count().saturating_sub(8)).for_each(|line| eprintln!("  log: {line}"));

@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -60,6 +61,18 @@ pub struct Proxy {
     _task: AbortOnDropHandle<()>,
 }
 
+pub struct Gate {
+    arrival: Receiver<()>,
+    _shut: Sender<()>,
+}
+
+impl Gate {
+    #[track_caller]
+    pub fn await_request(&self) {
+        self.arrival.recv_timeout(super::patience()).expect("the request comes");
+    }
+}
+
 impl Proxy {
     /// Requests go on with the credentials of `upstream`.
     pub fn start(upstream: &Kube) -> Self {
@@ -94,8 +107,25 @@ impl Proxy {
         self.inject(method, path, 1, Fault::Before(Arc::new(first)));
     }
 
+    /// Holds the next such request until the gate is dropped.
+    pub fn gate(&self, method: &'static str, path: &str) -> Gate {
+        let (arrive, arrival) = channel();
+        let (shut, opening) = channel::<()>();
+        let opening = Mutex::new(opening);
+        self.race(method, path, move || {
+            let _ = (arrive.send(()), opening.lock().recv());
+        });
+        Gate { arrival, _shut: shut }
+    }
+
     pub fn hold_watches(&self, path: Option<&str>) {
         self.state.lock().held = path.map(str::to_owned);
+    }
+
+    /// Ends every fault.
+    pub fn heal(&self) {
+        self.state.lock().rules.clear();
+        self.hold_watches(None);
     }
 
     /// The calls since this was last asked.

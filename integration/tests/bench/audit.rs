@@ -1,0 +1,110 @@
+//! What Towline's accounts asked of the API server, from its audit log.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use crate::integration::support::*;
+
+/// Longer than Towline puts off any write.
+const QUIET: Duration = Duration::from_secs(5);
+
+pub struct Write {
+    /// Such as `patch gitrepos/status`.
+    pub what: String,
+    pub is_dry_run: bool,
+    pub is_stored: bool,
+    pub at: Timestamp,
+}
+
+/// The writes since it was made, Leases aside.
+pub struct Audit {
+    log: BufReader<File>,
+    partial: String,
+    lines: Vec<String>,
+}
+
+impl Audit {
+    pub fn start() -> Self {
+        let mut log = File::open(setting("TOWLINE_CLUSTER").join("log/audit.jsonl")).unwrap();
+        log.seek(SeekFrom::End(0)).unwrap();
+        Self { log: BufReader::new(log), partial: String::new(), lines: Vec::new() }
+    }
+
+    /// Lines are not parsed here, because this runs while the clock does.
+    fn read_on(&mut self) -> &[String] {
+        let before = self.lines.len();
+        while self.log.read_line(&mut self.partial).unwrap() > 0 && self.partial.ends_with('\n') {
+            let line = std::mem::take(&mut self.partial);
+            let is_read = ["get", "list", "watch"].iter().any(|verb| line.contains(&format!(r#""verb":"{verb}""#)));
+            if !is_read && line.contains(":towline-") && !line.contains(r#""resource":"leases""#) {
+                self.lines.push(line);
+            }
+        }
+        &self.lines[before..]
+    }
+
+    /// Waits for this many more writes to a resource.
+    pub fn await_writes(&mut self, resource: &str, mut count: usize) {
+        let (sign, mut progress) = (format!(r#""resource":"{resource}""#), Instant::now());
+        while count > 0 {
+            std::thread::sleep(Duration::from_millis(250));
+            let new =
+                self.read_on().iter().filter(|line| line.contains(&sign) && line.contains(r#""code":20"#)).count();
+            progress = if new > 0 { Instant::now() } else { progress };
+            assert!(progress.elapsed() < patience(), "{count} writes to {resource} never came");
+            count = count.saturating_sub(new);
+        }
+    }
+
+    /// Waits until writes have stopped, and returns them.
+    pub fn settle(mut self) -> Vec<Write> {
+        let (started, mut last) = (Instant::now(), Instant::now());
+        while last.elapsed() < QUIET {
+            std::thread::sleep(Duration::from_millis(250));
+            last = if self.read_on().is_empty() { last } else { Instant::now() };
+            assert!(started.elapsed() < patience(), "writes do not stop: {:?}", self.lines.last());
+        }
+        self.writes()
+    }
+
+    pub fn writes(mut self) -> Vec<Write> {
+        self.read_on();
+        let write = |line: &String| {
+            let entry: Value = serde_json::from_str(line).unwrap();
+            let text = |pointer| text_at(&entry, pointer);
+            let what = format!("{} {}/{}", text("/verb"), text("/objectRef/resource"), text("/objectRef/subresource"));
+            let is_dry_run = text("/requestURI").contains("dryRun=");
+            Write {
+                what: what.trim_end_matches('/').to_owned(),
+                is_dry_run,
+                is_stored: !is_dry_run && entry["responseStatus"]["code"].as_u64() < Some(300),
+                at: text("/stageTimestamp").parse().unwrap(),
+            }
+        };
+        self.lines.iter().map(write).collect()
+    }
+}
+
+/// When the last write of this kind was stored.
+#[track_caller]
+pub fn last(writes: &[Write], what: &str) -> Timestamp {
+    let stored = writes.iter().filter(|write| write.what == what && write.is_stored);
+    stored.map(|write| write.at).max().unwrap_or_else(|| panic!("there was no {what}"))
+}
+
+pub fn tally(writes: &[Write]) -> String {
+    let mut counts = BTreeMap::<_, u32>::new();
+    for write in writes {
+        let note = match (write.is_dry_run, write.is_stored) {
+            (true, _) => " (dry run)",
+            (false, false) => " (refused)",
+            (false, true) => "",
+        };
+        *counts.entry(format!("{}{note}", write.what)).or_default() += 1;
+    }
+    counts.iter().map(|(what, count)| format!("{count} {what}")).collect::<Vec<_>>().join(", ")
+}
