@@ -17,6 +17,7 @@ mod git_refs;
 mod health;
 mod helm;
 mod lifecycle;
+mod moving;
 mod operating;
 mod pruning;
 mod queue;

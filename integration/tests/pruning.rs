@@ -283,22 +283,3 @@ fn an_object_can_move_into_a_dependency_and_keeps_a_keep_that_it_gains() {
     let after = world.get("configmaps/moving");
     assert_eq!((uid(&after), &after["metadata"]["annotations"]), (before, &keep));
 }
-
-#[test]
-fn an_older_commit_still_being_applied_does_not_land_on_an_object_that_has_moved() {
-    let world = World::new("own");
-    let (_controller, agent) = (world.start("controller", &[]), world.start("agent", &[]));
-    world.repo.write("a/fleet.yaml", "").write("b/fleet.yaml", "").write("a/stays.yaml", config_map("stays", "1"));
-    world.repo.write("b/other.yaml", config_map("other", "1")).set("a/x", "1");
-    world.deploy(json!({}));
-    // The first request is the dry run.
-    agent.proxy.race("PATCH", "/configmaps/x", || {});
-    let gate = agent.proxy.gate("PATCH", "/configmaps/x");
-    world.repo.set("a/x", "2");
-    gate.await_request();
-    let commit = world.repo.remove("a/x.yaml").set("b/x", "3");
-    world.wait("bundledeployments/app-b", |deployment| deployment["status"]["commit"] == *commit);
-    drop(gate);
-    world.deployed(&commit);
-    assert_eq!(world.value("x"), "3");
-}

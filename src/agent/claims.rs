@@ -1,10 +1,9 @@
 //! Who else has an object on the same cluster, as the other inventories tell.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
+use super::at_work::AtWork;
 use super::report::WAITING;
 use crate::api::{BundleDeployment, Entry, Failure, ObjectId, Route};
 use crate::runtime::{Cache, Key};
@@ -39,27 +38,6 @@ pub fn affected(
     let entries = old.into_iter().chain(new).flat_map(BundleDeployment::entries);
     let others = entries.flat_map(|entry| all.indexed(&object_term(site(latest), entry)));
     others.map(|other| Key::of(&*other)).filter(|key| *key != Key::of(latest)).collect()
-}
-
-/// The digest that each pass under way may apply.
-#[derive(Default)]
-pub struct AtWork(Mutex<HashMap<Key, String>>);
-
-pub struct Shift<'a>(&'a AtWork, Key);
-
-impl AtWork {
-    pub fn begin(&self, deployment: &BundleDeployment) -> Shift<'_> {
-        if deployment.spec.removal.is_none() {
-            self.0.lock().insert(Key::of(deployment), deployment.spec.digest.clone());
-        }
-        Shift(self, Key::of(deployment))
-    }
-}
-
-impl Drop for Shift<'_> {
-    fn drop(&mut self) {
-        self.0.0.lock().remove(&self.1);
-    }
 }
 
 pub struct Claims<'a> {
@@ -126,7 +104,12 @@ impl Claims<'_> {
         (&ours.source_namespace, &ours.git_repo) == (&theirs.source_namespace, &theirs.git_repo)
     }
 
-    /// Fails while an object that moves between bundles could end up with an older commit on top of a newer one.
+    /// Whether another bundle that lists this object may be running Helm, which relies on the object's shield.
+    pub fn is_in_other_hands(&self, id: &ObjectId) -> bool {
+        self.on(id).iter().any(|claim| self.at_work.of(&claim.holder).is_some_and(|work| work.applies.is_some()))
+    }
+
+    /// Fails while an object that moves between bundles could be deleted, or get an older commit on top of a newer one.
     pub fn check_handover(&self, id: &ObjectId, hash: &str) -> Result<(), Failure> {
         let is_outdated = || {
             let latest = self.all.get(&Key::of(self.own));
@@ -134,11 +117,15 @@ impl Claims<'_> {
                 own.spec.digest != self.own.spec.digest || own.spec.superseded || own.spec.removal.is_some()
             })
         };
-        let is_in_the_way = |claim: &Claim| {
-            let is_applying = self.at_work.0.lock().get(&Key::of(&*claim.holder)) == claim.recorded_digest();
-            (is_applying && claim.is_behind() && !claim.entry.stale) || (claim.entry.hash != hash && is_outdated())
+        let is_in_the_way = |claim: &&Claim| {
+            let work = self.at_work.of(&claim.holder);
+            let applies_old = work.as_ref().is_some_and(|work| work.applies.as_ref() == claim.recorded_digest())
+                && claim.is_behind()
+                && !claim.entry.stale;
+            work.is_some_and(|work| work.may_uninstall)
+                || (self.is_sibling(claim) && (applies_old || (claim.entry.hash != hash && is_outdated())))
         };
-        match self.on(id).iter().find(|claim| self.is_sibling(claim) && is_in_the_way(claim)) {
+        match self.on(id).iter().find(is_in_the_way) {
             Some(claim) => Err(Failure::passing(WAITING, format!("{id} is moving to or from {}", claim.holder_name()))),
             None => Ok(()),
         }

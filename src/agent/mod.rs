@@ -4,6 +4,7 @@
 mod account;
 mod adopt;
 mod apply;
+mod at_work;
 mod claims;
 mod deploy;
 mod downstream;
@@ -76,7 +77,7 @@ pub struct Agent {
     /// By Cluster.
     remote: Mutex<HashMap<Key, Arc<Site>>>,
     memos: Mutex<HashMap<Key, pass::Memo>>,
-    at_work: claims::AtWork,
+    at_work: at_work::AtWork,
     helm_working: Semaphore,
     helm_waiting: Semaphore,
 }
@@ -122,7 +123,7 @@ async fn serve(
         home,
         remote: Mutex::default(),
         memos: Mutex::default(),
-        at_work: claims::AtWork::default(),
+        at_work: at_work::AtWork::default(),
         helm_working: Semaphore::new(helm),
         helm_waiting: Semaphore::new(helm),
         settings,

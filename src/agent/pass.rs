@@ -208,7 +208,8 @@ impl Pass<'_> {
 
     fn await_deletion(&mut self) -> Next {
         self.memo.waits += 1;
-        Next::After(AWAIT_DELETION * (1 + self.memo.waits / 10).min(10))
+        // With jitter, so that two bundles which each wait for the other's pass to end do not keep meeting.
+        Next::After((AWAIT_DELETION * (1 + self.memo.waits / 10).min(10)).mul_f64(0.5 + fastrand::f64()))
     }
 
     /// Wake-ups from watches must not get round the back-off of a deploy that keeps failing.

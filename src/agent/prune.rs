@@ -147,6 +147,9 @@ impl Pass<'_> {
             None if id.is_namespace() => return Ok(Fate::Gone),
             None => return Ok(Fate::Awaited(format!("{id} is terminating"))),
         };
+        if is_shielded && self.claims().is_in_other_hands(&id) {
+            return Ok(Fate::Awaited(format!("{id} is moving to another bundle")));
+        }
         if is_shielded {
             shield::lift(&self.session, &place).await?;
         }

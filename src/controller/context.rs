@@ -116,7 +116,7 @@ impl Context {
             jobs: watches.start(Watch {
                 labels: GITREPO_LABEL,
                 slim: |job: &mut Job| job.spec.iter_mut().for_each(|spec| spec.template = <_>::default()),
-                index: |job| terms_of_run(job, gitjob::run::job_end(job).is_none()),
+                index: |job| terms_of_run(job, !gitjob::run::has_ended(job)),
                 ..Watch::default()
             }),
             pods: watches.start(Watch {

@@ -4,18 +4,27 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::ResourceExt;
+use kube::api::ObjectMeta;
 
-use super::context::{DEPENDANTS, repo_of, repo_of_deployment};
+use super::bundle::state_of;
+use super::context::{DEPENDANTS, ON_CLUSTER, repo_of, repo_of_deployment};
+use super::gitrepo::verdict_of;
 use super::{Context, cluster, gitjob};
-use crate::api::BundleDeployment;
-use crate::api::condition::{self, REACHABLE};
+use crate::api::condition::{self, Condition, FETCHED, REACHABLE, READY};
+use crate::api::{BundleDeployment, GitRepo, State};
 use crate::runtime::{Cache, Key, Kind};
 
 /// Sums and clean-ups can wait, so that many changes share one write.
 const LEISURE: Duration = Duration::from_secs(1);
+/// A state that is only passed through often ends within this, and then costs no write.
+const MOMENT: Duration = Duration::from_millis(250);
+/// Keeps the two writers of a GitRepo's status from meeting, and lets the deploy go first.
+const BEAT: Duration = Duration::from_millis(100);
 /// How long to gather agents' reports, for each BundleDeployment that a GitRepo has.
 const GATHER_EACH: Duration = Duration::from_millis(3);
 const GATHER_MOST: Duration = Duration::from_secs(3);
+/// There are many Clusters, and a rollout changes the sum of each many times.
+const GATHER_CLUSTER_MOST: Duration = Duration::from_secs(15);
 
 type Handler<K> = fn(&Context, Option<&K>, &K, bool);
 
@@ -28,6 +37,10 @@ fn on<K: Kind>(context: &Arc<Context>, cache: &Cache<K>, handler: Handler<K>) {
             handler(&context, old, latest, new.is_some());
         }
     });
+}
+
+fn holds(conditions: &[Condition], kind: &str) -> Option<bool> {
+    condition::find(conditions, kind).map(|found| found.status == "True")
 }
 
 impl Context {
@@ -50,8 +63,33 @@ impl Context {
     fn wake_run(&self, repo: Key) {
         self.queues.admission.wake(gitjob::admission::key());
         self.queues.retention.wake_within(repo.clone(), LEISURE);
-        self.queues.gitjob.wake(repo);
+        self.queues.gitjob.wake_within(repo, BEAT);
     }
+
+    /// The counts may lag while `Ready` stays false.
+    fn wake_cluster_sum(&self, key: Key, lag: Duration) {
+        let Some(cluster) = self.clusters.get(&key) else { return };
+        let is_deployed =
+            || self.deployments.indexed(&(ON_CLUSTER, &key)).iter().all(|d| state_of(d).0 == State::Ready);
+        let may_turn = holds(cluster.conditions(), READY) != Some(false) || is_deployed();
+        self.queues.cluster.wake_within(key, if may_turn { LEISURE } else { LEISURE + lag });
+    }
+
+    /// `Ready` must turn at once, either way. Only its reason may lag.
+    fn wake_readiness(&self, key: Key) {
+        let is_deployed =
+            || self.bundles.indexed(&key).iter().all(|bundle| verdict_of(bundle).is_some_and(|v| v.is_true()));
+        let may_turn = |repo: Arc<GitRepo>| {
+            holds(repo.conditions(), READY) != Some(false)
+                || (holds(repo.conditions(), FETCHED) == Some(true) && is_deployed())
+        };
+        let is_urgent = self.repos.get(&key).is_none_or(may_turn);
+        self.queues.gitrepo.wake_within(key, if is_urgent { Duration::ZERO } else { MOMENT });
+    }
+}
+
+fn only_status_differs(old: &GitRepo, new: &GitRepo) -> bool {
+    old.metadata == ObjectMeta { resource_version: old.metadata.resource_version.clone(), ..new.metadata.clone() }
 }
 
 pub fn connect(context: &Arc<Context>) {
@@ -59,8 +97,14 @@ pub fn connect(context: &Arc<Context>) {
     connect_jobs(context);
     connect_bundles(context);
     connect_clusters(context);
-    on(context, &context.repos, |context, old, repo, _| {
-        context.wake_repo(&Key::of(repo));
+    on(context, &context.repos, |context, old, repo, exists| {
+        if exists && old.is_some_and(|old| only_status_differs(old, repo)) {
+            context.wake_readiness(Key::of(repo));
+            context.queues.gitjob.wake_within(Key::of(repo), BEAT);
+            context.queues.bundle.wake(Key::of(repo));
+        } else {
+            context.wake_repo(&Key::of(repo));
+        }
         context.queues.retention.wake_within(Key::of(repo), LEISURE);
         if old.is_some_and(|old| old.spec != repo.spec || old.labels() != repo.labels()) {
             context.wake_dependants(&Key::of(repo).namespace, Duration::ZERO);
@@ -106,7 +150,7 @@ fn connect_jobs(context: &Arc<Context>) {
 
 fn connect_bundles(context: &Arc<Context>) {
     on(context, &context.bundles, |context, old, bundle, exists| {
-        context.queues.gitrepo.wake(repo_of(bundle));
+        context.wake_readiness(repo_of(bundle));
         if !exists || old.is_none_or(|old| old.metadata.generation != bundle.metadata.generation) {
             context.queues.bundle.wake(repo_of(bundle));
             context.wake_dependants(&Key::of(bundle).namespace, Duration::ZERO);
@@ -115,8 +159,9 @@ fn connect_bundles(context: &Arc<Context>) {
     on(context, &context.deployments, |context, old, deployment: &BundleDeployment, exists| {
         let repo = repo_of_deployment(deployment);
         let total = context.repos.get(&repo).and_then(|repo| Some(repo.status.as_ref()?.summary.desired_ready));
-        let delay = (GATHER_EACH * total.unwrap_or(0)).min(GATHER_MOST);
-        context.queues.cluster.wake_within(repo.sibling(&deployment.spec.cluster), LEISURE);
+        let gather = GATHER_EACH * total.unwrap_or(0);
+        let delay = gather.min(GATHER_MOST);
+        context.wake_cluster_sum(repo.sibling(&deployment.spec.cluster), gather.min(GATHER_CLUSTER_MOST));
         context.queues.retention.wake_within(repo.clone(), LEISURE);
         if !exists {
             context.queues.gitrepo.wake_within(repo.clone(), delay);

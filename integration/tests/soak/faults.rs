@@ -9,7 +9,7 @@ use crate::integration::support::*;
 
 const COMPONENTS: [&str; 2] = ["controller", "agent"];
 /// Short, so that the successor of a killed process soon leads.
-const FLAGS: [&str; 1] = ["--lease-seconds=6"];
+const FLAGS: [&str; 1] = ["--lease-seconds=9"];
 /// For each component, what it writes and what it watches.
 const WRITES: [&[&str]; 2] = [
     &["/gitrepos", "/jobs", "/snapshots", "/contents", "/bundles", "/bundledeployments", "towline.dev"],
@@ -32,10 +32,14 @@ impl<'a> Rig<'a> {
         Self { world, parts: COMPONENTS.map(|component| world.start(component, &FLAGS)), past: String::new() }
     }
 
-    fn restart(&mut self, index: usize) {
+    /// Without its Lease cleared, the successor first waits for that to expire.
+    fn restart(&mut self, index: usize, clears_lease: bool) {
         let Own { daemon, proxy } = &mut self.parts[index];
         daemon.kill_as_a_pod();
         self.past += &daemon.log();
+        if clears_lease {
+            let _ = self.world.send("DELETE", &format!("leases/towline-{}", COMPONENTS[index]), &Value::Null);
+        }
         *daemon = self.world.launch(COMPONENTS[index], proxy, &FLAGS, &[]);
     }
 
@@ -43,7 +47,7 @@ impl<'a> Rig<'a> {
     pub fn revive(&mut self) {
         for index in 0..COMPONENTS.len() {
             if self.parts[index].daemon.child.try_wait().unwrap().is_some() {
-                self.restart(index);
+                self.restart(index, true);
             }
         }
     }
@@ -57,9 +61,9 @@ impl<'a> Rig<'a> {
     pub fn misbehave(&mut self, rng: &mut Rng) -> String {
         let index = rng.usize(..COMPONENTS.len());
         let (component, proxy) = (COMPONENTS[index], &self.parts[index].proxy);
-        match rng.u8(..16) {
+        match rng.u8(..18) {
             0 | 1 => {
-                self.restart(index);
+                self.restart(index, rng.u8(..4) > 0);
                 format!("kill the {component}")
             }
             2 => {

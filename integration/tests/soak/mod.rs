@@ -70,9 +70,10 @@ fn soak(seed: u64, steps: usize) {
     let last = model.lock().last().clone();
     verdict::converges(&world, &mut rig, &last);
     assert_eq!(witness.finish(), Vec::<String>::new(), "seed {seed}");
+    let syncs = rig.log().matches("queued a Job").count();
     verdict::equals_a_fresh_deploy(&world, &mut rig, &last);
     verdict::leaves_nothing_behind(&world, &mut rig);
-    println!("seed {seed}: passed");
+    println!("seed {seed}: passed, with {syncs} Jobs");
 }
 
 fn number(name: &str, usual: &str) -> Vec<u64> {

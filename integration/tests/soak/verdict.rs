@@ -83,7 +83,7 @@ pub fn converges(world: &World, rig: &mut Rig, commit: &Commit) {
     // Longer than a Lease, so that a process which has yet to lead gets its say.
     settle(rig, |rig| {
         rig.take_writes();
-        world.server.await_polls(8);
+        world.server.await_polls(10);
         same("writes at rest", rig.take_writes(), Vec::new())
     });
     let log = rig.log();

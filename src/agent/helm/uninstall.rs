@@ -22,6 +22,8 @@ impl Pass<'_> {
         };
         self.redactor.learn_values(&record.release["config"]);
         let (objects, mut doomed) = (record.objects(&agent.settings.limits)?, Vec::new());
+        let site = self.site.clone();
+        let claims = site.claims.lock().await;
         for object in &objects {
             // Namespaces and CRDs wait for all else to be gone.
             let Some(place) = record
@@ -43,6 +45,7 @@ impl Pass<'_> {
                 doomed.push(&object.value);
             }
         }
+        drop(claims);
         if doomed.len() < objects.len() {
             record.release["manifest"] = to_yaml_stream(doomed).into();
             record.store(&self.session).await?;

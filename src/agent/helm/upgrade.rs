@@ -231,7 +231,11 @@ impl Pass<'_> {
             for object in base.objects(limits)? {
                 match base.place_of(&session, &object).await? {
                     Some(place) if wanted.contains(&place.id()) => drop(own.insert(place.id())),
-                    Some(place) => shield::raise(&session, &place).await?,
+                    Some(place) => {
+                        // A bundle that is pruning may be about to lift an earlier shield.
+                        let _claims = self.site.claims.lock().await;
+                        shield::raise(&session, &place).await?;
+                    }
                     None => {}
                 }
             }
@@ -246,7 +250,10 @@ impl Pass<'_> {
         .await?;
         self.furnish_namespace(true).await?;
         for (target, trial) in targets.iter_mut().zip(&trials) {
-            if trial.existing.as_ref().is_some_and(|metadata| shield::is_on(&json!({"metadata": metadata}))) {
+            let is_shielded =
+                trial.existing.as_ref().is_some_and(|metadata| shield::is_on(&json!({"metadata": metadata})));
+            // A bundle that it is moving from still needs the shield, and lifts it when it prunes.
+            if is_shielded && self.claims().on(&target.id).is_empty() {
                 shield::lift(&session, &target.place).await?;
             }
             applier.make_way(target, trial).await?;

@@ -33,10 +33,11 @@ pub async fn reconcile(context: Arc<Context>, key: Key) -> kube::Result<Next> {
     tag_logs(&repo);
     let seen = observe::observe(&context, &repo).await?;
     let plans = plan::plan(&seen);
-    let actions: Vec<_> =
-        plans.iter().flatten().filter_map(|step| step.action.as_ref()).map(|action| act(&context, action)).collect();
+    let actions: Vec<_> = plans.iter().flatten().filter_map(|step| step.action.as_ref()).collect();
+    // Made one by one, as thousands of futures would take more memory than the objects do.
+    let writes = futures::stream::iter(0..actions.len()).map(|index| act(&context, actions[index]));
     // One cluster's failure holds up no other.
-    let results: Vec<_> = futures::stream::iter(actions).buffer_unordered(PARALLEL_WRITES).collect().await;
+    let results: Vec<_> = writes.buffer_unordered(PARALLEL_WRITES).collect().await;
     let mut failure = results
         .into_iter()
         .filter_map(Result::err)

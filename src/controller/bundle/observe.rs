@@ -74,11 +74,10 @@ pub async fn observe(context: &Context, repo: &Arc<GitRepo>) -> kube::Result<See
     let (rules, bundles) = (Rules::of(context, &key.namespace)?, context.bundles.indexed(&key));
     let namespace_is_ending = context.is_terminating(&key.namespace);
     let deleting = namespace_is_ending || repo.metadata.deletion_timestamp.is_some();
-    let snapshot = repo.status.as_ref().and_then(|status| context.snapshots.get(&key.sibling(&status.snapshot)));
     let mut seen = Seen {
         repo: repo.clone(),
         rows: Vec::new(),
-        in_step: deleting || snapshot.is_some_and(|snapshot| gitrepo::bundles::are_at(&snapshot, &bundles)),
+        in_step: deleting || gitrepo::bundles::are_in_step(context, repo, &bundles),
         deleting,
         namespace_is_ending,
         allowed_namespaces: rules.allowed_namespaces(),

@@ -79,13 +79,10 @@ pub async fn reconcile(context: Arc<Context>, _: Key) -> kube::Result<Next> {
         let Some(job) = context.jobs.get(&chosen.job) else { continue };
         let turn = Timestamp::now();
         context.job_memory.doubtful.lock().push(chosen.job.clone());
-        match context
-            .jobs
-            .patch(&job, json!({"metadata": {"annotations": {TURN_ANNOTATION: turn}}, "spec": {"suspend": false}}))
-            .await
-        {
+        // Not by resourceVersion: the Job controller marks a new Job as suspended at just this moment.
+        let annotation = format!("/metadata/annotations/{}", TURN_ANNOTATION.replace('/', "~1"));
+        match context.jobs.replace(&job, &[(&annotation, json!(turn)), ("/spec/suspend", json!(false))]).await {
             Ok(_) => context.job_memory.doubtful.lock().clear(),
-            // The Job controller marks a new Job as suspended at just this moment.
             Err(error) if matches!(code(&error), 404 | 409) => return Ok(Next::NOW),
             Err(error) => return Err(error),
         }

@@ -98,6 +98,12 @@ impl Run {
     }
 }
 
+/// A Job whose pod was lost can go without an end condition for long, but it will get no second pod.
+pub fn has_ended(job: &Job) -> bool {
+    let pods_ended = job.status.as_ref().map_or(0, |status| status.failed.unwrap_or(0) + status.succeeded.unwrap_or(0));
+    pods_ended > 0 || job_end(job).is_some()
+}
+
 pub fn job_end(job: &Job) -> Option<&JobCondition> {
     let ends = ["Complete", "SuccessCriteriaMet", "Failed", "FailureTarget"];
     job.status
@@ -142,13 +148,13 @@ fn phase(job: &Job, pod: Option<&Pod>, turn: Option<Timestamp>) -> Phase {
     if job.metadata.deletion_timestamp.is_some() {
         return deleted();
     }
-    if end.is_none() && job.spec.as_ref().is_some_and(|spec| spec.suspend == Some(true)) {
+    if !has_ended(job) && job.spec.as_ref().is_some_and(|spec| spec.suspend == Some(true)) {
         return Phase::Queued { editable: started.is_none() };
     }
     // The turn may be an inherited one, which is older than the Job.
     let since =
         started.into_iter().chain(turn).chain(job.creation_timestamp().map(|time| time.0)).max().unwrap_or_default();
-    if end.is_some() || pod.is_some_and(|pod| !is_alive(pod)) {
+    if has_ended(job) || pod.is_some_and(|pod| !is_alive(pod)) {
         let exits = pod
             .into_iter()
             .flat_map(containers)

@@ -78,3 +78,10 @@ fn a_stuck_pod_gives_up_its_slot_even_when_no_successor_can_be_made() {
     stuck.obstacle = Some(Failure::passing("SecretNotFound", ""));
     assert_eq!(decide(&stuck, &TIMING, START + TIMING.start_timeout).delete, [(1, true)]);
 }
+
+#[test]
+fn a_job_that_lost_its_pod_has_ended_though_no_condition_says_so() {
+    let job = serde_json::json!({"metadata": {"name": "app-1"}, "spec": {"suspend": false, "template": {}}, "status": {"failed": 1}});
+    let phase = super::run::Run::of(&crate::testing::from_json(job), None).unwrap().phase;
+    assert!(matches!(&phase, super::run::Phase::Ended { failure, .. } if failure.reason == "PodDeleted"), "{phase:?}");
+}

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt};
 use kube::ResourceExt;
 
-use super::choose::Choice;
+use super::choose::{Choice, choose};
 use crate::api::names::{GITREPO_LABEL, labelled};
 use crate::api::{Bundle, BundleSpec, GitRepo, Placement, Snapshot, to_json};
 use crate::controller::Context;
@@ -52,8 +52,16 @@ fn wanted(
     specs
 }
 
-/// Whether the Bundles are all at this Snapshot. They are written one by one, and nothing may act on half of them.
-pub fn are_at(snapshot: &Snapshot, bundles: &[Arc<Bundle>]) -> bool {
+/// Whether the Bundles are all at one Snapshot. They are written one by one, and nothing may act on half of them.
+pub fn are_in_step(context: &Context, repo: &GitRepo, bundles: &[Arc<Bundle>]) -> bool {
+    let stored =
+        repo.status.as_ref().and_then(|status| context.snapshots.get(&Key::of(repo).sibling(&status.snapshot)));
+    // The one that they are moving to counts too, so that a deploy need not wait for a status write.
+    let chosen = context.snapshots_of(repo).ok().and_then(|snapshots| choose(repo, &snapshots).snapshot().cloned());
+    stored.into_iter().chain(chosen).any(|snapshot| are_at(&snapshot, bundles))
+}
+
+fn are_at(snapshot: &Snapshot, bundles: &[Arc<Bundle>]) -> bool {
     let current: BTreeMap<_, _> =
         bundles.iter().filter(|bundle| !bundle.spec.removed).map(|b| (b.name_any(), &b.spec)).collect();
     current.len() == snapshot.spec.bundles.len()

@@ -6,6 +6,8 @@ mod finalize;
 mod outcome;
 mod ready;
 
+pub use ready::verdict_of;
+
 use std::sync::Arc;
 use std::time::Duration;
 

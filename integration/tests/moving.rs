@@ -1,0 +1,60 @@
+//! An object moves to another bundle while the bundle that it leaves is in the middle of something.
+
+use super::support::*;
+
+/// Bundles `a` and `b`, plain or charts, with the ConfigMap `x` in `a`. Returns the controller and the agent.
+fn two_bundles(world: &World, are_charts: bool) -> (Own, Own) {
+    let own = (world.start("controller", &[]), world.start("agent", &[]));
+    for name in ["a", "b"] {
+        world.repo.write(&format!("{name}/fleet.yaml"), "");
+        world.repo.write(&format!("{name}/templates/stays.yaml"), config_map(name, "1"));
+        if are_charts {
+            world.repo.write(&format!("{name}/Chart.yaml"), "{apiVersion: v2, name: c, version: 1.0.0}");
+        }
+    }
+    world.repo.set("a/templates/x", "1");
+    world.deploy(json!({}));
+    own
+}
+
+/// Gives `x` to `b` while a request of `a` is held, and lets that go on once `b` has had its turn.
+fn move_past(world: &World, gate: Gate) {
+    gate.await_request();
+    let _ = std::fs::remove_file(world.repo.directory.join("a/templates/x.yaml"));
+    let commit = world.repo.set("b/templates/x", "3");
+    world.wait("bundledeployments/app-b", |deployment| deployment["status"]["commit"] == *commit);
+    drop(gate);
+    world.deployed(&commit);
+    assert_eq!(world.value("x"), "3");
+}
+
+#[test]
+fn an_older_commit_that_is_still_being_applied_does_not_land_on_it() {
+    let world = World::new("own");
+    let (_controller, agent) = two_bundles(&world, false);
+    // The first request is the dry run.
+    agent.proxy.race("PATCH", "/configmaps/x", || {});
+    let gate = agent.proxy.gate("PATCH", "/configmaps/x");
+    world.repo.set("a/templates/x", "2");
+    move_past(&world, gate);
+}
+
+#[test]
+fn an_upgrade_that_drops_it_does_not_delete_it() {
+    let world = World::new("own");
+    let (_controller, agent) = two_bundles(&world, true);
+    let (before, gate) = (uid(&world.get("configmaps/x")), agent.proxy.gate("POST", "/secrets"));
+    world.repo.remove("a/templates/x.yaml").commit();
+    move_past(&world, gate);
+    let after = world.get("configmaps/x");
+    assert_eq!((uid(&after), &after["metadata"]["annotations"]["helm.sh/resource-policy"]), (before, &Value::Null));
+}
+
+#[test]
+fn an_uninstall_that_is_under_way_does_not_leave_it_missing() {
+    let world = World::new("own");
+    let (_controller, agent) = two_bundles(&world, true);
+    let gate = agent.proxy.gate("DELETE", "/configmaps/x");
+    world.repo.remove("a").commit();
+    move_past(&world, gate);
+}
