@@ -57,7 +57,8 @@ pub fn documents(file: &str, bytes: &[u8], limits: &Limits) -> Result<Vec<Docume
         let mut parser = Parser::new();
         parser.set_input(chunk.as_bytes());
         let (anchors, warnings) = (HashMap::new(), Vec::new());
-        let mut reader = Reader { parser, file, first_line, limits, anchors, warnings, size: 0, expanded };
+        let mut reader =
+            Reader { parser, text: &chunk, file, first_line, limits, anchors, warnings, size: 0, expanded };
         found.extend(reader.document()?);
         expanded = reader.expanded;
     }
@@ -123,6 +124,7 @@ struct Anchor {
 
 struct Reader<'a> {
     parser: Parser<&'a [u8]>,
+    text: &'a str,
     file: &'a str,
     first_line: usize,
     limits: &'a Limits,
@@ -131,6 +133,19 @@ struct Reader<'a> {
     /// Bytes of values so far, and how many of them are copies made for anchors and aliases.
     size: u64,
     expanded: u64,
+}
+
+/// Names a cause that the parser's words do not, from the line at `index` or the one before it.
+fn hint(text: &str, index: usize) -> &'static str {
+    let cause = |line: &str| match line.trim_start_matches(' ') {
+        rest if rest.starts_with('\t') => Some("; indent with spaces, not tabs"),
+        rest if rest.starts_with("```") => Some("; remove the Markdown fence"),
+        rest if rest.starts_with('\u{a0}') || rest.contains(":\u{a0}") => {
+            Some("; replace the no-break space with a plain one")
+        }
+        _ => None,
+    };
+    [index, index.saturating_sub(1)].into_iter().find_map(|index| cause(text.lines().nth(index)?)).unwrap_or_default()
 }
 
 fn depth_of(value: &Value) -> usize {
@@ -154,7 +169,7 @@ impl Reader<'_> {
             let line = error.problem_mark().map_or(self.first_line, |mark| self.line(mark));
             let context = error.context().zip(error.context_mark());
             let context = context.map(|(text, mark)| format!(" {text} that starts on line {}", self.line(mark)));
-            let hint = if error.problem().contains("cannot start any token") { "; is it a tab?" } else { "" };
+            let hint = hint(self.text, line - self.first_line);
             invalid(self.file, line, format!("{}{}{hint}", error.problem(), context.unwrap_or_default()))
         })
     }

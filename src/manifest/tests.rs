@@ -48,7 +48,13 @@ fn reads_what_kubectl_reads() {
 #[test]
 fn an_error_gives_the_line_in_the_file() {
     assert!(read("a: 1\n---\nb: 1\nc: d: e\n").unwrap_err().starts_with("a.yaml:4: mapping values are not allowed"));
-    assert!(read("a:\n\tb: 1\n").unwrap_err().ends_with("is it a tab?"));
+    for (text, cause) in [
+        ("a:\n\tb: 1\n", "not tabs"),
+        ("```yaml\na: 1\n```\n", "Markdown fence"),
+        ("a:\u{a0}1\nb: 2\n", "no-break space"),
+    ] {
+        crate::testing::assert_has(&read(text).unwrap_err(), &[cause]);
+    }
     assert!(read(b"a: 1\nb: caf\xe9\n").unwrap_err().starts_with("a.yaml:2: this is not UTF-8"));
     assert!(read("a: [!a, b]\n").is_err());
 }
