@@ -41,7 +41,9 @@ pub fn fuzz(samples: &[impl AsRef<[u8]>], words: &str, property: impl Fn(&[u8]) 
     let damages = proptest::collection::vec((0..10_u8, any::<Index>(), 1..12_usize, any::<Index>()), 0..6);
     let inputs = (any::<Index>(), damages).prop_map(|(sample, damages)| {
         let mut bytes = sample.get(&samples).to_vec();
-        damages.iter().for_each(|one| damage(&mut bytes, one, &samples, &words));
+        for one in &damages {
+            damage(&mut bytes, one, &samples, &words);
+        }
         bytes
     });
     let (cases, seed) = (setting("TOWLINE_FUZZ_CASES", 2000), setting("TOWLINE_FUZZ_SEED", 1));

@@ -21,6 +21,10 @@ fn ticket(job: &Value) -> Value {
     serde_json::from_str(text_at(job, "/metadata/annotations/towline.dev~1ticket")).unwrap()
 }
 
+fn is_admission(call: &Call) -> bool {
+    list_at(&call.body, "").iter().any(|step| step["path"] == "/spec/suspend" && step["value"] == false)
+}
+
 /// A controller with one slot, which the GitRepo `blocker` holds until the server is released.
 fn blocked() -> (World, Own) {
     let world = World::new("own");
@@ -56,11 +60,11 @@ fn namespaces_take_turns_then_priority_then_wait_and_the_queue_survives_a_restar
         published == 6
     });
     let writes = controller.proxy.take_writes();
-    let admissions = writes.iter().filter(|call| call.status == 200 && call.body["spec"]["suspend"] == false);
+    let admissions = writes.iter().filter(|call| call.status == 200 && is_admission(call));
     let order: Vec<_> =
         admissions.map(|call| call.path.rsplit('/').next().unwrap().split('-').next().unwrap()).collect();
     assert_eq!(order, ["b1", "urgent", "b2", "old", "young"]);
-    let last_admission = writes.iter().rposition(|call| call.body["spec"]["suspend"] == false).unwrap();
+    let last_admission = writes.iter().rposition(is_admission).unwrap();
     assert!(
         !writes[..last_admission].iter().any(|call| call.path.contains("/young/status")),
         "a moving queue rewrites no waiting GitRepo"

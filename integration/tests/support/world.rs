@@ -129,8 +129,9 @@ impl World {
         } else {
             "--webhook-address=127.0.0.1:0 --job-image=towline:test --job-retry-seconds=1".into()
         };
+        // Nothing restarts it, so a busy API server must not cost it its Lease.
         let usual = format!(
-            "{component} --system-namespace={name} --watch-namespaces={name}* --metrics-address=127.0.0.1:0 {own}"
+            "{component} --system-namespace={name} --watch-namespaces={name}* --metrics-address=127.0.0.1:0 --lease-seconds=120 {own}"
         );
         let is_replaced = |flag: &str| more.iter().any(|other| other.split('=').next() == flag.split('=').next());
         usual.split(' ').filter(|flag| !is_replaced(flag)).chain(more.iter().copied()).map(str::to_owned).collect()

@@ -41,7 +41,7 @@ fn a_template_gives_one_answer_or_an_error() {
     let calls =
         super::templates::EXPRESSIONS.lines().flat_map(|line| line.split(" | ")).map(|call| format!("${{ {call} }}"));
     let more = [
-        r#"${ range $k, $v := .Labels }${ $k }=${ $v | upper }${ end }"#,
+        "${ range $k, $v := .Labels }${ $k }=${ $v | upper }${ end }",
         r#"${ define "a" }${ template "a" }${ end }${ if .Name }x${ end }"#,
     ];
     let samples: Vec<_> = calls.chain(more.map(str::to_owned)).collect();
