@@ -139,20 +139,18 @@ impl Sync {
                 .as_ref()
                 .is_some_and(|own| own.failed && Some(own.observed_generation) == bundle.metadata.generation)
         };
+        let is_routine =
+            ["Deploying", "Fetching", "Polling", "Queued", "Pending", "Deployed"].contains(&&*ready.reason);
         let is_over = match ready.reason.as_str() {
             "RolledBack" => ready.message.starts_with(&format!("commit {commit}")),
             "Paused" => is_moved && repo.spec.paused,
-            "Deploying" | "Fetching" | "Polling" | "Queued" | "Pending" | "Deployed" => false,
+            _ if is_routine => false,
             reason => DEAD_ENDS.contains(&reason) || (is_moved && bundles.iter().any(has_failed)),
         };
         if is_over {
             bail!(ready.message);
         }
-        let detail = if is_moved && !ready.is_true() && ready.reason != "Deploying" {
-            format!(": {}", plain(&ready.message))
-        } else {
-            String::new()
-        };
+        let detail = if is_moved && !is_routine { format!(": {}", plain(&ready.message)) } else { String::new() };
         Ok(Stage::Going(if is_moved {
             format!("deploying {} of {}{detail}", stored.summary.ready, stored.summary.desired_ready)
         } else {

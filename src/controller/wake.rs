@@ -8,9 +8,10 @@ use kube::api::ObjectMeta;
 
 use super::bundle::state_of;
 use super::context::{DEPENDANTS, ON_CLUSTER, repo_of, repo_of_deployment};
+use super::gitjob::run::{has_ended, is_alive};
 use super::gitrepo::verdict_of;
 use super::{Context, cluster, gitjob};
-use crate::api::condition::{self, Condition, FETCHED, REACHABLE, READY};
+use crate::api::condition::{self, Condition, FETCHED, REACHABLE, READY, STALLED};
 use crate::api::{BundleDeployment, GitRepo, State};
 use crate::runtime::{Cache, Key, Kind};
 
@@ -60,8 +61,11 @@ impl Context {
         }
     }
 
-    fn wake_run(&self, repo: Key) {
-        self.queues.admission.wake(gitjob::admission::key());
+    /// A pass over the queue looks at every waiting Job, so only a change that can move it brings one on.
+    fn wake_run(&self, repo: Key, may_move_queue: bool) {
+        if may_move_queue {
+            self.queues.admission.wake(gitjob::admission::key());
+        }
         self.queues.retention.wake_within(repo.clone(), LEISURE);
         self.queues.gitjob.wake_within(repo, BEAT);
     }
@@ -75,21 +79,22 @@ impl Context {
         self.queues.cluster.wake_within(key, if may_turn { LEISURE } else { LEISURE + lag });
     }
 
-    /// `Ready` must turn at once, either way. Only its reason may lag.
+    /// `Ready` must turn at once, either way. Its reason may lag while work goes on.
     fn wake_readiness(&self, key: Key) {
         let is_deployed =
             || self.bundles.indexed(&key).iter().all(|bundle| verdict_of(bundle).is_some_and(|v| v.is_true()));
         let may_turn = |repo: Arc<GitRepo>| {
-            holds(repo.conditions(), READY) != Some(false)
-                || (holds(repo.conditions(), FETCHED) == Some(true) && is_deployed())
+            let [ready, fetched, stalled] = [READY, FETCHED, STALLED].map(|kind| holds(repo.conditions(), kind));
+            ready != Some(false) || stalled == Some(true) || (fetched == Some(true) && is_deployed())
         };
         let is_urgent = self.repos.get(&key).is_none_or(may_turn);
         self.queues.gitrepo.wake_within(key, if is_urgent { Duration::ZERO } else { MOMENT });
     }
 }
 
-fn only_status_differs(old: &GitRepo, new: &GitRepo) -> bool {
-    old.metadata == ObjectMeta { resource_version: old.metadata.resource_version.clone(), ..new.metadata.clone() }
+/// A change of spec shows in the generation.
+fn only_status_differs<K: Kind>(old: &K, new: &K) -> bool {
+    *old.meta() == ObjectMeta { resource_version: old.resource_version(), ..new.meta().clone() }
 }
 
 pub fn connect(context: &Arc<Context>) {
@@ -122,15 +127,18 @@ pub fn connect(context: &Arc<Context>) {
 }
 
 fn connect_jobs(context: &Arc<Context>) {
-    on(context, &context.jobs, |context, _, job, exists| {
+    on(context, &context.jobs, |context, old, job, exists| {
         if !exists {
             context.job_memory.note_deleted(job);
         }
-        context.wake_run(repo_of(job));
+        let moved = |old| has_ended(old) != has_ended(job) || !only_status_differs(old, job);
+        context.wake_run(repo_of(job), !exists || old.is_none_or(moved));
     });
-    on(context, &context.pods, |context, _, pod, _| context.wake_run(repo_of(pod)));
-    on(context, &context.snapshots, |context, _, snapshot, _| {
-        context.wake_run(repo_of(snapshot));
+    on(context, &context.pods, |context, old, pod, exists| {
+        context.wake_run(repo_of(pod), !exists || old.is_some_and(|old| is_alive(old) != is_alive(pod)));
+    });
+    on(context, &context.snapshots, |context, old, snapshot, _| {
+        context.wake_run(repo_of(snapshot), old.is_none());
         context.queues.gitrepo.wake(repo_of(snapshot));
     });
     on(context, &context.contents, |context, _, content, exists| {

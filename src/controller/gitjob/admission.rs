@@ -3,9 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::json;
 
@@ -14,6 +16,9 @@ use crate::api::names::{KUEUE_LABEL, run_prefix, split_run_name};
 use crate::controller::context::{Context, UNFINISHED, repo_of};
 use crate::runtime::metrics::METRICS;
 use crate::runtime::{Key, Next, code};
+
+/// How long a pod that has done its work counts as winding up. One on a dead node must not hold the queue.
+const WIND_UP: Duration = Duration::from_secs(30);
 
 /// There is one queue, and so one key.
 pub fn key() -> Key {
@@ -58,6 +63,25 @@ pub fn admit(
     order(waiting, last_turn).into_iter().take(limit - running.len()).collect()
 }
 
+/// Kubelets can be slower to wind pods up than Jobs are to publish. Without this, those pods would fill the nodes.
+fn slots(limit: usize, winding_up: usize) -> usize {
+    limit.min((2 * limit).saturating_sub(winding_up))
+}
+
+/// For each pod that is alive though its Snapshot is there, when it stops counting.
+fn winding_up(context: &Context, now: Timestamp) -> Vec<Timestamp> {
+    let published =
+        |pod: &Arc<Pod>| context.snapshots.get(&Key::of(&**pod).sibling(run::job_of(pod)))?.creation_timestamp();
+    context
+        .pods
+        .indexed(&UNFINISHED)
+        .iter()
+        .filter_map(published)
+        .map(|at| at.0 + WIND_UP)
+        .filter(|end| *end > now)
+        .collect()
+}
+
 pub fn turn_of(job: &Job) -> Option<Timestamp> {
     job.annotations().get(TURN_ANNOTATION)?.parse().ok()
 }
@@ -71,11 +95,13 @@ pub async fn reconcile(context: Arc<Context>, _: Key) -> kube::Result<Next> {
     context.job_memory.doubtful.lock().clear();
 
     let now = Timestamp::now();
-    let (waiting, running, next) = observe(&context, now);
+    let ((waiting, running, next), winding_up) = (observe(&context, now), winding_up(&context, now));
+    let limit = slots(context.settings.max_concurrent_jobs as usize, winding_up.len());
+    let next = next.sooner(winding_up.into_iter().min().map_or(Next::Rest, Next::at));
     METRICS.queue_depth.set(waiting.len().try_into().unwrap_or(i64::MAX));
     METRICS.jobs_running.set(running.len().try_into().unwrap_or(i64::MAX));
     let last_turn = |namespace: &str| context.jobs.in_namespace(namespace).iter().filter_map(|job| turn_of(job)).max();
-    for chosen in admit(waiting, &running, context.settings.max_concurrent_jobs as usize, last_turn) {
+    for chosen in admit(waiting, &running, limit, last_turn) {
         let Some(job) = context.jobs.get(&chosen.job) else { continue };
         let turn = Timestamp::now();
         context.job_memory.doubtful.lock().push(chosen.job.clone());
@@ -129,4 +155,12 @@ fn observe(context: &Context, now: Timestamp) -> (Vec<Waiting>, Vec<Key>, Next) 
     holders.retain(|(job, _)| context.jobs.get(job).is_none_or(|job| !job.labels().contains_key(KUEUE_LABEL)));
     let running: BTreeSet<_> = holders.into_iter().map(|(_, repo)| repo).collect();
     (waiting, running.into_iter().collect(), next)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn pods_that_are_winding_up_take_slots_only_past_the_limit() {
+        assert_eq!([0, 10, 13, 20, 50].map(|winding_up| super::slots(10, winding_up)), [10, 10, 7, 0, 0]);
+    }
 }

@@ -11,7 +11,7 @@ use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use parking_lot::Mutex;
 
-use super::decide::{LOOK_AT_POD, Published, Seen};
+use super::decide::{LOOK_AT_POD, Published, Seen, Timing};
 use super::run::{self, Ask, Phase, Run};
 use super::secrets::Secrets;
 use super::template;
@@ -25,6 +25,7 @@ use crate::git::{Credentials, Reference, Remote};
 use crate::runtime::Key;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(15);
+const SLOW_POD: Duration = Duration::from_secs(20);
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 
 type Login = Result<Credentials, Failure>;
@@ -139,11 +140,14 @@ async fn runs(repo: &GitRepo, context: &Context, jobs: &[Arc<Job>]) -> kube::Res
     }
     let Some(last) = runs.last_mut() else { return Ok(runs) };
     let name = run_name(repo, last.sequence);
+    // Listing Events reads all of a namespace's, and on a busy cluster many pods are merely slow.
+    let slow = SLOW_POD.min(Timing::of(&context.settings).start_timeout / 2);
+    let patience = if pod_of(&name).is_some() { slow } else { LOOK_AT_POD };
     match &mut last.phase {
         _ if context.snapshots.get(&key.sibling(&name)).is_some() => {}
         // The Snapshot comes by another watch, which may be behind.
         Phase::Ended { .. } | Phase::Gone(_) => drop(context.snapshots.fetch(&key.sibling(&name)).await?),
-        Phase::Starting { since, problem: problem @ None } if *since + LOOK_AT_POD <= Timestamp::now() => {
+        Phase::Starting { since, problem: problem @ None } if *since + patience <= Timestamp::now() => {
             *problem = warning_about(context, &key.sibling(&pod_of(&name).map_or(name, |pod| pod.name_any()))).await;
         }
         _ => {}
