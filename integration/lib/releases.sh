@@ -1,0 +1,43 @@
+# shellcheck shell=bash
+# Installs programs into $TOWLINE_TOOLS from their makers' releases. The working directory is a temporary one.
+
+download() { # URL [CHECKSUMS_URL]
+  local file=${1##*/} sum sums get=(curl --fail --silent --show-error --location --retry 3)
+  if ! "${get[@]}" --output "$file" "$1" || ! sums=$("${get[@]}" "${2:-$1.sha256}"); then
+    die "cannot download $1; with micromamba or conda on the PATH, it comes from conda-forge instead"
+  fi
+  sum=$(sha256sum <"$file")
+  [[ $sums == *"${sum%% *}"* ]] || die "$1 does not match its published checksum"
+  [[ $file != *.tar.gz ]] || tar --extract --gzip --file "$file"
+}
+
+install_release() { # cargo|kustomize|kubelet
+  local arch from program programs=()
+  case $(uname -m) in
+    x86_64) arch=amd64 ;;
+    aarch64) arch=arm64 ;;
+    *) die "the local cluster needs x86-64 or 64-bit Arm" ;;
+  esac
+  case $1 in
+    cargo)
+      download "https://static.rust-lang.org/dist/rust-$RUST.0-$(uname -m)-unknown-linux-gnu.tar.gz"
+      bash rust-*/install.sh --prefix="$TOWLINE_TOOLS" --without=rust-docs --disable-ldconfig >/dev/null
+      return
+      ;;
+    kustomize)
+      download "https://get.helm.sh/helm-v$HELM-linux-$arch.tar.gz"
+      from=https://github.com/kubernetes-sigs/kustomize/releases/download/kustomize/v$KUSTOMIZE
+      download "$from/kustomize_v${KUSTOMIZE}_linux_$arch.tar.gz" "$from/checksums.txt"
+      programs=("linux-$arch/helm" kustomize)
+      ;;
+    kubelet)
+      from=https://github.com/etcd-io/etcd/releases/download/v$ETCD
+      download "$from/etcd-v$ETCD-linux-$arch.tar.gz" "$from/SHA256SUMS"
+      programs=(etcd-*/etcd kube-{apiserver,controller-manager,scheduler,proxy} kubectl kubelet)
+      for program in "${programs[@]:1}"; do
+        download "https://dl.k8s.io/release/v$KUBERNETES/bin/linux/$arch/$program"
+      done
+      ;;
+  esac
+  install -D --target-directory "$TOWLINE_TOOLS/bin" "${programs[@]}"
+}
