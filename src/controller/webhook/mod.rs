@@ -81,10 +81,8 @@ impl Receiver {
             return Ok((StatusCode::OK, "this event changes no ref, so nothing was done".into()));
         };
         let verified = self.verified(provider, &delivery, &head.headers, &raw, &payload).await?;
-        let follows = |repo: &&Arc<GitRepo>| {
-            delivery.refs.iter().any(|(name, _)| Reference::of(&repo.spec.source()).follows(name))
-        };
-        let matched: Vec<_> = verified.iter().filter(follows).collect();
+        let matched: Vec<_> =
+            verified.iter().filter(|repo| delivery.may_move(&Reference::of(&repo.spec.source()))).collect();
         for repo in &matched {
             self.hint(repo, &delivery).await.map_err(|error| unavailable(&error))?;
         }

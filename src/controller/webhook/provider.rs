@@ -4,7 +4,7 @@ use http::HeaderMap;
 use serde::Deserialize;
 use serde::de::{IgnoredAny, SeqAccess, Visitor};
 
-use crate::git::{Url, is_commit_id};
+use crate::git::{Reference, Url, is_commit_id};
 
 /// Items of a list that are read. The body is not yet verified, and must not grow in memory.
 const MAX_ITEMS: usize = 100;
@@ -23,13 +23,22 @@ pub enum Provider {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Delivery {
     identities: Vec<String>,
+    /// `/project/slug`, for a Bitbucket Server that sends no URL.
+    path_end: Option<String>,
     /// Full ref names, each with its new id if that is known.
     pub refs: Vec<(String, Option<String>)>,
+    /// More refs may have moved than are listed.
+    is_partial: bool,
 }
 
 impl Delivery {
     pub fn names(&self, url: &Url) -> bool {
-        self.identities.contains(&url.identity())
+        let identity = url.identity();
+        self.identities.contains(&identity) || self.path_end.as_ref().is_some_and(|end| identity.ends_with(end))
+    }
+
+    pub fn may_move(&self, reference: &Reference) -> bool {
+        self.is_partial || self.refs.iter().any(|(name, _)| reference.follows(name))
     }
 }
 
@@ -80,6 +89,8 @@ struct Payload {
     #[serde(rename = "eventType")]
     event_type: Option<String>,
     resource: Option<Changes>,
+    #[serde(rename = "refLimitExceeded", default)]
+    ref_limit_exceeded: bool,
 }
 
 #[derive(Deserialize)]
@@ -122,6 +133,13 @@ struct Repository {
     ssh_url: Option<String>,
     git_ssh_url: Option<String>,
     links: Option<Links>,
+    slug: Option<String>,
+    project: Option<Project>,
+}
+
+#[derive(Deserialize)]
+struct Project {
+    key: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -136,6 +154,10 @@ struct Link {
 }
 
 impl Repository {
+    fn path_end(&self) -> Option<String> {
+        Some(format!("/{}/{}", self.project.as_ref()?.key.as_ref()?, self.slug.as_ref()?).to_lowercase())
+    }
+
     fn urls(self) -> impl Iterator<Item = String> {
         let links = self.links.into_iter().flat_map(|links| items(links.clone).into_iter().chain(links.html));
         [self.clone_url, self.html_url, self.ssh_url, self.git_ssh_url]
@@ -207,6 +229,7 @@ impl Provider {
         }
         let (nested, azure) =
             payload.push.or(payload.resource).map_or((None, None), |inner| (inner.changes, inner.repository));
+        let path_end = payload.repository.as_ref().and_then(Repository::path_end);
         let urls = [payload.repository, payload.project, azure].into_iter().flatten().flat_map(Repository::urls);
         let identities: Vec<_> = urls.filter_map(|url| Some(Url::parse(&url).ok()?.identity())).collect();
         let single = payload.name.map(|name| (full_name(payload.ref_type.as_deref(), name), payload.after));
@@ -214,9 +237,12 @@ impl Provider {
         let refs: Vec<_> = moved
             .map(|(name, id)| (name, id.filter(|id| is_commit_id(id) && id.bytes().any(|digit| digit != b'0'))))
             .collect();
-        if identities.is_empty() || refs.is_empty() {
-            return Err("the payload names no repository URL, or no ref".into());
+        let path_end = path_end.filter(|_| self == Self::BitbucketServer && identities.is_empty());
+        let is_partial = payload.ref_limit_exceeded || refs.len() >= MAX_ITEMS;
+        if (identities.is_empty() && path_end.is_none()) || (refs.is_empty() && !is_partial) {
+            let remedy = if self == Self::Azure { "; set \"Resource details to send\" to All" } else { "" };
+            return Err(format!("the payload names no repository URL, or no ref{remedy}"));
         }
-        Ok(Some(Delivery { identities, refs }))
+        Ok(Some(Delivery { identities, path_end, refs, is_partial }))
     }
 }

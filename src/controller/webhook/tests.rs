@@ -1,11 +1,11 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::HeaderMap;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::provider::Provider;
+use super::provider::{Delivery, Provider};
 use super::signature::verify;
-use crate::git::Url;
-use crate::testing::{hmac_sha256, webhook_samples};
+use crate::git::{Reference, Url};
+use crate::testing::{assert_has, from_json, hmac_sha256, webhook_samples};
 
 fn headers(pairs: &[(&str, String)]) -> HeaderMap {
     pairs.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect()
@@ -55,6 +55,42 @@ fn gogs_announces_a_tag_by_its_short_name() {
     let body = json!({"ref": "v1", "ref_type": "tag", "repository": {"clone_url": "https://h/a"}}).to_string();
     let delivery = Provider::Gitea.read(&headers(&[("x-gogs-event", "create".into())]), body.as_bytes());
     assert_eq!(delivery.unwrap().unwrap().refs, [("refs/tags/v1".to_owned(), None)]);
+}
+
+fn from_bitbucket_server(event: &str, body: &Value) -> Delivery {
+    let all = headers(&[("x-event-key", event.into())]);
+    Provider::of(&all).read(&all, body.to_string().as_bytes()).unwrap().unwrap()
+}
+
+#[test]
+fn a_bitbucket_server_that_sends_no_url_names_project_and_slug() {
+    let repository = json!({"slug": "shop", "project": {"key": "TEAM"}});
+    let mut body = json!({"repository": repository, "changes": [{"refId": "refs/heads/main"}]});
+    let urls =
+        ["https://h/bitbucket/scm/team/shop.git", "ssh://git@h:7999/TEAM/shop.git", "https://h/scm/my-team/shop"];
+    let named = |body: &Value| {
+        urls.map(|url| from_bitbucket_server("repo:refs_changed", body).names(&Url::parse(url).unwrap()))
+    };
+    assert_eq!(named(&body), [true, true, false]);
+    body["repository"]["links"] = json!({"clone": [{"href": "https://elsewhere/scm/team/shop.git"}]});
+    assert_eq!(named(&body), [false; 3]);
+}
+
+#[test]
+fn a_list_of_refs_that_was_cut_short_may_move_any_branch() {
+    let main = Reference::of(&from_json(json!({"repo": "https://h/a", "branch": "main"})));
+    for (tags, exceeded, may_move) in [(3, false, false), (0, true, true), (500, false, true)] {
+        let changes: Vec<_> = (0..tags).map(|tag| json!({"refId": format!("refs/tags/v{tag}")})).collect();
+        let repository = json!({"links": {"clone": [{"href": "https://h/a"}]}});
+        let body = json!({"repository": repository, "changes": changes, "refLimitExceeded": exceeded});
+        assert_eq!(from_bitbucket_server("mirror:repo_synchronized", &body).may_move(&main), may_move, "{tags}");
+    }
+}
+
+#[test]
+fn azure_is_told_which_setting_leaves_the_repository_out() {
+    let body = json!({"eventType": "git.push", "resource": {"url": "https://h/pushes/14"}}).to_string();
+    assert_has(&Provider::Azure.read(&headers(&[]), body.as_bytes()).unwrap_err(), &["Resource details to send"]);
 }
 
 #[test]
