@@ -45,6 +45,8 @@ jobs:
   startTimeoutSeconds: 120
   # The first wait after a failure. It doubles, up to 60 times as long.
   retrySeconds: 5
+  # How many pods of Jobs that published stay for their logs, newest first. Many finished pods slow a kubelet.
+  keptPods: 100
   # For each of the two containers.
   resources:
     requests: {cpu: 20m, memory: 32Mi}

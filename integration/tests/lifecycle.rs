@@ -102,6 +102,21 @@ fn only_clone_has_credentials_and_a_job_can_publish_only_its_own_snapshot() {
 }
 
 #[test]
+fn the_controller_may_delete_no_pod_or_job_of_another() {
+    let world = World::new("admin");
+    world.create("jobs", "theirs", job("theirs", "true"));
+    world.wait("jobs/theirs", |job| job["status"]["succeeded"] == 1);
+    let system = world.within(SYSTEM);
+    let as_controller = world.as_token(&system.token("towline-controller"));
+    for object in [format!("pods/{}", world.names("pods")[0]), "jobs/theirs".into()] {
+        assert_has(
+            &as_controller.send("DELETE", &object, &Value::Null).unwrap_err().to_string(),
+            &["only its own objects"],
+        );
+    }
+}
+
+#[test]
 fn a_bundle_name_that_another_gitrepo_has_is_an_error() {
     let world = World::new("admin");
     world.repo.write("fleet.yaml", "name: shared").set("a", "1");

@@ -188,6 +188,28 @@ fn a_kueue_label_hands_admission_over() {
 }
 
 #[test]
+fn only_the_newest_pods_stay_and_losing_one_starts_no_job() {
+    let world = World::new("own");
+    let _controller = world.start("controller", &["--kept-job-pods=1"]);
+    world.repo.set("a", "1");
+    let mut jobs = Vec::new();
+    for name in ["old", "young"] {
+        world.watch(name, json!({}));
+        let job = job_of(&world, name);
+        world.wait(&format!("jobs/{}", text_at(&job, "/metadata/name")), |job| job["status"]["succeeded"] == 1);
+        // Creation times are in whole seconds.
+        let second = jiff::Timestamp::now().as_second();
+        until("the next second", || jiff::Timestamp::now().as_second() > second);
+        jobs.push(uid(&job));
+    }
+    until("one pod is left", || world.list("pods").len() == 1);
+    assert_eq!(world.list("pods")[0]["metadata"]["labels"]["towline.dev/gitrepo"], "young");
+    world.server.await_polls(2);
+    assert_eq!(world.jobs().iter().map(uid).collect::<Vec<_>>(), jobs);
+    assert_eq!(condition(&world.get("gitrepos/old"), "Fetched")["status"], "True");
+}
+
+#[test]
 fn old_snapshots_and_their_contents_are_collected() {
     let world = World::new("admin");
     world.repo.set("a", "0");

@@ -57,7 +57,8 @@ impl Logs {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
         let client = connection.client().await?;
         let pod = last_pod(&client, &lookup::repo(&client, &self.name).await?).await?;
-        let pod = pod.with_context(|| format!("it has no Job with a pod; `towline status {}` says why", self.name))?;
+        let why = "its Job has not started, or is older than the last jobs.keptPods";
+        let pod = pod.with_context(|| format!("it has no pod: {why}; see `towline status {}`", self.name))?;
         for container in ["clone", "apply"] {
             let mut lines = Api::<Pod>::default_namespaced(client.clone())
                 .log_stream(&pod.name_any(), &params(container, self.follow))

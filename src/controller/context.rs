@@ -46,7 +46,7 @@ pub struct Context {
     pub heartbeats: cluster::Heartbeats,
 }
 
-/// All but the last three are keyed by GitRepo.
+/// All but the last four are keyed by GitRepo.
 #[derive(Clone)]
 pub struct Queues {
     pub gitjob: Queue,
@@ -54,6 +54,7 @@ pub struct Queues {
     pub bundle: Queue,
     pub retention: Queue,
     pub admission: Queue,
+    pub old_pods: Queue,
     pub cluster: Queue,
     pub group: Queue,
 }
@@ -92,12 +93,13 @@ fn identity_only(secret: &mut Meta<Secret>) {
 impl Context {
     /// Returns once the caches are full, with everything in them queued.
     pub async fn start(watches: &mut Watches, repos: Cache<GitRepo>, settings: Settings) -> Arc<Self> {
-        let [gitjob, gitrepo, bundle, retention, admission, cluster, group] =
-            ["gitjob", "gitrepo", "bundle", "retention", "admission", "cluster", "clustergroup"].map(Queue::new);
+        let [gitjob, gitrepo, bundle, retention, admission, old_pods, cluster, group] =
+            ["gitjob", "gitrepo", "bundle", "retention", "admission", "pods", "cluster", "clustergroup"]
+                .map(Queue::new);
         let context = Arc::new(Self {
             client: repos.client().clone(),
             poller: Poller::new(&settings, gitjob.clone()),
-            queues: Queues { gitjob, gitrepo, bundle, retention, admission, cluster, group },
+            queues: Queues { gitjob, gitrepo, bundle, retention, admission, old_pods, cluster, group },
             settings,
             repos,
             snapshots: watches.start(Watch::default()),

@@ -52,6 +52,7 @@ async fn work(context: Arc<Context>, stop: &CancellationToken) {
         stop.run_until_cancelled(context.poller.clone().run()),
         queues.gitjob.clone().run(context.clone(), WORKERS, stop.clone(), gitjob::reconcile_key),
         queues.admission.clone().run(context.clone(), 1, stop.clone(), gitjob::admission::reconcile),
+        queues.old_pods.clone().run(context.clone(), 1, stop.clone(), gitjob::old_pods::reconcile),
         queues.gitrepo.clone().run(context.clone(), WORKERS, stop.clone(), gitrepo::reconcile_key),
         queues.bundle.clone().run(context.clone(), WORKERS, stop.clone(), bundle::reconcile),
         queues.retention.clone().run(context.clone(), 4, stop.clone(), retention::reconcile),

@@ -37,6 +37,9 @@ pub struct Settings {
     /// The wait before a failed Job is first retried; it doubles, up to 60 times as long
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     pub job_retry_seconds: u32,
+    /// How many pods of Jobs that published stay for their logs, newest first
+    #[arg(long, default_value_t = 100)]
+    pub kept_job_pods: usize,
     /// Fields for the Job's pod spec, as JSON
     #[arg(long, default_value = "{}", value_parser = json_object)]
     pub job_pod: Value,

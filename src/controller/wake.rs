@@ -66,6 +66,7 @@ impl Context {
         if may_move_queue {
             self.queues.admission.wake(gitjob::admission::key());
         }
+        self.queues.old_pods.wake_within(gitjob::old_pods::key(), LEISURE);
         self.queues.retention.wake_within(repo.clone(), LEISURE);
         self.queues.gitjob.wake_within(repo, BEAT);
     }

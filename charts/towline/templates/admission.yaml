@@ -27,6 +27,7 @@ spec:
     resourceRules:
       - {apiGroups: [""], apiVersions: ["*"], resources: [namespaces, serviceaccounts], operations: [CREATE, DELETE]}
       - {apiGroups: [rbac.authorization.k8s.io], apiVersions: ["*"], resources: [rolebindings], operations: [CREATE, DELETE]}
+      - {apiGroups: [""], apiVersions: ["*"], resources: [pods], operations: [DELETE]}
       - {apiGroups: [batch], apiVersions: ["*"], resources: [jobs], operations: [CREATE, UPDATE, DELETE]}
   matchConditions:
     - name: is-the-controller
@@ -37,6 +38,8 @@ spec:
     - expression: >-
         request.resource.resource == 'jobs'
           ? variables.target.spec.template.spec.?serviceAccountName.orValue('') == 'towline-job'
+          : request.resource.resource == 'pods'
+          ? oldObject.spec.?serviceAccountName.orValue('') == 'towline-job' && oldObject.status.phase == 'Succeeded'
           : variables.target.metadata.?labels[?'towline.dev/managed'].hasValue()
       message: the Towline controller may change only its own objects
       reason: Forbidden

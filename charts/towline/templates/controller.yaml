@@ -11,6 +11,7 @@
   (printf "--job-deadline-seconds=%d" (int $jobs.deadlineSeconds))
   (printf "--job-start-seconds=%d" (int $jobs.startTimeoutSeconds))
   (printf "--job-retry-seconds=%d" (int $jobs.retrySeconds))
+  (printf "--kept-job-pods=%d" (int $jobs.keptPods))
   (printf "--job-pod=%s" (toJson $pod))
   (printf "--job-container=%s" (toJson (dict "resources" $jobs.resources "imagePullPolicy" .Values.image.pullPolicy)))
   (printf "--poll-timeout-seconds=%d" (int .Values.git.pollTimeoutSeconds))
@@ -41,7 +42,8 @@ rules:
     resources: [gitrepos/status, snapshots/status, bundles/status, clusters/status, clustergroups/status]
     verbs: [patch]
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}
-  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  # An admission policy confines deleting to the pods of Jobs that have succeeded.
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}
   # To explain a pod that cannot be created or mounted.
   - {apiGroups: [""], resources: [events], verbs: [list]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}

@@ -5,6 +5,7 @@ pub mod admission;
 mod decide;
 pub mod metrics;
 mod observe;
+pub mod old_pods;
 pub mod run;
 pub mod secrets;
 #[cfg(test)]

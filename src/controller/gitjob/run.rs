@@ -13,6 +13,7 @@ pub const TICKET_ANNOTATION: &str = "towline.dev/ticket";
 /// When this GitRepo last got a slot. A successor inherits it, so that namespaces keep taking turns.
 pub const TURN_ANNOTATION: &str = "towline.dev/turn";
 const JOB_NAME_LABEL: &str = "batch.kubernetes.io/job-name";
+const JOB_UID_LABEL: &str = "batch.kubernetes.io/controller-uid";
 
 /// What a Job is to read.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -116,6 +117,10 @@ pub fn job_end(job: &Job) -> Option<&JobCondition> {
 
 pub fn job_of(pod: &Pod) -> &str {
     pod.labels().get(JOB_NAME_LABEL).map_or("", String::as_str)
+}
+
+pub fn is_pod_of(pod: &Pod, job: &Job) -> bool {
+    pod.labels().get(JOB_UID_LABEL) == job.metadata.uid.as_ref()
 }
 
 fn containers(pod: &Pod) -> &[ContainerStatus] {
