@@ -48,6 +48,11 @@ impl Verdict {
         self.status == Some(true)
     }
 
+    /// Whether a `Ready` says no more than that work is going on.
+    pub fn is_under_way(&self) -> bool {
+        ["Pending", "Polling", "Queued", "WaitingForKueue", "Fetching", "Deploying"].contains(&&*self.reason)
+    }
+
     pub fn status_text(&self) -> &'static str {
         match self.status {
             Some(true) => "True",

@@ -39,8 +39,7 @@ pub fn ready(repo: &GitRepo) -> Verdict {
 }
 
 fn painted(verdict: &Verdict) -> String {
-    let is_routine = ["Deploying", "Polling", "Fetching", "Queued", "Pending", "Paused", "NotHealthy"]
-        .contains(&verdict.reason.as_str());
+    let is_routine = verdict.is_under_way() || matches!(&*verdict.reason, "Paused" | "NotHealthy");
     if verdict.is_true() {
         Colour::Green
     } else if is_routine {

@@ -139,8 +139,7 @@ impl Sync {
                 .as_ref()
                 .is_some_and(|own| own.failed && Some(own.observed_generation) == bundle.metadata.generation)
         };
-        let is_routine =
-            ["Deploying", "Fetching", "Polling", "Queued", "Pending", "Deployed"].contains(&&*ready.reason);
+        let is_routine = ready.is_under_way() || ready.reason == "Deployed";
         let is_over = match ready.reason.as_str() {
             "RolledBack" => ready.message.starts_with(&format!("commit {commit}")),
             "Paused" => is_moved && repo.spec.paused,

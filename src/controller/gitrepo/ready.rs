@@ -65,9 +65,7 @@ impl RepoStatus {
         let Verdict { reason, message, .. } = &self.ready;
         let was = |kind| condition::find(before.conditions(), kind).is_some_and(|old| old.reason == *reason);
         // The gitjob reconciler announces its own troubles.
-        let is_routine = ["Deploying", "Polling", "Fetching", "Queued", "WaitingForKueue", "NotHealthy"]
-            .contains(&reason.as_str())
-            || was(FETCHED);
+        let is_routine = self.ready.is_under_way() || reason == "NotHealthy" || was(FETCHED);
         match self.newly_deployed(before) {
             Some(_) => vec![Notice::normal(reason, message)],
             None if self.ready.is_true() || is_routine || was(READY) => Vec::new(),
