@@ -6,6 +6,7 @@
 
 mod applying;
 mod bad_input;
+#[cfg(feature = "bench")]
 mod bench;
 mod charts;
 mod cli;

@@ -76,7 +76,6 @@ fn roll_out(world: &World, clusters: usize) -> (f64, Memory) {
 }
 
 #[test]
-#[ignore = "a stage of `make bench`"]
 fn stage() {
     let world = hooked_world();
     write_bundles(&world, 0);

@@ -36,7 +36,6 @@ fn with_towline(count: usize) -> (f64, Memory) {
 }
 
 #[test]
-#[ignore = "a stage of `make bench`"]
 fn stage() {
     let (theirs, ours): (Vec<_>, Vec<_>) = (0..3).map(|_| (with_kubectl(1000), with_towline(1000).0)).unzip();
     let baseline = (median(theirs), "`kubectl apply --server-side`");

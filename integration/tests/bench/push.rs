@@ -94,7 +94,6 @@ fn at_rest(world: &World) {
 }
 
 #[test]
-#[ignore = "a stage of `make bench`"]
 fn stage() {
     let world = hooked_world();
     deploy_repos(&world, 9, "15s");

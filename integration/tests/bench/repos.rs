@@ -13,30 +13,39 @@ const COUNT: usize = 200;
 const AT_ONCE: usize = 10;
 
 /// A Job gives up its slot when its pod has ended, which is sooner than its `Complete` condition.
-fn bare_jobs(world: &World) -> f64 {
+fn run_jobs(job: &Value) -> f64 {
+    let world = World::new("admin");
     let (pods, mut ended, started) = (world.feed("pods"), HashSet::new(), Timestamp::now());
     for number in 0..COUNT + AT_ONCE {
         if number >= AT_ONCE {
             pods.next(|pod| pod["status"]["phase"] == "Succeeded" && ended.insert(uid(pod)));
         }
         if number < COUNT {
-            world.create("jobs", &format!("bare-{number}"), job("bare", "true"));
+            world.create("jobs", &format!("bare-{number}"), job.clone());
         }
     }
-    seconds(started, Timestamp::now())
+    let time = seconds(started, Timestamp::now());
+    clear(world);
+    time
+}
+
+/// A Job with the pod of one of Towline's, whose containers do nothing.
+fn hollow(real: &Value) -> Value {
+    let mut pod =
+        with(real["spec"]["template"]["spec"].clone(), json!({"serviceAccount": null, "serviceAccountName": null}));
+    for container in pod["containers"].as_array_mut().unwrap() {
+        json_patch::merge(container, &json!({"image": BUSYBOX, "command": ["true"], "args": null}));
+    }
+    with(job("hollow", ""), json!({"spec": {"template": {"spec": pod}}}))
 }
 
 #[test]
-#[ignore = "a stage of `make bench`"]
 fn stage() {
+    let bare = run_jobs(&job("bare", "true"));
     let world = World::new("admin");
-    let baseline = (bare_jobs(&world), "200 bare Jobs, 10 at once");
+    let (time, hollow) = (deploy_repos(&world, COUNT, "5m"), hollow(&world.jobs()[0]));
     clear(world);
-    report::ratio(
-        "200 GitRepos, created to Ready",
-        "s",
-        deploy_repos(&World::new("admin"), COUNT, "5m"),
-        baseline,
-        1.5,
-    );
+    for baseline in [(bare, "200 bare Jobs, 10 at once"), (run_jobs(&hollow), "200 empty Jobs with Towline's pod")] {
+        report::ratio("200 GitRepos, created to Ready", "s", time, baseline, 1.5);
+    }
 }

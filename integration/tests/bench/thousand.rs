@@ -13,7 +13,6 @@ fn measure(world: &World, count: usize) -> (f64, Memory) {
 }
 
 #[test]
-#[ignore = "a stage of `make bench`"]
 fn stage() {
     let world = World::new("admin");
     let tenth = measure(&world, 100);

@@ -12,6 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Kube, RUNTIME, group_version_of, patience};
 
 pub struct Change {
+    #[cfg_attr(not(feature = "bench"), expect(dead_code, reason = "only the benchmark takes times"))]
     pub at: Timestamp,
     pub object: Value,
     pub is_gone: bool,
@@ -50,6 +51,7 @@ impl Kube {
     }
 }
 
+#[cfg(feature = "bench")]
 impl Feed {
     /// The next change that passes the test.
     #[track_caller]
