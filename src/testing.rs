@@ -2,6 +2,9 @@
 
 use std::path::Path;
 
+/// The least that a Chart.yaml must say.
+pub const CHART: &str = "{apiVersion: v2, name: c, version: 1.0.0}";
+
 /// Fails when a generated file is stale. `make generate` rewrites it instead.
 pub fn assert_generated(path: &str, expected: &str) {
     let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);

@@ -127,10 +127,7 @@ fn objects_of_kubectl_and_helm_are_adopted_and_lose_the_fields_that_git_lacks() 
     let old = |name: &str| config_map(name, "old") + "  dropped: x\n";
     run(&mut world.command("kubectl", &["apply", "-f", "-"]), &old("client")).unwrap();
     run(&mut world.command("kubectl", &["apply", "--server-side", "-f", "-"]), &old("server")).unwrap();
-    let chart = crate::testing::tree(&[
-        ("Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}"),
-        ("templates/a.yaml", &old("helm")),
-    ]);
+    let chart = crate::testing::tree(&[("Chart.yaml", CHART), ("templates/a.yaml", &old("helm"))]);
     world.helm(&format!("install old {}", chart.path().display()));
     world.kubectl("annotate configmap client by=hand");
     let names = ["client", "server", "helm"];

@@ -92,7 +92,7 @@ fn archives_git_charts_and_remote_bases_are_fetched_by_the_job() {
     let sum = crate::api::sha256(&[&std::fs::read(at.join(&archive)).unwrap()]);
     let other = Repository::new(&at.join("other"));
     other
-        .write("charts/c/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}")
+        .write("charts/c/Chart.yaml", CHART)
         .write("charts/c/templates/a.yaml", config_map("{{ .Release.Name }}", "v1"));
     other.write("base/kustomization.yaml", "resources: [b.yaml]").set("base/b", "v1");
     other.git("tag v1");

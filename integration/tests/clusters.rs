@@ -2,8 +2,6 @@
 
 use super::support::*;
 
-const CHART: &str = "{apiVersion: v2, name: c, version: 1.0.0}";
-
 /// Cluster `pushed` is reached by kubeconfig, and `pulling` dials out. Each does so over a line that can be cut.
 struct Fleet {
     pushed: Downstream,

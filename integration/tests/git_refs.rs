@@ -87,7 +87,7 @@ fn only_needed_submodules_are_fetched_and_credentials_stay_on_their_host() {
         world.repo.git(&format!("config --file .gitmodules submodule.{path}.path {path}"));
         world.repo.git(&format!("config --file .gitmodules submodule.{path}.url {url}"));
     };
-    submodule("vendor/chart", "../chart", "Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}");
+    submodule("vendor/chart", "../chart", "Chart.yaml", CHART);
     submodule("app/public", &format!("{}/public", other.url), "b.yaml", &config_map("b", "1"));
     submodule("app/moved", "../moved", "c.yaml", &config_map("c", "1"));
     submodule("unrelated", &format!("http://{NODE}:{}/down", free_port()), "x", "");

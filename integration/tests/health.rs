@@ -115,7 +115,7 @@ fn drift_is_reported_by_field_and_mended_on_request() {
     for chart in [false, true] {
         let world = World::new("admin");
         if chart {
-            world.repo.write("Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}");
+            world.repo.write("Chart.yaml", CHART);
         }
         let mut web = workload("web", true);
         web["spec"]["template"]["spec"]["containers"][0]["resources"] = json!({"limits": {"cpu": 0.5}});
@@ -152,10 +152,7 @@ fn drift_is_reported_by_field_and_mended_on_request() {
 #[test]
 fn a_release_that_someone_else_changed_is_drift() {
     let world = World::new("admin");
-    world
-        .repo
-        .write("Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}")
-        .write("templates/a.yaml", config_map("a", "1"));
+    world.repo.write("Chart.yaml", CHART).write("templates/a.yaml", config_map("a", "1"));
     let commit = world.deploy(json!({}));
     world.helm("uninstall app");
     world.unready("Drifted");

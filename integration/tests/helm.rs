@@ -2,8 +2,6 @@
 
 use super::support::*;
 
-const CHART: &str = "{apiVersion: v2, name: c, version: 1.0.0}";
-
 /// Each revision's number and status.
 fn history(world: &World, release: &str) -> Vec<String> {
     let revisions: Vec<Value> = serde_json::from_str(&world.helm(&format!("history {release} --output json"))).unwrap();

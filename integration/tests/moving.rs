@@ -9,7 +9,7 @@ fn two_bundles(world: &World, are_charts: bool) -> (Own, Own) {
         world.repo.write(&format!("{name}/fleet.yaml"), "");
         world.repo.write(&format!("{name}/templates/stays.yaml"), config_map(name, "1"));
         if are_charts {
-            world.repo.write(&format!("{name}/Chart.yaml"), "{apiVersion: v2, name: c, version: 1.0.0}");
+            world.repo.write(&format!("{name}/Chart.yaml"), CHART);
         }
     }
     world.repo.set("a/templates/x", "1");

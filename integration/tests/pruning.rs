@@ -2,8 +2,6 @@
 
 use super::support::*;
 
-const CHART: &str = "{apiVersion: v2, name: c, version: 1.0.0}";
-
 fn annotated(name: &str, annotations: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "annotations": annotations}, "data": {"v": "1"}})
 }

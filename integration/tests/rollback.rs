@@ -5,10 +5,7 @@ use super::support::*;
 #[test]
 fn a_pin_needs_no_job_and_no_git_server() {
     let world = World::new("admin");
-    world
-        .repo
-        .write("chart/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}")
-        .write("built/kustomization.yaml", "resources: [k.yaml]");
+    world.repo.write("chart/Chart.yaml", CHART).write("built/kustomization.yaml", "resources: [k.yaml]");
     let version = |value: &str| ["chart/templates/h", "built/k", "plain/p"].map(|name| world.repo.set(name, value));
     let values = || ["h", "k", "p"].map(|name| world.value(name));
     version("1");

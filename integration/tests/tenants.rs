@@ -2,8 +2,6 @@
 
 use super::support::*;
 
-const CHART: &str = "{apiVersion: v2, name: c, version: 1.0.0}";
-
 /// Pushes, and waits until Ready speaks of this.
 #[track_caller]
 fn refused(world: &World, reason: &str, parts: &[&str]) {

@@ -26,7 +26,7 @@ pub use webhook::*;
 pub use world::*;
 
 pub use crate::manifest::{list_at, text_at};
-pub use crate::testing::{assert_has, config_map};
+pub use crate::testing::{CHART, assert_has, config_map};
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};

@@ -154,13 +154,13 @@ fn a_kustomization_runs_no_program_and_reads_nothing_outside() {
 #[test]
 fn a_link_may_lead_anywhere_in_the_checkout_and_nowhere_else() {
     for (target, cause) in [
-        ("../shared/a.txt", ""),
+        ("../common/a.txt", ""),
         ("/etc/passwd", "outside"),
         ("../../x", "outside"),
         ("a.yaml", "loop"),
         ("nothing", "does not exist"),
     ] {
-        let directory = tree(&[("app/fleet.yaml", ""), ("shared/a.txt", &config_map("a", "1"))]);
+        let directory = tree(&[("app/fleet.yaml", ""), ("common/a.txt", &config_map("a", "1"))]);
         symlink(target, directory.path().join("app/a.yaml")).unwrap();
         let errors = read_directory(directory.path(), &Source::default(), Limits::default()).errors();
         assert!(errors.contains(cause) && errors.is_empty() == cause.is_empty(), "{target}: {errors}");

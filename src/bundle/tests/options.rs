@@ -5,7 +5,7 @@ use serde_json::json;
 use super::*;
 use crate::bundle::values::Values;
 
-const CHART: (&str, &str) = ("Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}");
+const CHART: (&str, &str) = ("Chart.yaml", crate::testing::CHART);
 
 fn values(found: &Reading, labels: &[(&str, &str)]) -> Value {
     let mut merged = Values::default();

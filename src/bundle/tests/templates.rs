@@ -28,7 +28,7 @@ const VERSIONS: &str = "0.0.3 0.0.4 0.2.3 0.2.9 0.3.0 1.2.0 1.2.3 v1.2.4 1.2.3-b
 
 fn helm_template(template: &str, values: &Value) -> Value {
     let chart = tree(&[
-        ("Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}"),
+        ("Chart.yaml", crate::testing::CHART),
         ("templates/t.yaml", template),
         ("given.yaml", &to_yaml(values)),
     ]);
