@@ -46,7 +46,7 @@ jobs:
   # The first wait after a failure. It doubles, up to 60 times as long.
   retrySeconds: 5
   # How many pods of Jobs that published stay for their logs, newest first. Many finished pods slow a kubelet.
-  keptPods: 100
+  keptPods: 50
   # For each of the two containers.
   resources:
     requests: {cpu: 20m, memory: 32Mi}

@@ -38,7 +38,7 @@ pub struct Settings {
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     pub job_retry_seconds: u32,
     /// How many pods of Jobs that published stay for their logs, newest first
-    #[arg(long, default_value_t = 100)]
+    #[arg(long, default_value_t = 50)]
     pub kept_job_pods: usize,
     /// Fields for the Job's pod spec, as JSON
     #[arg(long, default_value = "{}", value_parser = json_object)]

@@ -9,7 +9,7 @@ use crate::integration::support::*;
 
 const COMPONENTS: [&str; 2] = ["controller", "agent"];
 /// Short, so that the successor of a killed process soon leads.
-const FLAGS: [&str; 1] = ["--lease-seconds=9"];
+const LEASE: &str = "--lease-seconds=9";
 /// For each component, what it writes and what it watches.
 const WRITES: [&[&str]; 2] = [
     &["/gitrepos", "/jobs", "/snapshots", "/contents", "/bundles", "/bundledeployments", "towline.dev"],
@@ -23,13 +23,16 @@ const WATCHES: [&[&str]; 2] = [
 pub struct Rig<'a> {
     world: &'a World,
     parts: [Own; 2],
+    flags: [&'static [&'static str]; 2],
     /// What killed processes had logged.
     past: String,
 }
 
 impl<'a> Rig<'a> {
-    pub fn start(world: &'a World) -> Self {
-        Self { world, parts: COMPONENTS.map(|component| world.start(component, &FLAGS)), past: String::new() }
+    pub fn start(world: &'a World, keeps_pods: bool) -> Self {
+        let flags: [&[_]; 2] = [if keeps_pods { &[LEASE] } else { &[LEASE, "--kept-job-pods=0"] }, &[LEASE]];
+        let parts = [0, 1].map(|index| world.start(COMPONENTS[index], flags[index]));
+        Self { world, parts, flags, past: String::new() }
     }
 
     /// Without its Lease cleared, the successor first waits for that to expire.
@@ -40,7 +43,7 @@ impl<'a> Rig<'a> {
         if clears_lease {
             let _ = self.world.send("DELETE", &format!("leases/towline-{}", COMPONENTS[index]), &Value::Null);
         }
-        *daemon = self.world.launch(COMPONENTS[index], proxy, &FLAGS, &[]);
+        *daemon = self.world.launch(COMPONENTS[index], proxy, self.flags[index], &[]);
     }
 
     /// Does what a kubelet would for a process that has lost its Lease and ended.

@@ -40,7 +40,7 @@ fn soak(seed: u64, steps: usize) {
     let (mut rng, calm) = (Rng::with_seed(seed), API_SERVER.read());
     let (world, model) = (World::new("own"), Arc::new(Mutex::new(Model::default())));
     println!("seed {seed}: namespace {}", world.namespace);
-    let mut rig = Rig::start(&world);
+    let mut rig = Rig::start(&world, seed % 2 == 1);
     model.lock().push(&world.repo, &mut rng, true);
     world.watch("app", json!({"paths": ["apps"]}));
     let witness = Witness::start(&world, model.clone());
