@@ -17,6 +17,7 @@ mod git_access;
 mod git_refs;
 mod health;
 mod helm;
+mod leading;
 mod lifecycle;
 mod moving;
 mod operating;

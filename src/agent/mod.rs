@@ -85,7 +85,7 @@ pub struct Agent {
 pub async fn run(config: Config, settings: Settings) -> anyhow::Result<()> {
     let client = Client::try_from(config.clone())?;
     let lease = if settings.hub_secret.is_some() { "towline-downstream-agent" } else { "towline-agent" };
-    let process = Process::start(client.clone(), &settings.process, lease).await?;
+    let process = Process::start(config.clone(), &settings.process, lease).await?;
     let stop = process.stop.clone();
     let work = async {
         let link = match &settings.hub_secret {

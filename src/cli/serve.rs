@@ -38,7 +38,7 @@ pub async fn controller(connection: &Connection, settings: controller::Settings)
         let mut config = connection.config().await?;
         // The proxy in the environment is meant for git.
         config.proxy_url.take_if(|_| std::env::var_os("KUBERNETES_SERVICE_HOST").is_some());
-        controller::run(config.try_into()?, settings).await
+        controller::run(config, settings).await
     })
     .await
 }

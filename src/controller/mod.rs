@@ -17,7 +17,7 @@ pub use settings::Settings;
 
 use std::sync::{Arc, OnceLock};
 
-use kube::Client;
+use kube::{Client, Config};
 use tokio_util::sync::CancellationToken;
 
 use crate::runtime::process::{self, Process};
@@ -25,8 +25,9 @@ use crate::runtime::{Watch, Watches};
 
 const WORKERS: usize = 16;
 
-pub async fn run(client: Client, settings: Settings) -> anyhow::Result<()> {
-    let process = Process::start(client.clone(), &settings.process, "towline-controller").await?;
+pub async fn run(config: Config, settings: Settings) -> anyhow::Result<()> {
+    let client = Client::try_from(config.clone())?;
+    let process = Process::start(config, &settings.process, "towline-controller").await?;
     let (stop, mut watches) = (process.stop.clone(), Watches::new(client, settings.process.scope.clone()));
     // Every replica takes webhooks, so it needs the GitRepos; only the leader needs the rest.
     let (repos, poller) = (watches.start(Watch::default()), Arc::new(OnceLock::new()));

@@ -5,10 +5,87 @@ use std::time::Duration;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{ObjectMeta, PostParams};
-use kube::{Api, Client};
+use kube::{Api, Client, Config};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
 
-pub struct Election {
+use super::Key;
+
+/// Takes part in an election from a thread of its own, so that no amount of other work can delay a renewal.
+///
+/// The probes are still answered by the working thread, so the kubelet restarts a leader that hangs.
+pub struct Leadership {
+    signals: Signals,
+}
+
+/// What the two threads tell each other. Each signal is given once.
+#[derive(Clone, Default)]
+struct Signals {
+    start: CancellationToken,
+    acquired: CancellationToken,
+    release: CancellationToken,
+    /// The election thread has ended, whether it lost the Lease, released it or panicked.
+    ended: CancellationToken,
+}
+
+impl Leadership {
+    pub fn new(config: Config, lease: Key, duration: Duration) -> anyhow::Result<Self> {
+        let signals = Signals::default();
+        let own_signals = signals.clone();
+        std::thread::Builder::new().name("election".into()).spawn(move || {
+            let _end = own_signals.ended.clone().drop_guard();
+            if let Err(error) = take_part(config, &lease, duration, &own_signals) {
+                tracing::error!("cannot take part in the election: {error:#}");
+            }
+        })?;
+        Ok(Self { signals })
+    }
+
+    /// Returns once this process leads.
+    pub async fn acquire(&self) -> anyhow::Result<()> {
+        self.signals.start.cancel();
+        tokio::select! {
+            () = self.signals.acquired.cancelled() => Ok(()),
+            () = self.signals.ended.cancelled() => anyhow::bail!("the election has ended"),
+        }
+    }
+
+    /// Returns once this process must stop working.
+    pub async fn lost(&self) {
+        self.signals.ended.cancelled().await;
+    }
+
+    /// Lets the next leader start at once. Call it only when all work has stopped.
+    pub async fn release(&self) {
+        self.signals.release.cancel();
+        self.signals.ended.cancelled().await;
+    }
+}
+
+/// The life of the election thread.
+fn take_part(config: Config, lease: &Key, duration: Duration, signals: &Signals) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(async {
+        // A client does its work on the runtime that made it, so the election needs its own.
+        let mut election = Election::new(Client::try_from(config)?, &lease.namespace, &lease.name, duration);
+        let hold = async {
+            signals.start.cancelled().await;
+            election.acquire().await;
+            signals.acquired.cancel();
+            election.lost().await;
+        };
+        let was_lost = signals.release.run_until_cancelled(hold).await.is_some();
+        if !was_lost {
+            election.release().await;
+        }
+        Ok(())
+    });
+    // A name lookup that hangs must not delay the news that the Lease is lost.
+    runtime.shutdown_background();
+    result
+}
+
+struct Election {
     api: Api<Lease>,
     name: String,
     identity: String,
@@ -20,7 +97,7 @@ pub struct Election {
 }
 
 impl Election {
-    pub fn new(client: Client, namespace: &str, name: &str, duration: Duration) -> Self {
+    fn new(client: Client, namespace: &str, name: &str, duration: Duration) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "towline".into());
         let identity = format!("{host}_{:016x}", fastrand::u64(..));
         let api = Api::namespaced(client, namespace);
@@ -33,7 +110,7 @@ impl Election {
     }
 
     /// Returns once this process leads.
-    pub async fn acquire(&mut self) {
+    async fn acquire(&mut self) {
         loop {
             match timeout(self.renew_deadline() / 2, self.try_hold()).await {
                 Ok(Ok(true)) => return,
@@ -45,7 +122,7 @@ impl Election {
     }
 
     /// Returns once this process must stop working.
-    pub async fn lost(&mut self) {
+    async fn lost(&mut self) {
         loop {
             let (deadline, pause) = (self.renewed + self.renew_deadline(), self.duration / 7);
             let attempt = async {
@@ -60,8 +137,7 @@ impl Election {
         }
     }
 
-    /// Lets the next leader start at once. Call it only when all work has stopped.
-    pub async fn release(&mut self) {
+    async fn release(&mut self) {
         let release = async {
             let mut lease = self.api.get(&self.name).await?;
             if lease.spec.get_or_insert_default().holder_identity.take().as_ref() == Some(&self.identity) {

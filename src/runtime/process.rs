@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use http::StatusCode;
-use kube::Client;
+use kube::Config;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::leader::Election;
+use super::leader::Leadership;
 use super::metrics::METRICS;
-use super::{Scope, server};
+use super::{Key, Scope, server};
 
 /// Less than a pod's default of 30 s, so that there is time left to release the lease.
 const GRACE: Duration = Duration::from_secs(20);
@@ -38,7 +38,7 @@ pub struct Process {
     /// Cancelled by SIGTERM or SIGINT.
     pub stop: CancellationToken,
     ready: Arc<AtomicBool>,
-    election: Election,
+    leadership: Leadership,
 }
 
 pub async fn listen(address: SocketAddr, what: &str) -> anyhow::Result<TcpListener> {
@@ -55,7 +55,7 @@ pub async fn listen(address: SocketAddr, what: &str) -> anyhow::Result<TcpListen
 }
 
 impl Process {
-    pub async fn start(client: Client, settings: &Settings, lease: &str) -> anyhow::Result<Self> {
+    pub async fn start(config: Config, settings: &Settings, lease: &str) -> anyhow::Result<Self> {
         let (stop, ready) = (CancellationToken::new(), Arc::new(AtomicBool::new(false)));
         for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
             let (mut signals, stop) = (signal(kind)?, stop.clone());
@@ -76,16 +76,20 @@ impl Process {
             })
         }));
         let duration = Duration::from_secs(settings.lease_seconds);
-        Ok(Self { stop, ready, election: Election::new(client, &settings.system_namespace, lease, duration) })
+        let leadership = Leadership::new(config, Key::new(&settings.system_namespace, lease), duration)?;
+        Ok(Self { stop, ready, leadership })
     }
 
     /// Waits to lead, and then does `work`, which should end soon after `stop`.
     /// Losing the lease drops the work at once, and is an error.
-    pub async fn lead(mut self, work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    pub async fn lead(self, work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
         self.ready.store(true, Ordering::Relaxed);
-        if self.stop.run_until_cancelled(self.election.acquire()).await.is_none() {
+        let Some(acquired) = self.stop.run_until_cancelled(self.leadership.acquire()).await else {
+            // The other thread may have taken the Lease at this very moment.
+            self.leadership.release().await;
             return Ok(());
-        }
+        };
+        acquired?;
         tracing::info!("leading");
         METRICS.leader.set(1);
         let out_of_time = async {
@@ -93,11 +97,12 @@ impl Process {
             tokio::time::sleep(GRACE).await;
         };
         let result = tokio::select! {
-            () = self.election.lost() => bail!("lost the lease"),
+            biased;
+            () = self.leadership.lost() => bail!("lost the lease"),
             result = work => result,
             () = out_of_time => bail!("work was still under way at the end of the grace period"),
         };
-        self.election.release().await;
+        self.leadership.release().await;
         tracing::info!("stopped");
         result
     }

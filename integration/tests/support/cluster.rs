@@ -1,6 +1,6 @@
 //! An API server, seen from one namespace. Objects are named `plural/name`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -33,6 +33,11 @@ pub fn group_version_of(plural: &str) -> &'static str {
     }
 }
 
+fn read_config(kubeconfig: &Path) -> kube::Config {
+    let file = Kubeconfig::read_from(kubeconfig).unwrap();
+    block_on(kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default())).unwrap()
+}
+
 impl Kube {
     /// Only ever the local cluster, whatever KUBECONFIG says.
     pub fn admin(namespace: &str) -> Self {
@@ -40,15 +45,13 @@ impl Kube {
     }
 
     pub fn new(kubeconfig: PathBuf, namespace: &str) -> Self {
-        let client = block_on(async {
-            let config = kube::Config::from_custom_kubeconfig(
-                Kubeconfig::read_from(&kubeconfig).unwrap(),
-                &KubeConfigOptions::default(),
-            )
-            .await;
-            kube::Client::try_from(config.unwrap()).unwrap()
-        });
+        let config = read_config(&kubeconfig);
+        let client = block_on(async { kube::Client::try_from(config).unwrap() });
         Self { client, kubeconfig, namespace: namespace.to_owned() }
+    }
+
+    pub fn config(&self) -> kube::Config {
+        read_config(&self.kubeconfig)
     }
 
     pub fn within(&self, namespace: &str) -> Self {
