@@ -13,8 +13,7 @@ use crate::manifest::{Object, text_at};
 
 impl Pass<'_> {
     pub(super) async fn content(&mut self, name: &str) -> Result<Files, Failure> {
-        let blob = Blob::fetch(&self.agent.hub, &self.spec().source_namespace, name).await;
-        let files = tokio::task::spawn_blocking(move || blob?.unpack()).await.map_err(std::io::Error::other)?;
+        let files = Blob::fetch_files(&self.agent.hub, &self.spec().source_namespace, name).await;
         if files.as_ref().is_err_and(|failure| failure.reason == "ContentUnreadable") {
             name.clone_into(&mut self.unreadable_content);
         }
@@ -22,7 +21,8 @@ impl Pass<'_> {
     }
 
     pub(super) async fn payload(&mut self) -> Result<Payload, Failure> {
-        Payload::from_files(self.content(&self.spec().content.clone()).await?)
+        let files = self.content(&self.spec().content.clone()).await?;
+        tokio::task::spawn_blocking(move || Payload::from_files(files)).await?
     }
 
     pub(super) async fn targets(&mut self, objects: Vec<Object>) -> Result<Vec<Target>, Failure> {

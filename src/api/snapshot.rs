@@ -99,6 +99,13 @@ impl From<std::io::Error> for Failure {
     }
 }
 
+impl From<tokio::task::JoinError> for Failure {
+    /// The panic's own text is left to the log, because it may quote a Secret.
+    fn from(_: tokio::task::JoinError) -> Self {
+        Self::passing("InternalError", "a background task panicked; see the log")
+    }
+}
+
 /// What became of it.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -107,6 +107,12 @@ impl Blob {
         Self::assemble(name, &chunks)
     }
 
+    /// Reads an archive from the API server, and unpacks it off the async thread.
+    pub async fn fetch_files(client: &kube::Client, namespace: &str, name: &str) -> Result<Files, Failure> {
+        let blob = Self::fetch(client, namespace, name).await?;
+        tokio::task::spawn_blocking(move || blob.unpack()).await?
+    }
+
     /// The files, if the archive is what its name says.
     pub fn unpack(&self) -> Result<Files, Failure> {
         let damaged = |_| corrupt(&self.name, "is damaged");

@@ -49,10 +49,10 @@ pub async fn build(
     limits: &Limits,
 ) -> Result<Vec<Object>, Failure> {
     let home = tempfile::tempdir()?;
-    write_files(home.path(), &kustomization.files)?;
+    write_files(home.path(), kustomization.files.clone()).await?;
     let directory = join("", &kustomization.directory)?;
     if let Some(output) = helm_output {
-        std::fs::write(home.path().join(&directory).join(HELM_OUTPUT), output)?;
+        tokio::fs::write(home.path().join(&directory).join(HELM_OUTPUT), output).await?;
     }
     let mut kustomize = Program::new("kustomize", home.path())?;
     // Should a URL have slipped through, it meets a proxy that is not there.
@@ -60,7 +60,9 @@ pub async fn build(
     kustomize.command.args(["build", "--load-restrictor=LoadRestrictionsRootOnly", &format!("./{directory}")]);
     let label = format!("{directory}/kustomization").replacen(&format!("{LOCAL}/"), "", 1);
     let output = kustomize.render(limits).await.map_err(|failure| tidy(failure).at(&label))?;
-    objects_in(&label, documents(&label, &output, limits)?, &mut Vec::new())
+    let limits = *limits;
+    tokio::task::spawn_blocking(move || objects_in(&label, documents(&label, &output, &limits)?, &mut Vec::new()))
+        .await?
 }
 
 /// Kustomize prints whole objects in some errors, and those may be Secrets.

@@ -96,7 +96,7 @@ pub async fn objects(reading: &Reading, bundle: &str, fitted: &Fitted, cluster: 
     }
     .values;
     let home = tempfile::tempdir()?;
-    write_files(&home.path().join("chart"), &payload.chart)?;
+    write_files(&home.path().join("chart"), payload.chart.clone()).await?;
     std::fs::write(home.path().join("values.yaml"), to_yaml(&values.into()))?;
     let mut helm = Program::new("helm", home.path())?;
     helm.command.args(["template", "--values=values.yaml", "--skip-tests", &format!("--namespace={}", options.home())]);
@@ -105,7 +105,7 @@ pub async fn objects(reading: &Reading, bundle: &str, fitted: &Fitted, cluster: 
         format!("--enable-dns={}", !options.helm.disable_dns),
     ]);
     helm.command.args(["--", &release_name(bundle, options), "./chart"]);
-    Output::of(&helm.render(&limits).await?, &payload, &limits).await
+    Output::of(helm.render(&limits).await?, &payload, &limits).await
 }
 
 /// The objects and hooks, each in its namespace.

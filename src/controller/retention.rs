@@ -104,7 +104,7 @@ pub async fn discard_if_corrupt(context: &Context, content: &Key) -> kube::Resul
     if chunks.iter().all(|chunk| chunk.name_any() != *content.name) {
         return Ok(());
     }
-    let read = Blob::fetch(&context.client, &content.namespace, &content.name).await.and_then(|blob| blob.unpack());
+    let read = Blob::fetch_files(&context.client, &content.namespace, &content.name).await;
     if let Some(failure) = read.err().filter(|failure| failure.reason == "ContentUnreadable") {
         tracing::warn!("{failure}; discarding it");
         for chunk in chunks.iter().rev() {

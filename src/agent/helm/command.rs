@@ -65,7 +65,7 @@ impl Workspace {
     }
 
     /// Installs the post-renderer `towline`, which is this program, and returns where it will call.
-    pub fn post_renderer(&self) -> Result<UnixListener, Failure> {
+    pub async fn post_renderer(&self) -> Result<UnixListener, Failure> {
         let socket: PathBuf = self.path().join("socket");
         let plugin = json!({
             "apiVersion": "v1", "type": "postrenderer/v1", "name": "towline", "version": "1.0.0", "runtime": "subprocess",
@@ -73,8 +73,9 @@ impl Workspace {
         });
         write_files(
             self.path(),
-            &Files::from([("plugins/towline/plugin.yaml".into(), plugin.to_string().into_bytes())]),
-        )?;
+            Files::from([("plugins/towline/plugin.yaml".into(), plugin.to_string().into_bytes())]),
+        )
+        .await?;
         Ok(UnixListener::bind(socket)?)
     }
 }

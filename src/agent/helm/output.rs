@@ -19,9 +19,11 @@ pub struct Output {
 
 impl Output {
     /// Also adds the payload's plain objects, and runs its kustomization.
-    pub async fn of(text: &[u8], payload: &Payload, limits: &Limits) -> Result<Self, Failure> {
+    pub async fn of(text: Vec<u8>, payload: &Payload, limits: &Limits) -> Result<Self, Failure> {
         let mut output = Self { objects: payload.objects.clone(), hooks: Vec::new() };
-        for document in documents("Helm's output", text, limits)? {
+        let own_limits = *limits;
+        let parse = move || documents("Helm's output", &text, &own_limits);
+        for document in tokio::task::spawn_blocking(parse).await?? {
             let annotations = &document.value["metadata"]["annotations"];
             if annotations["helm.sh/hook"].is_string() {
                 output.hooks.push(document.value);

@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
+use tokio::task::spawn_blocking;
 
 use crate::agent::session::{Place, Session, about};
 use crate::api::names::MANAGED_LABEL;
@@ -35,6 +36,20 @@ fn revision(metadata: &Value) -> u64 {
     text_at(metadata, "/labels/version").parse().unwrap_or(0)
 }
 
+/// Helm's own base64 lies inside the base64 that every Secret has.
+fn decode(data: &str) -> Option<Value> {
+    let packed = BASE64_STANDARD.decode(BASE64_STANDARD.decode(data).ok()?).ok()?;
+    let mut json = Vec::new();
+    flate2::read::GzDecoder::new(packed.as_slice()).take(MAX_RECORD).read_to_end(&mut json).ok()?;
+    serde_json::from_slice(&json).ok().filter(Value::is_object)
+}
+
+fn encode(release: &Value) -> std::io::Result<String> {
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
+    packer.write_all(release.to_string().as_bytes())?;
+    Ok(BASE64_STANDARD.encode(BASE64_STANDARD.encode(packer.finish()?)))
+}
+
 impl Record {
     /// The metadata of a release's records, oldest first.
     pub async fn history(session: &Session, namespace: &str, name: &str) -> Result<Vec<Value>, Failure> {
@@ -50,14 +65,8 @@ impl Record {
 
     pub async fn read(session: &Session, place: Place) -> Result<Option<Self>, Failure> {
         let Some(mut secret) = session.get(&place).await.map_err(about(&place))? else { return Ok(None) };
-        let decode = || {
-            let packed =
-                BASE64_STANDARD.decode(BASE64_STANDARD.decode(text_at(&secret, "/data/release")).ok()?).ok()?;
-            let mut json = Vec::new();
-            flate2::read::GzDecoder::new(packed.as_slice()).take(MAX_RECORD).read_to_end(&mut json).ok()?;
-            serde_json::from_slice(&json).ok().filter(Value::is_object)
-        };
-        let release = decode().ok_or_else(|| {
+        let data = text_at(&secret, "/data/release").to_owned();
+        let release = spawn_blocking(move || decode(&data)).await?.ok_or_else(|| {
             Failure::passing("ReleaseUnreadable", format!("{} is no Helm release record", place.id()))
         })?;
         Ok(Some(Self { place, metadata: secret["metadata"].take(), release }))
@@ -75,9 +84,8 @@ impl Record {
     }
 
     pub async fn store(&self, session: &Session) -> Result<(), Failure> {
-        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
-        packer.write_all(self.release.to_string().as_bytes())?;
-        let data = BASE64_STANDARD.encode(BASE64_STANDARD.encode(packer.finish()?));
+        let release = self.release.clone();
+        let data = spawn_blocking(move || encode(&release)).await??;
         let metadata =
             json!({"resourceVersion": self.metadata["resourceVersion"], "labels": {"status": self.status()}});
         session
@@ -95,9 +103,12 @@ impl Record {
         self.metadata["labels"][MANAGED_LABEL] == "true"
     }
 
-    pub fn objects(&self, limits: &Limits) -> Result<Vec<Object>, Failure> {
+    pub async fn objects(&self, limits: &Limits) -> Result<Vec<Object>, Failure> {
         let file = format!("release {}", text_at(&self.release, "/name"));
-        objects_in(&file, documents(&file, text_at(&self.release, "/manifest").as_bytes(), limits)?, &mut Vec::new())
+        let manifest = text_at(&self.release, "/manifest").to_owned();
+        let limits = *limits;
+        spawn_blocking(move || objects_in(&file, documents(&file, manifest.as_bytes(), &limits)?, &mut Vec::new()))
+            .await?
     }
 
     /// An entry for each object of the manifest that is still there.
@@ -108,7 +119,7 @@ impl Record {
         is_known: impl Fn(&crate::api::ObjectId) -> bool,
     ) -> Result<Vec<Entry>, Failure> {
         let mut entries = Vec::new();
-        for object in self.objects(limits)? {
+        for object in self.objects(limits).await? {
             let Some(place) = self.place_of(session, &object).await?.filter(|place| !is_known(&place.id())) else {
                 continue;
             };

@@ -21,7 +21,7 @@ impl Pass<'_> {
             return Ok(());
         };
         self.redactor.learn_values(&record.release["config"]);
-        let (objects, mut doomed) = (record.objects(&agent.settings.limits)?, Vec::new());
+        let (objects, mut doomed) = (record.objects(&agent.settings.limits).await?, Vec::new());
         let site = self.site.clone();
         let claims = site.claims.lock().await;
         for object in &objects {

@@ -75,7 +75,7 @@ impl Pass<'_> {
         check_namespace(namespace, spec)?;
         self.claims().is_shared(&release, &spec.digest)?;
         let workspace = Workspace::new(self)?;
-        write_files(&workspace.path().join("chart"), &payload.chart)?;
+        write_files(&workspace.path().join("chart"), payload.chart.clone()).await?;
         std::fs::write(workspace.path().join("values.yaml"), to_yaml(&self.values().await?))?;
         self.recover(&release).await?;
         let mut helm = workspace.helm("upgrade", namespace)?;
@@ -140,7 +140,7 @@ impl Pass<'_> {
         let places =
             if options.timeout_seconds > 0 || options.atomic { &agent.helm_waiting } else { &agent.helm_working };
         self.worker = None;
-        let (_place, listener) = (places.acquire().await, workspace.post_renderer()?);
+        let (_place, listener) = (places.acquire().await, workspace.post_renderer().await?);
         let (limits, mut targets) = (&agent.settings.limits, None);
         let mut run = std::pin::pin!(helm.run(limits));
         loop {
@@ -166,7 +166,7 @@ impl Pass<'_> {
         let (limits, mut text) = (&self.agent.settings.limits, Vec::new());
         (&mut helm).take(limits.rendered_mib * MIB + 1).read_to_end(&mut text).await?;
         limits.check_rendered(text.len())?;
-        let Output { objects, mut hooks } = Output::of(&text, payload, limits).await?;
+        let Output { objects, mut hooks } = Output::of(text, payload, limits).await?;
         for hook in &mut hooks {
             self.confine_hook(hook).await?;
         }
@@ -228,7 +228,7 @@ impl Pass<'_> {
             history.iter().rfind(|metadata| metadata["labels"]["status"] == "deployed").or(history.last())
             && let Some(base) = Record::listed(&session, metadata).await?
         {
-            for object in base.objects(limits)? {
+            for object in base.objects(limits).await? {
                 match base.place_of(&session, &object).await? {
                     Some(place) if wanted.contains(&place.id()) => drop(own.insert(place.id())),
                     Some(place) => {
@@ -287,6 +287,6 @@ impl Pass<'_> {
         let record = Record::read(&self.session, record_place(entry)).await?;
         let Some(record) = record else { return Ok(Vec::new()) };
         self.redactor.learn_values(&record.release["config"]);
-        record.objects(&self.agent.settings.limits)
+        record.objects(&self.agent.settings.limits).await
     }
 }

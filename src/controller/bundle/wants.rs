@@ -116,13 +116,12 @@ impl<'a> Wants<'a> {
         let load = async {
             let mut merged = Values::default();
             for name in names {
-                let files =
-                    Blob::fetch(&self.context.client, &key.namespace, name).await.and_then(|blob| blob.unpack());
+                let files = Blob::fetch_files(&self.context.client, &key.namespace, name).await;
                 if files.is_err() {
                     // A failure here comes up again at the next pass.
                     let _ = retention::discard_if_corrupt(self.context, &key.sibling(name)).await;
                 }
-                merged.merge(Values::from_files(&files?)?);
+                merged.merge(tokio::task::spawn_blocking(move || Values::from_files(&files?)).await??);
             }
             Ok(Arc::new(merged))
         };
