@@ -116,3 +116,9 @@ pub fn webhook_samples(url: &str, name: &str, id: &str, secret: &str) -> Vec<Web
 pub fn assert_has(text: &str, parts: &[&str]) {
     assert!(parts.iter().all(|part| text.contains(part)), "expected {parts:?} in: {text}");
 }
+
+/// Fails unless stored JSON opens, and is written again with the same fields and values.
+#[track_caller]
+pub fn assert_round_trip<T: serde::Serialize + serde::de::DeserializeOwned>(stored: &serde_json::Value) {
+    assert_eq!(&crate::api::to_json(&from_json::<T>(stored.clone())), stored);
+}

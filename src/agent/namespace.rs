@@ -16,6 +16,11 @@ pub fn is_protected(name: &str, agent_namespace: &str) -> bool {
     name == "default" || name.starts_with("kube-") || name == agent_namespace || fleet.contains(&name)
 }
 
+/// Each bundle has a field manager of its own, so that it removes the labels that it once set and no one else's.
+fn label_manager(source_namespace: &str, bundle: &str) -> String {
+    format!("towline-{}", digest(&(source_namespace, bundle)))
+}
+
 impl Pass<'_> {
     /// The namespace is not in the inventory: others may come to keep things in it.
     pub(super) async fn furnish_namespace(&self, is_needed: bool) -> Result<(), Failure> {
@@ -41,8 +46,7 @@ impl Pass<'_> {
             let created = self.session.create(&place, &place.manifest(json!({})), false).await;
             created.map(drop).or_else(|error| if code(&error) == 409 { Ok(()) } else { Err(about(&place)(error)) })?;
         }
-        // A manager for each bundle: it removes the labels that it once set, and no one else's.
-        let manager = format!("towline-{}", digest(&(&self.spec().source_namespace, &self.spec().bundle)));
+        let manager = label_manager(&self.spec().source_namespace, &self.spec().bundle);
         let was_labelled = live.is_some_and(|live| {
             list_at(&live, "/metadata/managedFields").iter().any(|entry| entry["manager"] == *manager)
         });
@@ -86,4 +90,13 @@ pub async fn occupant(session: &Session, namespace: &str) -> kube::Result<Option
         }
     }
     Ok(None)
+}
+
+#[cfg(test)]
+mod tests {
+    /// Under another name, a bundle could never remove the labels that it set before an upgrade.
+    #[test]
+    fn the_label_manager_is_the_released_one() {
+        assert_eq!(super::label_manager("team", "app"), "towline-26b91c40fddef15379cd");
+    }
 }

@@ -184,3 +184,16 @@ pub async fn yield_replicas(
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    /// Inventories hold these. If one moved, a finished Job would run again and a shared object would be a conflict.
+    #[test]
+    fn manifest_hashes_are_the_released_ones() {
+        let manifest = |kind| json!({"metadata": {"name": "é"}, "kind": kind, "apiVersion": "v1", "size": 1.5});
+        let hashes = ["Service", "Secret"].map(|kind| super::hash(&manifest(kind), "cluster key"));
+        assert_eq!(hashes, ["e63607832c2ec3e1", "cd331905f8032edb"]);
+    }
+}

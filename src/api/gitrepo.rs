@@ -213,3 +213,25 @@ impl GitRepo {
         self.status.as_ref().map_or(&[], |status| &status.conditions)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::from_json;
+
+    /// If one of these moved, an upgrade would start a Job for every GitRepo.
+    #[test]
+    fn source_digests_are_the_released_ones() {
+        let least = json!({"repo": "https://h/r"});
+        let most = json!({
+            "repo": "https://h/r", "branch": "b", "revision": "r", "semver": "1.x", "paths": ["p"],
+            "bundles": [{"base": "b", "options": "o"}], "caBundle": "Y2E=", "insecureSkipTLSVerify": true,
+            "clientSecretName": "git", "verify": {"secretName": "keys"}, "helmSecretName": "helm",
+            "helmSecretNameForPaths": "paths", "helmRepoURLRegex": "https://charts",
+        });
+        let digests = [least, most].map(|spec| from_json::<GitRepoSpec>(spec).source().digest());
+        assert_eq!(digests, ["6a8571369f13b056c4e5", "495aeebb3722f0c6de58"]);
+    }
+}

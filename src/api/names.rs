@@ -106,6 +106,17 @@ mod tests {
     }
 
     #[test]
+    fn generated_names_are_the_released_ones() {
+        let mut repo = GitRepo::new("my.app", GitRepoSpec::default());
+        repo.metadata.uid = Some("uid".into());
+        let names = [run_name(&repo, 7), hub_namespace("team", "edge"), joined("", "app", "edge"), heartbeat("edge")];
+        assert_eq!(
+            names,
+            ["my-app-17b788a7-7", "towline-cluster-team-edge-b2fdc344", "app-edge-f658c94a", "towline-heartbeat-edge"]
+        );
+    }
+
+    #[test]
     fn joined_names_do_not_collide() {
         assert_ne!(hub_namespace("a-b", "c"), hub_namespace("a", "b-c"));
         assert!(hub_namespace(&"n".repeat(63), &"c".repeat(63)).len() <= 63);

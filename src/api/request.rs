@@ -39,3 +39,20 @@ impl Request {
         super::names::owned_by(&self.namespace, &self.git_repo, &self.uid, name)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    /// A Job that was queued before an upgrade still carries this.
+    #[test]
+    fn a_released_request_opens() {
+        let limits = json!({
+            "checkoutMiB": 1, "files": 2, "fileMiB": 3, "nesting": 4, "aliasMiB": 5, "renderedMiB": 6, "renderSeconds": 7,
+        });
+        crate::testing::assert_round_trip::<super::Request>(&json!({
+            "name": "app-1", "namespace": "team", "gitRepo": "app", "uid": "uid", "source": {"repo": "https://h/r"},
+            "forceSyncGeneration": 1, "secrets": "digest", "stored": ["name"], "limits": limits, "remoteResources": true,
+        }));
+    }
+}

@@ -112,3 +112,19 @@ fn typed(template: &str, output: String) -> Value {
         _ => output.into(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// These bytes decide the name of the Content, and so the digest of each deploy that uses it.
+    #[test]
+    fn values_are_stored_in_the_released_form() {
+        let values: Values =
+            crate::testing::from_json(json!({"values": {"b": 1.5, "a": [null]}, "templateValues": {"c": "d"}}));
+        let stored = br#"{"values":{"a":[null],"b":1.5},"templateValues":{"c":"d"}}"#;
+        assert_eq!(values.to_files(), Files::from([("values.json".to_owned(), stored.to_vec())]));
+    }
+}

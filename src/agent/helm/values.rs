@@ -67,6 +67,11 @@ async fn read_values_from(
     Ok(layers)
 }
 
+/// The digest is keyed, so that whoever reads the inventory cannot guess a weak password from it.
+fn digest_of(layers: &[Map<String, Value>], cluster_key: &str) -> String {
+    digest(&(cluster_key, layers))
+}
+
 impl Pass<'_> {
     /// A digest of the `valuesFrom` data as it is now.
     pub(in crate::agent) async fn values_from(&mut self) -> Result<String, Failure> {
@@ -95,11 +100,23 @@ impl Pass<'_> {
         let marks =
             marks.iter().zip(&layers).map(|(mark, (_, version))| mark.map(|mark| mark.read_at(*version))).collect();
         let layers: Vec<_> = layers.into_iter().map(|(values, _)| values).collect();
-        let digest = if layers.is_empty() { String::new() } else { digest(&(self.site.key().await?, &layers)) };
+        let digest = if layers.is_empty() { String::new() } else { digest_of(&layers, self.site.key().await?) };
         self.memo.values_from = Some(ValuesFrom { digest, sources, marks });
         for layer in layers {
             deep_merge(values, layer);
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    /// If it moved, an upgrade would add a revision to every release that has `valuesFrom`.
+    #[test]
+    fn the_values_digest_is_the_released_one() {
+        let layers: Vec<_> = crate::testing::from_json(json!([{"b": 1, "a": {"c": "d"}}, {}]));
+        assert_eq!(super::digest_of(&layers, "cluster key"), "1636a73228f2fdf2d6ea");
     }
 }

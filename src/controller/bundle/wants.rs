@@ -130,3 +130,35 @@ impl<'a> Wants<'a> {
         loaded
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn digest_with(options: Value) -> String {
+        let options = crate::testing::from_json(options);
+        let fitted = Fitted { options, content: Ok("content".into()), values: Vec::new(), templated: false };
+        let Want::Release(release) = release(&fitted, vec!["values".into()]) else { panic!("the content is fine") };
+        release.digest.clone()
+    }
+
+    /// If one of these moved, an upgrade would redeploy every bundle.
+    #[test]
+    fn deployment_digests_are_the_released_ones() {
+        let reference = json!({"name": "n", "namespace": "ns", "key": "k"});
+        let helm = json!({
+            "releaseName": "r", "valuesFrom": [{"configMapKeyRef": reference, "secretKeyRef": reference}],
+            "timeoutSeconds": 1, "waitForJobs": true, "atomic": true, "force": true, "takeOwnership": true,
+            "disablePreProcess": true, "disableDNS": true, "maxHistory": 3, "skipSchemaValidation": true,
+        });
+        let every_option = json!({
+            "defaultNamespace": "a", "namespace": "b", "namespaceLabels": {"c": "d"}, "namespaceAnnotations": {"e": "f"},
+            "createNamespace": false, "serviceAccount": "g", "keepResources": true, "deleteNamespace": true,
+            "deleteCRDResources": true, "correctDrift": {"enabled": true, "force": true}, "forceSyncGeneration": 2,
+            "diff": {"comparePatches": [{"kind": "h"}]}, "ignore": {"conditions": [{"type": "i"}]}, "helm": helm,
+        });
+        assert_eq!([json!({}), every_option].map(digest_with), ["4a0650871531ad73fee9", "7d476ab901859555e452"]);
+    }
+}

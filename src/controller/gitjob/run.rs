@@ -226,3 +226,17 @@ fn death(container: &ContainerStatus) -> Option<Failure> {
         ),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn a_released_ticket_opens() {
+        crate::testing::assert_round_trip::<super::Ticket>(&json!({
+            "ask": {"commit": "a", "source": "b", "force": 1, "secrets": "c"},
+            "template": "d", "attempt": 2, "queuedAt": "2026-01-01T00:00:00Z", "notBefore": "2026-01-01T00:00:05Z",
+            "lastError": {"reason": "PodDeleted", "message": "gone", "retry": true}, "kueue": "queue",
+        }));
+    }
+}

@@ -36,6 +36,11 @@ pub fn uses(repo: &GitRepo, secret: &str) -> bool {
         || (secret == DEFAULT_GIT_SECRET && repo.spec.client_secret_name.is_empty())
 }
 
+/// The versions are those of the git, verify and Helm Secrets, in that order.
+fn versions_digest(versions: &[Option<String>; 3]) -> String {
+    digest(versions)
+}
+
 impl Secrets {
     pub fn of(repo: &GitRepo, context: &Context) -> Self {
         let version =
@@ -52,6 +57,21 @@ impl Secrets {
         if git.is_empty() && version(DEFAULT_GIT_SECRET).is_some() {
             git = DEFAULT_GIT_SECRET.into();
         }
-        Self { versions: digest(&[&git, &verify, &helm].map(|name| version(name))), git, verify, helm, missing }
+        Self {
+            versions: versions_digest(&[&git, &verify, &helm].map(|name| version(name))),
+            git,
+            verify,
+            helm,
+            missing,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    /// If it moved, an upgrade would read every failed commit again.
+    #[test]
+    fn the_versions_digest_is_the_released_one() {
+        assert_eq!(super::versions_digest(&[Some("12".into()), None, Some("34".into())]), "117dd3112a77793d1595");
     }
 }

@@ -147,3 +147,21 @@ pub fn pod_spec(settings: &Settings, secrets: &Secrets) -> Value {
     json_patch::merge(&mut spec, &settings.job_pod);
     spec
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, FromArgMatches};
+
+    use super::*;
+
+    /// A queued Job is replaced when this digest moves. That must follow from a real change to the pod.
+    #[test]
+    fn the_pod_digest_is_the_released_one() {
+        // The second flag keeps this machine's proxy settings out of the pod.
+        let flags = ["controller", "--job-image=towline:1", r#"--job-container={"env": []}"#];
+        let matches = Settings::augment_args(clap::Command::new("controller")).get_matches_from(flags);
+        let settings = Settings::from_arg_matches(&matches).unwrap();
+        let secrets = Secrets { git: "git".into(), verify: "keys".into(), helm: "helm".into(), ..Secrets::default() };
+        assert_eq!(crate::api::digest(&pod_spec(&settings, &secrets)), "9922efeae44185eb9558");
+    }
+}
