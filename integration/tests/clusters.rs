@@ -12,24 +12,8 @@ struct Fleet {
     world: World,
 }
 
-/// Runs the command that `cluster add` prints, and then the pod that it installed: that cluster has no kubelet.
-fn join(world: &World, downstream: &Kube, name: &str, hub_port: u16) -> Daemon {
-    let arguments = ["cluster", "add", name, "--label=env=prod", &format!("--server=https://{NODE}:{hub_port}")];
-    let command = run(&mut world.command("towline", &arguments), "").unwrap();
-    run(std::process::Command::new("bash").env("KUBECONFIG", &downstream.kubeconfig), &command).unwrap();
-    start_agent(downstream)
-}
-
 fn start_agent(downstream: &Kube) -> Daemon {
-    let system = downstream.within(SYSTEM);
-    let container = system.get("deployments/towline-agent")["spec"]["template"]["spec"]["containers"][0].take();
-    assert_eq!(container["image"], "towline:test");
-    let own = ["--metrics-address=127.0.0.1:0", "--heartbeat-seconds=2"];
-    let given = list_at(&container, "/args")
-        .iter()
-        .filter_map(Value::as_str)
-        .filter(|flag| own.iter().all(|o| o.split('=').next() != flag.split('=').next()));
-    Daemon::start(system.as_token(&system.token("towline-agent")).command("towline", &[]).args(given).args(own))
+    run_installed_agent(downstream, &Build::current())
 }
 
 impl Fleet {
@@ -44,7 +28,7 @@ impl Fleet {
             resource("Cluster", json!({"env": "test"}), json!({"kubeConfigSecret": "pushed"})),
         );
         world.create("clusters", "local", resource("Cluster", json!({"env": "dev"}), json!({})));
-        let agent = join(&world, &pulling.kube, "pulling", to_hub.port);
+        let agent = join(&world, &pulling.kube, "pulling", to_hub.port, &Build::current());
         for cluster in ["clusters/pushed", "clusters/pulling"] {
             world.wait_reason(cluster, "Reachable", "Heartbeat");
         }

@@ -23,7 +23,7 @@ pub fn group_version_of(plural: &str) -> &'static str {
     match plural {
         "gitrepos" | "snapshots" | "contents" | "bundles" | "bundledeployments" | "clusters" | "clustergroups"
         | "policies" => "towline.dev/v1alpha1",
-        "deployments" => "apps/v1",
+        "deployments" | "replicasets" | "statefulsets" => "apps/v1",
         "jobs" => "batch/v1",
         "leases" => "coordination.k8s.io/v1",
         "horizontalpodautoscalers" => "autoscaling/v2",

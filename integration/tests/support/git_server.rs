@@ -89,7 +89,11 @@ fn acceptor(directory: &Path) -> tokio_rustls::TlsAcceptor {
 impl GitServer {
     /// With `tls`, it uses the certificate that `private_ca` made in `root`.
     pub fn start(root: &Path, tls: bool) -> Self {
-        let listener = block_on(tokio::net::TcpListener::bind((NODE, 0))).unwrap();
+        Self::on_port(root, tls, 0)
+    }
+
+    pub fn on_port(root: &Path, tls: bool, port: u16) -> Self {
+        let listener = block_on(tokio::net::TcpListener::bind((NODE, port))).unwrap();
         let url = format!("{}://{}", if tls { "https" } else { "http" }, listener.local_addr().unwrap());
         let (knobs, tls) = (Arc::new(Mutex::new(Knobs::default())), tls.then(|| acceptor(root)));
         let shared = (root.to_owned(), knobs.clone());
