@@ -1,15 +1,18 @@
 # The scripts in integration/ install what they lack into $(TOWLINE_TOOLS).
 export TOWLINE_TOOLS ?= /var/tmp/towline-tools
 export PATH := $(TOWLINE_TOOLS)/bin:$(PATH)
-SCRIPTS := .ci/run $(wildcard integration/lib/*.sh) $(addprefix integration/,bench cluster demo image test tools)
+SCRIPTS := .ci/run $(wildcard integration/lib/*.sh) $(addprefix integration/,bench cluster demo image test tools upgrade)
 
-.PHONY: demo test soak fuzz bench lint image generate down
+.PHONY: demo test upgrade-test soak fuzz bench lint image generate down
 
 demo:
 	@integration/demo
 
 test:
 	@integration/test
+
+upgrade-test:
+	@integration/upgrade
 
 # The long forms of two things that `make test` does briefly.
 SEEDS ?= $(shell seq 20)

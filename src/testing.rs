@@ -122,3 +122,24 @@ pub fn assert_has(text: &str, parts: &[&str]) {
 pub fn assert_round_trip<T: serde::Serialize + serde::de::DeserializeOwned>(stored: &serde_json::Value) {
     assert_eq!(&crate::api::to_json(&from_json::<T>(stored.clone())), stored);
 }
+
+/// A file of the record of the last release.
+pub fn released_file(name: &str) -> std::path::PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("compat/bbf68ca").join(name)
+}
+
+/// Writes a JSON map with one entry a line, and each item of a list on its own, so that a record can be searched.
+pub fn one_item_a_line(map: &serde_json::Value) -> String {
+    let line = |(key, value): (&String, &serde_json::Value)| {
+        let key = serde_json::Value::from(key.as_str());
+        match value.as_array() {
+            Some(items) => {
+                let items: Vec<_> = items.iter().map(ToString::to_string).collect();
+                format!("{key}: [\n{}\n]", items.join(",\n"))
+            }
+            None => format!("{key}: {value}"),
+        }
+    };
+    let lines: Vec<_> = map.as_object().unwrap().iter().map(line).collect();
+    format!("{{\n{}\n}}\n", lines.join(",\n"))
+}

@@ -23,6 +23,7 @@ mod moving;
 mod operating;
 mod pruning;
 mod queue;
+mod released;
 mod rollback;
 mod soak;
 mod status_rules;

@@ -46,7 +46,6 @@ pub fn make_every_reconciler_look(world: &World) {
     world.wait_reason(APP, "Ready", "Deployed");
     world.wait_reason("gitrepos/pinned", "Ready", "Pinned");
     world.wait_reason("gitrepos/paused", "Ready", "Paused");
-    world.server.await_polls(2);
 }
 
 /// Returns once the agents have answered.
