@@ -1,6 +1,6 @@
 //! Whose rights a bundle is deployed with.
 
-use crate::api::{DeploymentSpec, Failure, Route};
+use crate::api::{DeploymentSpec, Failure, Reason, Route};
 use crate::runtime::{Key, wildcard};
 
 /// The account to impersonate, or `None` where the agent acts as itself.
@@ -19,7 +19,7 @@ pub fn account(
             let problem = format!(
                 "fleet.yaml names the account {named}, which only adminNamespaces may; set the GitRepo's spec.serviceAccount"
             );
-            return Err(Failure::lasting("AccountNotAllowed", problem));
+            return Err(Failure::lasting(Reason::AccountNotAllowed, problem));
         }
         ("", named) | (named, _) => named,
     };

@@ -10,7 +10,7 @@ use super::adopt;
 use super::prepare::{Target, yield_replicas};
 use super::session::{Place, Session, failure};
 use crate::api::names::REPLACE_ANNOTATION;
-use crate::api::{Failure, ObjectId, Options};
+use crate::api::{Failure, ObjectId, Options, Reason};
 use crate::manifest::text_at;
 use crate::runtime::{code, describe};
 
@@ -136,7 +136,9 @@ impl Applier<'_> {
                 .await
                 .err()
                 .filter(|error| !describe(error).contains("denied"));
-            if let Some(invalid) = refusal.map(|error| failure(&error)).filter(|failure| failure.reason == "Invalid") {
+            if let Some(invalid) =
+                refusal.map(|error| failure(&error)).filter(|failure| failure.reason == Reason::Invalid)
+            {
                 return Err(invalid);
             }
         }
@@ -150,7 +152,7 @@ impl Applier<'_> {
         if !is_asked || wave(&target.id) == 0 {
             let advice = format!("to delete and recreate it, annotate it {REPLACE_ANNOTATION}: enabled");
             return Err(Failure::lasting(
-                "ImmutableField",
+                Reason::ImmutableField,
                 format!("an immutable field differs; {advice}. {}", describe(error)),
             ));
         }
@@ -177,7 +179,7 @@ impl Applier<'_> {
             {
                 if tokio::time::Instant::now() > deadline {
                     return Err(target.blame(Failure::passing(
-                        "UnknownKind",
+                        Reason::UnknownKind,
                         "its CRD was applied, but this kind and version are not served",
                     )));
                 }
@@ -205,7 +207,7 @@ impl Applier<'_> {
             } else if tokio::time::Instant::now() < deadline {
                 tokio::time::sleep(LOOK_AGAIN).await;
             } else {
-                return Err(target.blame(Failure::passing("Replacing", "the old object is still terminating")));
+                return Err(target.blame(Failure::passing(Reason::Replacing, "the old object is still terminating")));
             }
         }
         Ok(())

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::at_work::AtWork;
-use super::report::WAITING;
-use crate::api::{BundleDeployment, Entry, Failure, ObjectId, Route};
+use crate::api::{BundleDeployment, Entry, Failure, ObjectId, Reason, Route};
 use crate::runtime::{Cache, Key};
 
 /// The same for all BundleDeployments that go to one cluster.
@@ -126,7 +125,9 @@ impl Claims<'_> {
                 || (self.is_sibling(claim) && (applies_old || (claim.entry.hash != hash && is_outdated())))
         };
         match self.on(id).iter().find(is_in_the_way) {
-            Some(claim) => Err(Failure::passing(WAITING, format!("{id} is moving to or from {}", claim.holder_name()))),
+            Some(claim) => {
+                Err(Failure::passing(Reason::Waiting, format!("{id} is moving to or from {}", claim.holder_name())))
+            }
             None => Ok(()),
         }
     }
@@ -144,7 +145,7 @@ impl Claims<'_> {
                     first.holder_name(),
                     self.own.spec.bundle
                 );
-                Err(Failure::passing("OwnershipConflict", problem))
+                Err(Failure::passing(Reason::OwnershipConflict, problem))
             }
         }
     }

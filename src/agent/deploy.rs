@@ -6,7 +6,7 @@ use super::apply::{Applier, Trial, all_or_first, side_by_side, wave};
 use super::pass::Pass;
 use super::prepare::{Target, prepare};
 use super::session::MANAGER;
-use crate::api::{Entry, Failure, ObjectId};
+use crate::api::{Entry, Failure, ObjectId, Reason};
 use crate::bundle::Files;
 use crate::bundle::content::{Blob, Payload};
 use crate::manifest::{Object, text_at};
@@ -14,7 +14,7 @@ use crate::manifest::{Object, text_at};
 impl Pass<'_> {
     pub(super) async fn content(&mut self, name: &str) -> Result<Files, Failure> {
         let files = Blob::fetch_files(&self.agent.hub, &self.spec().source_namespace, name).await;
-        if files.as_ref().is_err_and(|failure| failure.reason == "ContentUnreadable") {
+        if files.as_ref().is_err_and(|failure| failure.reason == Reason::ContentUnreadable) {
             name.clone_into(&mut self.unreadable_content);
         }
         files

@@ -93,13 +93,20 @@ fn was_edited(live: &Value, manager: &str) -> bool {
     })
 }
 
+pub enum Comparison {
+    /// The text names the fields that differ, if any do.
+    Done(Option<String>),
+    /// The object changed while it was compared, so it must be read again.
+    Outdated,
+}
+
 pub async fn drift(
     session: &Session,
     target: &Target,
     live: &Value,
     manager: &str,
     patches: &[ComparePatch],
-) -> Result<Option<String>, Failure> {
+) -> Result<Comparison, Failure> {
     let mut wanted = target.value.clone();
     yield_replicas(session, &target.place, &mut wanted, Some(live)).await?;
     let compare = |wanted: &Value, both_ways| {
@@ -120,7 +127,7 @@ pub async fn drift(
         match session.apply(&target.place, &wanted, manager, true).await {
             Ok(result) => paths = compare(&result, true),
             Err(error) if crate::runtime::code(&error) == 409 => {
-                return Err(Failure::passing("Changing", "it changed while it was compared"));
+                return Ok(Comparison::Outdated);
             }
             Err(error) if failure(&error).retry => return Err(target.blame(failure(&error))),
             // It cannot be applied over what is there, which the plain comparison explains.
@@ -129,5 +136,5 @@ pub async fn drift(
     }
     let more = if paths.len() > MAX_PATHS { format!(" and {} more", paths.len() - MAX_PATHS) } else { String::new() };
     paths.truncate(MAX_PATHS);
-    Ok((!paths.is_empty()).then(|| format!("differs in {}{more}", paths.join(", "))))
+    Ok(Comparison::Done((!paths.is_empty()).then(|| format!("differs in {}{more}", paths.join(", ")))))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::session::failure;
-use crate::api::{BundleDeployment, Failure, Inventory, to_json};
+use crate::api::{BundleDeployment, Failure, Inventory, Reason, to_json};
 use crate::runtime::status::merge_patch;
 use crate::runtime::{Cache, Key, code, metrics, retry};
 
@@ -34,7 +34,7 @@ impl Ledger {
             .await
             .map_err(|error| failure(&error).at("reading the inventory"))?;
         let fresh = fresh.filter(|fresh| fresh.metadata.uid == self.latest.metadata.uid);
-        let fresh = fresh.ok_or_else(|| Failure::passing("APIError", "the BundleDeployment has been deleted"))?;
+        let fresh = fresh.ok_or_else(|| Failure::passing(Reason::APIError, "the BundleDeployment has been deleted"))?;
         let is_news = |id: &_| !self.latest.entries().iter().chain(&self.inventory.entries).any(|known| known.is(id));
         if fresh.entries() != self.latest.entries() {
             let added: Vec<_> = fresh.entries().iter().filter(|entry| is_news(&entry.id())).cloned().collect();

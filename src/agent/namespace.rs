@@ -6,7 +6,7 @@ use super::apply::side_by_side;
 use super::pass::Pass;
 use super::prepare::check_namespace;
 use super::session::{Place, Session, about};
-use crate::api::{Failure, digest};
+use crate::api::{Failure, Reason, digest};
 use crate::manifest::{list_at, text_at};
 use crate::runtime::code;
 
@@ -38,7 +38,7 @@ impl Pass<'_> {
         };
         if live.is_none() && options.create_namespace == Some(false) {
             return Err(Failure::passing(
-                "NamespaceNotFound",
+                Reason::NamespaceNotFound,
                 format!("the namespace {} does not exist, and createNamespace is false", place.name),
             ));
         }

@@ -119,13 +119,11 @@ impl Pass<'_> {
         let readings = all_or_first(side_by_side(due.map(|entry| self.read(entry)).collect()).await)?;
         let (mut manifests, mut next) = (None, Next::Rest);
         for reading in readings {
-            match self.assess(&reading, &mut manifests).await {
-                Ok(seen) => drop(self.memo.sightings.insert(reading.entry.id(), seen)),
-                Err(failure) if failure.reason == "Changing" => {
-                    self.memo.sightings.remove(&reading.entry.id());
-                    next = Next::NOW;
-                }
-                Err(failure) => return Err(failure),
+            if let Some(seen) = self.assess(&reading, &mut manifests).await? {
+                self.memo.sightings.insert(reading.entry.id(), seen);
+            } else {
+                self.memo.sightings.remove(&reading.entry.id());
+                next = Next::NOW;
             }
         }
         let wanted: HashSet<_> = self.wanted().map(Entry::id).collect();
@@ -141,7 +139,7 @@ impl Pass<'_> {
         &mut self,
         reading: &Reading,
         manifests: &mut Option<(HashMap<ObjectId, Target>, &'static str)>,
-    ) -> Result<Sighting, Failure> {
+    ) -> Result<Option<Sighting>, Failure> {
         let (Reading { entry, place, mark, live }, id) = (reading, reading.entry.id());
         let deployment = self.deployment.clone();
         let patches = &deployment.spec.options.diff.compare_patches;
@@ -162,11 +160,11 @@ impl Pass<'_> {
             .get(&id)
             .filter(|old| live.is_some() && (old.shape, &old.hash) == (seen.shape, &seen.hash));
         if let Some(earlier) = earlier.filter(|old| old.drift.is_none()) {
-            return Ok(Sighting { drift: earlier.drift.clone(), ..seen });
+            return Ok(Some(Sighting { drift: earlier.drift.clone(), ..seen }));
         }
         if id.is_release() {
             seen.drift = helm::record_drift(live.as_ref());
-            return Ok(seen);
+            return Ok(Some(seen));
         }
         // Another bundle has it first and has changed it. That is a conflict, and no drift to fight over.
         self.claims().is_shared(&id, &entry.hash)?;
@@ -176,7 +174,10 @@ impl Pass<'_> {
         let found = manifests.as_ref().and_then(|(targets, manager)| Some((targets.get(&id)?, *manager)));
         match (live, found) {
             (Some(live), Some((target, manager))) => {
-                seen.drift = drift::drift(&self.session, target, live, manager, patches).await?;
+                match drift::drift(&self.session, target, live, manager, patches).await? {
+                    drift::Comparison::Done(drift) => seen.drift = drift,
+                    drift::Comparison::Outdated => return Ok(None),
+                }
             }
             (Some(_), None) => {}
             // A Job with a time to live is meant to vanish.
@@ -189,7 +190,7 @@ impl Pass<'_> {
             }
             (None, _) => seen.drift = (!drift::may_be_missing(patches, &id)).then(|| MISSING.into()),
         }
-        Ok(seen)
+        Ok(Some(seen))
     }
 
     fn note_finished_jobs(&mut self) {

@@ -11,11 +11,11 @@ use super::claims::Claims;
 use super::inventory::Ledger;
 use super::observe::Sighting;
 use super::redact::Redactor;
-use super::report::{Progress, Report, WAITING};
+use super::report::{Progress, Report};
 use super::session::{Place, Session, about};
 use super::site::Site;
 use super::{Agent, account, helm};
-use crate::api::{BundleDeployment, DeploymentSpec, Failure, ObjectId, Removal, digest};
+use crate::api::{BundleDeployment, DeploymentSpec, Failure, ObjectId, Reason, Removal, digest};
 use crate::runtime::retry::Backoff;
 use crate::runtime::{Key, Next, status};
 
@@ -119,9 +119,9 @@ impl Pass<'_> {
         let Some(account) = self.account.as_ref().filter(|account| &*account.name != "default") else { return Ok(()) };
         let place = Place::core("ServiceAccount", &account.namespace, &account.name);
         let found = Session::new(self.site.client.clone(), None).get(&place).await.map_err(about(&place))?;
-        found
-            .map(drop)
-            .ok_or_else(|| Failure::passing("AccountNotFound", format!("the ServiceAccount {account} does not exist")))
+        found.map(drop).ok_or_else(|| {
+            Failure::passing(Reason::AccountNotFound, format!("the ServiceAccount {account} does not exist"))
+        })
     }
 
     async fn run(&mut self, refusal: Option<Failure>) -> kube::Result<Next> {
@@ -161,7 +161,7 @@ impl Pass<'_> {
         let written = status::write(&self.agent.deployments, &*read, &report).await?;
         if let (status::Written::Stored, Progress::Failed(failure)) = (written, &progress) {
             tracing::warn!(
-                reason = failure.reason,
+                reason = failure.reason.as_str(),
                 bundle = self.spec().bundle,
                 cluster = self.spec().cluster,
                 "{failure}"
@@ -223,9 +223,9 @@ impl Pass<'_> {
         self.memo.setback = None;
         let Err(failure) = self.deploy().await else { return Ok(()) };
         let failure = self.redactor.clean(failure);
-        let backoff = match failure.reason.as_str() {
-            "ReleaseFailed" => RELEASE_RETRY,
-            WAITING | "OwnershipConflict" | "UnknownKind" | "ContentUnreadable" => {
+        let backoff = match failure.reason {
+            Reason::ReleaseFailed => RELEASE_RETRY,
+            Reason::Waiting | Reason::OwnershipConflict | Reason::UnknownKind | Reason::ContentUnreadable => {
                 Backoff { cap: Duration::from_secs(10), ..RETRY }
             }
             _ => RETRY,

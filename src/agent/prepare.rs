@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
 use super::session::{Place, Resource, Session, about, failure};
-use crate::api::{DeploymentSpec, Failure, ObjectId, Options, digest};
+use crate::api::{DeploymentSpec, Failure, ObjectId, Options, Reason, digest};
 use crate::manifest::{Object, list_at, remove_at, text_at};
 use crate::runtime::wildcard;
 
@@ -37,7 +37,7 @@ pub fn place_in_namespace(value: &mut Value, is_namespaced: bool, options: &Opti
         remove_at(value, "/metadata/namespace");
         if !options.namespace.is_empty() {
             let problem = "it is cluster-scoped, which namespace and targetNamespace forbid; use defaultNamespace";
-            return Err(Failure::lasting("ClusterScopedObject", problem));
+            return Err(Failure::lasting(Reason::ClusterScopedObject, problem));
         }
     } else if !options.namespace.is_empty() || text_at(value, "/metadata/namespace").is_empty() {
         value["metadata"]["namespace"] = options.home().into();
@@ -55,7 +55,7 @@ pub fn check_namespace(namespace: &str, spec: &DeploymentSpec) -> Result<(), Fai
     }
     let what =
         if namespace.is_empty() { "cluster-scoped objects".into() } else { format!("the namespace {namespace}") };
-    Err(Failure::lasting("PolicyViolation", format!("a Policy does not allow {what}")))
+    Err(Failure::lasting(Reason::PolicyViolation, format!("a Policy does not allow {what}")))
 }
 
 /// Rewrites what server-side apply would get wrong, or what would fight a controller.
@@ -116,7 +116,7 @@ pub async fn prepare(
         // Another bundle may be about to install it.
         let unknown = || {
             Failure::passing(
-                "UnknownKind",
+                Reason::UnknownKind,
                 format!("the cluster has no kind {} in {}", id.kind, text_at(&object.value, "/apiVersion")),
             )
         };
@@ -134,7 +134,7 @@ pub async fn prepare(
             Some(first) if first.hash == target.hash => {}
             Some(first) => {
                 return Err(target.blame(Failure::lasting(
-                    "InvalidManifest",
+                    Reason::InvalidManifest,
                     format!("it is also in {}, with other content", first.file),
                 )));
             }

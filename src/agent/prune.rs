@@ -10,7 +10,7 @@ use super::namespace::{is_protected, occupant};
 use super::pass::Pass;
 use super::session::{MANAGER, Place, about, failure};
 use crate::api::names::PRUNE_ANNOTATION;
-use crate::api::{Entry, Failure, ObjectId, Removal};
+use crate::api::{Entry, Failure, ObjectId, Reason, Removal};
 use crate::manifest::{list_at, text_at};
 use crate::runtime::code;
 
@@ -70,7 +70,7 @@ impl Pass<'_> {
         match result {
             _ if self.spec().removal != Some(Removal::BestEffort) => result,
             Err(failure)
-                if failure.reason == "Forbidden" || !failure.retry || failure.message.contains("forbidden") =>
+                if failure.reason == Reason::Forbidden || !failure.retry || failure.message.contains("forbidden") =>
             {
                 tracing::warn!("left in place, because the namespace is being deleted: {failure}");
                 Ok(Fate::Gone)

@@ -9,7 +9,7 @@ use kube::Client;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use crate::api::{Failure, ObjectId};
+use crate::api::{Failure, ObjectId, Reason};
 use crate::manifest::{list_at, text_at};
 use crate::runtime::{self, Key, code, describe};
 
@@ -89,11 +89,11 @@ impl Place {
 pub fn failure(error: &kube::Error) -> Failure {
     let message = describe(error);
     match code(error) {
-        401 | 403 => Failure::passing("Forbidden", message),
-        400 if message.contains("admission webhook") => Failure::lasting("AdmissionDenied", message),
-        400 | 413 | 415 | 422 => Failure::lasting("Invalid", message),
-        500 if message.contains("failed to create typed patch object") => Failure::lasting("Invalid", message),
-        _ => Failure::passing("APIError", message),
+        401 | 403 => Failure::passing(Reason::Forbidden, message),
+        400 if message.contains("admission webhook") => Failure::lasting(Reason::AdmissionDenied, message),
+        400 | 413 | 415 | 422 => Failure::lasting(Reason::Invalid, message),
+        500 if message.contains("failed to create typed patch object") => Failure::lasting(Reason::Invalid, message),
+        _ => Failure::passing(Reason::APIError, message),
     }
 }
 

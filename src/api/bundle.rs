@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::condition::Condition;
-use super::{CorrectDrift, Labels, Options, Selector, State, Summary, Target, is_default, set_if_given};
+use super::{CorrectDrift, Labels, Options, Reason, Selector, State, Summary, Target, is_default, set_if_given};
 
 /// One deployable directory, with its targets and rollout.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -233,7 +233,8 @@ pub struct ClusterState {
     #[serde_with(skip_apply)]
     pub state: State,
     /// Its cause, in one word.
-    pub reason: String,
+    #[schemars(with = "String")]
+    pub reason: Reason,
     /// Its cause, in full.
     pub message: String,
 }

@@ -2,6 +2,8 @@
 
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
+use super::Reason;
+
 pub const GIT_POLLING: &str = "GitPolling";
 pub const ADMITTED: &str = "Admitted";
 pub const PODS_READY: &str = "PodsReady";
@@ -18,25 +20,25 @@ const MAX_MESSAGE: usize = 4000;
 pub struct Verdict {
     /// `None` is `Unknown`.
     pub status: Option<bool>,
-    pub reason: String,
+    pub reason: Reason,
     pub message: String,
 }
 
 impl Verdict {
-    pub fn new(status: Option<bool>, reason: &str, message: impl Into<String>) -> Self {
-        Self { status, reason: reason.to_owned(), message: clip(&message.into(), MAX_MESSAGE) }
+    pub fn new(status: Option<bool>, reason: Reason, message: impl Into<String>) -> Self {
+        Self { status, reason, message: clip(&message.into(), MAX_MESSAGE) }
     }
 
-    pub fn yes(reason: &str, message: impl Into<String>) -> Self {
+    pub fn yes(reason: Reason, message: impl Into<String>) -> Self {
         Self::new(Some(true), reason, message)
     }
 
-    pub fn no(reason: &str, message: impl Into<String>) -> Self {
+    pub fn no(reason: Reason, message: impl Into<String>) -> Self {
         Self::new(Some(false), reason, message)
     }
 
     pub fn of(condition: &Condition) -> Self {
-        Self::new(condition.status.to_lowercase().parse().ok(), &condition.reason, &condition.message)
+        Self::new(condition.status.to_lowercase().parse().ok(), condition.reason.as_str().into(), &condition.message)
     }
 
     /// The same reason and message with another status.
@@ -46,11 +48,6 @@ impl Verdict {
 
     pub fn is_true(&self) -> bool {
         self.status == Some(true)
-    }
-
-    /// Whether a `Ready` says no more than that work is going on.
-    pub fn is_under_way(&self) -> bool {
-        ["Pending", "Polling", "Queued", "WaitingForKueue", "Fetching", "Deploying"].contains(&&*self.reason)
     }
 
     pub fn status_text(&self) -> &'static str {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Failure;
+use super::{Failure, Reason};
 
 pub const MIB: u64 = 1 << 20;
 
@@ -45,7 +45,7 @@ impl Limits {
     }
 
     pub fn exceeded(what: &str, name: &str, limit: u64) -> Failure {
-        Failure::lasting("LimitExceeded", format!("{what} is past the limit limits.{name} ({limit})"))
+        Failure::lasting(Reason::LimitExceeded, format!("{what} is past the limit limits.{name} ({limit})"))
     }
 
     pub fn check_checkout(&self, what: &str, files: u64, bytes: u64) -> Result<(), Failure> {

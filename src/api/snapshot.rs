@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::condition::clip;
-use super::{Definition, GitRepoSpec, is_default, names};
+use super::{Definition, GitRepoSpec, Reason, is_default, names};
 
 /// One reading of one commit.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -68,7 +68,8 @@ pub struct SnapshotBundle {
 #[error("{message}")]
 pub struct Failure {
     /// The cause, in one word.
-    pub reason: String,
+    #[schemars(with = "String")]
+    pub reason: Reason,
     /// The cause, in full.
     pub message: String,
     /// The cause lies outside the commit, so trying again may help.
@@ -77,32 +78,32 @@ pub struct Failure {
 
 impl Failure {
     /// A fault that stays until someone changes something.
-    pub fn lasting(reason: &str, message: impl AsRef<str>) -> Self {
-        Self { reason: reason.to_owned(), message: clip(message.as_ref(), 3500), retry: false }
+    pub fn lasting(reason: Reason, message: impl AsRef<str>) -> Self {
+        Self { reason, message: clip(message.as_ref(), 3500), retry: false }
     }
 
     /// A fault that may pass by itself.
-    pub fn passing(reason: &str, message: impl AsRef<str>) -> Self {
+    pub fn passing(reason: Reason, message: impl AsRef<str>) -> Self {
         Self { retry: true, ..Self::lasting(reason, message) }
     }
 
     /// Says where it happened.
     #[must_use]
     pub fn at(self, place: impl std::fmt::Display) -> Self {
-        Self { retry: self.retry, ..Self::lasting(&self.reason, format!("{place}: {}", self.message)) }
+        Self { retry: self.retry, ..Self::lasting(self.reason, format!("{place}: {}", self.message)) }
     }
 }
 
 impl From<std::io::Error> for Failure {
     fn from(error: std::io::Error) -> Self {
-        Self::passing("IOError", error.to_string())
+        Self::passing(Reason::IOError, error.to_string())
     }
 }
 
 impl From<tokio::task::JoinError> for Failure {
     /// The panic's own text is left to the log, because it may quote a Secret.
     fn from(_: tokio::task::JoinError) -> Self {
-        Self::passing("InternalError", "a background task panicked; see the log")
+        Self::passing(Reason::InternalError, "a background task panicked; see the log")
     }
 }
 
@@ -143,7 +144,7 @@ impl Snapshot {
         let empty = &self.spec.empty;
         self.spec.error.clone().or_else(|| {
             (!empty.is_empty() && !spec.allow_empty)
-                .then(|| Failure::lasting("Empty", format!("{empty}; if that is meant, set spec.allowEmpty")))
+                .then(|| Failure::lasting(Reason::Empty, format!("{empty}; if that is meant, set spec.allowEmpty")))
         })
     }
 
@@ -153,7 +154,7 @@ impl Snapshot {
             let errors: Vec<_> = self.spec.bundles.iter().filter_map(|b| Some((&b.name, b.error.as_ref()?))).collect();
             let lines: Vec<_> = errors.iter().map(|(name, error)| format!("bundle {name}: {error}")).collect();
             let retry = errors.iter().any(|(_, error)| error.retry);
-            Some(Failure { retry, ..Failure::lasting(&errors.first()?.1.reason, lines.join("\n")) })
+            Some(Failure { retry, ..Failure::lasting(errors.first()?.1.reason.clone(), lines.join("\n")) })
         })
     }
 

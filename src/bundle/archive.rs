@@ -7,10 +7,10 @@ use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, SHA512, digest};
 
 use super::Files;
 use super::checkout::join;
-use crate::api::{Failure, Limits, MIB};
+use crate::api::{Failure, Limits, MIB, Reason};
 
 fn unreadable(error: impl std::fmt::Display) -> Failure {
-    Failure::passing("ChartUnavailable", format!("this is not a readable tar or zip archive ({error})"))
+    Failure::passing(Reason::ChartUnavailable, format!("this is not a readable tar or zip archive ({error})"))
 }
 
 /// The kind of archive is told from its first bytes.
@@ -63,13 +63,16 @@ pub fn check_sum(bytes: &[u8], checksum: &str) -> Result<(), Failure> {
         64 => hex::encode(digest(&SHA256, bytes)),
         128 => hex::encode(digest(&SHA512, bytes)),
         _ => {
-            return Err(Failure::lasting("InvalidFleetYAML", "a checksum must be md5, sha1, sha256 or sha512, in hex"));
+            return Err(Failure::lasting(
+                Reason::InvalidFleetYAML,
+                "a checksum must be md5, sha1, sha256 or sha512, in hex",
+            ));
         }
     };
     if found.eq_ignore_ascii_case(expected) {
         return Ok(());
     }
-    Err(Failure::passing("ChecksumMismatch", format!("the download's checksum is {found}, not {expected}")))
+    Err(Failure::passing(Reason::ChecksumMismatch, format!("the download's checksum is {found}, not {expected}")))
 }
 
 /// The files of the chart in `directory`, or one level below it.
@@ -78,8 +81,9 @@ pub fn chart_in(files: Files, directory: &str) -> Result<Files, Failure> {
     let roots = files.keys().filter_map(|path| path.strip_prefix(&prefix)?.strip_suffix("Chart.yaml"));
     let root =
         roots.filter(|root| root.is_empty() || root.find('/') == Some(root.len() - 1)).min_by_key(|root| root.len());
-    let root =
-        root.ok_or_else(|| Failure::lasting("ChartNotFound", "there is no Chart.yaml at its top, or one level down"))?;
+    let root = root.ok_or_else(|| {
+        Failure::lasting(Reason::ChartNotFound, "there is no Chart.yaml at its top, or one level down")
+    })?;
     let prefix = format!("{prefix}{root}");
     Ok(files.into_iter().filter_map(|(path, bytes)| Some((path.strip_prefix(&prefix)?.to_owned(), bytes))).collect())
 }

@@ -10,7 +10,7 @@ use super::chart_access::Login;
 use super::checkout::{Checkout, child, join};
 use super::ignore::carried_files;
 use super::{ChartAccess, Files, as_utf8, chart_source, has_extension, scan};
-use crate::api::{Failure, Variant};
+use crate::api::{Failure, Reason, Variant};
 use crate::manifest::{list_at, single, text_at};
 
 const MAX_DEPENDENCY_DEPTH: usize = 10;
@@ -41,11 +41,13 @@ impl Vendor<'_> {
         let path = join(self.directory, chart)?;
         if checkout.is_file(&path)? {
             let files = unpack(&checkout.read(&path)?, &checkout.limits).and_then(|files| chart_in(files, ""));
-            return files.map(Some).map_err(|failure| Failure::lasting(&failure.reason, failure.message).at(&path));
+            return files
+                .map(Some)
+                .map_err(|failure| Failure::lasting(failure.reason.clone(), failure.message).at(&path));
         }
         if !checkout.is_directory(&path)? {
             return Err(Failure::lasting(
-                "ChartNotFound",
+                Reason::ChartNotFound,
                 format!("helm.chart names {path}, which does not exist, and helm.repo is not set"),
             ));
         }
@@ -86,12 +88,15 @@ impl Vendor<'_> {
                 return self.local(&theirs, &directory, 0);
             }
         }
-        Err(Failure::lasting("ChartNotFound", "there is no Chart.yaml at its top, or one level down"))
+        Err(Failure::lasting(Reason::ChartNotFound, "there is no Chart.yaml at its top, or one level down"))
     }
 
     fn local(&mut self, checkout: &Checkout, directory: &str, depth: usize) -> Result<Files, Failure> {
         if depth > MAX_DEPENDENCY_DEPTH {
-            return Err(Failure::lasting("InvalidChart", format!("{directory}: its file:// dependencies form a loop")));
+            return Err(Failure::lasting(
+                Reason::InvalidChart,
+                format!("{directory}: its file:// dependencies form a loop"),
+            ));
         }
         let (mut files, mut size) = (Files::new(), 0);
         for name in carried_files(checkout, directory, &|_| Ok(false), self.warnings)? {
@@ -194,7 +199,7 @@ impl Vendor<'_> {
                 }
                 Some(_) => self.remote(checkout, repo, name, version),
                 None if repo.is_empty() => continue,
-                None => Err(Failure::lasting("InvalidChart", "its repository must be a URL, not an alias")),
+                None => Err(Failure::lasting(Reason::InvalidChart, "its repository must be a URL, not an alias")),
             };
             let subchart = subchart.map_err(|failure| failure.at(format_args!("dependency {name}")))?;
             files

@@ -5,7 +5,7 @@ use regex::Regex;
 
 use super::checkout::shown;
 use super::ignore::go_pattern;
-use crate::api::{Failure, Limits, Source};
+use crate::api::{Failure, Limits, Reason, Source};
 use crate::git::http::Trust;
 use crate::git::{Credentials, SecretData, secret_text};
 use crate::manifest::{single, text_at};
@@ -36,7 +36,7 @@ fn pair(user: String, password: String) -> Option<(String, String)> {
 impl ChartAccess {
     /// `secret` is the data of `helmSecretNameForPaths` if that is set, or else of `helmSecretName`.
     pub fn new(source: &Source, secret: &SecretData) -> Result<Self, Failure> {
-        let invalid = |_| Failure::lasting("InvalidSpec", "helmRepoURLRegex is not a regular expression");
+        let invalid = |_| Failure::lasting(Reason::InvalidSpec, "helmRepoURLRegex is not a regular expression");
         let pattern = Some(&source.helm_url_regex).filter(|pattern| !pattern.is_empty());
         let allowed = pattern.map(|pattern| Regex::new(&format!("^(?:{pattern})")).map_err(invalid)).transpose()?;
         if !source.helm_secret_for_paths.is_empty() {
@@ -88,7 +88,8 @@ impl ChartAccess {
 }
 
 fn logins_by_path(secret: &SecretData) -> Result<Vec<(String, Login)>, Failure> {
-    let invalid = |why: &str| Failure::lasting("InvalidSecret", format!("the Secret in helmSecretNameForPaths {why}"));
+    let invalid =
+        |why: &str| Failure::lasting(Reason::InvalidSecret, format!("the Secret in helmSecretNameForPaths {why}"));
     let bytes = secret.get(PATHS_KEY).ok_or_else(|| invalid(&format!("has no key {PATHS_KEY}")))?;
     let document = single(PATHS_KEY, bytes, &Limits::default())?.value;
     let entries = document.as_object().ok_or_else(|| invalid("must map directories to credentials"))?;

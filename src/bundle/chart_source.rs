@@ -8,7 +8,7 @@ use super::archive::{chart_in, check_sum, unpack};
 use super::chart_access::Login;
 use super::program::Program;
 use super::{Checkout, Files, wait};
-use crate::api::{Failure, Limits};
+use crate::api::{Failure, Limits, Reason};
 use crate::git::range::{Range, parse_version};
 use crate::git::{Remote, Url, http};
 use crate::manifest::{decode, list_at, single, text_at};
@@ -21,14 +21,14 @@ pub fn from_repository(
     limits: &Limits,
 ) -> Result<Files, Failure> {
     let mut base = url::Url::parse(repo)
-        .map_err(|error| Failure::lasting("InvalidURL", format!("helm.repo is no URL: {error}")))?;
+        .map_err(|error| Failure::lasting(Reason::InvalidURL, format!("helm.repo is no URL: {error}")))?;
     base.set_path(&format!("{}/index.yaml", base.path().trim_end_matches('/')));
     let basic = login.credentials.basic.as_ref();
     let index = wait(http::download(base.as_str(), basic, &login.trust, limits))?;
     let index = decode("index.yaml", &index)?;
     let parse = |text: &str| single("index.yaml", text.as_bytes(), limits).map(|document| document.value);
     let index = section(&index, chart).and_then(|text| parse(&text).ok()).map_or_else(|| parse(&index), Ok);
-    let index = index.map_err(|failure| Failure::passing("ChartUnavailable", failure.message))?;
+    let index = index.map_err(|failure| Failure::passing(Reason::ChartUnavailable, failure.message))?;
     let entries = list_at(&index["entries"][chart], "");
     let range = Range::parse(if version.is_empty() { "*" } else { version });
     let newest = || {
@@ -44,11 +44,11 @@ pub fn from_repository(
             format!("no version {version:?} of {chart}")
         };
         // It may be published a moment from now.
-        return Err(Failure::passing("ChartNotFound", format!("the repository has {missing}")));
+        return Err(Failure::passing(Reason::ChartNotFound, format!("the repository has {missing}")));
     };
     let archive = base
         .join(text_at(entry, "/urls/0"))
-        .map_err(|_| Failure::passing("ChartUnavailable", "the index gives a malformed URL"))?;
+        .map_err(|_| Failure::passing(Reason::ChartUnavailable, "the index gives a malformed URL"))?;
     if archive.scheme() == "oci" {
         let is_same_host = base.scheme() == "https" && base.authority() == archive.authority();
         let credentials = if is_same_host { login.credentials.clone() } else { <_>::default() };
@@ -108,13 +108,13 @@ pub fn from_registry(url: &str, version: &str, login: &Login, limits: &Limits) -
         format!("--insecure-skip-tls-verify={}", login.trust.insecure),
     ]);
     helm.command.args(["--", url.trim_end_matches('/')]);
-    wait(helm.render(limits)).map_err(|failure| Failure::passing("ChartUnavailable", failure.message))?;
+    wait(helm.render(limits)).map_err(|failure| Failure::passing(Reason::ChartUnavailable, failure.message))?;
     let pulled = home
         .path()
         .join("out")
         .read_dir()?
         .next()
-        .ok_or_else(|| Failure::passing("ChartUnavailable", "Helm pulled nothing"))??;
+        .ok_or_else(|| Failure::passing(Reason::ChartUnavailable, "Helm pulled nothing"))??;
     chart_in(unpack(&std::fs::read(pulled.path())?, limits)?, "")
 }
 
@@ -136,7 +136,7 @@ pub fn from_git(
     if let Some(key) = address.query.get("sshkey") {
         let key = BASE64_STANDARD
             .decode(key.replace(' ', "+"))
-            .map_err(|_| Failure::lasting("InvalidURL", "?sshkey= is not base64"))?;
+            .map_err(|_| Failure::lasting(Reason::InvalidURL, "?sshkey= is not base64"))?;
         credentials.ssh_key = String::from_utf8_lossy(&key).into_owned();
     }
     address.check_out(

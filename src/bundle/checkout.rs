@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
-use crate::api::{Failure, Limits};
+use crate::api::{Failure, Limits, Reason};
 
 const MAX_LINKS: usize = 40;
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
@@ -27,7 +27,7 @@ pub enum Node {
 }
 
 fn escapes(path: &str) -> Failure {
-    Failure::lasting("UnsafePath", format!("{path} leads outside the checkout"))
+    Failure::lasting(Reason::UnsafePath, format!("{path} leads outside the checkout"))
 }
 
 /// Joins and tidies paths without looking at the disk.
@@ -76,7 +76,7 @@ impl Checkout {
                 let target = self.root.join(&next).read_link()?;
                 links += 1;
                 if links > MAX_LINKS {
-                    return Err(Failure::lasting("UnsafePath", format!("{path} is a loop of symbolic links")));
+                    return Err(Failure::lasting(Reason::UnsafePath, format!("{path} is a loop of symbolic links")));
                 }
                 if target.is_absolute() {
                     return Err(escapes(path));
@@ -133,7 +133,8 @@ impl Checkout {
 
     fn existing(&self, path: &str) -> Result<PathBuf, Failure> {
         let why = if path.contains('\u{fffd}') { "has a name that is not UTF-8" } else { "does not exist" };
-        let real = self.resolve(path)?.ok_or_else(|| Failure::lasting("FileNotFound", format!("{path} {why}")))?;
+        let real =
+            self.resolve(path)?.ok_or_else(|| Failure::lasting(Reason::FileNotFound, format!("{path} {why}")))?;
         Ok(self.root.join(real))
     }
 
@@ -141,14 +142,14 @@ impl Checkout {
         let file = self.existing(path)?;
         let metadata = file.metadata()?;
         if !metadata.is_file() {
-            return Err(Failure::lasting("FileNotFound", format!("{} is not a file", shown(path))));
+            return Err(Failure::lasting(Reason::FileNotFound, format!("{} is not a file", shown(path))));
         }
         Limits::check(&format!("the size of {path}"), metadata.len(), "fileMiB", self.limits.file_mib)?;
         let bytes = std::fs::read(file)?;
         if bytes.starts_with(LFS_POINTER) {
             let problem =
                 format!("{path} is a Git LFS pointer, and Towline does not fetch from LFS; commit the file itself");
-            return Err(Failure::lasting("LFSPointer", problem));
+            return Err(Failure::lasting(Reason::LFSPointer, problem));
         }
         Ok(bytes)
     }

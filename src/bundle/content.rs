@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Files;
-use crate::api::{Content, ContentSpec, Failure, MIB, sha256};
+use crate::api::{Content, ContentSpec, Failure, MIB, Reason, sha256};
 use crate::manifest::Object;
 
 pub const FORMAT: u32 = 1;
@@ -43,7 +43,7 @@ pub fn archive_name(chunk: &str) -> &str {
 }
 
 pub fn corrupt(name: &str, why: impl std::fmt::Display) -> Failure {
-    Failure::passing("ContentUnreadable", format!("Content {name} {why}"))
+    Failure::passing(Reason::ContentUnreadable, format!("Content {name} {why}"))
 }
 
 impl Blob {
@@ -81,7 +81,7 @@ impl Blob {
         for chunk in chunks {
             if chunk.format != FORMAT {
                 let problem = format!("Content {name} has format {}, which needs a newer Towline", chunk.format);
-                return Err(Failure::passing("UnknownFormat", problem));
+                return Err(Failure::passing(Reason::UnknownFormat, problem));
             }
             blob.salt.clone_from(&chunk.salt);
             BASE64_STANDARD
@@ -100,7 +100,7 @@ impl Blob {
                 break;
             }
             let chunk = api.get_opt(&chunk_name(name, index)).await;
-            let chunk = chunk.map_err(|error| Failure::passing("APIError", crate::runtime::describe(&error)))?;
+            let chunk = chunk.map_err(|error| Failure::passing(Reason::APIError, crate::runtime::describe(&error)))?;
             chunks.push(chunk.ok_or_else(|| corrupt(name, "is missing"))?.spec);
             count = chunks[0].chunks.max(1);
         }
@@ -138,7 +138,7 @@ pub(super) fn json_file(value: &impl Serialize) -> Vec<u8> {
 
 pub(super) fn from_json_file<T: DeserializeOwned>(files: &Files, path: &str) -> Result<T, Failure> {
     let parsed = files.get(path).and_then(|bytes| serde_json::from_slice(bytes).ok());
-    parsed.ok_or_else(|| Failure::lasting("UnknownFormat", format!("the Content holds no readable {path}")))
+    parsed.ok_or_else(|| Failure::lasting(Reason::UnknownFormat, format!("the Content holds no readable {path}")))
 }
 
 /// What a bundle deploys.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use crate::api::names::{DISPLAY_NAME_LABEL, LOCAL};
-use crate::api::{Cluster, ClusterGroup, Definition, Failure, Labels, Options, Placement, Target};
+use crate::api::{Cluster, ClusterGroup, Definition, Failure, Labels, Options, Placement, Reason, Target};
 
 /// What targets and templates can know of a cluster.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -125,7 +125,7 @@ pub fn fit(definition: &Definition, placement: &Placement, applied: &[usize]) ->
     let content = match output {
         Some(output) if output.error.is_empty() => Ok(output.content.clone()),
         _ => Err(Failure::lasting(
-            "RenderFailed",
+            Reason::RenderFailed,
             output.map_or("this variant was not rendered", |output| &output.error),
         )),
     };

@@ -12,7 +12,7 @@ use super::checkout::{Checkout, child, join};
 use super::content::Kustomization;
 use super::program::Program;
 use super::{Files, as_utf8, wait, write_files};
-use crate::api::{Failure, Limits};
+use crate::api::{Failure, Limits, Reason};
 use crate::git::http::{self, Trust};
 use crate::git::{Credentials, Remote, Url};
 use crate::manifest::{Object, documents, objects_in, single, to_yaml, to_yaml_stream};
@@ -123,7 +123,8 @@ impl Stage {
         if !self.seen.insert(staged.clone()) {
             return Ok(staged);
         }
-        let none = || Failure::lasting("RenderFailed", format!("the directory {directory} has no kustomization.yaml"));
+        let none =
+            || Failure::lasting(Reason::RenderFailed, format!("the directory {directory} has no kustomization.yaml"));
         let path = child(directory, checkout.first_file(directory, &FILE_NAMES)?.ok_or_else(none)?);
         let bytes = as_utf8(checkout.read(&path)?);
         let original = single(&path, &bytes, &checkout.limits)?.value;
@@ -209,7 +210,7 @@ impl Stage {
     ) -> Result<String, Failure> {
         if !self.allow_remote {
             return Err(Failure::lasting(
-                "RemoteResourcesDisabled",
+                Reason::RemoteResourcesDisabled,
                 "this installation does not fetch remote Kustomize resources",
             ));
         }
@@ -242,7 +243,7 @@ impl Stage {
             address.check_out(&remote, scratch.path(), limits).map_err(|failure| not_a_file.unwrap_or(failure))?;
         let directory = join("", &address.directory)?;
         if !theirs.is_directory(&directory)? {
-            return Err(Failure::lasting("FileNotFound", format!("the repository has no directory {directory}")));
+            return Err(Failure::lasting(Reason::FileNotFound, format!("the repository has no directory {directory}")));
         }
         Ok(place.way_to(&self.add_directory(&theirs, &name, &directory)?))
     }

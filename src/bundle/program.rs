@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
-use crate::api::{Failure, Limits, MIB};
+use crate::api::{Failure, Limits, MIB, Reason};
 
 const MAX_STDERR: u64 = 64 << 10;
 const PROXY_VARIABLES: [&str; 6] = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"];
@@ -23,7 +23,8 @@ impl Program {
     pub fn new(name: &'static str, home: &Path) -> Result<Self, Failure> {
         let search = std::env::var_os("PATH").unwrap_or_default();
         let found = std::env::split_paths(&search).map(|directory| directory.join(name)).find(|path| path.is_file());
-        let missing = || Failure::lasting("ProgramMissing", format!("this needs {name}, which is not on the PATH"));
+        let missing =
+            || Failure::lasting(Reason::ProgramMissing, format!("this needs {name}, which is not on the PATH"));
         let mut command = Command::new(std::path::absolute(found.ok_or_else(missing)?)?);
         command.env_clear().env("HOME", home).env("TMPDIR", home).current_dir(home).kill_on_drop(true);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -56,7 +57,7 @@ impl Program {
         }
         if status.code().is_none() {
             return Err(Failure::passing(
-                "RenderFailed",
+                Reason::RenderFailed,
                 format!("{} was killed ({status}); is it short of memory?", self.name),
             ));
         }
@@ -64,7 +65,7 @@ impl Program {
         // Warnings come first, and carry the time.
         let last = complaint.split_once("Error: ").map_or(&*complaint, |(_, error)| error);
         // Not clipped here: a caller must be able to find whole secrets in it.
-        Err(Failure { reason: "RenderFailed".into(), message: last.trim().to_owned(), retry: false })
+        Err(Failure { reason: Reason::RenderFailed, message: last.trim().to_owned(), retry: false })
     }
 }
 

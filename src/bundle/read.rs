@@ -13,7 +13,7 @@ use super::values::Values;
 use super::variants::variants;
 use super::{ChartAccess, Files, kustomize, wait};
 use crate::api::condition::clip;
-use crate::api::{Customization, Definition, Failure, Layer, Output, SnapshotBundle, Source, Variant, digest};
+use crate::api::{Customization, Definition, Failure, Layer, Output, Reason, SnapshotBundle, Source, Variant, digest};
 use crate::manifest::{Object, deep_merge, single};
 
 const MAX_WARNINGS: usize = 100;
@@ -41,7 +41,7 @@ pub struct Reading {
 pub(super) fn all_of(failures: &[Failure]) -> Option<Failure> {
     let lines: Vec<_> = failures.iter().map(|failure| failure.message.as_str()).collect();
     let retry = failures.iter().any(|failure| failure.retry);
-    Some(Failure { retry, ..Failure::lasting(&failures.first()?.reason, lines.join("\n")) })
+    Some(Failure { retry, ..Failure::lasting(failures.first()?.reason.clone(), lines.join("\n")) })
 }
 
 /// Must run on a blocking thread of a Tokio runtime.
@@ -59,7 +59,7 @@ pub fn read(checkout: &Checkout, request: &Request<'_>) -> Reading {
                         "{} and {} both give the bundle name {name}; set name in a fleet.yaml",
                         paths[0], paths[1]
                     );
-                    errors.push(Failure::lasting("NameCollision", problem));
+                    errors.push(Failure::lasting(Reason::NameCollision, problem));
                 }
             }
             Err(own) => errors.extend(own),
@@ -170,7 +170,7 @@ impl Reader<'_> {
                     self.has_objects |= output.chart || !payload.objects.is_empty();
                     output.content = self.store(&payload.into_files())?;
                 }
-                Err(failure) if is_certain || (failure.retry && failure.reason != "ChartNotFound") => {
+                Err(failure) if is_certain || (failure.retry && failure.reason != Reason::ChartNotFound) => {
                     errors.extend((!errors.contains(&failure)).then_some(failure));
                 }
                 Err(failure) => output.error = clip(&failure.message, 1000),
@@ -265,7 +265,7 @@ fn without_repeats(objects: Vec<Object>, warnings: &mut Vec<String>) -> Result<V
         };
         let repeat = format!("{}: {} is also in {}", object.file, object.id(), first.file);
         if first.value != object.value {
-            return Err(Failure::lasting("InvalidManifest", format!("{repeat}, with other content")));
+            return Err(Failure::lasting(Reason::InvalidManifest, format!("{repeat}, with other content")));
         }
         warnings.push(repeat);
     }

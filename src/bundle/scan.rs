@@ -3,7 +3,7 @@
 use super::checkout::{Checkout, Node, child, join};
 use super::ignore::go_pattern;
 use super::{has_extension, naming};
-use crate::api::{BundlePath, Failure, Source};
+use crate::api::{BundlePath, Failure, Reason, Source};
 
 pub const OPTIONS_FILES: [&str; 4] = ["towline.yaml", "towline.yml", "fleet.yaml", "fleet.yml"];
 
@@ -104,7 +104,7 @@ impl Scanner<'_> {
         let mut roots = vec![String::new()];
         for part in join("", pattern.trim_start_matches('/'))?.split('/').filter(|part| !part.is_empty()) {
             let part = go_pattern(part).ok_or_else(|| {
-                Failure::lasting("InvalidSpec", format!("the path {pattern:?} is a malformed pattern"))
+                Failure::lasting(Reason::InvalidSpec, format!("the path {pattern:?} is a malformed pattern"))
             })?;
             for directory in std::mem::take(&mut roots) {
                 for (name, _) in self.checkout.list(&directory)? {

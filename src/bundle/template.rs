@@ -6,7 +6,7 @@ use gotmpl::{FuncMap, MissingKey, Template, TemplateError};
 use serde_json::Value;
 
 use super::sprig;
-use crate::api::Failure;
+use crate::api::{Failure, Reason};
 
 const MAX_ITERATIONS: u64 = 100_000;
 
@@ -96,7 +96,7 @@ impl Renderer {
     }
 
     pub fn render(&self, text: &str) -> Result<String, Failure> {
-        let failed = |problem: String| Failure::lasting("TemplateError", problem);
+        let failed = |problem: String| Failure::lasting(Reason::TemplateError, problem);
         let template =
             Template::new("").delims("${", "}").missing_key(MissingKey::Error).max_range_iters(MAX_ITERATIONS);
         let mut output = Bounded(String::new());

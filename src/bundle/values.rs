@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::Files;
 use super::content::{from_json_file, json_file};
 use super::template::Renderer;
-use crate::api::{Failure, Labels, Limits, is_default};
+use crate::api::{Failure, Labels, Limits, Reason, is_default};
 use crate::manifest::{deep_merge, single};
 
 const FILE: &str = "values.json";
@@ -25,7 +25,7 @@ pub fn as_map(place: &str, value: Value) -> Result<Map<String, Value>, Failure> 
     match value {
         Value::Object(map) => Ok(map),
         Value::Null => Ok(Map::new()),
-        _ => Err(Failure::lasting("InvalidValues", format!("{place}: values must be a map"))),
+        _ => Err(Failure::lasting(Reason::InvalidValues, format!("{place}: values must be a map"))),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Which things must be rendered, so that every cluster finds what its customizations add up to.
 
 use super::fleet_yaml::{FleetYaml, Mode};
-use crate::api::{Failure, Labels, Target, Variant};
+use crate::api::{Failure, Labels, Reason, Target, Variant};
 
 const MAX_VARIANTS: usize = 512;
 
@@ -35,7 +35,7 @@ pub fn variants(file: &FleetYaml) -> Result<Vec<(Variant, bool)>, Failure> {
         }
         if found.len() > MAX_VARIANTS {
             return Err(Failure::lasting(
-                "LimitExceeded",
+                Reason::LimitExceeded,
                 format!("the customizations give more than {MAX_VARIANTS} things to render"),
             ));
         }

@@ -14,7 +14,7 @@ use super::output::{note, print, shell_word};
 use super::render::pair;
 use crate::api::condition::{self, REACHABLE};
 use crate::api::names::{RENEWAL_ACCOUNT, SYSTEM_NAMESPACE};
-use crate::api::{Cluster, ClusterSpec, Labels, Route, to_json};
+use crate::api::{Cluster, ClusterSpec, Labels, Reason, Route, to_json};
 use crate::manifest::{text_at, to_yaml};
 
 const JOIN_SECONDS: u64 = 3600;
@@ -93,7 +93,7 @@ impl Add {
             loop {
                 let cluster = clusters.get(&self.name).await?;
                 let is_whole = condition::find(cluster.conditions(), REACHABLE)
-                    .is_some_and(|reachable| reachable.reason != "APIError");
+                    .is_some_and(|reachable| reachable.reason != Reason::APIError.as_str());
                 if let Some(status) = cluster.status.filter(|status| is_whole && !status.namespace.is_empty()) {
                     return Ok(status.namespace);
                 }

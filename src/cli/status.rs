@@ -12,7 +12,7 @@ use super::output::{Colour, Format, age, as_list, plain, print, table};
 use super::{Connection, lookup};
 use crate::api::condition::{self, ADMITTED, READY, Verdict};
 use crate::api::names::GITREPO_LABEL;
-use crate::api::{Bundle, GitRepo, Snapshot, short, to_json};
+use crate::api::{Bundle, GitRepo, Reason, Snapshot, short, to_json};
 use crate::controller::gitjob::admission::{Waiting, order, turn_of};
 use crate::controller::gitjob::run::Run;
 use crate::runtime::Key;
@@ -33,13 +33,14 @@ pub struct Status {
 }
 
 pub fn ready(repo: &GitRepo) -> Verdict {
-    let unseen =
-        || Verdict::no("Pending", "the controller has not seen this spec yet; if that lasts, run `towline check`");
+    let unseen = || {
+        Verdict::no(Reason::Pending, "the controller has not seen this spec yet; if that lasts, run `towline check`")
+    };
     condition::current(repo.conditions(), READY, repo.metadata.generation).unwrap_or_else(unseen)
 }
 
 fn painted(verdict: &Verdict) -> String {
-    let is_routine = verdict.is_under_way() || matches!(&*verdict.reason, "Paused" | "NotHealthy");
+    let is_routine = verdict.reason.is_under_way() || matches!(verdict.reason, Reason::Paused | Reason::NotHealthy);
     if verdict.is_true() {
         Colour::Green
     } else if is_routine {
@@ -47,12 +48,12 @@ fn painted(verdict: &Verdict) -> String {
     } else {
         Colour::Red
     }
-    .paint(&verdict.reason)
+    .paint(verdict.reason.as_str())
 }
 
 /// Its place among the waiting Jobs that this user may see, and how many there are.
 pub async fn place_in_queue(client: &Client, repo: &GitRepo) -> Option<String> {
-    condition::find(repo.conditions(), ADMITTED).filter(|admitted| admitted.reason == "Queued")?;
+    condition::find(repo.conditions(), ADMITTED).filter(|admitted| admitted.reason == Reason::Queued.as_str())?;
     let jobs: Vec<Job> = lookup::list_widely(client, GITREPO_LABEL).await.ok()?;
     let repos: Vec<GitRepo> = lookup::list_widely(client, "").await.ok()?;
     let waiting = jobs.iter().filter_map(|job| {
@@ -95,7 +96,7 @@ async fn tree(client: &Client, repo: &GitRepo) -> anyhow::Result<String> {
         let (branch, trunk) = if index + 1 == bundles.len() { ("└─", "  ") } else { ("├─", "│ ") };
         let own = bundle.status.clone().unwrap_or_default();
         let verdict = condition::current(&own.conditions, READY, bundle.metadata.generation)
-            .unwrap_or_else(|| Verdict::no("Deploying", ""));
+            .unwrap_or_else(|| Verdict::no(Reason::Deploying, ""));
         writeln!(
             out,
             "{branch} {}  {}  {}  {}",

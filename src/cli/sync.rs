@@ -11,12 +11,9 @@ use super::output::{Colour, complain, plain, print};
 use super::{Connection, controls, logs, lookup, status};
 use crate::api::condition::{self, FETCHED, GIT_POLLING, PODS_READY, STALLED};
 use crate::api::names::POLL_ANNOTATION;
-use crate::api::{Bundle, GitRepo, Snapshot, short};
+use crate::api::{Bundle, GitRepo, Reason, Snapshot, short};
 
 const ASK_AGAIN: Duration = Duration::from_secs(3);
-/// Reasons that only a person can clear.
-const DEAD_ENDS: [&str; 6] =
-    ["NoClusters", "NameTaken", "TargetsRequired", "PolicyViolation", "DependencyCycle", "Deleting"];
 
 fn go_duration(text: &str) -> Result<Duration, &'static str> {
     crate::api::duration(Some(text)).filter(|_| !text.starts_with('-')).ok_or("write it like 90s or 10m")
@@ -123,7 +120,7 @@ impl Sync {
             return Ok(Stage::Going(match (fetched.status, status::place_in_queue(client, repo).await) {
                 (Some(false), _) => format!("retrying: {}", plain(&fetched.message)),
                 (_, Some(place)) => format!("queued: {place}"),
-                _ if ready.reason == "WaitingForKueue" => format!("queued: {}", plain(&ready.message)),
+                _ if ready.reason == Reason::WaitingForKueue => format!("queued: {}", plain(&ready.message)),
                 _ if current(PODS_READY).is_some_and(|pods| pods.is_true()) => {
                     if logs::is_rendering(client, repo).await { "rendering" } else { "cloning" }.into()
                 }
@@ -139,12 +136,12 @@ impl Sync {
                 .as_ref()
                 .is_some_and(|own| own.failed && Some(own.observed_generation) == bundle.metadata.generation)
         };
-        let is_routine = ready.is_under_way() || ready.reason == "Deployed";
-        let is_over = match ready.reason.as_str() {
-            "RolledBack" => ready.message.starts_with(&format!("commit {commit}")),
-            "Paused" => is_moved && repo.spec.paused,
+        let is_routine = ready.reason.is_under_way() || ready.reason == Reason::Deployed;
+        let is_over = match &ready.reason {
+            Reason::RolledBack => ready.message.starts_with(&format!("commit {commit}")),
+            Reason::Paused => is_moved && repo.spec.paused,
             _ if is_routine => false,
-            reason => DEAD_ENDS.contains(&reason) || (is_moved && bundles.iter().any(has_failed)),
+            reason => reason.needs_a_person() || (is_moved && bundles.iter().any(has_failed)),
         };
         if is_over {
             bail!(ready.message);

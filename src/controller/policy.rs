@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kube::ResourceExt;
 
 use super::Context;
-use crate::api::{Definition, Failure, GitRepoSpec, Policy};
+use crate::api::{Definition, Failure, GitRepoSpec, Policy, Reason};
 use crate::runtime::{self, Key, wildcard};
 
 /// The Policies that select one namespace. All of them must be satisfied.
@@ -27,7 +27,7 @@ impl Rules {
     fn first_refusal(&self, refusal: impl Fn(&Policy) -> Option<String>) -> Option<Failure> {
         self.0.iter().find_map(|policy| {
             refusal(policy)
-                .map(|what| Failure::lasting("PolicyViolation", format!("Policy {} {what}", policy.name_any())))
+                .map(|what| Failure::lasting(Reason::PolicyViolation, format!("Policy {} {what}", policy.name_any())))
         })
     }
 

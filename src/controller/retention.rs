@@ -11,7 +11,7 @@ use kube::api::DeleteParams;
 use super::context::{Context, tag_logs};
 use super::gitjob::run::Run;
 use crate::api::names::MANAGED_LABEL;
-use crate::api::{Definition, GitRepo, Outcome, Snapshot};
+use crate::api::{Definition, GitRepo, Outcome, Reason, Snapshot};
 use crate::bundle::content::{Blob, archive_name};
 use crate::runtime::{Key, Next};
 
@@ -105,7 +105,7 @@ pub async fn discard_if_corrupt(context: &Context, content: &Key) -> kube::Resul
         return Ok(());
     }
     let read = Blob::fetch_files(&context.client, &content.namespace, &content.name).await;
-    if let Some(failure) = read.err().filter(|failure| failure.reason == "ContentUnreadable") {
+    if let Some(failure) = read.err().filter(|failure| failure.reason == Reason::ContentUnreadable) {
         tracing::warn!("{failure}; discarding it");
         for chunk in chunks.iter().rev() {
             context.contents.delete(chunk, DeleteParams::default()).await?;

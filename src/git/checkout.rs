@@ -10,7 +10,7 @@ use git2::{Oid, Tree};
 
 use super::Commit;
 use super::fetch::damaged;
-use crate::api::{Failure, Limits};
+use crate::api::{Failure, Limits, Reason};
 
 const DIRECTORY: i32 = 0o040_000;
 const SYMLINK: i32 = 0o120_000;
@@ -72,7 +72,10 @@ impl Commit {
         for entry in tree {
             let name = entry.name_bytes();
             let unsafe_name = |why: &dyn std::fmt::Display| {
-                Failure::lasting("UnsafePath", format!("cannot check out {:?}: {why}", String::from_utf8_lossy(name)))
+                Failure::lasting(
+                    Reason::UnsafePath,
+                    format!("cannot check out {:?}: {why}", String::from_utf8_lossy(name)),
+                )
             };
             if matches!(name, b"" | b"." | b"..") || name.contains(&b'/') {
                 return Err(unsafe_name(&"it would leave its directory"));

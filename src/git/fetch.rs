@@ -7,7 +7,7 @@ use git2::{Indexer, Oid, Repository};
 
 use super::protocol::Session;
 use super::{Error, Reference, Remote};
-use crate::api::{Failure, Limits};
+use crate::api::{Failure, Limits, Reason};
 
 /// A commit whose objects are on disk, until this is dropped.
 pub struct Commit {
@@ -21,7 +21,7 @@ pub struct Commit {
 
 #[expect(clippy::needless_pass_by_value, reason = "made for map_err")]
 pub(super) fn damaged(error: git2::Error) -> Failure {
-    Failure::passing("ProtocolError", format!("cannot read the fetched objects: {}", error.message()))
+    Failure::passing(Reason::ProtocolError, format!("cannot read the fetched objects: {}", error.message()))
 }
 
 /// Fetches what `reference` resolves to now, into a new directory under `scratch`.
@@ -66,7 +66,8 @@ fn index(mut pack: std::fs::File, id: &str, scratch: &Path) -> Result<Commit, Fa
     indexer.commit().map_err(damaged)?;
     let oid: Oid = id.parse().map_err(damaged)?;
     let commit = repository.find_commit(oid);
-    let commit = commit.map_err(|_| Failure::passing("RefNotFound", format!("the repository has no commit {id}")))?;
+    let commit =
+        commit.map_err(|_| Failure::passing(Reason::RefNotFound, format!("the repository has no commit {id}")))?;
     let text = |bytes: &[u8]| crate::api::condition::clip(&String::from_utf8_lossy(bytes), 200);
     let (author, subject) = (text(commit.author().name_bytes()), text(commit.summary_bytes().unwrap_or_default()));
     drop(commit);

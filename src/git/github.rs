@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::http::{self, Trust};
 use super::{Error, Url};
+use crate::api::Reason;
 
 /// A token lasts an hour.
 const REUSE: Duration = Duration::from_mins(45);
@@ -53,7 +54,7 @@ impl App {
         let installation: u64 = self
             .installation
             .parse()
-            .map_err(|_| Error::new("InvalidSecret", "github_app_installation_id is not a number"))?;
+            .map_err(|_| Error::new(Reason::InvalidSecret, "github_app_installation_id is not a number"))?;
         let response = http::client(trust)?
             .post(format!("{api}/app/installations/{installation}/access_tokens"))
             .bearer_auth(self.assertion()?)
@@ -68,7 +69,7 @@ impl App {
 
     /// The JSON Web Token that proves who the App is.
     fn assertion(&self) -> Result<String, Error> {
-        let invalid = || Error::new("InvalidSecret", "github_app_private_key is not an RSA key in PEM form");
+        let invalid = || Error::new(Reason::InvalidSecret, "github_app_private_key is not an RSA key in PEM form");
         let key = match PrivateKeyDer::from_pem_slice(self.private_key.as_bytes()) {
             Ok(PrivateKeyDer::Pkcs1(der)) => RsaKeyPair::from_der(der.secret_pkcs1_der()),
             Ok(other) => RsaKeyPair::from_pkcs8(other.secret_der()),

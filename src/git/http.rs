@@ -12,7 +12,7 @@ pub use super::tls::CA_VARIABLE;
 #[cfg(all(test, feature = "cluster-tests"))]
 pub use super::tls::provider;
 use super::{Error, Url, tls};
-use crate::api::{Failure, Limits, MIB};
+use crate::api::{Failure, Limits, MIB, Reason};
 use crate::runtime::root_cause;
 
 /// Some hosts serve the smart protocol only to agents that call themselves git.
@@ -56,7 +56,7 @@ impl From<reqwest::Error> for Error {
         // The URL may hold a signed query.
         let cause = root_cause(&error.without_url());
         if timed_out {
-            Self::new("Timeout", "the server did not answer in time")
+            Self::new(Reason::Timeout, "the server did not answer in time")
         } else if let Some((_, why)) = cause.split_once("invalid peer certificate: ") {
             let hint = if why.contains("UnknownIssuer") || why.contains("CaUsedAsEndEntity") {
                 "; give its CA in caBundle"
@@ -65,9 +65,9 @@ impl From<reqwest::Error> for Error {
             };
             // Some causes print the current time, which would change the message at every poll.
             let why = why.split(": verification time").next().unwrap_or(why);
-            Self::new("CertificateInvalid", format!("the server's TLS certificate is not trusted ({why}){hint}"))
+            Self::new(Reason::CertificateInvalid, format!("the server's TLS certificate is not trusted ({why}){hint}"))
         } else {
-            Self::new("RemoteUnreachable", format!("cannot reach the server: {cause}"))
+            Self::new(Reason::RemoteUnreachable, format!("cannot reach the server: {cause}"))
         }
     }
 }
@@ -86,7 +86,8 @@ pub(super) async fn get<'a>(
     mut login: Option<&'a (String, String)>,
     headers: HeaderMap,
 ) -> Result<(Response, Option<&'a (String, String)>), Error> {
-    let mut current = ::url::Url::parse(address).map_err(|error| Failure::lasting("InvalidURL", error.to_string()))?;
+    let mut current =
+        ::url::Url::parse(address).map_err(|error| Failure::lasting(Reason::InvalidURL, error.to_string()))?;
     let first = Url::parse(address)?;
     for _ in 0..=MAX_REDIRECTS {
         let response = with_login(client.get(current.clone()), login).headers(headers.clone()).send().await?;
@@ -109,16 +110,16 @@ pub(super) fn accepted(response: Response, logged_in: bool) -> Result<Response, 
     let (reason, what) = match status {
         StatusCode::OK | StatusCode::CREATED => return Ok(response),
         _ if status == StatusCode::TOO_MANY_REQUESTS || retry_after.is_some() => {
-            ("RateLimited", "the server asks for a pause")
+            (Reason::RateLimited, "the server asks for a pause")
         }
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN if logged_in => {
-            ("AuthenticationFailed", "the server refused the credentials")
+            (Reason::AuthenticationFailed, "the server refused the credentials")
         }
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-            ("AuthenticationFailed", "the server wants credentials, and there are none for its host")
+            (Reason::AuthenticationFailed, "the server wants credentials, and there are none for its host")
         }
-        StatusCode::NOT_FOUND | StatusCode::GONE => ("RepositoryNotFound", "it does not exist, or is private"),
-        _ => ("RemoteUnreachable", "the server answered with an error"),
+        StatusCode::NOT_FOUND | StatusCode::GONE => (Reason::RepositoryNotFound, "it does not exist, or is private"),
+        _ => (Reason::RemoteUnreachable, "the server answered with an error"),
     };
     Err(Error { retry_after, ..Error::new(reason, format!("{what} (HTTP {})", status.as_u16())) })
 }

@@ -31,7 +31,7 @@ pub use worktree::Worktree;
 
 use std::time::Duration;
 
-use crate::api::Failure;
+use crate::api::{Failure, Reason};
 
 /// A failure to talk to a server. Its message holds no credential.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,12 +42,12 @@ pub struct Error {
 }
 
 impl Error {
-    fn new(reason: &str, message: impl AsRef<str>) -> Self {
+    fn new(reason: Reason, message: impl AsRef<str>) -> Self {
         Failure::passing(reason, message).into()
     }
 
     fn protocol(message: impl AsRef<str>) -> Self {
-        Self::new("ProtocolError", message)
+        Self::new(Reason::ProtocolError, message)
     }
 }
 
@@ -65,7 +65,7 @@ impl From<Error> for Failure {
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self::new("RemoteUnreachable", crate::runtime::root_cause(&error))
+        Self::new(Reason::RemoteUnreachable, crate::runtime::root_cause(&error))
     }
 }
 

@@ -3,6 +3,7 @@
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::Error;
+use crate::api::Reason;
 
 pub const FLUSH: &str = "0000";
 pub const DELIMITER: &str = "0001";
@@ -20,7 +21,9 @@ pub fn line(text: &str) -> String {
 
 pub async fn read(reader: &mut (impl AsyncRead + Unpin)) -> Result<Packet, Error> {
     let ended = |error: std::io::Error| match error.kind() {
-        std::io::ErrorKind::UnexpectedEof => Error::new("RemoteUnreachable", "the server closed the connection early"),
+        std::io::ErrorKind::UnexpectedEof => {
+            Error::new(Reason::RemoteUnreachable, "the server closed the connection early")
+        }
         _ => error.into(),
     };
     let mut header = [0; 4];

@@ -11,7 +11,7 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use super::pkt::{self, DELIMITER, FLUSH, Packet, line};
 use super::url::Scheme;
 use super::{Error, Remote, http, is_commit_id, ssh, tcp};
-use crate::api::{Failure, Limits};
+use crate::api::{Failure, Limits, Reason};
 
 const MAX_REF_BYTES: usize = 32 << 20;
 const MAX_CAPABILITIES: usize = 256;
@@ -106,7 +106,9 @@ impl Session {
             session.capabilities.truncate(MAX_CAPABILITIES);
         }
         if session.offers("object-format=sha256") {
-            return Err(Failure::lasting("UnsupportedRepository", "SHA-256 repositories are not supported").into());
+            return Err(
+                Failure::lasting(Reason::UnsupportedRepository, "SHA-256 repositories are not supported").into()
+            );
         }
         Ok(session)
     }

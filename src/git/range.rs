@@ -2,7 +2,7 @@
 
 use semver::{Prerelease, Version};
 
-use crate::api::Failure;
+use crate::api::{Failure, Reason};
 
 /// Alternatives, each a list of bounds that must all hold.
 pub struct Range(Vec<Vec<Bound>>);
@@ -38,7 +38,7 @@ impl Range {
         let alternatives = text.split("||").map(bounds).collect::<Option<_>>();
         alternatives
             .map(Self)
-            .ok_or_else(|| Failure::lasting("InvalidSpec", format!("{text:?} is not a version range")))
+            .ok_or_else(|| Failure::lasting(Reason::InvalidSpec, format!("{text:?} is not a version range")))
     }
 
     /// A pre-release is in a range only where the range itself names one.

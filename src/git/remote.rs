@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::http::Trust;
 use super::{Error, Url, github};
-use crate::api::{Failure, Source};
+use crate::api::{Failure, Reason, Source};
 
 pub type SecretData = BTreeMap<String, Vec<u8>>;
 
@@ -50,7 +50,10 @@ impl Credentials {
         };
         if credentials == Self::default() {
             let wanted = "username and password, ssh-privatekey, or github_app_id";
-            return Err(Failure::passing("InvalidSecret", format!("the git Secret has none of the keys {wanted}")));
+            return Err(Failure::passing(
+                Reason::InvalidSecret,
+                format!("the git Secret has none of the keys {wanted}"),
+            ));
         }
         Ok(credentials)
     }
@@ -66,8 +69,9 @@ pub struct Remote {
 impl Remote {
     pub fn new(source: &Source, credentials: Credentials) -> Result<Self, Failure> {
         let packed: String = source.ca_bundle.split_whitespace().collect();
-        let ca_bundle =
-            BASE64_STANDARD.decode(packed).map_err(|_| Failure::lasting("InvalidSpec", "caBundle is not base64"))?;
+        let ca_bundle = BASE64_STANDARD
+            .decode(packed)
+            .map_err(|_| Failure::lasting(Reason::InvalidSpec, "caBundle is not base64"))?;
         Ok(Self { url: Url::parse(&source.repo)?, credentials, trust: Trust { ca_bundle, insecure: source.insecure } })
     }
 
@@ -109,6 +113,6 @@ mod tests {
     fn a_lone_token_is_the_user_name_and_line_ends_are_dropped() {
         assert_eq!(basic(&[("password", "\u{feff}token\r\n")]), Ok(Some(("token".into(), String::new()))));
         assert_eq!(basic(&[("username", "u\n"), ("password", " p ")]), Ok(Some(("u".into(), " p ".into()))));
-        assert_eq!(basic(&[("token", "x")]).unwrap_err().reason, "InvalidSecret");
+        assert_eq!(basic(&[("token", "x")]).unwrap_err().reason, Reason::InvalidSecret);
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::protocol::{Ref, Refs, Session};
 use super::range::{Range, parse_version};
 use super::{Error, Remote, is_commit_id};
-use crate::api::{Failure, Source};
+use crate::api::{Failure, Reason, Source};
 
 const TAGS: &str = "refs/tags/";
 const HEADS: &str = "refs/heads/";
@@ -72,7 +72,7 @@ impl Reference {
                 Self::Any(name) => format!("no branch or tag {name:?}"),
                 Self::Head | Self::Commit(_) => "no default branch; push a commit, or set spec.branch".into(),
             };
-            Failure::passing("RefNotFound", format!("the repository has {missing}"))
+            Failure::passing(Reason::RefNotFound, format!("the repository has {missing}"))
         })
     }
 
@@ -95,6 +95,7 @@ pub async fn list_refs(remote: &Remote, prefixes: &[String], deadline: Duration)
         session.close().await;
         Ok(refs)
     };
-    let late = |_| Err(Error::new("Timeout", format!("the server did not answer within {} s", deadline.as_secs())));
+    let late =
+        |_| Err(Error::new(Reason::Timeout, format!("the server did not answer within {} s", deadline.as_secs())));
     tokio::time::timeout(deadline, list).await.unwrap_or_else(late).map_err(|error| remote.explain(error))
 }

@@ -9,6 +9,7 @@ use russh::{ChannelMsg, ChannelReadHalf};
 
 use super::protocol::{Reader, Writer};
 use super::{Error, Remote, http, known_hosts, tcp};
+use crate::api::Reason;
 
 /// The installation's known_hosts text.
 pub const KNOWN_HOSTS_VARIABLE: &str = "TOWLINE_KNOWN_HOSTS";
@@ -22,7 +23,7 @@ struct HostCheck {
 impl HostCheck {
     fn mismatch(&self, found: &str) -> Error {
         Error::new(
-            "HostKeyMismatch",
+            Reason::HostKeyMismatch,
             format!("the server's host key ({found}) is not the one listed for {} in known_hosts", self.entry),
         )
     }
@@ -48,20 +49,23 @@ impl Handler for HostCheck {
 
 impl From<russh::Error> for Error {
     fn from(error: russh::Error) -> Self {
-        Self::new("RemoteUnreachable", format!("SSH failed: {error}"))
+        Self::new(Reason::RemoteUnreachable, format!("SSH failed: {error}"))
     }
 }
 
 fn private_key(text: &str) -> Result<PrivateKey, Error> {
     if text.is_empty() {
-        return Err(Error::new("AuthenticationFailed", "SSH needs a Secret with an ssh-privatekey for this host"));
+        return Err(Error::new(
+            Reason::AuthenticationFailed,
+            "SSH needs a Secret with an ssh-privatekey for this host",
+        ));
     }
     let tidy = text.trim().lines().map(str::trim).collect::<Vec<_>>().join("\n") + "\n";
     russh::keys::decode_secret_key(&tidy, None).map_err(|error| match error {
         russh::keys::Error::KeyIsEncrypted => {
-            Error::new("InvalidSecret", "ssh-privatekey has a passphrase; use a key without one")
+            Error::new(Reason::InvalidSecret, "ssh-privatekey has a passphrase; use a key without one")
         }
-        _ => Error::new("InvalidSecret", "ssh-privatekey is not a private key in OpenSSH or PEM form"),
+        _ => Error::new(Reason::InvalidSecret, "ssh-privatekey is not a private key in OpenSSH or PEM form"),
     })
 }
 
@@ -78,7 +82,10 @@ fn host_check(remote: &Remote) -> Result<HostCheck, Error> {
     };
     let keys = known_hosts::keys_for(&list, &entry);
     if keys.is_empty() {
-        return Err(Error::new("UnknownHostKey", format!("no host key is listed for {entry}; add it to {place}")));
+        return Err(Error::new(
+            Reason::UnknownHostKey,
+            format!("no host key is listed for {entry}; add it to {place}"),
+        ));
     }
     Ok(HostCheck { entry, keys })
 }
@@ -103,7 +110,10 @@ async fn log_in(remote: &Remote) -> Result<Handle<HostCheck>, Error> {
     };
     let user = if remote.url.user.is_empty() { "git" } else { &remote.url.user };
     if !session.authenticate_publickey(user, PrivateKeyWithHashAlg::new(Arc::new(key), hash)).await?.success() {
-        return Err(Error::new("AuthenticationFailed", format!("the server refused the SSH key for user {user}")));
+        return Err(Error::new(
+            Reason::AuthenticationFailed,
+            format!("the server refused the SSH key for user {user}"),
+        ));
     }
     Ok(session)
 }
@@ -115,7 +125,7 @@ pub async fn upload_pack(remote: &Remote) -> Result<(Reader, Writer), Error> {
     let path = remote.url.decoded_path();
     let path = if path.starts_with("/~") { &path[1..] } else { &path };
     if path.starts_with('-') {
-        return Err(Error::new("InvalidURL", "the path must not start with a dash"));
+        return Err(Error::new(Reason::InvalidURL, "the path must not start with a dash"));
     }
     // The server hands this to a shell.
     channel.exec(false, format!("git-upload-pack '{}'", path.replace('\'', r"'\''").replace('!', r"'\!'"))).await?;

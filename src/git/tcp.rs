@@ -5,6 +5,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::{Error, Url};
+use crate::api::Reason;
 
 const MAX_PROXY_REPLY: usize = 8192;
 
@@ -14,7 +15,7 @@ pub async fn connect(url: &Url) -> Result<TcpStream, Error> {
     let Some(proxy) = proxy else { return open(url.bare_host(), url.port, "the server").await };
     if proxy.uri().scheme_str() != Some("http") {
         return Err(Error::new(
-            "RemoteUnreachable",
+            Reason::RemoteUnreachable,
             "SSH goes only through an http:// proxy; list this host in NO_PROXY",
         ));
     }
@@ -33,15 +34,17 @@ pub async fn connect(url: &Url) -> Result<TcpStream, Error> {
     }
     match String::from_utf8_lossy(&reply).split_whitespace().nth(1) {
         Some("200") => Ok(stream),
-        code => {
-            Err(Error::new("RemoteUnreachable", format!("the proxy refused to connect (HTTP {})", code.unwrap_or("?"))))
-        }
+        code => Err(Error::new(
+            Reason::RemoteUnreachable,
+            format!("the proxy refused to connect (HTTP {})", code.unwrap_or("?")),
+        )),
     }
 }
 
 async fn open(host: &str, port: u16, what: &str) -> Result<TcpStream, Error> {
     let stream = TcpStream::connect((host, port)).await;
-    let stream = stream.map_err(|error| Error::new("RemoteUnreachable", format!("cannot reach {what}: {error}")))?;
+    let stream =
+        stream.map_err(|error| Error::new(Reason::RemoteUnreachable, format!("cannot reach {what}: {error}")))?;
     stream.set_nodelay(true)?;
     Ok(stream)
 }

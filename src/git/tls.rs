@@ -11,7 +11,7 @@ use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
 use super::http::Trust;
-use crate::api::Failure;
+use crate::api::{Failure, Reason};
 
 /// PEM text that the installation trusts everywhere, such as a proxy's CA.
 pub const CA_VARIABLE: &str = "TOWLINE_CA_BUNDLE";
@@ -31,7 +31,7 @@ fn certificates(pem: &[u8]) -> Vec<CertificateDer<'static>> {
 pub fn config(trust: &Trust) -> Result<ClientConfig, Failure> {
     let mut listed = certificates(&trust.ca_bundle);
     if listed.is_empty() && !trust.ca_bundle.is_empty() {
-        return Err(Failure::lasting("InvalidSpec", "the CA bundle holds no PEM certificate"));
+        return Err(Failure::lasting(Reason::InvalidSpec, "the CA bundle holds no PEM certificate"));
     }
     listed.extend(certificates(std::env::var(CA_VARIABLE).unwrap_or_default().as_bytes()));
     let mut roots = RootCertStore::empty();
@@ -40,7 +40,7 @@ pub fn config(trust: &Trust) -> Result<ClientConfig, Failure> {
     let verifier =
         Verifier { roots, listed, insecure: trust.insecure, algorithms: provider.signature_verification_algorithms };
     let builder = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();
-    let builder = builder.map_err(|error| Failure::lasting("InvalidSpec", error.to_string()))?;
+    let builder = builder.map_err(|error| Failure::lasting(Reason::InvalidSpec, error.to_string()))?;
     Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
 }
 

@@ -2,7 +2,7 @@
 
 use percent_encoding::percent_decode_str;
 
-use crate::api::Failure;
+use crate::api::{Failure, Reason};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scheme {
@@ -47,7 +47,7 @@ fn split_host(text: &str) -> Option<(&str, &str)> {
 
 impl Url {
     pub fn parse(text: &str) -> Result<Self, Failure> {
-        let invalid = |why: &str| Failure::lasting("InvalidURL", format!("the repository URL {why}"));
+        let invalid = |why: &str| Failure::lasting(Reason::InvalidURL, format!("the repository URL {why}"));
         if holds_control(text) {
             return Err(invalid("holds a control character"));
         }
@@ -114,12 +114,12 @@ impl Url {
             if part != ".." {
                 parts.push(part);
             } else if parts.pop().is_none() {
-                return Err(Failure::lasting("InvalidURL", "a relative URL climbs above its host"));
+                return Err(Failure::lasting(Reason::InvalidURL, "a relative URL climbs above its host"));
             }
         }
         let path = format!("{root}{}", parts.join("/"));
         if path.starts_with('-') || holds_control(&path) {
-            return Err(Failure::lasting("InvalidURL", "a relative URL is malformed"));
+            return Err(Failure::lasting(Reason::InvalidURL, "a relative URL is malformed"));
         }
         Ok(Self { path, ..self.clone() })
     }
@@ -172,7 +172,7 @@ mod tests {
     fn a_host_is_a_host_and_no_control_character_hides_in_a_path() {
         assert_eq!(url("git@[::1]:team/shop").authority(), "[::1]:22");
         for bad in ["git@a@git.test:shop", "git@git test:shop", "git://git.test/shop%00host=other"] {
-            assert_eq!(Url::parse(bad).unwrap_err().reason, "InvalidURL", "{bad}");
+            assert_eq!(Url::parse(bad).unwrap_err().reason, Reason::InvalidURL, "{bad}");
         }
         assert!(url("git://git.test/shop").join("../%0aother").is_err());
     }

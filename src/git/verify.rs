@@ -5,7 +5,7 @@ use pgp::packet::{Signature, SignatureType};
 use russh::keys::ssh_key::{PublicKey, SshSig};
 
 use super::{Commit, SecretData, secret_text};
-use crate::api::{Failure, short};
+use crate::api::{Failure, Reason, short};
 
 const PGP_HEADER: &str = "-----BEGIN PGP PUBLIC KEY BLOCK-----";
 
@@ -34,7 +34,7 @@ impl Keyring {
             if ring.ssh.len() + ring.pgp.len() == before {
                 let problem =
                     format!("the key {name:?} of the verify Secret holds no SSH or armoured OpenPGP public key");
-                return Err(Failure::lasting("InvalidSecret", problem));
+                return Err(Failure::lasting(Reason::InvalidSecret, problem));
             }
         }
         Ok(ring)
@@ -60,5 +60,5 @@ pub fn verify(commit: &Commit, keys: &SecretData) -> Result<(), Failure> {
         Ok(_) => "is not signed by any key in spec.verify.secretName",
         Err(_) => "is not signed",
     };
-    Err(Failure::lasting("SignatureRefused", format!("commit {} {problem}", short(&commit.id))))
+    Err(Failure::lasting(Reason::SignatureRefused, format!("commit {} {problem}", short(&commit.id))))
 }

@@ -9,7 +9,7 @@ use kube::{Api, Client};
 use super::handover::{self, Cloned, Line};
 use super::{Task, mounted_secret};
 use crate::api::request::{HELM_SECRET_DIRECTORY, Request, STORED_DIGITS};
-use crate::api::{Failure, Snapshot, SnapshotSpec};
+use crate::api::{Failure, Reason, Snapshot, SnapshotSpec};
 use crate::bundle::content::Blob;
 use crate::bundle::{self, ChartAccess, Checkout, Reading};
 use crate::runtime::{Kind, code, describe, retry};
@@ -24,7 +24,7 @@ pub async fn apply(task: Task) -> Result<(), Failure> {
     // The proxy in the environment is meant for repositories.
     let mut config = kube::Config::incluster().map_err(std::io::Error::other)?;
     config.proxy_url = None;
-    let client = Client::try_from(config).map_err(|error| Failure::passing("APIError", describe(&error)))?;
+    let client = Client::try_from(config).map_err(|error| Failure::passing(Reason::APIError, describe(&error)))?;
     let Cloned { commit, author, subject, checkout } = line.receive().await?;
     let reading = match checkout {
         Ok(unfetched) => read(request.clone(), unfetched, line).await?,
@@ -50,7 +50,7 @@ pub async fn apply(task: Task) -> Result<(), Failure> {
     if crate::api::to_json(&spec).to_string().len() > MAX_SNAPSHOT_BYTES {
         let problem =
             format!("{} bundles are too many for one Snapshot; split them over several GitRepos", spec.bundles.len());
-        (spec.error, spec.bundles) = (Some(Failure::lasting("LimitExceeded", problem)), Vec::new());
+        (spec.error, spec.bundles) = (Some(Failure::lasting(Reason::LimitExceeded, problem)), Vec::new());
     }
     report(&spec);
     let is_new = |blob: &&Blob| !request.stored.iter().any(|stored| blob.name[..STORED_DIGITS] == *stored);
@@ -83,13 +83,13 @@ async fn read(request: Request, unfetched: Vec<String>, mut line: Line) -> Resul
             Err(failure) => Reading { error: Some(failure), ..Reading::default() },
         }
     });
-    reading.await.map_err(|_| Failure::passing("InternalError", "reading the commit panicked; see the Job's log"))
+    reading.await.map_err(|_| Failure::passing(Reason::InternalError, "reading the commit panicked; see the Job's log"))
 }
 
 fn report(spec: &SnapshotSpec) {
     spec.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     for failure in spec.error.iter().chain(spec.bundles.iter().filter_map(|bundle| bundle.error.as_ref())) {
-        tracing::error!(reason = failure.reason, "{failure}");
+        tracing::error!(reason = failure.reason.as_str(), "{failure}");
     }
     tracing::info!(bundles = spec.bundles.len(), "read the commit");
 }
@@ -122,7 +122,7 @@ async fn create<K: Kind<Scope = kube::core::NamespaceResourceScope>>(
             }
             _ => {
                 return Err(Failure::passing(
-                    "APIError",
+                    Reason::APIError,
                     format!("cannot create a {}: {}", K::kind(&()), describe(&error)),
                 ));
             }

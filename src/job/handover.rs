@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
-use crate::api::Failure;
 use crate::api::request::WORK_DIRECTORY;
+use crate::api::{Failure, Reason};
 
 pub fn checkout_directory() -> PathBuf {
     Path::new(WORK_DIRECTORY).join("checkout")
@@ -38,7 +38,7 @@ fn socket() -> PathBuf {
 }
 
 pub fn peer_died(peer: &str) -> Failure {
-    Failure::passing("PeerDied", format!("the {peer} container ended early"))
+    Failure::passing(Reason::PeerDied, format!("the {peer} container ended early"))
 }
 
 /// The socket gets its name only once it listens, so a refused connection means that `clone` is dead.

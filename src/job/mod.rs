@@ -12,8 +12,8 @@ use std::path::Path;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::Instrument;
 
-use crate::api::Failure;
 use crate::api::request::{REQUEST_DIRECTORY, Request};
+use crate::api::{Failure, Reason};
 use crate::git::SecretData;
 
 const TERMINATION_LOG: &str = "/dev/termination-log";
@@ -36,11 +36,11 @@ pub async fn run<F: Future<Output = Result<(), Failure>>>(work: impl FnOnce(Task
         let mut terminate = signal(SignalKind::terminate())?;
         tokio::select! {
             result = work(task).instrument(span) => result,
-            _ = terminate.recv() => Err(Failure::passing("Terminated", "the pod was told to stop")),
+            _ = terminate.recv() => Err(Failure::passing(Reason::Terminated, "the pod was told to stop")),
         }
     };
     let Err(failure) = attempt.await else { return true };
-    tracing::error!(reason = failure.reason, "{failure}");
+    tracing::error!(reason = failure.reason.as_str(), "{failure}");
     let brief = Failure { message: crate::api::condition::clip(&failure.message, 1500), ..failure };
     let _ = std::fs::write(TERMINATION_LOG, crate::api::to_json(&brief).to_string());
     false

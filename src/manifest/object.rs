@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Document, remove_at, text_at};
-use crate::api::{Failure, ObjectId};
+use crate::api::{Failure, ObjectId, Reason};
 
 const SERVER_FIELDS: [&str; 8] = [
     "/metadata/uid",
@@ -63,7 +63,7 @@ fn collect(
     objects: &mut Vec<Object>,
     warnings: &mut Vec<String>,
 ) -> Result<(), Failure> {
-    let invalid = |problem: String| Err(Failure::lasting("InvalidManifest", problem));
+    let invalid = |problem: String| Err(Failure::lasting(Reason::InvalidManifest, problem));
     if let Some(field) = ["apiVersion", "kind"].iter().find(|field| value[field].as_str().is_none_or(str::is_empty)) {
         return invalid(format!("the manifest has no {field}; if it is no manifest, list the file in .fleetignore"));
     }

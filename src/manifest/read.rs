@@ -8,7 +8,7 @@ use libyaml_safer::{Event, EventData, Parser, ScalarStyle};
 use serde_json::{Map, Value};
 
 use super::scalar;
-use crate::api::{Failure, Limits};
+use crate::api::{Failure, Limits, Reason};
 
 /// What a value costs in memory beside its text, for the alias limit.
 const NODE_BYTES: u64 = 64;
@@ -22,7 +22,7 @@ pub struct Document {
 }
 
 fn invalid(file: &str, line: usize, problem: impl std::fmt::Display) -> Failure {
-    Failure::lasting("InvalidYAML", format!("{file}:{line}: {problem}"))
+    Failure::lasting(Reason::InvalidYAML, format!("{file}:{line}: {problem}"))
 }
 
 /// Decodes UTF-8, or UTF-16 that has a byte order mark.

@@ -112,7 +112,7 @@ fn set_condition(conditions: &mut Vec<Condition>, kind: &str, verdict: &Verdict,
     let condition = Condition {
         type_: kind.to_owned(),
         status: verdict.status_text().to_owned(),
-        reason: verdict.reason.clone(),
+        reason: verdict.reason.to_string(),
         message: verdict.message.clone(),
         observed_generation: generation,
         last_transition_time: unflipped.map_or_else(now, |old| old.last_transition_time.clone()),

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::record::Record;
 use crate::agent::pass::Pass;
 use crate::agent::session::{Place, Session, about};
-use crate::api::{Entry, Failure};
+use crate::api::{Entry, Failure, Reason};
 use crate::bundle::naming::release_name;
 use crate::manifest::text_at;
 
@@ -44,7 +44,7 @@ impl Pass<'_> {
             match Record::history(&self.session, spec.options.home(), &release_name(&spec.bundle, &spec.options)).await
             {
                 // An account that cannot read Secrets cannot have made a release.
-                Err(failure) if failure.reason == "Forbidden" => return Ok(None),
+                Err(failure) if failure.reason == Reason::Forbidden => return Ok(None),
                 other => other?,
             };
         let Some(last) = history.last() else { return Ok(None) };

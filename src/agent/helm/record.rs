@@ -8,7 +8,7 @@ use tokio::task::spawn_blocking;
 
 use crate::agent::session::{Place, Session, about};
 use crate::api::names::MANAGED_LABEL;
-use crate::api::{Entry, Failure, Limits, MIB};
+use crate::api::{Entry, Failure, Limits, MIB, Reason};
 use crate::manifest::{Object, documents, objects_in, text_at};
 
 const MAX_RECORD: u64 = 128 * MIB;
@@ -67,7 +67,7 @@ impl Record {
         let Some(mut secret) = session.get(&place).await.map_err(about(&place))? else { return Ok(None) };
         let data = text_at(&secret, "/data/release").to_owned();
         let release = spawn_blocking(move || decode(&data)).await?.ok_or_else(|| {
-            Failure::passing("ReleaseUnreadable", format!("{} is no Helm release record", place.id()))
+            Failure::passing(Reason::ReleaseUnreadable, format!("{} is no Helm release record", place.id()))
         })?;
         Ok(Some(Self { place, metadata: secret["metadata"].take(), release }))
     }

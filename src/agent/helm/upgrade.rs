@@ -15,7 +15,7 @@ use crate::agent::pass::Pass;
 use crate::agent::prepare::{Target, check_namespace, place_in_namespace};
 use crate::agent::session::{about, failure};
 use crate::api::names::MANAGED_LABEL;
-use crate::api::{DeploymentSpec, Entry, Failure, MIB, ObjectId};
+use crate::api::{DeploymentSpec, Entry, Failure, MIB, ObjectId, Reason};
 use crate::bundle::content::Payload;
 use crate::bundle::naming::release_name;
 use crate::bundle::program::Program;
@@ -56,12 +56,12 @@ pub(super) fn classify(failure: Failure, has_begun: bool) -> Failure {
     let says = |signs: &[&str]| signs.iter().any(|sign| failure.message.contains(sign));
     let is_passing = failure.retry
         || says(&["connection re", "unreachable", "i/o timeout", "EOF", "Internal error", "the server ", "etcdserver"]);
-    match (failure.reason.as_str(), has_begun) {
-        ("RenderFailed", false) if says(&["is forbidden"]) => {
-            Failure { reason: "Forbidden".into(), retry: true, ..failure }
+    match (&failure.reason, has_begun) {
+        (Reason::RenderFailed, false) if says(&["is forbidden"]) => {
+            Failure { reason: Reason::Forbidden, retry: true, ..failure }
         }
-        ("RenderFailed", true) => {
-            Failure { reason: "ReleaseFailed".into(), retry: is_passing || says(&["is forbidden"]), ..failure }
+        (Reason::RenderFailed, true) => {
+            Failure { reason: Reason::ReleaseFailed, retry: is_passing || says(&["is forbidden"]), ..failure }
         }
         _ => Failure { retry: is_passing, ..failure },
     }
@@ -147,7 +147,7 @@ impl Pass<'_> {
             tokio::select! {
                 result = &mut run => {
                     result.map_err(|failure| classify(failure, targets.is_some()))?;
-                    return targets.ok_or_else(|| Failure::passing("ReleaseFailed", "Helm did not call its post-renderer"));
+                    return targets.ok_or_else(|| Failure::passing(Reason::ReleaseFailed, "Helm did not call its post-renderer"));
                 }
                 () = tokio::time::sleep(std::time::Duration::from_secs(limits.render_seconds)), if targets.is_none() => {
                     return Err(crate::api::Limits::exceeded("the time that the chart takes to render", "renderSeconds", limits.render_seconds));
@@ -212,7 +212,7 @@ impl Pass<'_> {
         let history = Record::history(&session, &release.namespace, &release.name).await?;
         let trials = match applier.try_all(&mut targets.iter_mut().collect::<Vec<_>>()).await {
             // A hook may be there to clear the way.
-            Err(failure) if has_early_hooks && !history.is_empty() && failure.reason == "ImmutableField" => {
+            Err(failure) if has_early_hooks && !history.is_empty() && failure.reason == Reason::ImmutableField => {
                 vec![Trial::default(); targets.len()]
             }
             other => other?,
@@ -276,7 +276,7 @@ impl Pass<'_> {
             let live = self.session.get(&target.place).await.map_err(about(&target.place))?;
             if live.is_some_and(|live| live["metadata"]["annotations"][super::RELEASE_ANNOTATION] != *release.name) {
                 let problem = "it exists and is no part of this release; set helm.takeOwnership to take it over";
-                return Err(target.blame(Failure::passing("ObjectExists", problem)));
+                return Err(target.blame(Failure::passing(Reason::ObjectExists, problem)));
             }
         }
         Ok(())

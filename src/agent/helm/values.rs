@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use crate::agent::pass::Pass;
 use crate::agent::session::{Place, Session, about};
 use crate::agent::watches::Mark;
-use crate::api::{Failure, KeyRef, Limits, Options, digest};
+use crate::api::{Failure, KeyRef, Limits, Options, Reason, digest};
 use crate::bundle::values::as_map;
 use crate::manifest::{deep_merge, single, text_at};
 
@@ -47,8 +47,9 @@ async fn read_values_from(
 ) -> Result<Vec<(Map<String, Value>, u64)>, Failure> {
     let mut layers = Vec::new();
     for (place, key) in sources(options) {
-        let (id, missing) =
-            (place.id(), |what: &str| Failure::passing("ValuesNotFound", format!("valuesFrom: {} {what}", place.id())));
+        let (id, missing) = (place.id(), |what: &str| {
+            Failure::passing(Reason::ValuesNotFound, format!("valuesFrom: {} {what}", place.id()))
+        });
         let live = session.get(&place).await.map_err(about(&place))?.ok_or_else(|| missing("does not exist"))?;
         let (plain, encoded) = if id.kind == "Secret" {
             (None, &live["data"][&key])

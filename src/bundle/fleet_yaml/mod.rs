@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::api::{Dependency, Failure, Labels, Limits, Options, RolloutStrategy, Target, Variant, is_default};
+use crate::api::{Dependency, Failure, Labels, Limits, Options, Reason, RolloutStrategy, Target, Variant, is_default};
 use crate::manifest::{deep_merge, list_at, single};
 
 /// The keys that only the top level has.
@@ -176,7 +176,10 @@ pub fn parse(file: &str, bytes: &[u8], limits: &Limits, warnings: &mut Vec<Strin
             Err(error) => problems.push(error.to_string()),
         }
     }
-    Err(problems.iter().map(|problem| Failure::lasting("InvalidFleetYAML", format!("{file}: {problem}"))).collect())
+    Err(problems
+        .iter()
+        .map(|problem| Failure::lasting(Reason::InvalidFleetYAML, format!("{file}: {problem}")))
+        .collect())
 }
 
 fn typed(value: &Value) -> serde_json::Result<FleetYaml> {

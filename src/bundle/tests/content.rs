@@ -1,6 +1,7 @@
 //! The storage format.
 
 use super::*;
+use crate::api::Reason;
 use crate::bundle::Files;
 use crate::bundle::content::Blob;
 use crate::testing::from_json;
@@ -42,10 +43,7 @@ fn a_big_archive_is_chunked_and_any_damage_is_noticed() {
     assert_ne!(Blob::pack("another GitRepo", &files).unwrap().name, blob.name);
     let mut swapped = chunks.clone();
     swapped.swap(1, 2);
-    assert_eq!(
-        [open(&swapped), open(&chunks[..3])],
-        [Err("ContentUnreadable".into()), Err("ContentUnreadable".into())]
-    );
+    assert_eq!([open(&swapped), open(&chunks[..3])], [Err(Reason::ContentUnreadable), Err(Reason::ContentUnreadable)]);
     swapped[0].format = 2;
-    assert_eq!(open(&swapped), Err("UnknownFormat".into()));
+    assert_eq!(open(&swapped), Err(Reason::UnknownFormat));
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use kube::ResourceExt;
 
 use crate::api::names::BUNDLE_LABEL;
-use crate::api::{Bundle, Dependency, Failure, Labels, State};
+use crate::api::{Bundle, Dependency, Failure, Labels, Reason, State};
 use crate::controller::Context;
 use crate::runtime::Key;
 
@@ -77,7 +77,7 @@ impl Graph {
             for next in self.edges(way.last()?) {
                 if next == start {
                     return Some(Failure::lasting(
-                        "DependencyCycle",
+                        Reason::DependencyCycle,
                         format!("dependsOn forms a cycle: {} -> {start}", way.join(" -> ")),
                     ));
                 }
@@ -111,6 +111,9 @@ impl Graph {
                 .find(|(_, state)| !accepted.contains(state))
                 .map(|(name, state)| format!("waits for bundle {name}, which is {state:?}"))
         };
-        dependencies(bundle).iter().find_map(unmet).map(|message| Failure::passing("WaitingForDependency", message))
+        dependencies(bundle)
+            .iter()
+            .find_map(unmet)
+            .map(|message| Failure::passing(Reason::WaitingForDependency, message))
     }
 }

@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use super::depends::Graph;
 use super::sites::{Site, sites};
 use super::wants::{Want, Wants};
-use crate::api::{Bundle, BundleDeployment, Failure, GitRepo, Route, State};
+use crate::api::{Bundle, BundleDeployment, Failure, GitRepo, Reason, Route, State};
 use crate::bundle::customize;
 use crate::controller::policy::Rules;
 use crate::controller::{Context, gitrepo};
@@ -120,7 +120,7 @@ async fn slots(
             (Some(_), Some(Bundle { spec, .. }))
                 if spec.definition.is_none() && !spec.removed && existing.is_some() =>
             {
-                Want::Broken(Failure::lasting("RenderFailed", &spec.error))
+                Want::Broken(Failure::lasting(Reason::RenderFailed, &spec.error))
             }
             (Some(wants), _) => wants.on(site).await,
             (None, _) => Want::Absent,

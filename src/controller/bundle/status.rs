@@ -9,7 +9,7 @@ use super::plan::{Action, Step};
 use super::wants::Want;
 use crate::api::condition::{self, READY, Verdict, clip};
 use crate::api::names::LOCAL;
-use crate::api::{Bundle, BundleDeployment, BundleStatus, ClusterState, State, Summary, short};
+use crate::api::{Bundle, BundleDeployment, BundleStatus, ClusterState, Reason, State, Summary, short};
 use crate::runtime::status::Owned;
 use crate::runtime::{code, describe};
 
@@ -36,7 +36,7 @@ impl Owned for BundleResult {
 }
 
 fn under_way() -> (State, Verdict) {
-    (State::WaitApplied, Verdict::no("Deploying", "waiting for the agent"))
+    (State::WaitApplied, Verdict::no(Reason::Deploying, "waiting for the agent"))
 }
 
 /// What the agent says of a BundleDeployment's current spec.
@@ -47,7 +47,7 @@ pub fn state_of(deployment: &BundleDeployment) -> (State, Verdict) {
     match said {
         // Healthy, with something still to prune.
         Some((State::Ready | State::WaitApplied, verdict)) if !verdict.is_true() => {
-            (State::WaitApplied, Verdict::no("Deploying", verdict.message))
+            (State::WaitApplied, Verdict::no(Reason::Deploying, verdict.message))
         }
         said => said.unwrap_or_else(under_way),
     }
@@ -60,11 +60,14 @@ fn slot_state(slot: &Slot, step: &Step, error: Option<&kube::Error>) -> (State, 
             let last = last
                 .filter(|status| !status.commit.is_empty())
                 .map(|status| format!("; it last reported commit {}", short(&status.commit)));
-            (State::Unreachable, Verdict::no("ClusterUnreachable", format!("{outage}{}", last.unwrap_or_default())))
+            (
+                State::Unreachable,
+                Verdict::no(Reason::ClusterUnreachable, format!("{outage}{}", last.unwrap_or_default())),
+            )
         }
-        (_, Some(hold), _) => (slot.state(), Verdict::no(&hold.reason, &hold.message)),
+        (_, Some(hold), _) => (slot.state(), Verdict::no(hold.reason.clone(), &hold.message)),
         (_, None, Some(deployment)) if step.action.is_none() => state_of(deployment),
-        _ => error.map_or_else(under_way, |error| (State::Pending, Verdict::no("APIError", describe(error)))),
+        _ => error.map_or_else(under_way, |error| (State::Pending, Verdict::no(Reason::APIError, describe(error)))),
     }
 }
 
@@ -81,7 +84,7 @@ impl BundleResult {
         let summary = Summary::of(states.iter().map(|(_, (state, _))| *state));
         states.retain(|(_, (state, _))| *state != State::Ready);
         // The sort is stable, so the message does not change from pass to pass.
-        states.sort_by_key(|(_, (state, verdict))| Reverse((verdict.reason != "Deploying", *state)));
+        states.sort_by_key(|(_, (state, verdict))| Reverse((verdict.reason != Reason::Deploying, *state)));
         let listed = |(slot, (state, verdict)): &(&Slot, (State, Verdict))| ClusterState {
             cluster: slot.site.facts.name.clone(),
             state: *state,
@@ -96,18 +99,19 @@ impl BundleResult {
         let reports: Vec<_> = tried.filter_map(|(slot, _)| slot.current()?.report()).collect();
         let held = states
             .iter()
-            .find(|(_, (_, verdict))| verdict.reason == "RolloutHeld")
+            .find(|(_, (_, verdict))| verdict.reason == Reason::RolloutHeld)
             .map(|(_, (_, verdict))| &verdict.message);
         let ready = match (&row.refusal, not_ready.first()) {
-            (Some(refusal), _) => Verdict::no(&refusal.reason, &refusal.message),
+            (Some(refusal), _) => Verdict::no(refusal.reason.clone(), &refusal.message),
             _ if !bundle.spec.error.is_empty() && !bundle.spec.removed => {
-                Verdict::no("RenderFailed", &bundle.spec.error)
+                Verdict::no(Reason::RenderFailed, &bundle.spec.error)
             }
             (None, Some(worst)) => worst_first(worst, held),
             (None, None) if row.slots.iter().any(|slot| slot.let_go) => under_way().1,
-            (None, None) => {
-                Verdict::yes("Deployed", format!("ready on {} of {} clusters", summary.ready, summary.desired_ready))
-            }
+            (None, None) => Verdict::yes(
+                Reason::Deployed,
+                format!("ready on {} of {} clusters", summary.ready, summary.desired_ready),
+            ),
         };
         let unhealthy_since = reports.iter().filter_map(|report| report.started_at.clone()).min();
         let fields = BundleStatus {
@@ -124,5 +128,5 @@ impl BundleResult {
 fn worst_first(worst: &ClusterState, held: Option<&String>) -> Verdict {
     let place = if worst.cluster == LOCAL { String::new() } else { format!("cluster {}: ", worst.cluster) };
     let held = held.filter(|held| **held != worst.message).map(|held| format!("; {held}")).unwrap_or_default();
-    Verdict::no(&worst.reason, format!("{place}{}{held}", worst.message))
+    Verdict::no(worst.reason.clone(), format!("{place}{}{held}", worst.message))
 }

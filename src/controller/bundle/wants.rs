@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::sites::Site;
 use crate::api::names::{MANAGED_LABEL, owned_by};
-use crate::api::{Bundle, Failure, GitRepo, Options, digest};
+use crate::api::{Bundle, Failure, GitRepo, Options, Reason, digest};
 use crate::bundle::content::Blob;
 use crate::bundle::customize::{self, Fitted};
 use crate::bundle::values::Values;
@@ -94,12 +94,17 @@ impl<'a> Wants<'a> {
         let render = tokio::task::spawn_blocking(move || {
             Blob::pack(&salt, &values.for_cluster(&variables, preprocess)?.to_files())
         });
-        let rendered =
-            render.await.unwrap_or_else(|_| Err(Failure::lasting("TemplateError", "rendering the values panicked")));
+        let rendered = render
+            .await
+            .unwrap_or_else(|_| Err(Failure::lasting(Reason::TemplateError, "rendering the values panicked")));
         for mut chunk in rendered.iter().flat_map(Blob::chunks) {
             chunk.metadata = owned_by(&key.namespace, &self.repo.name_any(), &chunk.spec.salt, &chunk.name_any());
             chunk.labels_mut().insert(MANAGED_LABEL.into(), "true".into());
-            context.contents.ensure(&chunk).await.map_err(|error| Failure::passing("APIError", describe(&error)))?;
+            context
+                .contents
+                .ensure(&chunk)
+                .await
+                .map_err(|error| Failure::passing(Reason::APIError, describe(&error)))?;
         }
         let mut remembered = context.rendered_values.0.lock();
         if remembered.len() >= MAX_REMEMBERED {

@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use serde::Serialize;
 
 use crate::api::condition::{self, READY, Verdict};
-use crate::api::{ClusterGroup, Summary};
+use crate::api::{ClusterGroup, Reason, Summary};
 use crate::controller::Context;
 use crate::runtime::status::{self, Owned};
 use crate::runtime::{Key, Next};
@@ -50,9 +50,9 @@ pub async fn reconcile(context: Arc<Context>, key: Key) -> kube::Result<Next> {
         cluster_count: Some(members.len()).filter(|count| *count > 0),
         non_ready_cluster_count: Some(unready.len()).filter(|count| *count > 0),
         ready: match (members.len(), unready.len()) {
-            (0, _) => Verdict::no("NoClusters", "the selector matches no cluster"),
-            (_, 0) => Verdict::yes("ClustersReady", message),
-            _ => Verdict::no("ClustersNotReady", message),
+            (0, _) => Verdict::no(Reason::NoClusters, "the selector matches no cluster"),
+            (_, 0) => Verdict::yes(Reason::ClustersReady, message),
+            _ => Verdict::no(Reason::ClustersNotReady, message),
         },
         non_ready_clusters: (!unready.is_empty()).then(|| unready.into_iter().take(MAX_LISTED).collect()),
         summary: Summary::sum(members.iter().filter_map(|cluster| Some(&cluster.status.as_ref()?.summary))),

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::hub::{lease_key, of_hub_object};
 use crate::api::condition::{self, REACHABLE, Verdict};
 use crate::api::names::PROBLEM_ANNOTATION;
-use crate::api::{Cluster, Route};
+use crate::api::{Cluster, Reason, Route};
 use crate::controller::Context;
 use crate::runtime::{Key, Next};
 
@@ -43,30 +43,30 @@ pub fn of_heartbeat(context: &Context, lease: &Lease) -> Option<Key> {
 
 pub fn judge(context: &Context, cluster: &Cluster) -> (Verdict, Next) {
     if cluster.route() == Route::Local {
-        return (Verdict::yes("Local", "Towline runs in this cluster"), Next::Rest);
+        return (Verdict::yes(Reason::Local, "Towline runs in this cluster"), Next::Rest);
     }
     let lease = context.leases.get(&lease_key(cluster));
     if let Some(problem) = lease.as_ref().and_then(|lease| lease.annotations().get(PROBLEM_ANNOTATION)) {
-        return (Verdict::no("Unreachable", problem), Next::Rest);
+        return (Verdict::no(Reason::Unreachable, problem), Next::Rest);
     }
     let spec = lease.and_then(|lease| lease.spec.clone()).unwrap_or_default();
     let (Some(renewed), Some(seconds)) = (spec.renew_time, spec.lease_duration_seconds) else {
         let advice =
             format!("no agent has checked in; `towline cluster add {}` prints how to install one", cluster.name_any());
         let verdict = if cluster.route() == Route::Agent {
-            Verdict::no("WaitingForAgent", advice)
+            Verdict::no(Reason::WaitingForAgent, advice)
         } else {
-            Verdict::new(None, "Connecting", "not tried yet")
+            Verdict::new(None, Reason::Connecting, "not tried yet")
         };
         return (verdict, Next::Rest);
     };
     let beat =
         *context.heartbeats.0.lock().entry(Key::of(cluster)).or_insert(Beat { at: Instant::now(), witnessed: false });
-    let was_silent =
-        condition::find(cluster.conditions(), REACHABLE).is_some_and(|reachable| reachable.reason == "Unreachable");
+    let was_silent = condition::find(cluster.conditions(), REACHABLE)
+        .is_some_and(|reachable| reachable.reason == Reason::Unreachable.as_str());
     let left = Duration::from_secs(seconds.unsigned_abs().into()).checked_sub(beat.at.elapsed());
     match left.filter(|_| beat.witnessed || !was_silent) {
-        Some(left) => (Verdict::yes("Heartbeat", "the cluster answers"), Next::After(left)),
-        None => (Verdict::no("Unreachable", format!("no heartbeat since {:.0}", renewed.0)), Next::Rest),
+        Some(left) => (Verdict::yes(Reason::Heartbeat, "the cluster answers"), Next::After(left)),
+        None => (Verdict::no(Reason::Unreachable, format!("no heartbeat since {:.0}", renewed.0)), Next::Rest),
     }
 }

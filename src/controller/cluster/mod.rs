@@ -15,7 +15,7 @@ use super::bundle::state_of;
 use super::context::{Context, ON_CLUSTER};
 use crate::api::condition::{REACHABLE, READY, Verdict};
 use crate::api::names::hub_namespace;
-use crate::api::{BundleDeployment, Cluster, Route, State, Summary};
+use crate::api::{BundleDeployment, Cluster, Reason, Route, State, Summary};
 use crate::runtime::status::{self, Owned};
 use crate::runtime::{Key, Next, describe};
 
@@ -48,7 +48,7 @@ pub async fn reconcile(context: Arc<Context>, key: Key) -> kube::Result<Next> {
     let (reachable, next) = match &prepared {
         Ok(()) => heartbeat::judge(&context, &cluster),
         Err(error) => {
-            (Verdict::no("APIError", format!("cannot prepare for the cluster: {}", describe(error))), Next::Rest)
+            (Verdict::no(Reason::APIError, format!("cannot prepare for the cluster: {}", describe(error))), Next::Rest)
         }
     };
     let was_prepared = cluster.status.as_ref().is_some_and(|status| !status.namespace.is_empty());
@@ -72,8 +72,8 @@ fn sum(deployments: &[Arc<BundleDeployment>], reachable: &Verdict) -> (Summary, 
     let worst =
         states.iter().rev().max_by_key(|(_, (state, _))| *state).filter(|(_, (state, _))| *state != State::Ready);
     let ready = worst.map_or_else(
-        || Verdict::yes("Deployed", "every bundle on it is ready"),
-        |(bundle, (_, verdict))| Verdict::no(&verdict.reason, format!("bundle {bundle}: {}", verdict.message)),
+        || Verdict::yes(Reason::Deployed, "every bundle on it is ready"),
+        |(bundle, (_, verdict))| Verdict::no(verdict.reason.clone(), format!("bundle {bundle}: {}", verdict.message)),
     );
     (Summary::of(states.iter().map(|(_, (state, _))| *state)), ready)
 }

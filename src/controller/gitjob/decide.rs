@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::run::{Ask, Phase, Run, Ticket};
-use crate::api::Failure;
+use crate::api::{Failure, Reason};
 use crate::controller::Settings;
 use crate::runtime::Key;
 use crate::runtime::retry::Backoff;
@@ -203,7 +203,8 @@ impl Decider<'_> {
         if self.now < deadline {
             return Plan { recheck: Some(deadline.min(self.now + LOOK_AT_POD)), ..self.plan(Step::Rest, Some(run)) };
         }
-        let slow = Failure::passing("PodNotStarted", "the Job's pod did not start within jobs.startTimeoutSeconds");
+        let slow =
+            Failure::passing(Reason::PodNotStarted, "the Job's pod did not start within jobs.startTimeoutSeconds");
         let failure = problem.clone().unwrap_or(slow);
         match ask {
             Some(ask) => self.retry(ask, old, &failure, Some(self.retry_time(run.sequence, old.attempt, self.now))),
@@ -225,7 +226,8 @@ impl Decider<'_> {
             return rest(published.failure.as_ref());
         }
         let fresh = Ticket { queued_at: self.now, ..Ticket::default() };
-        let disagreement = Failure::passing("RemoteInconsistent", "the poll and the clone found different commits");
+        let disagreement =
+            Failure::passing(Reason::RemoteInconsistent, "the poll and the clone found different commits");
         let (sequence, old, failure, at, is_same) = match (open, matching) {
             // With no log to keep, the successor itself carries the wait, which then survives a restart.
             (Some(Run { phase: Phase::Gone(failure), ticket, sequence, .. }), _) => {

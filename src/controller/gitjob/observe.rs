@@ -17,7 +17,7 @@ use super::secrets::Secrets;
 use super::template;
 use crate::api::condition::{self, GIT_POLLING};
 use crate::api::names::{KUEUE_LABEL, POLL_ANNOTATION, run_name, run_prefix, split_run_name};
-use crate::api::{Failure, GitRepo, Snapshot, duration};
+use crate::api::{Failure, GitRepo, Reason, Snapshot, duration};
 use crate::controller::context::{Context, repo_of};
 use crate::controller::policy::Rules;
 use crate::controller::poller::{Answer, Subscription};
@@ -161,7 +161,7 @@ async fn warning_about(context: &Context, object: &Key) -> Option<Failure> {
     let events = Api::<Event>::namespaced(context.client.clone(), &object.namespace).list(&params).await.ok()?;
     let event =
         events.into_iter().find(|event| event.reason.as_ref().is_some_and(|reason| reason.starts_with("Failed")))?;
-    Some(Failure::passing(&event.reason?, event.message?))
+    Some(Failure::passing(event.reason?.into(), event.message?))
 }
 
 async fn contents(context: &Context, snapshot: Option<&Snapshot>) -> kube::Result<(Vec<String>, Option<Failure>)> {
@@ -175,7 +175,7 @@ async fn contents(context: &Context, snapshot: Option<&Snapshot>) -> kube::Resul
             stored.push(name);
         } else {
             lost = Some(Failure::passing(
-                "ContentLost",
+                Reason::ContentLost,
                 format!("Content {name} is missing, and a new Job will rebuild it"),
             ));
         }
@@ -232,7 +232,10 @@ async fn credentials(repo: &Key, context: &Context, secrets: &Secrets) -> kube::
     }
     let Some(secret) = Api::<Secret>::namespaced(context.client.clone(), &repo.namespace).get_opt(&secrets.git).await?
     else {
-        return Ok(Err(Failure::passing("SecretNotFound", format!("the git Secret {} does not exist", secrets.git))));
+        return Ok(Err(Failure::passing(
+            Reason::SecretNotFound,
+            format!("the git Secret {} does not exist", secrets.git),
+        )));
     };
     let credentials = Credentials::from_secret(&crate::git::secret_data(secret));
     context.job_memory.credentials.lock().insert(repo.clone(), (version, credentials.clone()));
@@ -245,6 +248,6 @@ fn last_known_poll(repo: &GitRepo) -> Option<Result<String, Failure>> {
     Some(if verdict.status? {
         Ok(repo.status.as_ref()?.commit.clone())
     } else {
-        Err(Failure::passing(&verdict.reason, &verdict.message))
+        Err(Failure::passing(verdict.reason.clone(), &verdict.message))
     })
 }

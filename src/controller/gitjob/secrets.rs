@@ -2,7 +2,7 @@
 
 use kube::ResourceExt;
 
-use crate::api::{Failure, GitRepo, digest};
+use crate::api::{Failure, GitRepo, Reason, digest};
 use crate::controller::Context;
 use crate::runtime::Key;
 
@@ -48,7 +48,7 @@ impl Secrets {
         let missing = named(repo).into_iter().find(|(_, name)| !name.is_empty() && version(name).is_none()).map(
             |(field, name)| {
                 Failure::passing(
-                    "SecretNotFound",
+                    Reason::SecretNotFound,
                     format!("spec.{field} names the Secret {name}, which does not exist"),
                 )
             },

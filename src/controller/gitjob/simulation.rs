@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::admission::{Waiting, admit};
 use super::decide::{Published, Seen, Step, Timing, decide};
 use super::run::{self, Ask, Phase, Run};
-use crate::api::Failure;
+use crate::api::{Failure, Reason};
 use crate::runtime::Key;
 use crate::runtime::retry::Backoff;
 
@@ -137,7 +137,7 @@ impl World {
             Some(run @ Run { phase: Phase::Starting { .. }, .. }) if succeeds => run.phase = Phase::Running,
             Some(Run { phase: Phase::Starting { .. }, .. }) => {}
             Some(run @ Run { phase: Phase::Running, .. }) => {
-                run.phase = Phase::Ended { at: now, failure: Failure::passing("Failed", "") };
+                run.phase = Phase::Ended { at: now, failure: Failure::passing(Reason::ContainerFailed, "") };
                 stored.pods.remove(0);
                 if succeeds {
                     assert!(

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::decide::{Plan, Seen, Step};
 use super::run::{Phase, Run};
 use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, PODS_READY, RECONCILING, STALLED, Verdict};
-use crate::api::{Failure, GitRepo, Snapshot, short};
+use crate::api::{Failure, GitRepo, Reason, Snapshot, short};
 use crate::runtime::events::Notice;
 use crate::runtime::status::Owned;
 use crate::runtime::{code, describe};
@@ -32,7 +32,7 @@ impl Owned for JobStatus {
 }
 
 fn failed(failure: &Failure) -> Verdict {
-    Verdict::no(&failure.reason, &failure.message)
+    Verdict::no(failure.reason.clone(), &failure.message)
 }
 
 /// Where the sync stands. `Fetched`, `Reconciling` and `Stalled` all come from this, so they cannot disagree.
@@ -52,7 +52,7 @@ impl Progress {
             (None, Some(run), _) => {
                 let message =
                     format!("Job {}-{} is to read commit {}", seen.prefix, run.sequence, short(&run.ticket.ask.commit));
-                Self::Working(Verdict::new(None, "Fetching", message))
+                Self::Working(Verdict::new(None, Reason::Fetching, message))
             }
             (None, None, Some(published)) => {
                 let message = format!(
@@ -61,18 +61,20 @@ impl Progress {
                     published.sequence,
                     short(&published.ask.commit)
                 );
-                Self::Done(Verdict::yes("Published", message))
+                Self::Done(Verdict::yes(Reason::Published, message))
             }
-            (None, None, None) => Self::Working(Verdict::new(None, "Polling", "waiting for the remote to answer")),
+            (None, None, None) => {
+                Self::Working(Verdict::new(None, Reason::Polling, "waiting for the remote to answer"))
+            }
         }
     }
 
     fn verdicts(self) -> [Verdict; 3] {
         let fine = |reason| Verdict::no(reason, "");
         match self {
-            Self::Done(fetched) => [fetched, fine("Published"), fine("NotStalled")],
-            Self::Working(fetched) => [fetched.clone(), fetched.with_status(true), fine("NotStalled")],
-            Self::Stuck(fetched) => [fetched.clone(), fine("Stalled"), fetched.with_status(true)],
+            Self::Done(fetched) => [fetched, fine(Reason::Published), fine(Reason::NotStalled)],
+            Self::Working(fetched) => [fetched.clone(), fetched.with_status(true), fine(Reason::NotStalled)],
+            Self::Stuck(fetched) => [fetched.clone(), fine(Reason::Stalled), fetched.with_status(true)],
         }
     }
 }
@@ -81,13 +83,13 @@ impl Progress {
 fn admitted(live: Option<&Run>, is_waiting_out: bool, limit: u32) -> Verdict {
     match live {
         _ if is_waiting_out => {
-            Verdict::no("BackingOff", "the last Job failed, and the next one waits out its back-off")
+            Verdict::no(Reason::BackingOff, "the last Job failed, and the next one waits out its back-off")
         }
         Some(run) if run.is_queued() => match &run.ticket.kueue {
-            Some(queue) => Verdict::no("WaitingForKueue", format!("the Job waits in Kueue's queue {queue}")),
-            None => Verdict::no("Queued", format!("the Job waits for its turn; jobs.maxConcurrent is {limit}")),
+            Some(queue) => Verdict::no(Reason::WaitingForKueue, format!("the Job waits in Kueue's queue {queue}")),
+            None => Verdict::no(Reason::Queued, format!("the Job waits for its turn; jobs.maxConcurrent is {limit}")),
         },
-        _ => Verdict::yes("Admitted", "no Job is waiting"),
+        _ => Verdict::yes(Reason::Admitted, "no Job is waiting"),
     }
 }
 
@@ -97,26 +99,28 @@ fn pods_ready(seen: &Seen, plan: &Plan) -> Verdict {
             failed(problem)
         }
         (Some(Phase::Queued { .. } | Phase::Starting { .. }), _) => {
-            Verdict::no("Pending", "the Job's pod has not started")
+            Verdict::no(Reason::Pending, "the Job's pod has not started")
         }
-        (None, _) if seen.runs.is_empty() && seen.published.is_none() => Verdict::new(None, "NoJob", "no Job has run"),
-        _ => Verdict::yes("Started", "the Job's pod has started"),
+        (None, _) if seen.runs.is_empty() && seen.published.is_none() => {
+            Verdict::new(None, Reason::NoJob, "no Job has run")
+        }
+        _ => Verdict::yes(Reason::Started, "the Job's pod has started"),
     }
 }
 
 impl JobStatus {
     pub fn of(repo: &GitRepo, seen: &Seen, plan: &Plan, error: Option<&kube::Error>, limit: u32) -> Self {
         // S1: this is where a failure to create the Job is reported. AlreadyExists only shows a stale cache.
-        let reason = if matches!(plan.step, Step::Create(_)) { "JobNotCreated" } else { "APIError" };
+        let reason = if matches!(plan.step, Step::Create(_)) { Reason::JobNotCreated } else { Reason::APIError };
         let refusal = error.filter(|error| code(error) != 409).map(|error| Failure::passing(reason, describe(error)));
         let start_problem = match &plan.live {
             Some(Run { phase: Phase::Starting { problem, .. }, .. }) => problem.clone(),
             _ => None,
         };
         let polling = match &seen.poll {
-            Some(Ok(_)) => Verdict::yes("Polled", "the remote answers"),
+            Some(Ok(_)) => Verdict::yes(Reason::Polled, "the remote answers"),
             Some(Err(failure)) => failed(failure),
-            None => Verdict::new(None, "Polling", "waiting for the remote to answer"),
+            None => Verdict::new(None, Reason::Polling, "waiting for the remote to answer"),
         };
         let is_waiting_out = plan.recheck.is_some() && plan.live.as_ref().is_none_or(Run::is_queued);
         let admitted = refusal.as_ref().map_or_else(|| admitted(plan.live.as_ref(), is_waiting_out, limit), failed);
@@ -131,7 +135,7 @@ impl JobStatus {
 
     /// For a pass that could not even look.
     pub fn unobserved(repo: &GitRepo, error: &kube::Error) -> Self {
-        let unknown = Verdict::new(None, "APIError", describe(error));
+        let unknown = Verdict::new(None, Reason::APIError, describe(error));
         let kept = |kind| {
             condition::current(repo.conditions(), kind, repo.metadata.generation).unwrap_or_else(|| unknown.clone())
         };
@@ -149,13 +153,13 @@ impl JobStatus {
         let [_, _, _, fetched, ..] = &self.verdicts;
         let is_news = condition::find(before.conditions(), FETCHED).is_none_or(|old| Verdict::of(old) != *fetched);
         let mut notices = match fetched.status.filter(|_| is_news) {
-            Some(true) => vec![Notice::normal(&fetched.reason, &fetched.message)],
-            Some(false) => vec![Notice::warning(&fetched.reason, &fetched.message)],
+            Some(true) => vec![Notice::normal(fetched.reason.clone(), &fetched.message)],
+            Some(false) => vec![Notice::warning(fetched.reason.clone(), &fetched.message)],
             None => return Vec::new(),
         };
         let is_published = fetched.is_true() || self.fetched_commit != stored_commits(before).1;
         if let Some(snapshot) = highest.filter(|snapshot| is_published && !snapshot.spec.warnings.is_empty()) {
-            notices.push(Notice::warning("CommitWarnings", &snapshot.spec.warnings.join("\n")));
+            notices.push(Notice::warning(Reason::CommitWarnings, &snapshot.spec.warnings.join("\n")));
         }
         notices
     }

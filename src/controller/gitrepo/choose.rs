@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kube::ResourceExt;
 
 use crate::api::names::split_run_name;
-use crate::api::{Failure, GitRepo, Outcome, Snapshot};
+use crate::api::{Failure, GitRepo, Outcome, Reason, Snapshot};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Choice {
@@ -44,12 +44,12 @@ pub fn choose(repo: &GitRepo, snapshots: &[Arc<Snapshot>]) -> Choice {
     if !pin.is_empty() {
         let Some(pinned) = snapshots.iter().find(|snapshot| snapshot.name_any() == *pin) else {
             return Choice::Hold(Failure::lasting(
-                "PinNotFound",
+                Reason::PinNotFound,
                 format!("spec.pinnedSnapshot names {pin}, which is no kept Snapshot of this GitRepo"),
             ));
         };
         let refusal = pinned.refusal(spec).map(|refusal| {
-            Failure::lasting("PinUnusable", format!("the pinned Snapshot {pin} cannot be deployed: {refusal}"))
+            Failure::lasting(Reason::PinUnusable, format!("the pinned Snapshot {pin} cannot be deployed: {refusal}"))
         });
         return refusal.map_or_else(|| Choice::Pinned(pinned.clone()), Choice::Hold);
     }

@@ -6,7 +6,7 @@ use kube::{Api, ResourceExt};
 use super::ready::{RepoStatus, verdict_of};
 use crate::api::condition::Verdict;
 use crate::api::names::{GITREPO_LABEL, NAMESPACE_LABEL};
-use crate::api::{BundleDeployment, GitRepo};
+use crate::api::{BundleDeployment, GitRepo, Reason};
 use crate::controller::Context;
 use crate::controller::gitjob::access;
 use crate::runtime::{self, Key, Next, status};
@@ -16,10 +16,12 @@ pub async fn finalize(repo: &GitRepo, context: &Context) -> kube::Result<Next> {
     let bundles = context.bundles.indexed(&key);
     if !bundles.is_empty() || !context.deployments.indexed(&key).is_empty() {
         let blocked = bundles.iter().find_map(|bundle| {
-            let verdict = verdict_of(bundle).filter(|verdict| !verdict.is_true() && verdict.reason != "Deploying")?;
+            let verdict =
+                verdict_of(bundle).filter(|verdict| !verdict.is_true() && verdict.reason != Reason::Deploying)?;
             Some(format!("; bundle {}: {} (spec.keepResources leaves it in place)", bundle.name_any(), verdict.message))
         });
-        let verdict = Verdict::no("Deleting", format!("removing what was deployed{}", blocked.unwrap_or_default()));
+        let verdict =
+            Verdict::no(Reason::Deleting, format!("removing what was deployed{}", blocked.unwrap_or_default()));
         return Ok(status::write(&context.repos, repo, &RepoStatus::unmoved(repo, &bundles, verdict))
             .await?
             .then(Next::Rest));

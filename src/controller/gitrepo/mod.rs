@@ -19,7 +19,7 @@ use self::ready::RepoStatus;
 use super::context::{Context, tag_logs};
 use super::policy::Rules;
 use crate::api::names::LOCAL;
-use crate::api::{Failure, GitRepo, Snapshot};
+use crate::api::{Failure, GitRepo, Reason, Snapshot};
 use crate::runtime::metrics::METRICS;
 use crate::runtime::status::{self, Written};
 use crate::runtime::{Key, Next, describe, events};
@@ -51,8 +51,9 @@ pub async fn reconcile(repo: &GitRepo, context: &Context) -> kube::Result<Next> 
         }
         Err(error) => (Vec::new(), Choice::Stay, Err(error)),
     };
-    let choice =
-        acted.as_ref().map_or_else(|error| Choice::Hold(Failure::passing("APIError", describe(error))), |()| choice);
+    let choice = acted
+        .as_ref()
+        .map_or_else(|error| Choice::Hold(Failure::passing(Reason::APIError, describe(error))), |()| choice);
     let bundles = context.bundles.indexed(&key);
     let status = RepoStatus::of(repo, &choice, snapshots.last().map(|snapshot| &**snapshot), &bundles);
     // A conflict is no news to anyone; the next pass follows at once.
@@ -74,7 +75,7 @@ pub async fn reconcile(repo: &GitRepo, context: &Context) -> kube::Result<Next> 
     for (snapshot, outcome) in outcomes {
         next = next.sooner(status::write(&context.snapshots, snapshot, &outcome).await?.then(Next::Rest));
     }
-    Ok(if matches!(&choice, Choice::Hold(why) if why.reason == "NameTaken") {
+    Ok(if matches!(&choice, Choice::Hold(why) if why.reason == Reason::NameTaken) {
         next.sooner(Next::After(NAME_RETRY))
     } else {
         next
@@ -93,7 +94,7 @@ fn observe(repo: &GitRepo, context: &Context) -> kube::Result<(Vec<Arc<Snapshot>
             .spec
             .git_repo;
         Some(Failure::passing(
-            "NameTaken",
+            Reason::NameTaken,
             format!("the bundle name {} of {} is taken by GitRepo {owner}", entry.name, entry.path),
         ))
     });
@@ -119,5 +120,5 @@ fn ambiguous_targets(repo: &GitRepo, context: &Context) -> kube::Result<Option<F
         .any(|c| c.name_any() != LOCAL && selector.matches(c.labels()));
     let advice = "the ClusterGroup default selects other clusters, which Fleet would deploy to; \
                   set spec.targets to [{clusterGroup: default}] or [{clusterName: local}]";
-    Ok(others.then(|| Failure::lasting("TargetsRequired", advice)))
+    Ok(others.then(|| Failure::lasting(Reason::TargetsRequired, advice)))
 }

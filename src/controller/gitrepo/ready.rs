@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::choose::Choice;
 use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, READY, RECONCILING, STALLED, Verdict};
-use crate::api::{Bundle, GitRepo, Snapshot, State, Summary, short};
+use crate::api::{Bundle, GitRepo, Reason, Snapshot, State, Summary, short};
 use crate::runtime::events::Notice;
 use crate::runtime::status::Owned;
 
@@ -63,13 +63,13 @@ impl RepoStatus {
 
     pub fn notices(&self, before: &GitRepo) -> Vec<Notice> {
         let Verdict { reason, message, .. } = &self.ready;
-        let was = |kind| condition::find(before.conditions(), kind).is_some_and(|old| old.reason == *reason);
+        let was = |kind| condition::find(before.conditions(), kind).is_some_and(|old| old.reason == reason.as_str());
         // The gitjob reconciler announces its own troubles.
-        let is_routine = self.ready.is_under_way() || reason == "NotHealthy" || was(FETCHED);
+        let is_routine = self.ready.reason.is_under_way() || *reason == Reason::NotHealthy || was(FETCHED);
         match self.newly_deployed(before) {
-            Some(_) => vec![Notice::normal(reason, message)],
+            Some(_) => vec![Notice::normal(reason.clone(), message)],
             None if self.ready.is_true() || is_routine || was(READY) => Vec::new(),
-            None => vec![Notice::warning(reason, message)],
+            None => vec![Notice::warning(reason.clone(), message)],
         }
     }
 }
@@ -82,28 +82,28 @@ fn readiness(
     bundles: &[Arc<Bundle>],
 ) -> Result<Verdict, Verdict> {
     let (snapshot, reason) = match choice {
-        Choice::Hold(failure) => return Err(Verdict::no(&failure.reason, &failure.message)),
+        Choice::Hold(failure) => return Err(Verdict::no(failure.reason.clone(), &failure.message)),
         Choice::RolledBack { from, to } => {
             let cause = from.status.as_ref().map_or("", |status| &status.message);
             let (from, to) = (short(&from.spec.commit), short(&to.spec.commit));
-            return Err(Verdict::no("RolledBack", format!("commit {from} was rolled back to {to}: {cause}")));
+            return Err(Verdict::no(Reason::RolledBack, format!("commit {from} was rolled back to {to}: {cause}")));
         }
-        Choice::Pinned(snapshot) => (snapshot, "Pinned"),
+        Choice::Pinned(snapshot) => (snapshot, Reason::Pinned),
         Choice::Latest(_) | Choice::Stay => {
             let latest =
                 choice.snapshot().filter(|snapshot| Some(snapshot.sequence()) == highest.map(Snapshot::sequence));
-            (fetched(repo, latest)?, "Deployed")
+            (fetched(repo, latest)?, Reason::Deployed)
         }
     };
     let commit = short(&snapshot.spec.commit);
     deployed(bundles, commit)?;
-    let pinned = if reason == "Pinned" { format!(", pinned as {}", snapshot.name_any()) } else { String::new() };
+    let pinned = if reason == Reason::Pinned { format!(", pinned as {}", snapshot.name_any()) } else { String::new() };
     Ok(Verdict::yes(reason, format!("commit {commit} is deployed{pinned}")))
 }
 
 /// Whether the remote answers, and this Snapshot is all that is wanted of it.
 fn fetched<'a>(repo: &GitRepo, snapshot: Option<&'a Arc<Snapshot>>) -> Result<&'a Arc<Snapshot>, Verdict> {
-    let waiting = || Verdict::no("Polling", "waiting for the remote to answer");
+    let waiting = || Verdict::no(Reason::Polling, "waiting for the remote to answer");
     let current = |kind| condition::current(repo.conditions(), kind, repo.metadata.generation).ok_or_else(waiting);
     let (polling, fetched, admitted) = (current(GIT_POLLING)?, current(FETCHED)?, current(ADMITTED)?);
     if let Some(unmet) = [&polling, &fetched].into_iter().find(|verdict| !verdict.is_true()) {
@@ -124,7 +124,7 @@ pub fn verdict_of(bundle: &Bundle) -> Option<Verdict> {
 
 /// Whether every cluster has every bundle, and is healthy.
 pub fn deployed(bundles: &[Arc<Bundle>], commit: &str) -> Result<(), Verdict> {
-    let under_way = || Verdict::no("Deploying", format!("deploying commit {commit}"));
+    let under_way = || Verdict::no(Reason::Deploying, format!("deploying commit {commit}"));
     let worst = |bundle: &Bundle| {
         bundle
             .status
@@ -136,10 +136,14 @@ pub fn deployed(bundles: &[Arc<Bundle>], commit: &str) -> Result<(), Verdict> {
         bundles.iter().filter_map(|bundle| Some((bundle, verdict_of(bundle).filter(|verdict| !verdict.is_true())?)));
     // Reversed, so that of equals the first by name wins and the message is stable.
     if let Some((bundle, verdict)) =
-        unready.rev().max_by_key(|(bundle, verdict)| (verdict.reason != "Deploying", worst(bundle)))
+        unready.rev().max_by_key(|(bundle, verdict)| (verdict.reason != Reason::Deploying, worst(bundle)))
     {
         let message = format!("bundle {}: {}", bundle.name_any(), verdict.message);
-        return Err(if verdict.reason == "Deploying" { under_way() } else { Verdict::no(&verdict.reason, message) });
+        return Err(if verdict.reason == Reason::Deploying {
+            under_way()
+        } else {
+            Verdict::no(verdict.reason.clone(), message)
+        });
     }
     if bundles.iter().any(|bundle| bundle.spec.removed || verdict_of(bundle).is_none()) {
         return Err(under_way());
@@ -147,7 +151,7 @@ pub fn deployed(bundles: &[Arc<Bundle>], commit: &str) -> Result<(), Verdict> {
     if !bundles.is_empty()
         && bundles.iter().filter_map(|bundle| bundle.status.as_ref()).all(|status| status.summary.desired_ready == 0)
     {
-        return Err(Verdict::no("NoClusters", "the targets match no cluster"));
+        return Err(Verdict::no(Reason::NoClusters, "the targets match no cluster"));
     }
     Ok(())
 }

@@ -1,0 +1,224 @@
+//! The reasons that conditions, failures and Events give. `docs/troubleshooting.md` explains each.
+
+use serde::{Deserialize, Serialize};
+
+/// A cause, in one word. It is stored as the name of its variant, so no variant may ever be renamed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString, strum::AsRefStr)]
+#[cfg_attr(test, derive(strum::EnumIter))]
+#[serde(from = "String", into = "String")]
+pub enum Reason {
+    // All is well.
+    Admitted,
+    ClustersReady,
+    Deployed,
+    Heartbeat,
+    Local,
+    NoJob,
+    NotStalled,
+    Pinned,
+    Polled,
+    Published,
+    Removed,
+    Started,
+
+    // Something keeps Towline from reading the repository.
+    AuthenticationFailed,
+    CertificateInvalid,
+    HostKeyMismatch,
+    InvalidSecret,
+    InvalidSpec,
+    InvalidURL,
+    LFSPointer,
+    ProtocolError,
+    RateLimited,
+    RefNotFound,
+    RemoteInconsistent,
+    RemoteUnreachable,
+    RepositoryNotFound,
+    SecretNotFound,
+    SignatureRefused,
+    Timeout,
+    UnknownHostKey,
+    UnsupportedRepository,
+
+    // The Job is waiting, running or has failed.
+    BackingOff,
+    ContainerFailed,
+    ContentLost,
+    DeadlineExceeded,
+    Fetching,
+    IOError,
+    InternalError,
+    JobDeleted,
+    JobNotCreated,
+    OOMKilled,
+    PeerDied,
+    Pending,
+    PodDeleted,
+    PodNotStarted,
+    Polling,
+    Queued,
+    SnapshotMissing,
+    Stalled,
+    Terminated,
+    WaitingForKueue,
+
+    // The fault lies in the commit, or in something that it names.
+    ChartNotFound,
+    ChartUnavailable,
+    ChecksumMismatch,
+    CommitWarnings,
+    Empty,
+    FileNotFound,
+    InvalidChart,
+    InvalidFleetYAML,
+    InvalidManifest,
+    InvalidOverlay,
+    InvalidValues,
+    InvalidYAML,
+    LimitExceeded,
+    NameCollision,
+    NameTaken,
+    ProgramMissing,
+    RemoteResourcesDisabled,
+    RenderFailed,
+    TemplateError,
+    UnsafePath,
+
+    // The hub holds a change back.
+    Deleting,
+    DependencyCycle,
+    NoClusters,
+    Paused,
+    PinNotFound,
+    PinUnusable,
+    PolicyViolation,
+    RolledBack,
+    RolloutHeld,
+    TargetsRequired,
+    WaitingForDependency,
+
+    // The agent is at work, or the cluster stands in its way.
+    APIError,
+    AccountNotAllowed,
+    AccountNotFound,
+    AdmissionDenied,
+    ClusterScopedObject,
+    ContentUnreadable,
+    Deploying,
+    Drifted,
+    Forbidden,
+    HealthFailed,
+    ImmutableField,
+    Invalid,
+    NamespaceNotFound,
+    NotHealthy,
+    ObjectExists,
+    OwnershipConflict,
+    Pruning,
+    ReleaseFailed,
+    ReleaseUnreadable,
+    Replacing,
+    UnknownFormat,
+    UnknownKind,
+    ValuesNotFound,
+    Waiting,
+
+    // A cluster does not answer, or is not ready.
+    ClusterUnreachable,
+    ClustersNotReady,
+    Connecting,
+    Unreachable,
+    WaitingForAgent,
+
+    /// The reason comes from Kubernetes, or from a newer agent.
+    #[strum(default, transparent)]
+    Other(String),
+}
+
+impl Reason {
+    pub fn as_str(&self) -> &str {
+        self.as_ref()
+    }
+
+    /// Whether it says no more than that work is going on.
+    pub fn is_under_way(&self) -> bool {
+        matches!(
+            self,
+            Self::Pending | Self::Polling | Self::Queued | Self::WaitingForKueue | Self::Fetching | Self::Deploying
+        )
+    }
+
+    /// Whether waiting is of no use, because only a person can clear it.
+    pub fn needs_a_person(&self) -> bool {
+        matches!(
+            self,
+            Self::NoClusters
+                | Self::NameTaken
+                | Self::TargetsRequired
+                | Self::PolicyViolation
+                | Self::DependencyCycle
+                | Self::Deleting
+        )
+    }
+
+    /// Every reason that Towline itself gives.
+    #[cfg(test)]
+    pub fn known() -> impl Iterator<Item = Self> {
+        <Self as strum::IntoEnumIterator>::iter().filter(|reason| !matches!(reason, Self::Other(_)))
+    }
+}
+
+impl Default for Reason {
+    fn default() -> Self {
+        Self::Other(String::new())
+    }
+}
+
+impl From<String> for Reason {
+    fn from(word: String) -> Self {
+        word.as_str().into()
+    }
+}
+
+impl From<Reason> for String {
+    fn from(reason: Reason) -> Self {
+        reason.to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::to_json;
+    use crate::testing::from_json;
+
+    /// The page explains these too, although Kubernetes gives them.
+    const FROM_KUBERNETES: [&str; 6] =
+        ["ErrImagePull", "Evicted", "FailedCreate", "FailedMount", "ImagePullBackOff", "Unschedulable"];
+
+    #[test]
+    fn a_reason_is_stored_as_its_word_even_if_it_is_unknown() {
+        for (word, reason) in [("InvalidURL", Reason::InvalidURL), ("Evicted", Reason::Other("Evicted".into()))] {
+            assert_eq!(reason.as_str(), word);
+            assert_eq!(to_json(&reason), json!(word));
+            assert_eq!(from_json::<Reason>(json!(word)), reason);
+        }
+    }
+
+    #[test]
+    fn the_troubleshooting_page_lists_every_reason_and_no_other() {
+        let (_, sections) = include_str!("../../docs/troubleshooting.md").split_once("\n## ").unwrap();
+        let first_cells = sections.lines().filter_map(|line| line.strip_prefix('|')?.split('|').next());
+        let in_backticks = first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2));
+        let listed: BTreeSet<_> = in_backticks.map(str::to_owned).collect();
+        let expected: BTreeSet<_> =
+            Reason::known().map(String::from).chain(FROM_KUBERNETES.map(String::from)).collect();
+        let wrong: Vec<_> = listed.symmetric_difference(&expected).collect();
+        assert!(wrong.is_empty(), "the page and the enum disagree about {wrong:?}");
+    }
+}
