@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::Settings;
 use crate::api::Failure;
 use crate::git::{self, Reference, Remote};
-use crate::runtime::metrics::METRICS;
+use crate::runtime::metrics::{self};
 use crate::runtime::retry::Backoff;
 use crate::runtime::{Key, Next, Queue};
 
@@ -187,7 +187,7 @@ impl Poller {
         }
         let prefixes: BTreeSet<_> = due.iter().flat_map(|(_, reference, _)| reference.prefixes()).collect();
         let listed = git::list_refs(&remote, &Vec::from_iter(prefixes), self.timeout).await;
-        METRICS.polls.get_or_create(&[("result", if listed.is_ok() { "succeeded" } else { "failed" })]).inc();
+        metrics::polled(listed.is_ok());
 
         let (state, mut next) = (&mut *self.state.lock(), Next::Rest);
         for (repo, reference, asked) in due {

@@ -19,9 +19,9 @@ pub struct Metrics {
     pub jobs_running: Gauge,
     pub queue_wait: Histogram,
     pub commit_to_ready: Histogram,
-    pub gitrepos: By<Gauge>,
-    pub polls: By<Counter>,
-    pub webhooks: By<Counter>,
+    gitrepos: By<Gauge>,
+    polls: By<Counter>,
+    webhooks: By<Counter>,
     job_duration: By<Histogram>,
     reconciles: By<Counter>,
     errors: By<Counter>,
@@ -84,7 +84,33 @@ pub fn conflict(controller: &'static str) {
     METRICS.conflicts.get_or_create(&[("controller", controller)]).inc();
 }
 
+fn result_label(succeeded: bool) -> [(&'static str, &'static str); 1] {
+    [("result", if succeeded { "succeeded" } else { "failed" })]
+}
+
 pub fn job_ended(succeeded: bool, took: Duration) {
-    let result = if succeeded { "succeeded" } else { "failed" };
-    METRICS.job_duration.get_or_create(&[("result", result)]).observe(took.as_secs_f64());
+    METRICS.job_duration.get_or_create(&result_label(succeeded)).observe(took.as_secs_f64());
+}
+
+pub fn polled(succeeded: bool) {
+    METRICS.polls.get_or_create(&result_label(succeeded)).inc();
+}
+
+pub fn webhook_answered(result: &'static str) {
+    METRICS.webhooks.get_or_create(&[("result", result)]).inc();
+}
+
+pub fn count_gitrepos(state: &'static str, change: i64) {
+    METRICS.gitrepos.get_or_create(&[("state", state)]).inc_by(change);
+}
+
+/// A family of metrics shows its labels only once it has a sample.
+#[cfg(test)]
+pub fn sample_every_family() {
+    reconciled("test", &Ok(()));
+    conflict("test");
+    job_ended(true, Duration::ZERO);
+    polled(true);
+    webhook_answered("test");
+    count_gitrepos("test", 0);
 }

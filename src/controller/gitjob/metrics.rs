@@ -10,7 +10,7 @@ use crate::api::GitRepo;
 use crate::api::condition::{self, READY, STALLED};
 use crate::controller::Context;
 use crate::runtime::Key;
-use crate::runtime::metrics::{METRICS, job_ended};
+use crate::runtime::metrics::{self, job_ended};
 
 fn ended(job: &Job, succeeded: bool) {
     let started = job.status.as_ref().and_then(|status| status.start_time.as_ref()).map(|time| time.0);
@@ -28,7 +28,7 @@ fn count(repo: &GitRepo, change: i64) {
     } else {
         "not_ready"
     };
-    METRICS.gitrepos.get_or_create(&[("state", state)]).inc_by(change);
+    metrics::count_gitrepos(state, change);
 }
 
 pub fn connect(context: &Arc<Context>) {

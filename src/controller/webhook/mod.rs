@@ -23,7 +23,7 @@ use super::poller::Poller;
 use crate::api::GitRepo;
 use crate::api::names::POLL_ANNOTATION;
 use crate::git::{Reference, SecretData, Url};
-use crate::runtime::metrics::METRICS;
+use crate::runtime::metrics::{self};
 use crate::runtime::server::{self, Reply};
 use crate::runtime::{Cache, Key, describe, found};
 
@@ -53,7 +53,7 @@ pub fn serve(
                 _ if status.is_client_error() => "malformed",
                 _ => "failed",
             };
-            METRICS.webhooks.get_or_create(&[("result", result)]).inc();
+            metrics::webhook_answered(result);
             (status, format!("{text}\n"))
         }
     })
