@@ -18,6 +18,8 @@ mod job;
 mod manifest;
 mod runtime;
 #[cfg(test)]
+mod surface;
+#[cfg(test)]
 mod testing;
 
 fn main() -> std::process::ExitCode {

@@ -12,6 +12,8 @@ pub const RECONCILING: &str = "Reconciling";
 pub const STALLED: &str = "Stalled";
 pub const READY: &str = "Ready";
 pub const REACHABLE: &str = "Reachable";
+#[cfg(test)]
+pub const TYPES: [&str; 8] = [GIT_POLLING, ADMITTED, PODS_READY, FETCHED, RECONCILING, STALLED, READY, REACHABLE];
 
 const MAX_MESSAGE: usize = 4000;
 

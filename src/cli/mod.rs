@@ -27,8 +27,8 @@ use self::connection::Connection;
 
 const EXIT_CODES: &str =
     "Exit codes: 0 success; 1 failure; 2 wrong usage; 3 sync timed out; 4 diff --exit-code found changes.";
-const TIMED_OUT: u8 = 3;
-const DIFFERS: u8 = 4;
+pub const TIMED_OUT: u8 = 3;
+pub const DIFFERS: u8 = 4;
 /// How often a command that waits looks again.
 const REFRESH: std::time::Duration = std::time::Duration::from_millis(200);
 
