@@ -5,8 +5,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::condition::clip;
-use super::{Definition, GitRepoSpec, Reason, is_default, names};
+use super::{Definition, Failure, GitRepoSpec, Reason, is_default, names};
 
 /// One reading of one commit.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -58,53 +57,6 @@ pub struct SnapshotBundle {
     pub definition: Option<Definition>,
     /// Why it could not be rendered.
     pub error: Option<Failure>,
-}
-
-/// Something that went wrong.
-#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[derive(thiserror::Error)]
-#[error("{message}")]
-pub struct Failure {
-    /// The cause, in one word.
-    #[schemars(with = "String")]
-    pub reason: Reason,
-    /// The cause, in full.
-    pub message: String,
-    /// The cause lies outside the commit, so trying again may help.
-    pub retry: bool,
-}
-
-impl Failure {
-    /// A fault that stays until someone changes something.
-    pub fn lasting(reason: Reason, message: impl AsRef<str>) -> Self {
-        Self { reason, message: clip(message.as_ref(), 3500), retry: false }
-    }
-
-    /// A fault that may pass by itself.
-    pub fn passing(reason: Reason, message: impl AsRef<str>) -> Self {
-        Self { retry: true, ..Self::lasting(reason, message) }
-    }
-
-    /// Says where it happened.
-    #[must_use]
-    pub fn at(self, place: impl std::fmt::Display) -> Self {
-        Self { retry: self.retry, ..Self::lasting(self.reason, format!("{place}: {}", self.message)) }
-    }
-}
-
-impl From<std::io::Error> for Failure {
-    fn from(error: std::io::Error) -> Self {
-        Self::passing(Reason::IOError, error.to_string())
-    }
-}
-
-impl From<tokio::task::JoinError> for Failure {
-    /// The panic's own text is left to the log, because it may quote a Secret.
-    fn from(_: tokio::task::JoinError) -> Self {
-        Self::passing(Reason::InternalError, "a background task panicked; see the log")
-    }
 }
 
 /// What became of it.

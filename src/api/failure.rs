@@ -1,0 +1,54 @@
+//! Failure: the one error type for what users are told about.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::condition::clip;
+use super::{Reason, is_default};
+
+/// Something that went wrong.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[derive(thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    /// The cause, in one word.
+    #[schemars(with = "String")]
+    pub reason: Reason,
+    /// The cause, in full.
+    pub message: String,
+    /// The cause lies outside the commit, so trying again may help.
+    pub retry: bool,
+}
+
+impl Failure {
+    /// A fault that stays until someone changes something.
+    pub fn lasting(reason: Reason, message: impl AsRef<str>) -> Self {
+        Self { reason, message: clip(message.as_ref(), 3500), retry: false }
+    }
+
+    /// A fault that may pass by itself.
+    pub fn passing(reason: Reason, message: impl AsRef<str>) -> Self {
+        Self { retry: true, ..Self::lasting(reason, message) }
+    }
+
+    /// Says where it happened.
+    #[must_use]
+    pub fn at(self, place: impl std::fmt::Display) -> Self {
+        Self { retry: self.retry, ..Self::lasting(self.reason, format!("{place}: {}", self.message)) }
+    }
+}
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        Self::passing(Reason::IOError, error.to_string())
+    }
+}
+
+impl From<tokio::task::JoinError> for Failure {
+    /// The panic's own text is left to the log, because it may quote a Secret.
+    fn from(_: tokio::task::JoinError) -> Self {
+        Self::passing(Reason::InternalError, "a background task panicked; see the log")
+    }
+}
