@@ -1,7 +1,8 @@
 //! Whose rights a bundle is deployed with.
 
+use crate::api::text::wildcard;
 use crate::api::{DeploymentSpec, Failure, Reason, Route};
-use crate::runtime::{Key, wildcard};
+use crate::runtime::Key;
 
 /// The account to impersonate, or `None` where the agent acts as itself.
 pub fn account(

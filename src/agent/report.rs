@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::health::Health;
 use super::observe::Sighting;
-use crate::api::condition::{READY, Verdict, clip};
+use crate::api::condition::{READY, Verdict};
+use crate::api::text::clip;
 use crate::api::{BundleDeployment, DeploymentStatus, Failure, ObjectId, Reason, State};
 use crate::runtime::status::{self, Owned};
 

@@ -11,7 +11,8 @@ use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::session::{Place, Resource};
-use crate::runtime::{Key, Queue, retry, root_cause, version_of};
+use crate::api::text::root_cause;
+use crate::runtime::{Key, Queue, retry, version_of};
 
 pub struct SharedWatches {
     client: Client,

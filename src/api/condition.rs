@@ -3,6 +3,7 @@
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::Reason;
+use super::text::clip;
 
 pub const GIT_POLLING: &str = "GitPolling";
 pub const ADMITTED: &str = "Admitted";
@@ -68,29 +69,4 @@ pub fn find<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition
 /// A condition, unless it speaks of another generation of the spec.
 pub fn current(conditions: &[Condition], kind: &str, generation: Option<i64>) -> Option<Verdict> {
     find(conditions, kind).filter(|condition| condition.observed_generation == generation).map(Verdict::of)
-}
-
-/// Bounds text from outside, and keeps it from driving a terminal.
-pub fn clip(text: &str, limit: usize) -> String {
-    let mut clipped: String = text[..text.floor_char_boundary(limit)]
-        .chars()
-        .map(|c| if c.is_control() && c != '\n' { ' ' } else { c })
-        .collect();
-    if text.len() > limit {
-        clipped.truncate(clipped.floor_char_boundary(limit - 3));
-        clipped.push_str("...");
-    }
-    clipped
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn clipping_is_safe_and_happens_once() {
-        let clipped = clip("é\u{1b}[31mééééé", 10);
-        assert_eq!(clipped, "é [31m...");
-        assert_eq!(clip(&clipped, 10), clipped);
-    }
 }

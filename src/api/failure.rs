@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::condition::clip;
+use super::text::clip;
 use super::{Reason, is_default};
 
 /// Something that went wrong.

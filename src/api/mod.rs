@@ -19,6 +19,7 @@ pub mod schema;
 mod selector;
 mod snapshot;
 mod summary;
+pub mod text;
 
 pub use bundle::*;
 pub use cluster::*;
@@ -69,9 +70,4 @@ pub fn digest(value: &impl Serialize) -> String {
 pub fn duration(text: Option<&str>) -> Option<std::time::Duration> {
     let parsed: kube::core::Duration = text?.parse().ok()?;
     Some(parsed.into()).filter(|duration: &std::time::Duration| !duration.is_zero())
-}
-
-/// A commit id as people read it.
-pub fn short(commit: &str) -> &str {
-    commit.get(..7).unwrap_or(commit)
 }

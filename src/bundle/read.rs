@@ -12,7 +12,7 @@ use super::scan::{Found, scan};
 use super::values::Values;
 use super::variants::variants;
 use super::{ChartAccess, Files, kustomize, wait};
-use crate::api::condition::clip;
+use crate::api::text::clip;
 use crate::api::{Customization, Definition, Failure, Layer, Output, Reason, SnapshotBundle, Source, Variant, digest};
 use crate::manifest::{Object, deep_merge, single};
 

@@ -10,10 +10,11 @@ use kube::{Api, Client};
 use serde_json::{Value, json};
 
 use super::Connection;
-use super::output::{note, print, shell_word};
+use super::output::{note, print};
 use super::render::pair;
 use crate::api::condition::{self, REACHABLE};
 use crate::api::names::{RENEWAL_ACCOUNT, SYSTEM_NAMESPACE};
+use crate::api::text::shell_word;
 use crate::api::{Cluster, ClusterSpec, Labels, Reason, Route, to_json};
 use crate::manifest::{text_at, to_yaml};
 

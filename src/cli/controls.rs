@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::output::note;
 use super::{Connection, lookup};
-use crate::api::{GitRepo, Outcome, Snapshot, short};
+use crate::api::text::short;
+use crate::api::{GitRepo, Outcome, Snapshot};
 
 pub async fn patch(client: &Client, name: &str, patch: Value) -> anyhow::Result<()> {
     lookup::repo(client, name).await?;

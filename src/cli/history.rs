@@ -4,7 +4,8 @@ use kube::ResourceExt;
 
 use super::output::{Format, age, as_list, plain, print, table};
 use super::{Connection, lookup};
-use crate::api::{Snapshot, short};
+use crate::api::Snapshot;
+use crate::api::text::short;
 
 #[derive(clap::Args)]
 pub struct History {

@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 
 use serde_json::Value;
 
-use crate::api::condition::clip;
+use crate::api::text::clip;
 use crate::manifest::to_yaml;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -70,12 +70,6 @@ pub fn note(message: &str) {
 
 pub fn as_list(items: &impl serde::Serialize) -> Value {
     serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items})
-}
-
-/// One word of a command that the user will paste.
-pub fn shell_word(text: &str) -> String {
-    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
-    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
 pub fn age(time: jiff::Timestamp) -> String {

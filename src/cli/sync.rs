@@ -11,7 +11,8 @@ use super::output::{Colour, complain, plain, print};
 use super::{Connection, controls, logs, lookup, status};
 use crate::api::condition::{self, FETCHED, GIT_POLLING, PODS_READY, STALLED};
 use crate::api::names::POLL_ANNOTATION;
-use crate::api::{Bundle, GitRepo, Reason, Snapshot, short};
+use crate::api::text::short;
+use crate::api::{Bundle, GitRepo, Reason, Snapshot};
 
 const ASK_AGAIN: Duration = Duration::from_secs(3);
 

@@ -68,7 +68,7 @@ fn index(mut pack: std::fs::File, id: &str, scratch: &Path) -> Result<Commit, Fa
     let commit = repository.find_commit(oid);
     let commit =
         commit.map_err(|_| Failure::passing(Reason::RefNotFound, format!("the repository has no commit {id}")))?;
-    let text = |bytes: &[u8]| crate::api::condition::clip(&String::from_utf8_lossy(bytes), 200);
+    let text = |bytes: &[u8]| crate::api::text::clip(&String::from_utf8_lossy(bytes), 200);
     let (author, subject) = (text(commit.author().name_bytes()), text(commit.summary_bytes().unwrap_or_default()));
     drop(commit);
     Ok(Commit { id: id.to_owned(), author, subject, repository, oid, _objects: objects })

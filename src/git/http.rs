@@ -12,8 +12,8 @@ pub use super::tls::CA_VARIABLE;
 #[cfg(all(test, feature = "cluster-tests"))]
 pub use super::tls::provider;
 use super::{Error, Url, tls};
+use crate::api::text::root_cause;
 use crate::api::{Failure, Limits, MIB, Reason};
-use crate::runtime::root_cause;
 
 /// Some hosts serve the smart protocol only to agents that call themselves git.
 const USER_AGENT: &str = concat!("git/2.0 (towline ", env!("CARGO_PKG_VERSION"), ")");

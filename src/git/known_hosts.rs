@@ -33,7 +33,7 @@ fn names(hosts: &str, entry: &str) -> bool {
             .is_ok();
     }
     // Brackets are no wildcard here.
-    let matches = |pattern: &str| crate::runtime::wildcard(&pattern.to_lowercase().replace('[', "[[]"), entry);
+    let matches = |pattern: &str| crate::api::text::wildcard(&pattern.to_lowercase().replace('[', "[[]"), entry);
     let (refusals, patterns): (Vec<_>, Vec<_>) = hosts.split(',').partition(|pattern| pattern.starts_with('!'));
     patterns.into_iter().any(matches) && !refusals.iter().any(|pattern| matches(&pattern[1..]))
 }

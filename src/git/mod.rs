@@ -65,7 +65,7 @@ impl From<Error> for Failure {
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self::new(Reason::RemoteUnreachable, crate::runtime::root_cause(&error))
+        Self::new(Reason::RemoteUnreachable, crate::api::text::root_cause(&error))
     }
 }
 

@@ -5,7 +5,8 @@ use pgp::packet::{Signature, SignatureType};
 use russh::keys::ssh_key::{PublicKey, SshSig};
 
 use super::{Commit, SecretData, secret_text};
-use crate::api::{Failure, Reason, short};
+use crate::api::text::short;
+use crate::api::{Failure, Reason};
 
 const PGP_HEADER: &str = "-----BEGIN PGP PUBLIC KEY BLOCK-----";
 

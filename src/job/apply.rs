@@ -43,7 +43,7 @@ pub async fn apply(task: Task) -> Result<(), Failure> {
         secrets: request.secrets.clone(),
         force_sync_generation: request.force_sync_generation,
         error: reading.error,
-        empty: crate::api::condition::clip(&reading.empty, 2000),
+        empty: crate::api::text::clip(&reading.empty, 2000),
         warnings: reading.warnings,
         bundles: reading.bundles,
     };

@@ -41,7 +41,7 @@ pub async fn run<F: Future<Output = Result<(), Failure>>>(work: impl FnOnce(Task
     };
     let Err(failure) = attempt.await else { return true };
     tracing::error!(reason = failure.reason.as_str(), "{failure}");
-    let brief = Failure { message: crate::api::condition::clip(&failure.message, 1500), ..failure };
+    let brief = Failure { message: crate::api::text::clip(&failure.message, 1500), ..failure };
     let _ = std::fs::write(TERMINATION_LOG, crate::api::to_json(&brief).to_string());
     false
 }

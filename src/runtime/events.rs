@@ -5,7 +5,7 @@ use kube::runtime::events::{Event, EventType, Recorder};
 
 use super::Kind;
 use crate::api::Reason;
-use crate::api::condition::clip;
+use crate::api::text::clip;
 
 const MAX_NOTE: usize = 1024;
 

@@ -18,6 +18,8 @@ pub use queue::{Next, Queue};
 pub use scope::Scope;
 pub use watch::{Watch, Watches, version_of};
 
+use crate::api::text::root_cause;
+
 /// The HTTP status of an API error, or 0.
 pub fn code(error: &kube::Error) -> u16 {
     if let kube::Error::Api(status) = error { status.code } else { 0 }
@@ -42,13 +44,4 @@ pub fn describe(error: &kube::Error) -> String {
         kube::Error::Api(status) => status.message.clone(),
         other => root_cause(other),
     }
-}
-
-pub fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
-}
-
-/// Compares a name with a pattern that may hold `*`, `?` and `[...]`.
-pub fn wildcard(pattern: &str, name: &str) -> bool {
-    glob::Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(name))
 }

@@ -1,6 +1,6 @@
 //! Which namespaces a process serves.
 
-use super::wildcard;
+use crate::api::text::wildcard;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Scope {

@@ -13,6 +13,7 @@ use tokio::task::JoinSet;
 use super::cache::Origin;
 use super::{Cache, Key, Kind, Scope, retry};
 use crate::api::names::NAMESPACE_LABEL;
+use crate::api::text::root_cause;
 
 /// Resource versions of one kind are ordered integers in every conformant API server.
 pub fn version_of(object: &impl Resource) -> u64 {
@@ -150,7 +151,7 @@ async fn follow<K: Kind>(cache: Cache<K>, done: oneshot::Sender<()>) {
             }
             Err(error) => {
                 failures += 1;
-                tracing::warn!(kind = resource.kind, error = super::root_cause(&error), "watch failed");
+                tracing::warn!(kind = resource.kind, error = root_cause(&error), "watch failed");
                 tokio::time::sleep(retry::WATCH.delay(failures, fastrand::u64(..))).await;
             }
         }

@@ -46,7 +46,7 @@ fn flags(spec: &DeploymentSpec) -> Vec<String> {
         .collect();
     flags.push(format!("--history-max={}", if helm.max_history == 0 { DEFAULT_HISTORY } else { helm.max_history }));
     flags.push(format!("--labels={MANAGED_LABEL}=true"));
-    flags.push(format!("--description=Towline: commit {}", crate::api::short(&spec.commit)));
+    flags.push(format!("--description=Towline: commit {}", crate::api::text::short(&spec.commit)));
     flags.extend((helm.timeout_seconds > 0).then(|| format!("--timeout={}s", helm.timeout_seconds)));
     flags
 }

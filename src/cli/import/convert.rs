@@ -7,8 +7,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::api::names::{LOCAL, SYSTEM_NAMESPACE};
+use crate::api::text::shell_word;
 use crate::api::{ClusterGroupSpec, ClusterSpec, GitRepoSpec, to_json};
-use crate::cli::output::shell_word;
 use crate::manifest::{leaves, list_at, remove_at, text_at};
 
 pub const FLEET: &str = "fleet.cattle.io";

@@ -7,9 +7,10 @@ use serde::Serialize;
 use super::observe::{Row, Slot};
 use super::plan::{Action, Step};
 use super::wants::Want;
-use crate::api::condition::{self, READY, Verdict, clip};
+use crate::api::condition::{self, READY, Verdict};
 use crate::api::names::LOCAL;
-use crate::api::{Bundle, BundleDeployment, BundleStatus, ClusterState, Reason, State, Summary, short};
+use crate::api::text::{clip, short};
+use crate::api::{Bundle, BundleDeployment, BundleStatus, ClusterState, Reason, State, Summary};
 use crate::runtime::status::Owned;
 use crate::runtime::{code, describe};
 

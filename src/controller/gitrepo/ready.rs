@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use super::choose::Choice;
 use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, READY, RECONCILING, STALLED, Verdict};
-use crate::api::{Bundle, GitRepo, Reason, Snapshot, State, Summary, short};
+use crate::api::text::short;
+use crate::api::{Bundle, GitRepo, Reason, Snapshot, State, Summary};
 use crate::runtime::events::Notice;
 use crate::runtime::status::Owned;
 

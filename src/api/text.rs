@@ -1,0 +1,46 @@
+//! Small functions on text that every layer needs.
+
+/// Bounds text from outside, and keeps it from driving a terminal.
+pub fn clip(text: &str, limit: usize) -> String {
+    let mut clipped: String = text[..text.floor_char_boundary(limit)]
+        .chars()
+        .map(|c| if c.is_control() && c != '\n' { ' ' } else { c })
+        .collect();
+    if text.len() > limit {
+        clipped.truncate(clipped.floor_char_boundary(limit - 3));
+        clipped.push_str("...");
+    }
+    clipped
+}
+
+/// A commit id as people read it.
+pub fn short(commit: &str) -> &str {
+    commit.get(..7).unwrap_or(commit)
+}
+
+pub fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+/// Compares a name with a pattern that may hold `*`, `?` and `[...]`.
+pub fn wildcard(pattern: &str, name: &str) -> bool {
+    glob::Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(name))
+}
+
+/// One word of a command that the user will paste.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clipping_is_safe_and_happens_once() {
+        let clipped = clip("é\u{1b}[31mééééé", 10);
+        assert_eq!(clipped, "é [31m...");
+        assert_eq!(clip(&clipped, 10), clipped);
+    }
+}
