@@ -13,6 +13,7 @@ mod limits;
 pub mod names;
 mod options;
 mod policy;
+pub mod range;
 mod reason;
 pub mod request;
 pub mod schema;

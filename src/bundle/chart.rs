@@ -215,11 +215,11 @@ fn version_of(dependency: &Value, locked: &[Value]) -> String {
     let wanted = dependency["version"]
         .as_number()
         .map_or_else(|| text_at(dependency, "/version").to_owned(), ToString::to_string);
-    let range = crate::git::range::Range::parse(&wanted);
+    let range = crate::api::range::Range::parse(&wanted);
     let versions =
         locked.iter().filter(|lock| lock["name"] == dependency["name"]).map(|lock| text_at(lock, "/version"));
     let fits = |version: &&str| {
-        crate::git::range::parse_version(version).is_some_and(|v| range.as_ref().is_ok_and(|r| r.contains(&v)))
+        crate::api::range::parse_version(version).is_some_and(|v| range.as_ref().is_ok_and(|r| r.contains(&v)))
     };
     versions.into_iter().find(fits).map_or(wanted, str::to_owned)
 }
@@ -229,7 +229,7 @@ fn has_subchart(files: &Files, name: &str) -> bool {
         let version = path.strip_prefix(name).and_then(|rest| rest.strip_prefix('-')?.strip_suffix(".tgz"));
         let calls_itself =
             || single("", bytes, &crate::api::Limits::default()).is_ok_and(|chart| chart.value["name"] == name);
-        version.and_then(crate::git::range::parse_version).is_some()
+        version.and_then(crate::api::range::parse_version).is_some()
             || (path.split_once('/').is_some_and(|(_, file)| file == "Chart.yaml") && calls_itself())
     })
 }

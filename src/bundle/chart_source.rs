@@ -8,8 +8,8 @@ use super::archive::{chart_in, check_sum, unpack};
 use super::chart_access::Login;
 use super::program::Program;
 use super::{Checkout, Files, wait};
+use crate::api::range::{Range, parse_version};
 use crate::api::{Failure, Limits, Reason};
-use crate::git::range::{Range, parse_version};
 use crate::git::{Remote, Url, http};
 use crate::manifest::{decode, list_at, single, text_at};
 

@@ -5,7 +5,7 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::template::printed;
-use crate::git::range::{Range, parse_version};
+use crate::api::range::{Range, parse_version};
 
 pub const MAX_SIZE: usize = 1 << 20;
 pub const TOO_LARGE: &str = "the result is larger than 1 MiB";

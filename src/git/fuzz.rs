@@ -2,7 +2,7 @@ use futures::executor::block_on;
 
 use super::Url;
 use super::pkt::{self, Packet};
-use super::range::{Range, parse_version};
+use crate::api::range::{Range, parse_version};
 use crate::fuzzing::{fuzz, fuzz_text};
 
 const URLS: [&str; 6] = [

@@ -12,7 +12,6 @@ pub mod http;
 mod known_hosts;
 mod pkt;
 mod protocol;
-pub mod range;
 mod remote;
 mod resolve;
 mod ssh;

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::protocol::{Ref, Refs, Session};
-use super::range::{Range, parse_version};
 use super::{Error, Remote, is_commit_id};
+use crate::api::range::{Range, parse_version};
 use crate::api::{Failure, Reason, Source};
 
 const TAGS: &str = "refs/tags/";

@@ -2,7 +2,7 @@
 
 use semver::{Prerelease, Version};
 
-use crate::api::{Failure, Reason};
+use super::{Failure, Reason};
 
 /// Alternatives, each a list of bounds that must all hold.
 pub struct Range(Vec<Vec<Bound>>);
