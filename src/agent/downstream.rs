@@ -14,8 +14,7 @@ use tokio::time::Instant;
 
 use super::heartbeat::beat;
 use crate::api::names::{AGENT_ACCOUNT, RENEWAL_ACCOUNT};
-use crate::git::{SecretData, secret_data, secret_text};
-use crate::manifest::text_at;
+use crate::manifest::{SecretData, secret_data, secret_text, text_at};
 use crate::runtime::{Key, code, describe, retry};
 
 const WORKING_SECONDS: u64 = 3600;

@@ -26,7 +26,7 @@ pub fn authority(config: &Config) -> Option<String> {
 
 /// Errors never quote the file.
 pub async fn from_secret(secret: Secret) -> Result<Config, String> {
-    let data = crate::git::secret_data(secret);
+    let data = crate::manifest::secret_data(secret);
     let bytes = data.get(KEY).ok_or("the kubeconfig Secret has no key value")?;
     let file: Value = single("kubeconfig", bytes, &Limits::default()).map_err(|failure| failure.message)?.value;
     for (list, part, keys) in REFUSED {

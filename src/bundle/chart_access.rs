@@ -6,9 +6,9 @@ use regex::Regex;
 use super::checkout::shown;
 use super::ignore::go_pattern;
 use crate::api::{Failure, Limits, Reason, Source};
+use crate::git::Credentials;
 use crate::git::http::Trust;
-use crate::git::{Credentials, SecretData, secret_text};
-use crate::manifest::{single, text_at};
+use crate::manifest::{SecretData, secret_text, single, text_at};
 
 const PATHS_KEY: &str = "secrets-path.yaml";
 

@@ -129,7 +129,7 @@ async fn chart_access(client: &Client, repo: &GitRepo) -> anyhow::Result<ChartAc
     let spec = &repo.spec;
     let name = [&spec.helm_secret_name_for_paths, &spec.helm_secret_name].into_iter().find(|name| !name.is_empty());
     let secret = match name {
-        Some(name) => crate::git::secret_data(Api::<Secret>::default_namespaced(client.clone()).get(name).await?),
+        Some(name) => crate::manifest::secret_data(Api::<Secret>::default_namespaced(client.clone()).get(name).await?),
         None => <_>::default(),
     };
     Ok(ChartAccess::new(&spec.source(), &secret)?)

@@ -22,7 +22,7 @@ pub mod verify;
 mod worktree;
 
 pub use fetch::{Commit, fetch};
-pub use remote::{Credentials, Remote, SecretData, secret_data, secret_text};
+pub use remote::{Credentials, Remote};
 pub use resolve::{Reference, list_refs};
 pub use ssh::KNOWN_HOSTS_VARIABLE;
 pub use url::Url;

@@ -4,9 +4,10 @@ use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey};
 use pgp::packet::{Signature, SignatureType};
 use russh::keys::ssh_key::{PublicKey, SshSig};
 
-use super::{Commit, SecretData, secret_text};
+use super::Commit;
 use crate::api::text::short;
 use crate::api::{Failure, Reason};
+use crate::manifest::{SecretData, secret_text};
 
 const PGP_HEADER: &str = "-----BEGIN PGP PUBLIC KEY BLOCK-----";
 

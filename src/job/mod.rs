@@ -14,7 +14,7 @@ use tracing::Instrument;
 
 use crate::api::request::{REQUEST_DIRECTORY, Request};
 use crate::api::{Failure, Reason};
-use crate::git::SecretData;
+use crate::manifest::SecretData;
 
 const TERMINATION_LOG: &str = "/dev/termination-log";
 

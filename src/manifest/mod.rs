@@ -5,12 +5,14 @@ mod fuzz;
 mod object;
 mod read;
 mod scalar;
+mod secret;
 #[cfg(test)]
 mod tests;
 mod write;
 
 pub use object::{Object, objects_in};
 pub use read::{Document, decode, documents, single};
+pub use secret::{SecretData, secret_data, secret_text};
 pub use write::{to_yaml, to_yaml_stream};
 
 use serde_json::{Map, Value};

@@ -237,7 +237,7 @@ async fn credentials(repo: &Key, context: &Context, secrets: &Secrets) -> kube::
             format!("the git Secret {} does not exist", secrets.git),
         )));
     };
-    let credentials = Credentials::from_secret(&crate::git::secret_data(secret));
+    let credentials = Credentials::from_secret(&crate::manifest::secret_data(secret));
     context.job_memory.credentials.lock().insert(repo.clone(), (version, credentials.clone()));
     Ok(credentials)
 }

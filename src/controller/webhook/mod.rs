@@ -22,10 +22,10 @@ use super::Settings;
 use super::poller::Poller;
 use crate::api::GitRepo;
 use crate::api::names::POLL_ANNOTATION;
-use crate::git::{Reference, SecretData, Url};
-use crate::runtime::metrics::{self};
+use crate::git::{Reference, Url};
+use crate::manifest::SecretData;
 use crate::runtime::server::{self, Reply};
-use crate::runtime::{Cache, Key, describe, found};
+use crate::runtime::{Cache, Key, describe, found, metrics};
 
 struct Receiver {
     repos: Cache<GitRepo>,
@@ -127,7 +127,7 @@ impl Receiver {
 
     async fn secret(&self, key: &Key) -> kube::Result<SecretData> {
         let secret = Api::<Secret>::namespaced(self.repos.client().clone(), &key.namespace).get_opt(&key.name).await?;
-        Ok(secret.map(crate::git::secret_data).unwrap_or_default())
+        Ok(secret.map(crate::manifest::secret_data).unwrap_or_default())
     }
 
     async fn hint(&self, repo: &GitRepo, delivery: &Delivery) -> kube::Result<()> {

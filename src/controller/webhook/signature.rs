@@ -6,7 +6,7 @@ use ring::hmac;
 use subtle::ConstantTimeEq;
 
 use super::provider::{Provider, header};
-use crate::git::{SecretData, secret_text};
+use crate::manifest::{SecretData, secret_text};
 
 const MAX_CLOCK_SKEW: u64 = 300;
 

@@ -11,7 +11,7 @@ fn headers(pairs: &[(&str, String)]) -> HeaderMap {
     pairs.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect()
 }
 
-fn secret(key: &str, value: &str) -> crate::git::SecretData {
+fn secret(key: &str, value: &str) -> crate::manifest::SecretData {
     [(key.to_owned(), value.into()), ("azure-username".into(), "hook".into())].into()
 }
 

@@ -1,0 +1,16 @@
+//! The data of a Secret, as people really save it.
+
+use std::collections::BTreeMap;
+
+pub type SecretData = BTreeMap<String, Vec<u8>>;
+
+pub fn secret_data(secret: k8s_openapi::api::core::v1::Secret) -> SecretData {
+    secret.data.unwrap_or_default().into_iter().map(|(key, value)| (key, value.0)).collect()
+}
+
+/// A Secret's value as text, without the line ends and byte order marks that editors and shells add.
+pub fn secret_text(data: &SecretData, key: &str) -> String {
+    let bytes = data.get(key).map_or(&[][..], Vec::as_slice);
+    let text = super::decode(key, bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes));
+    text.replace("\r\n", "\n").trim_matches(['\n', '\r']).to_owned()
+}
