@@ -16,6 +16,7 @@ mod git;
 mod integration;
 mod job;
 mod manifest;
+mod net;
 mod runtime;
 #[cfg(test)]
 mod surface;

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use super::{Checkout, wait};
 use crate::api::{Failure, Limits};
-use crate::git::{self, Reference, Remote, Url, Worktree};
+use crate::git::{self, Reference, Remote, Worktree};
+use crate::net::Url;
 
 const SHORTHAND_HOSTS: [&str; 3] = ["github.com/", "gitlab.com/", "bitbucket.org/"];
 

@@ -7,8 +7,8 @@ use super::checkout::shown;
 use super::ignore::go_pattern;
 use crate::api::{Failure, Limits, Reason, Source};
 use crate::git::Credentials;
-use crate::git::http::Trust;
 use crate::manifest::{SecretData, secret_text, single, text_at};
+use crate::net::tls::Trust;
 
 const PATHS_KEY: &str = "secrets-path.yaml";
 

@@ -10,8 +10,9 @@ use super::program::Program;
 use super::{Checkout, Files, wait};
 use crate::api::range::{Range, parse_version};
 use crate::api::{Failure, Limits, Reason};
-use crate::git::{Remote, Url, http};
+use crate::git::Remote;
 use crate::manifest::{decode, list_at, single, text_at};
+use crate::net::{Url, http};
 
 pub fn from_repository(
     repo: &str,
@@ -85,7 +86,7 @@ pub fn from_registry(url: &str, version: &str, login: &Login, limits: &Limits) -
             json!({"auth": BASE64_STANDARD.encode(format!("{user}:{password}"))});
     }
     std::fs::write(home.path().join("registry.json"), json!({"auths": auths}).to_string())?;
-    let shared_ca = std::env::var(http::CA_VARIABLE).unwrap_or_default();
+    let shared_ca = std::env::var(crate::net::tls::CA_VARIABLE).unwrap_or_default();
     std::fs::create_dir(home.path().join("trust"))?;
     std::fs::write(
         home.path().join("trust/ca.pem"),

@@ -13,9 +13,10 @@ use super::content::Kustomization;
 use super::program::Program;
 use super::{Files, as_utf8, wait, write_files};
 use crate::api::{Failure, Limits, Reason};
-use crate::git::http::{self, Trust};
-use crate::git::{Credentials, Remote, Url};
+use crate::git::{Credentials, Remote};
 use crate::manifest::{Object, documents, objects_in, single, to_yaml, to_yaml_stream};
+use crate::net::tls::Trust;
+use crate::net::{Url, http};
 
 pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// Where a kustomization finds Helm's output.

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use super::Connection;
 use super::output::{note, print};
 use crate::api::{GitRepo, GitRepoSpec, Target, to_json};
-use crate::git::Url;
 use crate::manifest::{decode, to_yaml_stream};
+use crate::net::Url;
 
 #[derive(clap::Args)]
 pub struct Add {

@@ -12,9 +12,9 @@ use tokio_util::sync::CancellationToken;
 use super::Settings;
 use crate::api::Failure;
 use crate::git::{self, Reference, Remote};
-use crate::runtime::metrics::{self};
+use crate::net;
 use crate::runtime::retry::Backoff;
-use crate::runtime::{Key, Next, Queue};
+use crate::runtime::{Key, Next, Queue, metrics};
 
 /// A webhook can arrive before the server shows its commit. These are the waits between further looks.
 const LOOK_AGAIN: [Duration; 5] = [
@@ -248,7 +248,7 @@ impl Member {
 }
 
 impl Group {
-    fn after(&mut self, error: Option<git::Error>, regular: Next) -> Next {
+    fn after(&mut self, error: Option<net::Error>, regular: Next) -> Next {
         let Some(error) = error else {
             self.failures = 0;
             return regular;

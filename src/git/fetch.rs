@@ -6,8 +6,9 @@ use std::path::Path;
 use git2::{Indexer, Oid, Repository};
 
 use super::protocol::Session;
-use super::{Error, Reference, Remote};
+use super::{Reference, Remote};
 use crate::api::{Failure, Limits, Reason};
+use crate::net::Error;
 
 /// A commit whose objects are on disk, until this is dropped.
 pub struct Commit {

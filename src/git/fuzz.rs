@@ -1,9 +1,9 @@
 use futures::executor::block_on;
 
-use super::Url;
 use super::pkt::{self, Packet};
 use crate::api::range::{Range, parse_version};
 use crate::fuzzing::{fuzz, fuzz_text};
+use crate::net::Url;
 
 const URLS: [&str; 6] = [
     "https://git.test/team/shop.git",

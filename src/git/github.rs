@@ -11,9 +11,9 @@ use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 
-use super::http::{self, Trust};
-use super::{Error, Url};
 use crate::api::Reason;
+use crate::net::tls::Trust;
+use crate::net::{Error, Url, http};
 
 /// A token lasts an hour.
 const REUSE: Duration = Duration::from_mins(45);

@@ -2,8 +2,8 @@
 
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use super::Error;
 use crate::api::Reason;
+use crate::net::Error;
 
 pub const FLUSH: &str = "0000";
 pub const DELIMITER: &str = "0001";

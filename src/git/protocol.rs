@@ -9,9 +9,10 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 
 use super::pkt::{self, DELIMITER, FLUSH, Packet, line};
-use super::url::Scheme;
-use super::{Error, Remote, http, is_commit_id, ssh, tcp};
+use super::{Remote, is_commit_id, ssh};
 use crate::api::{Failure, Limits, Reason};
+use crate::net::url::Scheme;
+use crate::net::{Error, http, tcp};
 
 const MAX_REF_BYTES: usize = 32 << 20;
 const MAX_CAPABILITIES: usize = 256;

@@ -2,10 +2,11 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::http::Trust;
-use super::{Error, Url, github};
+use super::github;
 use crate::api::{Failure, Reason, Source};
 use crate::manifest::{SecretData, secret_text};
+use crate::net::tls::Trust;
+use crate::net::{Error, Url};
 
 /// Deliberately not `Debug`.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]

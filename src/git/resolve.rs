@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use super::protocol::{Ref, Refs, Session};
-use super::{Error, Remote, is_commit_id};
+use super::{Remote, is_commit_id};
 use crate::api::range::{Range, parse_version};
 use crate::api::{Failure, Reason, Source};
+use crate::net::Error;
 
 const TAGS: &str = "refs/tags/";
 const HEADS: &str = "refs/heads/";

@@ -8,8 +8,9 @@ use russh::keys::{Algorithm, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicK
 use russh::{ChannelMsg, ChannelReadHalf};
 
 use super::protocol::{Reader, Writer};
-use super::{Error, Remote, http, known_hosts, tcp};
+use super::{Remote, known_hosts};
 use crate::api::Reason;
+use crate::net::{Error, http, tcp};
 
 /// The installation's known_hosts text.
 pub const KNOWN_HOSTS_VARIABLE: &str = "TOWLINE_KNOWN_HOSTS";

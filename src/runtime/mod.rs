@@ -8,7 +8,6 @@ pub mod process;
 mod queue;
 pub mod retry;
 mod scope;
-pub mod server;
 pub mod status;
 mod watch;
 mod write;

@@ -14,7 +14,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::leader::Leadership;
 use super::metrics::METRICS;
-use super::{Key, Scope, server};
+use super::{Key, Scope};
+use crate::net::server;
 
 /// Less than a pod's default of 30 s, so that there is time left to release the lease.
 const GRACE: Duration = Duration::from_secs(20);

@@ -76,7 +76,7 @@ fn acceptor(directory: &Path) -> tokio_rustls::TlsAcceptor {
     let chain = vec![CertificateDer::from_pem_file(directory.join("server.crt")).unwrap()];
     let key = PrivateKeyDer::from_pem_file(directory.join("server.key")).unwrap();
     Arc::new(
-        rustls::ServerConfig::builder_with_provider(crate::git::http::provider().into())
+        rustls::ServerConfig::builder_with_provider(crate::net::tls::provider().into())
             .with_safe_default_protocol_versions()
             .unwrap()
             .with_no_client_auth()

@@ -122,7 +122,7 @@ impl Drop for Daemon {
 pub fn http(method: &str, url: &str, headers: &[(&str, &str)], body: impl Into<reqwest::Body>) -> (u16, String) {
     super::block_on(async {
         let request =
-            crate::git::http::client(&<_>::default()).unwrap().request(method.parse().unwrap(), url).body(body);
+            crate::net::http::client(&<_>::default()).unwrap().request(method.parse().unwrap(), url).body(body);
         let response =
             headers.iter().fold(request, |request, (name, value)| request.header(*name, *value)).send().await.unwrap();
         (response.status().as_u16(), response.text().await.unwrap())

@@ -13,7 +13,7 @@ use crate::api::request::{self, Request, STORED_DIGITS};
 use crate::api::{GitRepo, to_json};
 use crate::controller::Settings;
 use crate::git::KNOWN_HOSTS_VARIABLE;
-use crate::git::http::CA_VARIABLE;
+use crate::net::tls::CA_VARIABLE;
 
 const REQUEST_ANNOTATION: &str = "towline.dev/request";
 /// Annotations may hold 256 KiB in all.

@@ -8,7 +8,7 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use crate::runtime::server::Reply;
+use crate::net::server::Reply;
 
 const MAX_BODY: usize = 25 << 20;
 /// Every connection may hold this much, so big bodies cannot crowd out ordinary ones.

@@ -22,9 +22,10 @@ use super::Settings;
 use super::poller::Poller;
 use crate::api::GitRepo;
 use crate::api::names::POLL_ANNOTATION;
-use crate::git::{Reference, Url};
+use crate::git::Reference;
 use crate::manifest::SecretData;
-use crate::runtime::server::{self, Reply};
+use crate::net::Url;
+use crate::net::server::{self, Reply};
 use crate::runtime::{Cache, Key, describe, found, metrics};
 
 struct Receiver {

@@ -4,7 +4,8 @@ use http::HeaderMap;
 use serde::Deserialize;
 use serde::de::{IgnoredAny, SeqAccess, Visitor};
 
-use crate::git::{Reference, Url, is_commit_id};
+use crate::git::{Reference, is_commit_id};
+use crate::net::Url;
 
 /// Items of a list that are read. The body is not yet verified, and must not grow in memory.
 const MAX_ITEMS: usize = 100;

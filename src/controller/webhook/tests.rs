@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::provider::{Delivery, Provider};
 use super::signature::verify;
-use crate::git::{Reference, Url};
+use crate::git::Reference;
+use crate::net::Url;
 use crate::testing::{assert_has, from_json, hmac_sha256, webhook_samples};
 
 fn headers(pairs: &[(&str, String)]) -> HeaderMap {

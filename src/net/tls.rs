@@ -10,11 +10,17 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
-use super::http::Trust;
 use crate::api::{Failure, Reason};
 
 /// PEM text that the installation trusts everywhere, such as a proxy's CA.
 pub const CA_VARIABLE: &str = "TOWLINE_CA_BUNDLE";
+
+/// Which certificates to accept beside the public ones.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Trust {
+    pub ca_bundle: Vec<u8>,
+    pub insecure: bool,
+}
 
 /// Loaded on first use, and shared by every client.
 static PUBLIC_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {

@@ -8,10 +8,8 @@ use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, LOCATION, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
 
-pub use super::tls::CA_VARIABLE;
-#[cfg(all(test, feature = "cluster-tests"))]
-pub use super::tls::provider;
-use super::{Error, Url, tls};
+use super::tls::{self, Trust};
+use super::{Error, Url};
 use crate::api::text::root_cause;
 use crate::api::{Failure, Limits, MIB, Reason};
 
@@ -20,14 +18,7 @@ const USER_AGENT: &str = concat!("git/2.0 (towline ", env!("CARGO_PKG_VERSION"),
 const MAX_REDIRECTS: usize = 5;
 const MAX_CLIENTS: usize = 64;
 const MAX_RETRY_AFTER: Duration = Duration::from_hours(1);
-pub(super) const SILENCE: Duration = Duration::from_mins(1);
-
-/// Which certificates to accept beside the public ones.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Trust {
-    pub ca_bundle: Vec<u8>,
-    pub insecure: bool,
-}
+pub const SILENCE: Duration = Duration::from_mins(1);
 
 /// Clients are kept, so that polls reuse their connections.
 pub fn client(trust: &Trust) -> Result<Client, Error> {
@@ -72,7 +63,7 @@ impl From<reqwest::Error> for Error {
     }
 }
 
-pub(super) fn with_login(request: RequestBuilder, login: Option<&(String, String)>) -> RequestBuilder {
+pub fn with_login(request: RequestBuilder, login: Option<&(String, String)>) -> RequestBuilder {
     match login {
         Some((user, password)) => request.basic_auth(user, Some(password)),
         None => request,
@@ -80,7 +71,7 @@ pub(super) fn with_login(request: RequestBuilder, login: Option<&(String, String
 }
 
 /// A GET that follows redirects. Also returns the login, if the last host was entitled to it.
-pub(super) async fn get<'a>(
+pub async fn get<'a>(
     client: &Client,
     address: &str,
     mut login: Option<&'a (String, String)>,
@@ -104,7 +95,7 @@ pub(super) async fn get<'a>(
     Err(Error::protocol("the server redirects too often"))
 }
 
-pub(super) fn accepted(response: Response, logged_in: bool) -> Result<Response, Error> {
+pub fn accepted(response: Response, logged_in: bool) -> Result<Response, Error> {
     let status = response.status();
     let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| retry_after(value.to_str().ok()?));
     let (reason, what) = match status {

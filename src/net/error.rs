@@ -1,0 +1,41 @@
+//! What can go wrong in talking to a server.
+
+use std::time::Duration;
+
+use crate::api::{Failure, Reason};
+
+/// A failure to talk to a server. Its message holds no credential.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Error {
+    pub failure: Failure,
+    /// How long the server asked to be left alone.
+    pub retry_after: Option<Duration>,
+}
+
+impl Error {
+    pub fn new(reason: Reason, message: impl AsRef<str>) -> Self {
+        Failure::passing(reason, message).into()
+    }
+
+    pub fn protocol(message: impl AsRef<str>) -> Self {
+        Self::new(Reason::ProtocolError, message)
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        Self { failure, retry_after: None }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        error.failure
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::new(Reason::RemoteUnreachable, crate::api::text::root_cause(&error))
+    }
+}

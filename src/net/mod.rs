@@ -1,0 +1,11 @@
+//! HTTP, TLS and proxies, for any caller.
+
+mod error;
+pub mod http;
+pub mod server;
+pub mod tcp;
+pub mod tls;
+pub mod url;
+
+pub use error::Error;
+pub use url::Url;
