@@ -6,6 +6,7 @@ mod agent;
 mod api;
 mod bundle;
 mod cli;
+mod content;
 mod controller;
 #[cfg(test)]
 mod fuzzing;

@@ -7,13 +7,13 @@ use super::pass::Pass;
 use super::prepare::{Target, prepare};
 use super::session::MANAGER;
 use crate::api::{Entry, Failure, ObjectId, Reason};
-use crate::bundle::Files;
-use crate::bundle::content::{Blob, Payload};
+use crate::content::{Files, Payload};
 use crate::manifest::{Object, text_at};
+use crate::runtime::contents;
 
 impl Pass<'_> {
     pub(super) async fn content(&mut self, name: &str) -> Result<Files, Failure> {
-        let files = Blob::fetch_files(&self.agent.hub, &self.spec().source_namespace, name).await;
+        let files = contents::fetch_files(&self.agent.hub, &self.spec().source_namespace, name).await;
         if files.as_ref().is_err_and(|failure| failure.reason == Reason::ContentUnreadable) {
             name.clone_into(&mut self.unreadable_content);
         }

@@ -5,9 +5,8 @@ use std::io::{Cursor, Read};
 use md5::Digest;
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, SHA512, digest};
 
-use super::Files;
-use super::checkout::join;
 use crate::api::{Failure, Limits, MIB, Reason};
+use crate::content::{Files, join};
 
 fn unreadable(error: impl std::fmt::Display) -> Failure {
     Failure::passing(Reason::ChartUnavailable, format!("this is not a readable tar or zip archive ({error})"))
@@ -77,7 +76,7 @@ pub fn check_sum(bytes: &[u8], checksum: &str) -> Result<(), Failure> {
 
 /// The files of the chart in `directory`, or one level below it.
 pub fn chart_in(files: Files, directory: &str) -> Result<Files, Failure> {
-    let prefix = super::checkout::child(&join("", directory)?, "");
+    let prefix = crate::content::child(&join("", directory)?, "");
     let roots = files.keys().filter_map(|path| path.strip_prefix(&prefix)?.strip_suffix("Chart.yaml"));
     let root =
         roots.filter(|root| root.is_empty() || root.find('/') == Some(root.len() - 1)).min_by_key(|root| root.len());

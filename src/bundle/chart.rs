@@ -7,10 +7,11 @@ use serde_json::Value;
 use super::address::Address;
 use super::archive::{chart_in, unpack};
 use super::chart_access::Login;
-use super::checkout::{Checkout, child, join};
+use super::checkout::Checkout;
 use super::ignore::carried_files;
-use super::{ChartAccess, Files, as_utf8, chart_source, has_extension, scan};
+use super::{ChartAccess, as_utf8, chart_source, has_extension, scan};
 use crate::api::{Failure, Reason, Variant};
+use crate::content::{Files, child, join};
 use crate::manifest::{list_at, single, text_at};
 
 const MAX_DEPENDENCY_DEPTH: usize = 10;

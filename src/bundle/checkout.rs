@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 use crate::api::{Failure, Limits, Reason};
+use crate::content::{child, escapes, join};
 
 const MAX_LINKS: usize = 40;
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
@@ -24,27 +25,6 @@ pub enum Node {
     File,
     Directory,
     Link,
-}
-
-fn escapes(path: &str) -> Failure {
-    Failure::lasting(Reason::UnsafePath, format!("{path} leads outside the checkout"))
-}
-
-/// Joins and tidies paths without looking at the disk.
-pub fn join(base: &str, path: &str) -> Result<String, Failure> {
-    let mut parts = Vec::new();
-    for part in base.split('/').chain(path.split('/')).filter(|part| !matches!(*part, "" | ".")) {
-        if part != ".." {
-            parts.push(part);
-        } else if parts.pop().is_none() {
-            return Err(escapes(path));
-        }
-    }
-    if path.starts_with('/') { Err(escapes(path)) } else { Ok(parts.join("/")) }
-}
-
-pub fn child(directory: &str, name: &str) -> String {
-    if directory.is_empty() { name.to_owned() } else { format!("{directory}/{name}") }
 }
 
 /// A path as messages show it.

@@ -2,8 +2,9 @@
 
 use glob::Pattern;
 
-use super::checkout::{Checkout, Node, child};
+use super::checkout::{Checkout, Node};
 use crate::api::Failure;
+use crate::content::child;
 use crate::manifest::decode;
 
 #[derive(Clone)]

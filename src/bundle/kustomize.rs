@@ -8,11 +8,11 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::address::{Address, without_secrets};
-use super::checkout::{Checkout, child, join};
-use super::content::Kustomization;
+use super::checkout::Checkout;
 use super::program::Program;
-use super::{Files, as_utf8, wait, write_files};
+use super::{as_utf8, wait};
 use crate::api::{Failure, Limits, Reason};
+use crate::content::{Files, Kustomization, child, join, write_files};
 use crate::git::{Credentials, Remote};
 use crate::manifest::{Object, documents, objects_in, single, to_yaml, to_yaml_stream};
 use crate::net::tls::Trust;

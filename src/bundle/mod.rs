@@ -6,7 +6,6 @@ mod chart;
 mod chart_access;
 mod chart_source;
 mod checkout;
-pub mod content;
 pub mod customize;
 pub mod fleet_yaml;
 mod ignore;
@@ -26,28 +25,6 @@ mod variants;
 pub use chart_access::ChartAccess;
 pub use checkout::Checkout;
 pub use read::{Reading, Request, read};
-
-use std::collections::BTreeMap;
-use std::path::Path;
-
-use crate::api::Failure;
-
-/// File contents by relative path.
-pub type Files = BTreeMap<String, Vec<u8>>;
-
-/// Writes off the async thread, because a chart can hold thousands of files.
-pub async fn write_files(directory: &Path, files: Files) -> Result<(), Failure> {
-    let directory = directory.to_owned();
-    let write_all = move || {
-        for (name, bytes) in files {
-            let path = directory.join(checkout::join("", &name)?);
-            std::fs::create_dir_all(path.parent().unwrap_or(&directory))?;
-            std::fs::write(path, bytes)?;
-        }
-        Ok(())
-    };
-    tokio::task::spawn_blocking(write_all).await?
-}
 
 /// Reading is plain recursive code on a blocking thread; this is how it waits for the network.
 fn wait<T>(future: impl Future<Output = T>) -> T {

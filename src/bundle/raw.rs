@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::checkout::{Checkout, child};
-use super::content::Payload;
+use super::checkout::Checkout;
 use super::ignore::carried_files;
-use super::{Files, as_utf8, has_extension, kustomize, scan};
+use super::{as_utf8, has_extension, kustomize, scan};
 use crate::api::{Failure, Limits, Reason};
+use crate::content::{Files, Payload, child};
 use crate::manifest::{Document, documents, objects_in, text_at, to_yaml_stream};
 
 const OVERLAYS: &str = "overlays";
@@ -78,7 +78,7 @@ impl Raw<'_> {
 
     /// Replacements come first, so that an overlay can patch a file of its own.
     fn lay_over(&mut self, sources: &mut Sources, overlay: &str) -> Result<(), Failure> {
-        let directory = super::checkout::join(&child(self.directory, OVERLAYS), overlay)?;
+        let directory = crate::content::join(&child(self.directory, OVERLAYS), overlay)?;
         if !self.checkout.is_directory(&directory)? {
             self.warnings.push(format!("{directory}: not there, so the overlay {overlay:?} has no effect"));
             return Ok(());

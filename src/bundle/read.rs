@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::address::without_secrets;
 use super::chart::{Downloads, Vendor};
-use super::checkout::{Checkout, child, join, shown};
-use super::content::{Blob, Payload};
+use super::checkout::{Checkout, shown};
 use super::fleet_yaml::{self, FleetYaml, Mode, Settings};
 use super::raw::Raw;
 use super::scan::{Found, scan};
 use super::values::Values;
 use super::variants::variants;
-use super::{ChartAccess, Files, kustomize, wait};
+use super::{ChartAccess, kustomize, wait};
 use crate::api::text::clip;
 use crate::api::{Customization, Definition, Failure, Layer, Output, Reason, SnapshotBundle, Source, Variant, digest};
+use crate::content::{Blob, Files, Payload, child, join};
 use crate::manifest::{Object, deep_merge, single};
 
 const MAX_WARNINGS: usize = 100;

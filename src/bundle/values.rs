@@ -3,10 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Files;
-use super::content::{from_json_file, json_file};
 use super::template::Renderer;
 use crate::api::{Failure, Labels, Limits, Reason, is_default};
+use crate::content::{Files, from_json_file, json_file};
 use crate::manifest::{deep_merge, single};
 
 const FILE: &str = "values.json";

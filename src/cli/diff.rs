@@ -15,11 +15,11 @@ use self::report::{Change, Objects, Style};
 use super::{Connection, lookup, render};
 use crate::api::names::hub_namespace;
 use crate::api::{BundleDeployment, GitRepo, Placement, Route, digest};
-use crate::bundle::content::Blob;
 use crate::bundle::customize::{self, Facts, Fitted};
 use crate::bundle::{ChartAccess, Reading};
 use crate::controller::bundle::sites::{Site, sites};
 use crate::manifest::Object;
+use crate::runtime::contents;
 
 #[derive(clap::Args)]
 pub struct Diff {
@@ -54,7 +54,7 @@ impl Differ {
         }
         for name in fitted.values.iter().chain([&content]) {
             if !self.reading.blobs.contains_key(name) {
-                let blob = Blob::fetch(&self.client, self.client.default_namespace(), name).await;
+                let blob = contents::fetch(&self.client, self.client.default_namespace(), name).await;
                 self.reading.blobs.insert(
                     name.clone(),
                     blob.context("diff reads what is deployed from Contents, so it needs `get` on them")?,

@@ -10,12 +10,12 @@ use crate::agent::helm::output::Output;
 use crate::agent::prepare::{defined_kinds, place_in_namespace};
 use crate::api::names::LOCAL;
 use crate::api::{BundlePath, Failure, Limits, Options, Placement, Source};
-use crate::bundle::content::Payload;
 use crate::bundle::customize::{self, Facts, Fitted};
 use crate::bundle::naming::release_name;
 use crate::bundle::program::Program;
 use crate::bundle::values::Values;
-use crate::bundle::{self, ChartAccess, Checkout, Reading, write_files};
+use crate::bundle::{self, ChartAccess, Checkout, Reading};
+use crate::content::{Payload, write_files};
 use crate::manifest::{Object, to_yaml, to_yaml_stream};
 
 /// The built-in kinds that have no namespace. With no cluster to ask, all others are taken to have one.

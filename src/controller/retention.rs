@@ -12,8 +12,8 @@ use super::context::{Context, tag_logs};
 use super::gitjob::run::Run;
 use crate::api::names::MANAGED_LABEL;
 use crate::api::{Definition, GitRepo, Outcome, Reason, Snapshot};
-use crate::bundle::content::{Blob, archive_name};
-use crate::runtime::{Key, Next};
+use crate::content::archive_name;
+use crate::runtime::{Key, Next, contents};
 
 const HISTORY: usize = 10;
 /// The bundle controller stores a cluster's values a moment before a BundleDeployment names them.
@@ -104,7 +104,7 @@ pub async fn discard_if_corrupt(context: &Context, content: &Key) -> kube::Resul
     if chunks.iter().all(|chunk| chunk.name_any() != *content.name) {
         return Ok(());
     }
-    let read = Blob::fetch_files(&context.client, &content.namespace, &content.name).await;
+    let read = contents::fetch_files(&context.client, &content.namespace, &content.name).await;
     if let Some(failure) = read.err().filter(|failure| failure.reason == Reason::ContentUnreadable) {
         tracing::warn!("{failure}; discarding it");
         for chunk in chunks.iter().rev() {

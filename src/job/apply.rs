@@ -10,8 +10,8 @@ use super::handover::{self, Cloned, Line};
 use super::{Task, mounted_secret};
 use crate::api::request::{HELM_SECRET_DIRECTORY, Request, STORED_DIGITS};
 use crate::api::{Failure, Reason, Snapshot, SnapshotSpec};
-use crate::bundle::content::Blob;
 use crate::bundle::{self, ChartAccess, Checkout, Reading};
+use crate::content::Blob;
 use crate::runtime::{Kind, code, describe, retry};
 
 const PARALLEL_UPLOADS: usize = 8;

@@ -1,6 +1,7 @@
 //! What every controller stands on: caches, work queues, the status writer, retries, leadership, metrics.
 
 mod cache;
+pub mod contents;
 pub mod events;
 pub mod leader;
 pub mod metrics;

@@ -11,7 +11,7 @@ use tokio::net::UnixListener;
 use crate::agent::pass::Pass;
 use crate::api::{Failure, to_json};
 use crate::bundle::program::Program;
-use crate::bundle::{Files, write_files};
+use crate::content::{Files, write_files};
 
 /// A private directory for one run.
 pub struct Workspace(TempDir);

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::api::{Failure, Limits};
-use crate::bundle::content::Payload;
 use crate::bundle::kustomize;
+use crate::content::Payload;
 use crate::manifest::{Object, documents, objects_in, remove_at, to_yaml_stream};
 
 /// Closes the agent's answer to the post-renderer.

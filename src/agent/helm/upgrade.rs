@@ -16,11 +16,10 @@ use crate::agent::prepare::{Target, check_namespace, place_in_namespace};
 use crate::agent::session::{about, failure};
 use crate::api::names::MANAGED_LABEL;
 use crate::api::{DeploymentSpec, Entry, Failure, MIB, ObjectId, Reason};
-use crate::bundle::content::Payload;
 use crate::bundle::naming::release_name;
 use crate::bundle::program::Program;
 use crate::bundle::values::Values;
-use crate::bundle::write_files;
+use crate::content::{Payload, write_files};
 use crate::manifest::{Object, text_at, to_yaml, to_yaml_stream};
 
 const DEFAULT_HISTORY: u32 = 2;

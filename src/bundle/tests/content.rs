@@ -2,8 +2,7 @@
 
 use super::*;
 use crate::api::Reason;
-use crate::bundle::Files;
-use crate::bundle::content::Blob;
+use crate::content::{Blob, Files};
 use crate::testing::from_json;
 
 /// Written by the first release. Every later one must open it.
@@ -12,10 +11,8 @@ const FORMAT_1: &str = include_str!("content-format-1.json");
 pub fn sample() -> Payload {
     let object = serde_json::json!({"file": "a.yaml", "value": {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "a"}}});
     let files = |name: &str| Files::from([(name.to_owned(), b"text".to_vec())]);
-    let kustomization = crate::bundle::content::Kustomization {
-        directory: "repository".into(),
-        files: files("repository/kustomization.yaml"),
-    };
+    let kustomization =
+        crate::content::Kustomization { directory: "repository".into(), files: files("repository/kustomization.yaml") };
     Payload { objects: vec![from_json(object)], chart: files("Chart.yaml"), kustomization: Some(kustomization) }
 }
 

@@ -4,9 +4,9 @@ use serde_json::json;
 use super::*;
 use crate::api::{ContentSpec, sha256};
 use crate::bundle::address::Address;
-use crate::bundle::content::{Blob, FORMAT};
 use crate::bundle::template::Renderer;
-use crate::bundle::{Files, archive, fleet_yaml};
+use crate::bundle::{archive, fleet_yaml};
+use crate::content::{Blob, FORMAT, Files};
 use crate::fuzzing::{fuzz, fuzz_text};
 
 const FLEET_YAML: &str = r#"namespace: shop

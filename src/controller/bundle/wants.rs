@@ -9,11 +9,11 @@ use parking_lot::Mutex;
 use super::sites::Site;
 use crate::api::names::{MANAGED_LABEL, owned_by};
 use crate::api::{Bundle, Failure, GitRepo, Options, Reason, digest};
-use crate::bundle::content::Blob;
 use crate::bundle::customize::{self, Fitted};
 use crate::bundle::values::Values;
+use crate::content::Blob;
 use crate::controller::{Context, retention};
-use crate::runtime::{Key, describe};
+use crate::runtime::{Key, contents, describe};
 
 const MAX_REMEMBERED: usize = 200_000;
 
@@ -121,7 +121,7 @@ impl<'a> Wants<'a> {
         let load = async {
             let mut merged = Values::default();
             for name in names {
-                let files = Blob::fetch_files(&self.context.client, &key.namespace, name).await;
+                let files = contents::fetch_files(&self.context.client, &key.namespace, name).await;
                 if files.is_err() {
                     // A failure here comes up again at the next pass.
                     let _ = retention::discard_if_corrupt(self.context, &key.sibling(name)).await;

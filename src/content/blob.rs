@@ -6,19 +6,15 @@
 use std::io::Read;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use super::Files;
 use crate::api::{Content, ContentSpec, Failure, MIB, Reason, sha256};
-use crate::manifest::Object;
 
 pub const FORMAT: u32 = 1;
 /// With base64 on top, well within etcd's usual 1.5 MiB.
 const CHUNK_BYTES: usize = 600 << 10;
 /// Past any sensible `limits.renderedMiB`; it only stops a forged Content from exhausting memory.
 const MAX_ARCHIVE: u64 = 512 * MIB;
-const MAX_CHUNKS: u32 = 1024;
 const NAME_DIGITS: usize = 40;
 
 /// A packed archive.
@@ -91,28 +87,6 @@ impl Blob {
         Ok(blob)
     }
 
-    /// Reads an archive's chunks from the API server.
-    pub async fn fetch(client: &kube::Client, namespace: &str, name: &str) -> Result<Self, Failure> {
-        let api = kube::Api::<Content>::namespaced(client.clone(), namespace);
-        let (mut chunks, mut count) = (Vec::new(), 1);
-        for index in 0..MAX_CHUNKS {
-            if index == count {
-                break;
-            }
-            let chunk = api.get_opt(&chunk_name(name, index)).await;
-            let chunk = chunk.map_err(|error| Failure::passing(Reason::APIError, crate::runtime::describe(&error)))?;
-            chunks.push(chunk.ok_or_else(|| corrupt(name, "is missing"))?.spec);
-            count = chunks[0].chunks.max(1);
-        }
-        Self::assemble(name, &chunks)
-    }
-
-    /// Reads an archive from the API server, and unpacks it off the async thread.
-    pub async fn fetch_files(client: &kube::Client, namespace: &str, name: &str) -> Result<Files, Failure> {
-        let blob = Self::fetch(client, namespace, name).await?;
-        tokio::task::spawn_blocking(move || blob.unpack()).await?
-    }
-
     /// The files, if the archive is what its name says.
     pub fn unpack(&self) -> Result<Files, Failure> {
         let damaged = |_| corrupt(&self.name, "is damaged");
@@ -126,64 +100,8 @@ impl Blob {
         for entry in tar::Archive::new(archive.as_slice()).entries().map_err(damaged)? {
             let (mut entry, mut bytes) = (entry.map_err(damaged)?, Vec::new());
             entry.by_ref().take(archive.len() as u64).read_to_end(&mut bytes).map_err(damaged)?;
-            files.insert(super::checkout::join("", &String::from_utf8_lossy(&entry.path_bytes()))?, bytes);
+            files.insert(super::join("", &String::from_utf8_lossy(&entry.path_bytes()))?, bytes);
         }
         Ok(files)
-    }
-}
-
-pub(super) fn json_file(value: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(value).expect("JSON values can be written")
-}
-
-pub(super) fn from_json_file<T: DeserializeOwned>(files: &Files, path: &str) -> Result<T, Failure> {
-    let parsed = files.get(path).and_then(|bytes| serde_json::from_slice(bytes).ok());
-    parsed.ok_or_else(|| Failure::lasting(Reason::UnknownFormat, format!("the Content holds no readable {path}")))
-}
-
-/// What a bundle deploys.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Payload {
-    /// Finished objects. With a chart, they are added to its output.
-    pub objects: Vec<Object>,
-    pub chart: Files,
-    /// A kustomization to run over the chart's output.
-    pub kustomization: Option<Kustomization>,
-}
-
-/// A kustomization with every file that it reads.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Kustomization {
-    pub directory: String,
-    pub files: Files,
-}
-
-impl Payload {
-    pub fn into_files(self) -> Files {
-        let mut files = Files::from([("objects.json".to_owned(), json_file(&self.objects))]);
-        files.extend(self.chart.into_iter().map(|(path, bytes)| (format!("chart/{path}"), bytes)));
-        if let Some(kustomization) = self.kustomization {
-            files.insert("kustomize.json".into(), json_file(&kustomization.directory));
-            files.extend(kustomization.files.into_iter().map(|(path, bytes)| (format!("kustomize/{path}"), bytes)));
-        }
-        files
-    }
-
-    pub fn from_files(files: Files) -> Result<Self, Failure> {
-        let mut payload = Self { objects: from_json_file(&files, "objects.json")?, ..Self::default() };
-        if files.contains_key("kustomize.json") {
-            payload.kustomization =
-                Some(Kustomization { directory: from_json_file(&files, "kustomize.json")?, files: Files::new() });
-        }
-        for (path, bytes) in files {
-            match (path.split_once('/'), &mut payload.kustomization) {
-                (Some(("chart", path)), _) => drop(payload.chart.insert(path.to_owned(), bytes)),
-                (Some(("kustomize", path)), Some(kustomization)) => {
-                    drop(kustomization.files.insert(path.to_owned(), bytes));
-                }
-                _ => {}
-            }
-        }
-        Ok(payload)
     }
 }

@@ -1,0 +1,11 @@
+//! The stored format of Contents. Nothing here calls an API.
+
+mod blob;
+mod files;
+mod payload;
+
+#[cfg(test)]
+pub use blob::FORMAT;
+pub use blob::{Blob, archive_name, chunk_name, corrupt};
+pub use files::{Files, child, escapes, from_json_file, join, json_file, write_files};
+pub use payload::{Kustomization, Payload};
