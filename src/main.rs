@@ -18,6 +18,7 @@ mod integration;
 mod job;
 mod manifest;
 mod net;
+mod render;
 mod runtime;
 #[cfg(test)]
 mod surface;

@@ -6,7 +6,6 @@ use serde_json::json;
 use super::address::{Address, without_secrets};
 use super::archive::{chart_in, check_sum, unpack};
 use super::chart_access::Login;
-use super::program::Program;
 use super::{Checkout, wait};
 use crate::api::range::{Range, parse_version};
 use crate::api::{Failure, Limits, Reason};
@@ -14,6 +13,7 @@ use crate::content::Files;
 use crate::git::Remote;
 use crate::manifest::{decode, list_at, single, text_at};
 use crate::net::{Url, http};
+use crate::render::program::Program;
 
 pub fn from_repository(
     repo: &str,

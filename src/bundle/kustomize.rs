@@ -1,4 +1,4 @@
-//! Runs the real Kustomize on a copy of just the files that a kustomization reads.
+//! Makes a copy of just the files that a kustomization reads.
 //!
 //! The copy has no links, and remote resources are fetched into it first. So Kustomize needs neither
 //! git nor a network, and can run in the agent too.
@@ -9,18 +9,16 @@ use serde_json::{Value, json};
 
 use super::address::{Address, without_secrets};
 use super::checkout::Checkout;
-use super::program::Program;
 use super::{as_utf8, wait};
 use crate::api::{Failure, Limits, Reason};
-use crate::content::{Files, Kustomization, child, join, write_files};
+use crate::content::{Files, Kustomization, child, join};
 use crate::git::{Credentials, Remote};
-use crate::manifest::{Object, documents, objects_in, single, to_yaml, to_yaml_stream};
+use crate::manifest::{Object, documents, single, to_yaml, to_yaml_stream};
 use crate::net::tls::Trust;
 use crate::net::{Url, http};
+use crate::render::kustomize::{HELM_OUTPUT, LOCAL, build};
 
 pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
-/// Where a kustomization finds Helm's output.
-pub const HELM_OUTPUT: &str = "fleet-manifests.yaml";
 
 const BASES: [&str; 3] = ["resources", "bases", "components"];
 const PLUGINS: [&str; 3] = ["transformers", "generators", "validators"];
@@ -30,7 +28,6 @@ const DATA: [&str; 3] = ["files", "envs", "env"];
 /// Maps whose keys are the user's own, and might be called `path` or `env`.
 const OPAQUE: [&str; 7] =
     ["commonLabels", "commonAnnotations", "labels", "annotations", "pairs", "metadata", "literals"];
-const LOCAL: &str = "repository";
 
 /// Gathers the kustomization in `directory`, and all that it reads.
 pub fn gather(
@@ -42,46 +39,6 @@ pub fn gather(
     let mut stage = Stage { files: Files::new(), seen: HashSet::new(), size: 0, fetched: 0, allow_remote, over_helm };
     let directory = stage.add_directory(checkout, LOCAL, directory)?;
     Ok(Kustomization { directory, files: stage.files })
-}
-
-pub async fn build(
-    kustomization: &Kustomization,
-    helm_output: Option<&[u8]>,
-    limits: &Limits,
-) -> Result<Vec<Object>, Failure> {
-    let home = tempfile::tempdir()?;
-    write_files(home.path(), kustomization.files.clone()).await?;
-    let directory = join("", &kustomization.directory)?;
-    if let Some(output) = helm_output {
-        tokio::fs::write(home.path().join(&directory).join(HELM_OUTPUT), output).await?;
-    }
-    let mut kustomize = Program::new("kustomize", home.path())?;
-    // Should a URL have slipped through, it meets a proxy that is not there.
-    kustomize.command.envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, "http://127.0.0.1:0")));
-    kustomize.command.args(["build", "--load-restrictor=LoadRestrictionsRootOnly", &format!("./{directory}")]);
-    let label = format!("{directory}/kustomization").replacen(&format!("{LOCAL}/"), "", 1);
-    let output = kustomize.render(limits).await.map_err(|failure| tidy(failure).at(&label))?;
-    let limits = *limits;
-    tokio::task::spawn_blocking(move || objects_in(&label, documents(&label, &output, &limits)?, &mut Vec::new()))
-        .await?
-}
-
-/// Kustomize prints whole objects in some errors, and those may be Secrets.
-fn tidy(mut failure: Failure) -> Failure {
-    if failure.message.contains("--enable-helm") {
-        failure.message = "helmCharts is not supported; name the chart in helm.chart of a fleet.yaml".into();
-    }
-    if let Some((start, end)) =
-        failure.message.find(" with config: `").zip(failure.message.rfind("`: ")).filter(|(start, end)| start < end)
-    {
-        failure.message.replace_range(start..=end, "");
-    }
-    let dumps = ["map[", "{\"", "apiVersion:", "\n", "&{", "[]interface"];
-    if let Some(start) = dumps.iter().filter_map(|dump| failure.message.find(dump)).min() {
-        failure.message.replace_range(start.., "...");
-    }
-    failure.message = failure.message.replace(&format!("{LOCAL}/"), "");
-    failure
 }
 
 struct Stage {

@@ -6,20 +6,14 @@ mod chart;
 mod chart_access;
 mod chart_source;
 mod checkout;
-pub mod customize;
 pub mod fleet_yaml;
 mod ignore;
 pub mod kustomize;
-pub mod naming;
-pub mod program;
 mod raw;
 mod read;
 mod scan;
-mod sprig;
-pub mod template;
 #[cfg(test)]
 mod tests;
-pub mod values;
 mod variants;
 
 pub use chart_access::ChartAccess;

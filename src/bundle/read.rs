@@ -8,13 +8,13 @@ use super::checkout::{Checkout, shown};
 use super::fleet_yaml::{self, FleetYaml, Mode, Settings};
 use super::raw::Raw;
 use super::scan::{Found, scan};
-use super::values::Values;
 use super::variants::variants;
 use super::{ChartAccess, kustomize, wait};
 use crate::api::text::clip;
 use crate::api::{Customization, Definition, Failure, Layer, Output, Reason, SnapshotBundle, Source, Variant, digest};
 use crate::content::{Blob, Files, Payload, child, join};
 use crate::manifest::{Object, deep_merge, single};
+use crate::render::values::Values;
 
 const MAX_WARNINGS: usize = 100;
 
@@ -136,7 +136,7 @@ impl Reader<'_> {
                     excluded.push(path.clone());
                     let document = single(&path, &checkout.read(&path)?, &checkout.limits)?;
                     warnings.extend(document.warnings);
-                    super::values::as_map(&path, document.value).map(|map| deep_merge(&mut layer.values, map))
+                    crate::render::values::as_map(&path, document.value).map(|map| deep_merge(&mut layer.values, map))
                 });
                 errors.extend(
                     merged
@@ -240,9 +240,10 @@ impl Reader<'_> {
         }
         let mut payload = match (chart, kustomization) {
             (Some(chart), kustomization) => Payload { chart, kustomization, ..Payload::default() },
-            (None, Some(tree)) => {
-                Payload { objects: wait(kustomize::build(&tree, None, &checkout.limits))?, ..Payload::default() }
-            }
+            (None, Some(tree)) => Payload {
+                objects: wait(crate::render::kustomize::build(&tree, None, &checkout.limits))?,
+                ..Payload::default()
+            },
             (None, None) => {
                 Raw { checkout, name: &bundle.name, directory, excluded, warnings }.render(&variant.overlays)?
             }

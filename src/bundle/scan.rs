@@ -1,10 +1,11 @@
 //! Finds the directories that are bundles.
 
 use super::checkout::{Checkout, Node};
+use super::has_extension;
 use super::ignore::go_pattern;
-use super::{has_extension, naming};
 use crate::api::{BundlePath, Failure, Reason, Source};
 use crate::content::{child, join};
+use crate::render::naming;
 
 pub const OPTIONS_FILES: [&str; 4] = ["towline.yaml", "towline.yml", "fleet.yaml", "fleet.yml"];
 

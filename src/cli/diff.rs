@@ -15,10 +15,10 @@ use self::report::{Change, Objects, Style};
 use super::{Connection, lookup, render};
 use crate::api::names::hub_namespace;
 use crate::api::{BundleDeployment, GitRepo, Placement, Route, digest};
-use crate::bundle::customize::{self, Facts, Fitted};
 use crate::bundle::{ChartAccess, Reading};
 use crate::controller::bundle::sites::{Site, sites};
 use crate::manifest::Object;
+use crate::render::customize::{self, Facts, Fitted};
 use crate::runtime::contents;
 
 #[derive(clap::Args)]

@@ -6,17 +6,17 @@ use anyhow::{Context, bail};
 use serde_json::Value;
 
 use super::output::{Format, as_list, complain, print};
-use crate::agent::helm::output::Output;
 use crate::agent::prepare::{defined_kinds, place_in_namespace};
 use crate::api::names::LOCAL;
 use crate::api::{BundlePath, Failure, Limits, Options, Placement, Source};
-use crate::bundle::customize::{self, Facts, Fitted};
-use crate::bundle::naming::release_name;
-use crate::bundle::program::Program;
-use crate::bundle::values::Values;
 use crate::bundle::{self, ChartAccess, Checkout, Reading};
 use crate::content::{Payload, write_files};
 use crate::manifest::{Object, to_yaml, to_yaml_stream};
+use crate::render::chart_output::Output;
+use crate::render::customize::{self, Facts, Fitted};
+use crate::render::naming::release_name;
+use crate::render::program::Program;
+use crate::render::values::Values;
 
 /// The built-in kinds that have no namespace. With no cluster to ask, all others are taken to have one.
 const CLUSTER_SCOPED: &str = "APIService CSIDriver CSINode CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle \
@@ -136,8 +136,10 @@ impl Render {
         if let Some(path) = &self.cluster_values {
             let file = path.display().to_string();
             let bytes = std::fs::read(path).with_context(|| format!("cannot read {file}"))?;
-            cluster.values =
-                bundle::values::as_map(&file, crate::manifest::single(&file, &bytes, &Limits::default())?.value)?;
+            cluster.values = crate::render::values::as_map(
+                &file,
+                crate::manifest::single(&file, &bytes, &Limits::default())?.value,
+            )?;
         }
         Ok(cluster)
     }

@@ -10,8 +10,8 @@ use tokio::net::UnixListener;
 
 use crate::agent::pass::Pass;
 use crate::api::{Failure, to_json};
-use crate::bundle::program::Program;
 use crate::content::{Files, write_files};
+use crate::render::program::Program;
 
 /// A private directory for one run.
 pub struct Workspace(TempDir);
@@ -89,7 +89,7 @@ pub fn relay(socket: &Path) -> std::io::Result<()> {
     std::io::copy(&mut stream, &mut answer)?;
     // Half an answer, from an agent that died, would look like a chart with fewer objects.
     let whole = answer
-        .strip_suffix(super::output::END.as_bytes())
+        .strip_suffix(crate::render::chart_output::END.as_bytes())
         .ok_or_else(|| std::io::Error::other("the agent refused the output"))?;
     std::io::stdout().write_all(whole)
 }

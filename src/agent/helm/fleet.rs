@@ -6,8 +6,8 @@ use super::record::Record;
 use crate::agent::pass::Pass;
 use crate::agent::session::{Place, Session, about};
 use crate::api::{Entry, Failure, Reason};
-use crate::bundle::naming::release_name;
 use crate::manifest::text_at;
+use crate::render::naming::release_name;
 
 const ANNOTATIONS: &str = "/chart/metadata/annotations";
 const PREFIX: &str = "fleet.cattle.io/";

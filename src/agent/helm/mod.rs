@@ -5,7 +5,6 @@
 
 mod command;
 mod fleet;
-pub mod output;
 mod record;
 pub mod shield;
 mod uninstall;
@@ -19,7 +18,7 @@ pub use values::ValuesFrom;
 use serde_json::{Value, json};
 
 use crate::api::DeploymentSpec;
-use crate::bundle::naming::release_name;
+use crate::render::naming::release_name;
 
 pub const MANAGER: &str = "helm";
 pub const KEEP_ANNOTATION: &str = "helm.sh/resource-policy";

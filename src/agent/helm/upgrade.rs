@@ -7,7 +7,6 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
 use super::command::Workspace;
-use super::output::{END, FILE_ANNOTATION, Output};
 use super::record::{Record, record_place};
 use super::{MANAGER, shield};
 use crate::agent::apply::{Applier, Trial, all_or_first, side_by_side};
@@ -16,11 +15,12 @@ use crate::agent::prepare::{Target, check_namespace, place_in_namespace};
 use crate::agent::session::{about, failure};
 use crate::api::names::MANAGED_LABEL;
 use crate::api::{DeploymentSpec, Entry, Failure, MIB, ObjectId, Reason};
-use crate::bundle::naming::release_name;
-use crate::bundle::program::Program;
-use crate::bundle::values::Values;
 use crate::content::{Payload, write_files};
 use crate::manifest::{Object, text_at, to_yaml, to_yaml_stream};
+use crate::render::chart_output::{END, FILE_ANNOTATION, Output};
+use crate::render::naming::release_name;
+use crate::render::program::Program;
+use crate::render::values::Values;
 
 const DEFAULT_HISTORY: u32 = 2;
 

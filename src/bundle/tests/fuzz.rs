@@ -4,10 +4,10 @@ use serde_json::json;
 use super::*;
 use crate::api::{ContentSpec, sha256};
 use crate::bundle::address::Address;
-use crate::bundle::template::Renderer;
 use crate::bundle::{archive, fleet_yaml};
 use crate::content::{Blob, FORMAT, Files};
 use crate::fuzzing::{fuzz, fuzz_text};
+use crate::render::template::Renderer;
 
 const FLEET_YAML: &str = r#"namespace: shop
 labels: {tier: 1}

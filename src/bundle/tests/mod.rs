@@ -10,10 +10,10 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::customize::{self, Facts, Fitted};
 use super::{ChartAccess, Checkout, Reading, Request, read};
 use crate::api::{Limits, Source};
 use crate::content::Payload;
+use crate::render::customize::{self, Facts, Fitted};
 use crate::testing::{assert_has, config_map, tree};
 
 fn read_directory(directory: &Path, source: &Source, limits: Limits) -> Reading {

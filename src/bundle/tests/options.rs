@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::bundle::values::Values;
+use crate::render::values::Values;
 
 const CHART: (&str, &str) = ("Chart.yaml", crate::testing::CHART);
 

@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::*;
-use crate::bundle::template::Renderer;
-use crate::bundle::values::Values;
 use crate::manifest::{single, to_yaml};
+use crate::render::template::Renderer;
+use crate::render::values::Values;
 
 pub const EXPRESSIONS: &str = r#"trim " a " | trimAll "$" "$5$" | trimPrefix "a" "aab" | trimSuffix "b" "abb" | upper "é" | lower "AB" | title "a b-c_d"
 repeat 3 "ab" | substr 1 3 "abcd" | substr -1 2 "abcd" | substr 2 9 "abcd" | trunc 2 "abcd" | trunc -3 "abcd" | trunc 9 "ab" | nospace "a b\tc" | contains "b" "abc"
@@ -59,7 +59,7 @@ fn every_function_gives_helms_answer() {
     assert!(differences.is_empty(), "{differences:?}");
     let is_checked =
         |name: &str| name == "fail" || expressions.iter().any(|expression| expression.contains(&format!("{name} ")));
-    assert!(crate::bundle::sprig::functions().all(|(name, _)| is_checked(name)));
+    assert!(crate::render::template::sprig::functions().all(|(name, _)| is_checked(name)));
 }
 
 #[test]

@@ -9,9 +9,9 @@ use super::depends::Graph;
 use super::sites::{Site, sites};
 use super::wants::{Want, Wants};
 use crate::api::{Bundle, BundleDeployment, Failure, GitRepo, Reason, Route, State};
-use crate::bundle::customize;
 use crate::controller::policy::Rules;
 use crate::controller::{Context, gitrepo};
+use crate::render::customize;
 use crate::runtime::Key;
 
 /// One bundle on one cluster.

@@ -3,7 +3,7 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use crate::api::RolloutStrategy;
-use crate::bundle::customize::Facts;
+use crate::render::customize::Facts;
 
 const DEFAULT_THRESHOLD: i32 = 200;
 

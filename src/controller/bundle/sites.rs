@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use crate::api::condition::{self, REACHABLE};
 use crate::api::names::{LOCAL, hub_namespace, joined};
 use crate::api::{BundleDeployment, Cluster, ClusterGroup, Route};
-use crate::bundle::customize::Facts;
+use crate::render::customize::Facts;
 use crate::runtime::Key;
 
 #[derive(Clone, Debug, Default)]

@@ -9,10 +9,10 @@ use parking_lot::Mutex;
 use super::sites::Site;
 use crate::api::names::{MANAGED_LABEL, owned_by};
 use crate::api::{Bundle, Failure, GitRepo, Options, Reason, digest};
-use crate::bundle::customize::{self, Fitted};
-use crate::bundle::values::Values;
 use crate::content::Blob;
 use crate::controller::{Context, retention};
+use crate::render::customize::{self, Fitted};
+use crate::render::values::Values;
 use crate::runtime::{Key, contents, describe};
 
 const MAX_REMEMBERED: usize = 200_000;

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::kustomize;
 use crate::api::{Failure, Limits};
-use crate::bundle::kustomize;
 use crate::content::Payload;
 use crate::manifest::{Object, documents, objects_in, remove_at, to_yaml_stream};
 

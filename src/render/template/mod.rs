@@ -1,11 +1,12 @@
 //! `${ }` templates: Go's syntax, with Sprig's common functions.
 
+pub mod sprig;
+
 use std::sync::Arc;
 
 use gotmpl::{FuncMap, MissingKey, Template, TemplateError};
 use serde_json::Value;
 
-use super::sprig;
 use crate::api::{Failure, Reason};
 
 const MAX_ITERATIONS: u64 = 100_000;
@@ -46,7 +47,7 @@ fn from_go(value: &gotmpl::Value) -> Value {
 }
 
 /// A value as Go prints it.
-pub(super) fn printed(value: &Value) -> String {
+pub fn printed(value: &Value) -> String {
     to_go(value).to_string()
 }
 

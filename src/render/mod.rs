@@ -1,0 +1,9 @@
+//! From Contents to one cluster's objects. Nothing here fetches anything.
+
+pub mod chart_output;
+pub mod customize;
+pub mod kustomize;
+pub mod naming;
+pub mod program;
+pub mod template;
+pub mod values;
