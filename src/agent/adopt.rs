@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::session::{Place, Session};
 use crate::manifest::{deep_merge, list_at, text_at};
 use crate::runtime::code;
+use crate::runtime::objects::{Place, Session};
 
 /// The tools that apply whole manifests. Edits by hand and by controllers keep their owners.
 const PREDECESSORS: [&str; 10] = [

@@ -8,10 +8,10 @@ use serde_json::Value;
 
 use super::adopt;
 use super::prepare::{Target, yield_replicas};
-use super::session::{Place, Session, failure};
 use crate::api::names::REPLACE_ANNOTATION;
 use crate::api::{Failure, ObjectId, Options, Reason};
 use crate::manifest::text_at;
+use crate::runtime::objects::{Place, Session, failure};
 use crate::runtime::{code, describe};
 
 pub const PARALLEL_REQUESTS: usize = 16;

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use super::apply::{Applier, Trial, all_or_first, side_by_side, wave};
 use super::pass::Pass;
 use super::prepare::{Target, prepare};
-use super::session::MANAGER;
 use crate::api::{Entry, Failure, ObjectId, Reason};
 use crate::content::{Files, Payload};
 use crate::manifest::{Object, text_at};
 use crate::runtime::contents;
+use crate::runtime::objects::MANAGER;
 
 impl Pass<'_> {
     pub(super) async fn content(&mut self, name: &str) -> Result<Files, Failure> {

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::prepare::{Target, yield_replicas};
-use super::session::{Session, failure};
 use crate::api::text::wildcard;
 use crate::api::{ComparePatch, Failure, ObjectId};
 use crate::manifest::remove_at;
+use crate::runtime::objects::{Session, failure};
 
 const MAX_PATHS: usize = 5;
 /// What the server, kubectl and Helm keep for themselves.

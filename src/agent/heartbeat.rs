@@ -11,11 +11,11 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use super::Agent;
 use super::site::Site;
-use super::{Agent, kubeconfig};
 use crate::api::names::{PROBLEM_ANNOTATION, SYSTEM_NAMESPACE, heartbeat};
 use crate::api::{Cluster, Route};
-use crate::runtime::{Key, Next, Queue, describe};
+use crate::runtime::{Key, Next, Queue, describe, kubeconfig};
 
 const PROBE_DEADLINE: Duration = Duration::from_secs(10);
 const PARALLEL_PROBES: usize = 256;

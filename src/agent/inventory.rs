@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::session::failure;
 use crate::api::{BundleDeployment, Failure, Inventory, Reason, to_json};
+use crate::runtime::objects::failure;
 use crate::runtime::status::merge_patch;
 use crate::runtime::{Cache, Key, code, metrics, retry};
 

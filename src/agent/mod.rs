@@ -13,7 +13,6 @@ mod health;
 mod heartbeat;
 pub mod helm;
 mod inventory;
-pub mod kubeconfig;
 mod namespace;
 mod observe;
 mod pass;
@@ -21,7 +20,6 @@ pub mod prepare;
 mod prune;
 mod redact;
 mod report;
-pub mod session;
 mod site;
 mod watches;
 

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use super::apply::side_by_side;
 use super::pass::Pass;
 use super::prepare::check_namespace;
-use super::session::{Place, Session, about};
 use crate::api::{Failure, Reason, digest};
 use crate::manifest::{list_at, text_at};
 use crate::runtime::code;
+use crate::runtime::objects::{Place, Session, about};
 
 /// Never deleted, whoever asks.
 pub fn is_protected(name: &str, agent_namespace: &str) -> bool {

@@ -10,11 +10,11 @@ use super::apply::{Applier, all_or_first, side_by_side, wave};
 use super::health::{self, Health};
 use super::pass::Pass;
 use super::prepare::Target;
-use super::session::{MANAGER, Place, about, failure};
 use super::watches::Mark;
 use super::{drift, helm};
 use crate::api::{Entry, Failure, ObjectId};
 use crate::manifest::text_at;
+use crate::runtime::objects::{MANAGER, Place, about, failure};
 use crate::runtime::retry::Backoff;
 use crate::runtime::{Key, Next};
 

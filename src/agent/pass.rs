@@ -12,10 +12,10 @@ use super::inventory::Ledger;
 use super::observe::Sighting;
 use super::redact::Redactor;
 use super::report::{Progress, Report};
-use super::session::{Place, Session, about};
 use super::site::Site;
 use super::{Agent, account, helm};
 use crate::api::{BundleDeployment, DeploymentSpec, Failure, ObjectId, Reason, Removal, digest};
+use crate::runtime::objects::{Place, Session, about};
 use crate::runtime::retry::Backoff;
 use crate::runtime::{Key, Next, status};
 

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
-use super::session::{Place, Resource, Session, about, failure};
 use crate::api::text::wildcard;
 use crate::api::{DeploymentSpec, Failure, ObjectId, Options, Reason, digest};
 use crate::manifest::{Object, list_at, remove_at, text_at};
+use crate::runtime::objects::{Place, Resource, Session, about, failure};
 
 #[derive(Clone, Debug)]
 pub struct Target {

@@ -8,11 +8,11 @@ use super::apply::{all_or_first, side_by_side, wave};
 use super::helm::{KEEP_ANNOTATION, RELEASE_ANNOTATION, shield};
 use super::namespace::{is_protected, occupant};
 use super::pass::Pass;
-use super::session::{MANAGER, Place, about, failure};
 use crate::api::names::PRUNE_ANNOTATION;
 use crate::api::{Entry, Failure, ObjectId, Reason, Removal};
 use crate::manifest::{list_at, text_at};
 use crate::runtime::code;
+use crate::runtime::objects::{MANAGER, Place, about, failure};
 
 /// What becomes of an entry.
 pub(super) enum Fate {

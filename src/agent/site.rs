@@ -5,10 +5,10 @@ use std::sync::Arc;
 use kube::{Client, Config};
 use tokio::sync::{Mutex, OnceCell, Semaphore};
 
-use super::session::{Place, Session, about};
 use super::watches::SharedWatches;
 use crate::api::Failure;
 use crate::manifest::text_at;
+use crate::runtime::objects::{Place, Session, about};
 use crate::runtime::{Queue, code};
 
 const PASSES_AT_ONCE: usize = 8;

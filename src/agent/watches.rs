@@ -10,8 +10,8 @@ use kube::{Api, Client};
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::session::{Place, Resource};
 use crate::api::text::root_cause;
+use crate::runtime::objects::{Place, Resource};
 use crate::runtime::{Key, Queue, retry, version_of};
 
 pub struct SharedWatches {

@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::output::{Colour, plain, print};
 use super::{Connection, lookup, status};
-use crate::agent::session::Session;
 use crate::api::names::SYSTEM_NAMESPACE;
 use crate::api::{GitRepo, schema};
 use crate::manifest::{list_at, text_at};
+use crate::runtime::objects::Session;
 use crate::runtime::{describe, found};
 
 /// Allows for this machine's clock being off.

@@ -53,7 +53,7 @@ impl Add {
             .request(request.header("content-type", "application/json").body(body.to_string().into_bytes())?)
             .await?;
         let server = self.server.unwrap_or_else(|| config.cluster_url.to_string().trim_end_matches('/').to_owned());
-        let ca = BASE64_STANDARD.encode(crate::agent::kubeconfig::authority(&config).unwrap_or_default());
+        let ca = BASE64_STANDARD.encode(crate::runtime::kubeconfig::authority(&config).unwrap_or_default());
         let mut values = json!({"hub": {"server": server, "ca": ca, "namespace": namespace, "cluster": self.name, "token": token["status"]["token"]}});
         // The agent should be the hub's version. Not everyone may look, and the chart has a default.
         let agent = Api::<Deployment>::namespaced(client, SYSTEM_NAMESPACE)

@@ -12,10 +12,10 @@ use self::convert::{FLEET, Import};
 use super::Connection;
 use super::add::read_file;
 use super::output::{Format, as_list, complain, note, print};
-use crate::agent::session::Session;
 use crate::api::Limits;
 use crate::manifest::{documents, list_at, to_yaml_stream};
 use crate::runtime::found;
+use crate::runtime::objects::Session;
 
 const KINDS: [&str; 9] = [
     "clusters",

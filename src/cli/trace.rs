@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::output::{Format, plain, print, table};
 use super::{Connection, lookup};
-use crate::agent::session::Session;
 use crate::api::{Bundle, BundleDeployment, GitRepo, ObjectId};
 use crate::manifest::{list_at, text_at};
+use crate::runtime::objects::Session;
 
 const MAX_OWNERS: usize = 5;
 

@@ -3,8 +3,10 @@
 mod cache;
 pub mod contents;
 pub mod events;
+pub mod kubeconfig;
 pub mod leader;
 pub mod metrics;
+pub mod objects;
 pub mod process;
 mod queue;
 pub mod retry;

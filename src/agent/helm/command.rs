@@ -18,7 +18,7 @@ pub struct Workspace(TempDir);
 
 fn kubeconfig(config: &kube::Config, user: Option<&String>) -> Vec<u8> {
     let mut cluster = json!({"server": config.cluster_url.to_string().trim_end_matches('/'), "insecure-skip-tls-verify": config.accept_invalid_certs});
-    let authority = crate::agent::kubeconfig::authority(config)
+    let authority = crate::runtime::kubeconfig::authority(config)
         .filter(|_| !config.accept_invalid_certs)
         .map(|pem| BASE64_STANDARD.encode(pem));
     let proxy = config.proxy_url.as_ref().map(ToString::to_string);

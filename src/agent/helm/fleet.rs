@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::record::Record;
 use crate::agent::pass::Pass;
-use crate::agent::session::{Place, Session, about};
 use crate::api::{Entry, Failure, Reason};
 use crate::manifest::text_at;
 use crate::render::naming::release_name;
+use crate::runtime::objects::{Place, Session, about};
 
 const ANNOTATIONS: &str = "/chart/metadata/annotations";
 const PREFIX: &str = "fleet.cattle.io/";

@@ -6,10 +6,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
-use crate::agent::session::{Place, Session, about};
 use crate::api::names::MANAGED_LABEL;
 use crate::api::{Entry, Failure, Limits, MIB, Reason};
 use crate::manifest::{Object, documents, objects_in, text_at};
+use crate::runtime::objects::{Place, Session, about};
 
 const MAX_RECORD: u64 = 128 * MIB;
 
@@ -57,7 +57,7 @@ impl Record {
         let query = format!("labelSelector=owner%3Dhelm%2Cname%3D{name}");
         let listed = session.list_metadata(&place.resource, namespace, &query).await;
         let mut history = listed.map_err(|error| {
-            crate::agent::session::failure(&error).at(format_args!("Helm release {namespace}/{name}"))
+            crate::runtime::objects::failure(&error).at(format_args!("Helm release {namespace}/{name}"))
         })?;
         history.sort_by_key(revision);
         Ok(history)
@@ -138,7 +138,7 @@ impl Record {
         let found = session
             .locate(&object.id(), object.group_version().1)
             .await
-            .map_err(|error| crate::agent::session::failure(&error))?;
+            .map_err(|error| crate::runtime::objects::failure(&error))?;
         Ok(found.map(|place| match (place.resource.namespaced, place.namespace.is_empty()) {
             (true, true) => Place { namespace: self.place.namespace.clone(), ..place },
             (false, _) => Place { namespace: String::new(), ..place },

@@ -4,9 +4,9 @@
 use serde_json::{Value, json};
 
 use super::KEEP_ANNOTATION;
-use crate::agent::session::{Place, Session, about};
 use crate::api::Failure;
 use crate::manifest::list_at;
+use crate::runtime::objects::{Place, Session, about};
 
 /// Tells our `keep` from the user's.
 const MARK: &str = "towline.dev/awaiting-prune";

@@ -12,7 +12,6 @@ use super::{MANAGER, shield};
 use crate::agent::apply::{Applier, Trial, all_or_first, side_by_side};
 use crate::agent::pass::Pass;
 use crate::agent::prepare::{Target, check_namespace, place_in_namespace};
-use crate::agent::session::{about, failure};
 use crate::api::names::MANAGED_LABEL;
 use crate::api::{DeploymentSpec, Entry, Failure, MIB, ObjectId, Reason};
 use crate::content::{Payload, write_files};
@@ -21,6 +20,7 @@ use crate::render::chart_output::{END, FILE_ANNOTATION, Output};
 use crate::render::naming::release_name;
 use crate::render::program::Program;
 use crate::render::values::Values;
+use crate::runtime::objects::{about, failure};
 
 const DEFAULT_HISTORY: u32 = 2;
 

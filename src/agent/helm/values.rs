@@ -4,11 +4,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
 use crate::agent::pass::Pass;
-use crate::agent::session::{Place, Session, about};
 use crate::agent::watches::Mark;
 use crate::api::{Failure, KeyRef, Limits, Options, Reason, digest};
 use crate::manifest::{deep_merge, single, text_at};
 use crate::render::values::as_map;
+use crate::runtime::objects::{Place, Session, about};
 
 /// Which objects were read, and a digest of what they held. The values themselves are not kept.
 pub struct ValuesFrom {

@@ -9,9 +9,9 @@ use kube::Client;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
+use super::{Key, code, describe};
 use crate::api::{Failure, ObjectId, Reason};
 use crate::manifest::{list_at, text_at};
-use crate::runtime::{self, Key, code, describe};
 
 const REQUEST_DEADLINE: Duration = Duration::from_secs(65);
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
@@ -158,7 +158,7 @@ impl Session {
             request = request.header("impersonate-user", user);
         }
         let request = request.body(body.map(to_json_for_yaml).unwrap_or_default()).map_err(kube::Error::HttpError)?;
-        let late = |_| Err(runtime::error("the cluster did not answer in time"));
+        let late = |_| Err(super::error("the cluster did not answer in time"));
         let text =
             tokio::time::timeout(REQUEST_DEADLINE, self.client.request_text(request)).await.unwrap_or_else(late)?;
         serde_json::from_str(&text).map_err(kube::Error::SerdeError)
@@ -215,7 +215,7 @@ impl Session {
     pub async fn kinds(&self, group: &str, version: &str) -> kube::Result<Kinds> {
         let (path, mut served) = (root(group, version), self.served.lock().await);
         if !served.contains_key(&path) {
-            let listing = runtime::found(self.read(&path).await)?.unwrap_or_default();
+            let listing = super::found(self.read(&path).await)?.unwrap_or_default();
             let kinds = list_at(&listing, "/resources")
                 .iter()
                 .filter(|entry| !text_at(entry, "/name").contains('/'))
@@ -256,7 +256,7 @@ impl Session {
     pub async fn locate(&self, id: &ObjectId, version: &str) -> kube::Result<Option<Place>> {
         let mut found = self.resource(&id.group, version, &id.kind).await?;
         if found.is_none() && !id.group.is_empty() {
-            let group = runtime::found(self.read(root(&id.group, "").trim_end_matches('/')).await)?.unwrap_or_default();
+            let group = super::found(self.read(root(&id.group, "").trim_end_matches('/')).await)?.unwrap_or_default();
             for other in list_at(&group, "/versions") {
                 found = found.or(self.resource(&id.group, text_at(other, "/version"), &id.kind).await?);
             }
