@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::api::text::wildcard;
-use crate::api::{DeploymentSpec, Failure, ObjectId, Options, Reason, digest};
-use crate::manifest::{Object, list_at, remove_at, text_at};
+use crate::api::{DeploymentSpec, Failure, ObjectId, Reason, digest};
+use crate::manifest::{Object, list_at, text_at};
+use crate::render::finish::{defined_kinds, normalise, place_in_namespace};
 use crate::runtime::objects::{Place, Resource, Session, about, failure};
 
 #[derive(Clone, Debug)]
@@ -31,20 +31,6 @@ impl Target {
     }
 }
 
-/// Puts an object into its namespace, as the options say.
-pub fn place_in_namespace(value: &mut Value, is_namespaced: bool, options: &Options) -> Result<(), Failure> {
-    if !is_namespaced {
-        remove_at(value, "/metadata/namespace");
-        if !options.namespace.is_empty() {
-            let problem = "it is cluster-scoped, which namespace and targetNamespace forbid; use defaultNamespace";
-            return Err(Failure::lasting(Reason::ClusterScopedObject, problem));
-        }
-    } else if !options.namespace.is_empty() || text_at(value, "/metadata/namespace").is_empty() {
-        value["metadata"]["namespace"] = options.home().into();
-    }
-    Ok(())
-}
-
 pub fn check_namespace(namespace: &str, spec: &DeploymentSpec) -> Result<(), Failure> {
     if spec
         .allowed_namespaces
@@ -58,46 +44,6 @@ pub fn check_namespace(namespace: &str, spec: &DeploymentSpec) -> Result<(), Fai
     Err(Failure::lasting(Reason::PolicyViolation, format!("a Policy does not allow {what}")))
 }
 
-/// Rewrites what server-side apply would get wrong, or what would fight a controller.
-pub fn normalise(value: &mut Value) {
-    let is_text = |data: &Map<String, Value>| data.values().all(Value::is_string);
-    // A key that leaves stringData would never leave data.
-    if value["kind"] == "Secret"
-        && value["stringData"].as_object().is_some_and(is_text)
-        && (value["data"].is_object() || value["data"].is_null())
-    {
-        for (key, text) in remove_at(value, "/stringData").iter().filter_map(Value::as_object).flatten() {
-            value["data"][key] = BASE64_STANDARD.encode(text.as_str().unwrap_or_default()).into();
-        }
-    }
-    if value["kind"] == "ClusterRole" && value["aggregationRule"].is_object() {
-        remove_at(value, "/rules");
-    }
-    let hooks = (0..list_at(value, "/webhooks").len()).map(|index| format!("/webhooks/{index}/clientConfig/caBundle"));
-    for pointer in hooks.chain(["/spec/conversion/webhook/clientConfig/caBundle".into(), "/spec/caBundle".into()]) {
-        if value.pointer(&pointer).is_some_and(|bundle| bundle.is_null() || bundle == "" || bundle == "Cg==") {
-            remove_at(value, &pointer);
-        }
-    }
-}
-
-/// The kinds that a bundle's own CRDs define, by group and kind, each with the CRD's name.
-pub fn defined_kinds(objects: &[Object]) -> HashMap<(String, String), (String, Resource)> {
-    let define = |crd: &Object| {
-        let text = |pointer| text_at(&crd.value, pointer).to_owned();
-        let (group, kind, plural) = (text("/spec/group"), text("/spec/names/kind"), text("/spec/names/plural"));
-        let resource = Resource {
-            group: group.clone(),
-            version: String::new(),
-            kind: kind.clone(),
-            plural,
-            namespaced: text("/spec/scope") != "Cluster",
-        };
-        ((group, kind), (text("/metadata/name"), resource))
-    };
-    objects.iter().filter(|object| object.id().is_crd()).map(define).collect()
-}
-
 pub async fn prepare(
     session: &Session,
     objects: Vec<Object>,
@@ -109,10 +55,18 @@ pub async fn prepare(
         let (id, version) = (object.id(), object.group_version().1.to_owned());
         let blame = |failure: Failure| failure.at(format_args!("{id} ({})", object.file));
         let served = session.resource(&id.group, &version, &id.kind).await.map_err(|error| blame(failure(&error)))?;
-        let definition = defined.get(&(id.group.clone(), id.kind.clone()));
-        let resource = served
-            .clone()
-            .or_else(|| definition.map(|(_, resource)| Arc::new(Resource { version, ..resource.clone() })));
+        let definition = defined.iter().find(|kind| kind.is_kind_of(&id));
+        let resource = served.clone().or_else(|| {
+            definition.map(|own| {
+                Arc::new(Resource {
+                    group: own.group.clone(),
+                    version,
+                    kind: own.kind.clone(),
+                    plural: own.plural.clone(),
+                    namespaced: own.namespaced,
+                })
+            })
+        });
         // Another bundle may be about to install it.
         let unknown = || {
             Failure::passing(
@@ -127,7 +81,7 @@ pub async fn prepare(
             Place { resource, namespace: text_at(&object.value, "/metadata/namespace").into(), name: id.name.clone() };
         check_namespace(if id.is_namespace() { &place.name } else { &place.namespace }, spec).map_err(blame)?;
         let Object { file, value } = object;
-        let (hash, defined_by) = (hash(&value, key), definition.map(|(name, _)| name.clone()));
+        let (hash, defined_by) = (hash(&value, key), definition.map(|own| own.crd.clone()));
         let target = Target { id: place.id(), place, file, value, hash, defined_by, is_served: served.is_some() };
         match targets.get(*places.entry(target.id.clone()).or_insert(targets.len())) {
             None => targets.push(target),

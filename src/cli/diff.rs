@@ -65,7 +65,7 @@ impl Differ {
         output.hooks.clear();
         let entry = |value| {
             let mut object = Object { file: String::new(), value };
-            crate::agent::prepare::normalise(&mut object.value);
+            crate::render::finish::normalise(&mut object.value);
             (object.id(), object.value)
         };
         let objects = Arc::new(render::placed(output, &fitted.options)?.into_iter().map(entry).collect::<Objects>());

@@ -6,7 +6,6 @@ use anyhow::{Context, bail};
 use serde_json::Value;
 
 use super::output::{Format, as_list, complain, print};
-use crate::agent::prepare::{defined_kinds, place_in_namespace};
 use crate::api::names::LOCAL;
 use crate::api::{BundlePath, Failure, Limits, Options, Placement, Source};
 use crate::bundle::{self, ChartAccess, Checkout, Reading};
@@ -14,6 +13,7 @@ use crate::content::{Payload, write_files};
 use crate::manifest::{Object, to_yaml, to_yaml_stream};
 use crate::render::chart_output::Output;
 use crate::render::customize::{self, Facts, Fitted};
+use crate::render::finish::{defined_kinds, place_in_namespace};
 use crate::render::naming::release_name;
 use crate::render::program::Program;
 use crate::render::values::Values;
@@ -116,8 +116,7 @@ pub fn placed(output: Output, options: &Options) -> Result<Vec<Value>, Failure> 
         let id = object.id();
         let is_built_in = !id.group.contains('.') || id.group.ends_with(".k8s.io");
         let guess = !(is_built_in && CLUSTER_SCOPED.split_whitespace().any(|kind| kind == id.kind));
-        let is_namespaced =
-            defined.get(&(id.group.clone(), id.kind.clone())).map_or(guess, |(_, resource)| resource.namespaced);
+        let is_namespaced = defined.iter().find(|kind| kind.is_kind_of(&id)).map_or(guess, |kind| kind.namespaced);
         place_in_namespace(&mut object.value, is_namespaced, options)
             .map_err(|failure| failure.at(format_args!("{id} ({})", object.file)))?;
         Ok(object.value)

@@ -2,6 +2,7 @@
 
 pub mod chart_output;
 pub mod customize;
+pub mod finish;
 pub mod kustomize;
 pub mod naming;
 pub mod program;
