@@ -19,6 +19,7 @@ use crate::bundle::{ChartAccess, Reading};
 use crate::controller::bundle::sites::{Site, sites};
 use crate::manifest::Object;
 use crate::render::customize::{self, Facts, Fitted};
+use crate::render::preview;
 use crate::runtime::contents;
 
 #[derive(clap::Args)]
@@ -61,14 +62,14 @@ impl Differ {
                 );
             }
         }
-        let mut output = render::objects(&self.reading, bundle, fitted, cluster).await?;
+        let mut output = preview::objects(&self.reading.blobs, bundle, fitted, cluster).await?;
         output.hooks.clear();
         let entry = |value| {
             let mut object = Object { file: String::new(), value };
             crate::render::finish::normalise(&mut object.value);
             (object.id(), object.value)
         };
-        let objects = Arc::new(render::placed(output, &fitted.options)?.into_iter().map(entry).collect::<Objects>());
+        let objects = Arc::new(preview::placed(output, &fitted.options)?.into_iter().map(entry).collect::<Objects>());
         self.rendered.insert(key, objects.clone());
         Ok(objects)
     }

@@ -3,27 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use serde_json::Value;
 
 use super::output::{Format, as_list, complain, print};
 use crate::api::names::LOCAL;
-use crate::api::{BundlePath, Failure, Limits, Options, Placement, Source};
+use crate::api::{BundlePath, Limits, Placement, Source};
 use crate::bundle::{self, ChartAccess, Checkout, Reading};
-use crate::content::{Payload, write_files};
-use crate::manifest::{Object, to_yaml, to_yaml_stream};
-use crate::render::chart_output::Output;
-use crate::render::customize::{self, Facts, Fitted};
-use crate::render::finish::{defined_kinds, place_in_namespace};
-use crate::render::naming::release_name;
-use crate::render::program::Program;
-use crate::render::values::Values;
-
-/// The built-in kinds that have no namespace. With no cluster to ask, all others are taken to have one.
-const CLUSTER_SCOPED: &str = "APIService CSIDriver CSINode CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle \
-    CustomResourceDefinition DeviceClass FlowSchema IPAddress IngressClass MutatingAdmissionPolicy MutatingAdmissionPolicyBinding \
-    MutatingWebhookConfiguration Namespace Node PersistentVolume PriorityClass PriorityLevelConfiguration ResourceSlice RuntimeClass \
-    ServiceCIDR StorageClass ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration VolumeAttachment \
-    VolumeAttributesClass";
+use crate::manifest::to_yaml_stream;
+use crate::render::customize::{self, Facts};
+use crate::render::preview::{objects, placed};
 
 pub fn pair(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as KEY=VALUE")
@@ -77,51 +64,6 @@ pub async fn read(directory: &Path, name: String, source: Source, access: ChartA
         .map(ToString::to_string)
         .collect();
     if errors.is_empty() { Ok(reading) } else { bail!(errors.join("\n")) }
-}
-
-/// One bundle's objects for one cluster, and its chart's hooks.
-pub async fn objects(reading: &Reading, bundle: &str, fitted: &Fitted, cluster: &Facts) -> Result<Output, Failure> {
-    let payload = Payload::from_files(reading.blobs[&fitted.content.clone()?].unpack()?)?;
-    if payload.chart.is_empty() {
-        return Ok(Output { objects: payload.objects, hooks: Vec::new() });
-    }
-    let (mut values, options, limits) = (Values::default(), &fitted.options, Limits::default());
-    for name in &fitted.values {
-        values.merge(Values::from_files(&reading.blobs[name].unpack()?)?);
-    }
-    let values = if fitted.templated {
-        values.for_cluster(&cluster.context(), !options.helm.disable_pre_process)?
-    } else {
-        values
-    }
-    .values;
-    let home = tempfile::tempdir()?;
-    write_files(&home.path().join("chart"), payload.chart.clone()).await?;
-    std::fs::write(home.path().join("values.yaml"), to_yaml(&values.into()))?;
-    let mut helm = Program::new("helm", home.path())?;
-    helm.command.args(["template", "--values=values.yaml", "--skip-tests", &format!("--namespace={}", options.home())]);
-    helm.command.args([
-        format!("--skip-schema-validation={}", options.helm.skip_schema_validation),
-        format!("--enable-dns={}", !options.helm.disable_dns),
-    ]);
-    helm.command.args(["--", &release_name(bundle, options), "./chart"]);
-    Output::of(helm.render(&limits).await?, &payload, &limits).await
-}
-
-/// The objects and hooks, each in its namespace.
-pub fn placed(output: Output, options: &Options) -> Result<Vec<Value>, Failure> {
-    let defined = defined_kinds(&output.objects);
-    let hooks = output.hooks.into_iter().map(|value| Object { file: "a hook".into(), value });
-    let place = |mut object: Object| {
-        let id = object.id();
-        let is_built_in = !id.group.contains('.') || id.group.ends_with(".k8s.io");
-        let guess = !(is_built_in && CLUSTER_SCOPED.split_whitespace().any(|kind| kind == id.kind));
-        let is_namespaced = defined.iter().find(|kind| kind.is_kind_of(&id)).map_or(guess, |kind| kind.namespaced);
-        place_in_namespace(&mut object.value, is_namespaced, options)
-            .map_err(|failure| failure.at(format_args!("{id} ({})", object.file)))?;
-        Ok(object.value)
-    };
-    output.objects.into_iter().chain(hooks).map(place).collect()
 }
 
 impl Render {
@@ -178,7 +120,10 @@ impl Render {
             if !fitted.options.helm.values_from.is_empty() {
                 complain("warning", &format!("bundle {name}: valuesFrom needs a cluster, and is left out"));
             }
-            match objects(&reading, name, &fitted, &cluster).await.and_then(|output| placed(output, &fitted.options)) {
+            match objects(&reading.blobs, name, &fitted, &cluster)
+                .await
+                .and_then(|output| placed(output, &fitted.options))
+            {
                 Ok(objects) => all.extend(objects),
                 Err(failure) => errors.push(format!("bundle {name}: {failure}")),
             }

@@ -5,6 +5,7 @@ pub mod customize;
 pub mod finish;
 pub mod kustomize;
 pub mod naming;
+pub mod preview;
 pub mod program;
 pub mod template;
 pub mod values;
