@@ -17,6 +17,7 @@ mod git;
 mod integration;
 mod job;
 mod manifest;
+mod model;
 mod net;
 mod render;
 mod runtime;

@@ -21,9 +21,8 @@ pub struct Logs {
 }
 
 async fn last_pod(client: &Client, repo: &GitRepo) -> kube::Result<Option<Pod>> {
-    let sequence = |pod: &Pod| {
-        crate::api::names::split_run_name(crate::controller::gitjob::run::job_of(pod)).map(|(_, sequence)| sequence)
-    };
+    let sequence =
+        |pod: &Pod| crate::api::names::split_run_name(crate::model::run::job_of(pod)).map(|(_, sequence)| sequence);
     Ok(lookup::owned::<Pod>(client, repo)
         .await?
         .into_iter()

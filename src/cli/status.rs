@@ -14,8 +14,8 @@ use crate::api::condition::{self, ADMITTED, READY, Verdict};
 use crate::api::names::GITREPO_LABEL;
 use crate::api::text::short;
 use crate::api::{Bundle, GitRepo, Reason, Snapshot, to_json};
-use crate::controller::gitjob::admission::{Waiting, order, turn_of};
-use crate::controller::gitjob::run::Run;
+use crate::model::queue::{Waiting, order, turn_of};
+use crate::model::run::Run;
 use crate::runtime::Key;
 
 #[derive(clap::Args)]

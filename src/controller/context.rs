@@ -13,6 +13,7 @@ use super::poller::Poller;
 use super::{Settings, bundle, cluster, gitjob, wake};
 use crate::api::names::{GITREPO_LABEL, MANAGED_LABEL, run_prefix, split_run_name};
 use crate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, Content, GitRepo, Policy, Snapshot};
+use crate::model::run;
 use crate::runtime::{Cache, Key, Kind, Queue, Watch, Watches};
 
 /// Index terms that are not the key of an object.
@@ -118,13 +119,13 @@ impl Context {
             jobs: watches.start(Watch {
                 labels: GITREPO_LABEL,
                 slim: |job: &mut Job| job.spec.iter_mut().for_each(|spec| spec.template = <_>::default()),
-                index: |job| terms_of_run(job, !gitjob::run::has_ended(job)),
+                index: |job| terms_of_run(job, !run::has_ended(job)),
                 ..Watch::default()
             }),
             pods: watches.start(Watch {
                 labels: GITREPO_LABEL,
-                slim: gitjob::run::slim_pod,
-                index: |pod| terms_of_run(pod, gitjob::run::is_alive(pod)),
+                slim: run::slim_pod,
+                index: |pod| terms_of_run(pod, run::is_alive(pod)),
                 ..Watch::default()
             }),
             leases: watches.start(Watch { labels: MANAGED_LABEL, ..Watch::default() }),

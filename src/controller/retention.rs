@@ -9,10 +9,10 @@ use kube::ResourceExt;
 use kube::api::DeleteParams;
 
 use super::context::{Context, tag_logs};
-use super::gitjob::run::Run;
 use crate::api::names::MANAGED_LABEL;
 use crate::api::{Definition, GitRepo, Outcome, Reason, Snapshot};
 use crate::content::archive_name;
+use crate::model::run::Run;
 use crate::runtime::{Key, Next, contents};
 
 const HISTORY: usize = 10;

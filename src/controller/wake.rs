@@ -6,13 +6,12 @@ use std::time::Duration;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
 
-use super::bundle::state_of;
 use super::context::{DEPENDANTS, ON_CLUSTER, repo_of, repo_of_deployment};
-use super::gitjob::run::{has_ended, is_alive};
-use super::gitrepo::verdict_of;
 use super::{Context, cluster, gitjob};
 use crate::api::condition::{self, Condition, FETCHED, REACHABLE, READY, STALLED};
 use crate::api::{BundleDeployment, GitRepo, State};
+use crate::model::run::{has_ended, is_alive};
+use crate::model::state::{state_of, verdict_of};
 use crate::runtime::{Cache, Key, Kind};
 
 /// Sums and clean-ups can wait, so that many changes share one write.

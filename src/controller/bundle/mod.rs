@@ -7,11 +7,9 @@ mod depends;
 mod observe;
 mod plan;
 mod rollout;
-pub mod sites;
 mod status;
 mod wants;
 
-pub use status::state_of;
 pub use wants::RenderedValues;
 
 use std::sync::Arc;

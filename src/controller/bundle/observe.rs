@@ -6,11 +6,11 @@ use std::sync::Arc;
 use kube::ResourceExt;
 
 use super::depends::Graph;
-use super::sites::{Site, sites};
 use super::wants::{Want, Wants};
 use crate::api::{Bundle, BundleDeployment, Failure, GitRepo, Reason, Route, State};
 use crate::controller::policy::Rules;
 use crate::controller::{Context, gitrepo};
+use crate::model::clusters::{Site, sites};
 use crate::render::customize;
 use crate::runtime::Key;
 

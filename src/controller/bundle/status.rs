@@ -7,10 +7,11 @@ use serde::Serialize;
 use super::observe::{Row, Slot};
 use super::plan::{Action, Step};
 use super::wants::Want;
-use crate::api::condition::{self, READY, Verdict};
+use crate::api::condition::{READY, Verdict};
 use crate::api::names::LOCAL;
 use crate::api::text::{clip, short};
-use crate::api::{Bundle, BundleDeployment, BundleStatus, ClusterState, Reason, State, Summary};
+use crate::api::{Bundle, BundleStatus, ClusterState, Reason, State, Summary};
+use crate::model::state::{state_of, under_way};
 use crate::runtime::status::Owned;
 use crate::runtime::{code, describe};
 
@@ -33,24 +34,6 @@ impl Owned for BundleResult {
 
     fn verdicts(&self) -> Vec<&Verdict> {
         vec![&self.ready]
-    }
-}
-
-fn under_way() -> (State, Verdict) {
-    (State::WaitApplied, Verdict::no(Reason::Deploying, "waiting for the agent"))
-}
-
-/// What the agent says of a BundleDeployment's current spec.
-pub fn state_of(deployment: &BundleDeployment) -> (State, Verdict) {
-    let said = deployment.report().and_then(|report| {
-        Some((report.state?, condition::current(&report.conditions, READY, deployment.metadata.generation)?))
-    });
-    match said {
-        // Healthy, with something still to prune.
-        Some((State::Ready | State::WaitApplied, verdict)) if !verdict.is_true() => {
-            (State::WaitApplied, Verdict::no(Reason::Deploying, verdict.message))
-        }
-        said => said.unwrap_or_else(under_way),
     }
 }
 

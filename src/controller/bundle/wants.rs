@@ -6,11 +6,11 @@ use std::sync::Arc;
 use kube::ResourceExt;
 use parking_lot::Mutex;
 
-use super::sites::Site;
 use crate::api::names::{MANAGED_LABEL, owned_by};
 use crate::api::{Bundle, Failure, GitRepo, Options, Reason, digest};
 use crate::content::Blob;
 use crate::controller::{Context, retention};
+use crate::model::clusters::Site;
 use crate::render::customize::{self, Fitted};
 use crate::render::values::Values;
 use crate::runtime::{Key, contents, describe};

@@ -11,11 +11,11 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::bundle::state_of;
 use super::context::{Context, ON_CLUSTER};
 use crate::api::condition::{REACHABLE, READY, Verdict};
 use crate::api::names::hub_namespace;
 use crate::api::{BundleDeployment, Cluster, Reason, Route, State, Summary};
+use crate::model::state::state_of;
 use crate::runtime::status::{self, Owned};
 use crate::runtime::{Key, Next, describe};
 

@@ -1,19 +1,18 @@
 //! The queue: which suspended Jobs may start.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::run::{self, Run, TURN_ANNOTATION};
 use crate::api::names::{KUEUE_LABEL, run_prefix, split_run_name};
 use crate::controller::context::{Context, UNFINISHED, repo_of};
+use crate::model::queue::{Waiting, admit, turn_of};
+use crate::model::run::{self, Run, TURN_ANNOTATION};
 use crate::runtime::metrics::METRICS;
 use crate::runtime::{Key, Next, code};
 
@@ -23,44 +22,6 @@ const WIND_UP: Duration = Duration::from_secs(30);
 /// There is one queue, and so one key.
 pub fn key() -> Key {
     Key::new("", "queue")
-}
-
-#[derive(Clone, Debug)]
-pub struct Waiting {
-    pub job: Key,
-    pub repo: Key,
-    pub priority: i32,
-    pub queued_at: Timestamp,
-}
-
-/// The order in which Jobs get slots. Namespaces take turns, the longest unserved first.
-pub fn order(mut waiting: Vec<Waiting>, last_turn: impl Fn(&str) -> Option<Timestamp>) -> Vec<Waiting> {
-    waiting.sort_by_key(|job| (Reverse(job.priority), job.queued_at, job.job.clone()));
-    let mut lines = BTreeMap::<_, Vec<_>>::new();
-    for job in waiting {
-        lines.entry(job.repo.namespace.clone()).or_default().push(job);
-    }
-    let mut places = Vec::new();
-    for (namespace, line) in lines {
-        let turn = (last_turn(&namespace), line[0].queued_at);
-        places.extend(line.into_iter().enumerate().map(|(round, job)| ((round, turn), job)));
-    }
-    places.sort_by_key(|(place, _)| *place);
-    places.into_iter().map(|(_, job)| job).collect()
-}
-
-/// The Jobs to start now. `running` has the GitRepo of each Job that holds a slot.
-pub fn admit(
-    mut waiting: Vec<Waiting>,
-    running: &[Key],
-    limit: usize,
-    last_turn: impl Fn(&str) -> Option<Timestamp>,
-) -> Vec<Waiting> {
-    if running.len() >= limit {
-        return Vec::new();
-    }
-    waiting.retain(|job| !running.contains(&job.repo));
-    order(waiting, last_turn).into_iter().take(limit - running.len()).collect()
 }
 
 /// Kubelets can be slower to wind pods up than Jobs are to publish. Without this, those pods would fill the nodes.
@@ -80,10 +41,6 @@ fn winding_up(context: &Context, now: Timestamp) -> Vec<Timestamp> {
         .map(|at| at.0 + WIND_UP)
         .filter(|end| *end > now)
         .collect()
-}
-
-pub fn turn_of(job: &Job) -> Option<Timestamp> {
-    job.annotations().get(TURN_ANNOTATION)?.parse().ok()
 }
 
 pub async fn reconcile(context: Arc<Context>, _: Key) -> kube::Result<Next> {

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::run::{Ask, Phase, Run, Ticket};
 use crate::api::{Failure, Reason};
 use crate::controller::Settings;
+use crate::model::run::{Ask, Phase, Run, Ticket};
 use crate::runtime::Key;
 use crate::runtime::retry::Backoff;
 

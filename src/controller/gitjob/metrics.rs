@@ -5,16 +5,16 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;
 
-use super::run::job_end;
 use crate::api::GitRepo;
 use crate::api::condition::{self, READY, STALLED};
 use crate::controller::Context;
+use crate::model::run::job_end;
 use crate::runtime::Key;
 use crate::runtime::metrics::{self, job_ended};
 
 fn ended(job: &Job, succeeded: bool) {
     let started = job.status.as_ref().and_then(|status| status.start_time.as_ref()).map(|time| time.0);
-    if let Some(start) = started.max(super::admission::turn_of(job)) {
+    if let Some(start) = started.max(crate::model::queue::turn_of(job)) {
         job_ended(succeeded, Timestamp::now().duration_since(start).try_into().unwrap_or_default());
     }
 }

@@ -6,7 +6,6 @@ mod decide;
 pub mod metrics;
 mod observe;
 pub mod old_pods;
-pub mod run;
 pub mod secrets;
 #[cfg(test)]
 mod simulation;
@@ -29,6 +28,7 @@ use self::status::JobStatus;
 use super::context::{Context, tag_logs};
 use crate::api::GitRepo;
 use crate::api::names::{POLL_ANNOTATION, run_name};
+use crate::model::run;
 use crate::runtime::status::Written;
 use crate::runtime::{self, Key, Next, events};
 

@@ -12,7 +12,6 @@ use kube::{Api, ResourceExt};
 use parking_lot::Mutex;
 
 use super::decide::{LOOK_AT_POD, Published, Seen, Timing};
-use super::run::{self, Ask, Phase, Run};
 use super::secrets::Secrets;
 use super::template;
 use crate::api::condition::{self, GIT_POLLING};
@@ -22,6 +21,7 @@ use crate::controller::context::{Context, repo_of};
 use crate::controller::policy::Rules;
 use crate::controller::poller::{Answer, Subscription};
 use crate::git::{Credentials, Reference, Remote};
+use crate::model::run::{self, Ask, Phase, Run};
 use crate::runtime::Key;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(15);

@@ -7,8 +7,8 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::DeleteParams;
 
-use super::run;
 use crate::controller::context::Context;
+use crate::model::run;
 use crate::runtime::{Key, Next};
 
 /// The bound is for the whole cluster, so there is one key.

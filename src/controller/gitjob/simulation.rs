@@ -6,10 +6,10 @@ use std::time::Duration;
 use fastrand::Rng;
 use jiff::Timestamp;
 
-use super::admission::{Waiting, admit};
 use super::decide::{Published, Seen, Step, Timing, decide};
-use super::run::{self, Ask, Phase, Run};
 use crate::api::{Failure, Reason};
+use crate::model::queue::{Waiting, admit};
+use crate::model::run::{self, Ask, Phase, Run};
 use crate::runtime::Key;
 use crate::runtime::retry::Backoff;
 

@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use super::decide::{Plan, Seen, Step};
-use super::run::{Phase, Run};
 use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, PODS_READY, RECONCILING, STALLED, Verdict};
 use crate::api::text::short;
 use crate::api::{Failure, GitRepo, Reason, Snapshot};
+use crate::model::run::{Phase, Run};
 use crate::runtime::events::Notice;
 use crate::runtime::status::Owned;
 use crate::runtime::{code, describe};

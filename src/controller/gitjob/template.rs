@@ -6,13 +6,13 @@ use kube::api::{ApiResource, DynamicObject};
 use serde_json::{Value, json};
 
 use super::observe::Observed;
-use super::run::{Run, TICKET_ANNOTATION, TURN_ANNOTATION};
 use super::secrets::Secrets;
 use crate::api::names::{COMMIT_ANNOTATION, GITREPO_LABEL, JOB_ACCOUNT, KUEUE_LABEL, run_name};
 use crate::api::request::{self, Request, STORED_DIGITS};
 use crate::api::{GitRepo, to_json};
 use crate::controller::Settings;
 use crate::git::KNOWN_HOSTS_VARIABLE;
+use crate::model::run::{Run, TICKET_ANNOTATION, TURN_ANNOTATION};
 use crate::net::tls::CA_VARIABLE;
 
 const REQUEST_ANNOTATION: &str = "towline.dev/request";

@@ -3,8 +3,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::decide::{Published, Seen, Step, Timing, decide};
-use super::run::{Ask, Phase, Run, Ticket};
 use crate::api::{Failure, Reason};
+use crate::model::run::{Ask, Phase, Run, Ticket};
 use crate::runtime::retry::Backoff;
 
 const START: Timestamp = Timestamp::UNIX_EPOCH;
@@ -82,9 +82,9 @@ fn a_stuck_pod_gives_up_its_slot_even_when_no_successor_can_be_made() {
 #[test]
 fn a_job_that_lost_its_pod_has_ended_though_no_condition_says_so() {
     let job = serde_json::json!({"metadata": {"name": "app-1"}, "spec": {"suspend": false, "template": {}}, "status": {"failed": 1}});
-    let phase = super::run::Run::of(&crate::testing::from_json(job), None).unwrap().phase;
+    let phase = crate::model::run::Run::of(&crate::testing::from_json(job), None).unwrap().phase;
     assert!(
-        matches!(&phase, super::run::Phase::Ended { failure, .. } if failure.reason == Reason::PodDeleted),
+        matches!(&phase, crate::model::run::Phase::Ended { failure, .. } if failure.reason == Reason::PodDeleted),
         "{phase:?}"
     );
 }

@@ -3,12 +3,13 @@
 use kube::api::{ListParams, PartialObjectMeta};
 use kube::{Api, ResourceExt};
 
-use super::ready::{RepoStatus, verdict_of};
+use super::ready::RepoStatus;
 use crate::api::condition::Verdict;
 use crate::api::names::{GITREPO_LABEL, NAMESPACE_LABEL};
 use crate::api::{BundleDeployment, GitRepo, Reason};
 use crate::controller::Context;
 use crate::controller::gitjob::access;
+use crate::model::state::verdict_of;
 use crate::runtime::{self, Key, Next, status};
 
 pub async fn finalize(repo: &GitRepo, context: &Context) -> kube::Result<Next> {

@@ -6,8 +6,6 @@ mod finalize;
 mod outcome;
 mod ready;
 
-pub use ready::verdict_of;
-
 use std::sync::Arc;
 use std::time::Duration;
 

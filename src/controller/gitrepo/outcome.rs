@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::choose::{Choice, last_healthy};
-use super::ready::{deployed, verdict_of};
+use super::ready::deployed;
 use crate::api::{Bundle, GitRepo, Outcome, Snapshot, SnapshotStatus, duration};
+use crate::model::state::verdict_of;
 use crate::runtime::status::{self, Owned};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);

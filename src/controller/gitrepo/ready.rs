@@ -9,6 +9,7 @@ use super::choose::Choice;
 use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, READY, RECONCILING, STALLED, Verdict};
 use crate::api::text::short;
 use crate::api::{Bundle, GitRepo, Reason, Snapshot, State, Summary};
+use crate::model::state::verdict_of;
 use crate::runtime::events::Notice;
 use crate::runtime::status::Owned;
 
@@ -116,11 +117,6 @@ fn fetched<'a>(repo: &GitRepo, snapshot: Option<&'a Arc<Snapshot>>) -> Result<&'
         snapshot.spec.commit == commit && snapshot.spec.force_sync_generation == repo.spec.force_sync_generation
     };
     snapshot.filter(|snapshot| is_wanted(snapshot)).ok_or_else(waiting)
-}
-
-/// A Bundle's `Ready`, unless it speaks of an earlier spec.
-pub fn verdict_of(bundle: &Bundle) -> Option<Verdict> {
-    condition::current(&bundle.status.as_ref()?.conditions, READY, bundle.metadata.generation)
 }
 
 /// Whether every cluster has every bundle, and is healthy.

@@ -1,0 +1,6 @@
+//! Pure readings of resources, which the hub and the views must agree on.
+
+pub mod clusters;
+pub mod queue;
+pub mod run;
+pub mod state;
