@@ -11,6 +11,7 @@ mod controller;
 #[cfg(test)]
 mod fuzzing;
 mod git;
+mod import;
 #[cfg(test)]
 #[cfg(feature = "cluster-tests")]
 #[path = "../integration/tests/mod.rs"]

@@ -1,18 +1,16 @@
 //! `towline import fleet`: prints Towline's resources for Fleet's. It changes nothing.
 
-mod convert;
-
 use std::path::PathBuf;
 
 use anyhow::bail;
 use kube::Client;
 use serde_json::Value;
 
-use self::convert::{FLEET, Import};
 use super::Connection;
 use super::add::read_file;
 use super::output::{Format, as_list, complain, note, print};
 use crate::api::Limits;
+use crate::import::fleet::{FLEET, Import};
 use crate::manifest::{documents, list_at, to_yaml_stream};
 use crate::runtime::found;
 use crate::runtime::objects::Session;
