@@ -26,6 +26,7 @@ mod runtime;
 mod surface;
 #[cfg(test)]
 mod testing;
+mod view;
 
 fn main() -> std::process::ExitCode {
     cli::main()

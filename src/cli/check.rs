@@ -6,12 +6,13 @@ use kube::Client;
 use serde_json::Value;
 
 use super::output::{Colour, plain, print};
-use super::{Connection, lookup, status};
+use super::{Connection, status};
 use crate::api::names::SYSTEM_NAMESPACE;
 use crate::api::{GitRepo, schema};
 use crate::manifest::{list_at, text_at};
 use crate::runtime::objects::Session;
 use crate::runtime::{describe, found};
+use crate::view::lookup;
 
 /// Allows for this machine's clock being off.
 const LEASE_SLACK: i64 = 60;

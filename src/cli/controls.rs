@@ -5,10 +5,11 @@ use kube::api::{Patch, PatchParams};
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
+use super::Connection;
 use super::output::note;
-use super::{Connection, lookup};
 use crate::api::text::short;
 use crate::api::{GitRepo, Outcome, Snapshot};
+use crate::view::lookup;
 
 pub async fn patch(client: &Client, name: &str, patch: Value) -> anyhow::Result<()> {
     lookup::repo(client, name).await?;

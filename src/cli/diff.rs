@@ -12,7 +12,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client, ResourceExt};
 
 use self::report::{Change, Objects, Style};
-use super::{Connection, lookup, render};
+use super::{Connection, render};
 use crate::api::names::hub_namespace;
 use crate::api::{BundleDeployment, GitRepo, Placement, Route, digest};
 use crate::bundle::{ChartAccess, Reading};
@@ -21,6 +21,7 @@ use crate::model::clusters::{Site, sites};
 use crate::render::customize::{self, Facts, Fitted};
 use crate::render::preview;
 use crate::runtime::contents;
+use crate::view::lookup;
 
 #[derive(clap::Args)]
 pub struct Diff {

@@ -2,10 +2,11 @@
 
 use kube::ResourceExt;
 
+use super::Connection;
 use super::output::{Format, age, as_list, plain, print, table};
-use super::{Connection, lookup};
 use crate::api::Snapshot;
 use crate::api::text::short;
+use crate::view::lookup;
 
 #[derive(clap::Args)]
 pub struct History {

@@ -7,10 +7,11 @@ use kube::api::LogParams;
 use kube::{Api, Client, ResourceExt};
 use serde_json::Value;
 
+use super::Connection;
 use super::output::{plain, print};
-use super::{Connection, lookup};
 use crate::api::GitRepo;
 use crate::manifest::text_at;
+use crate::view::lookup;
 
 #[derive(clap::Args)]
 pub struct Logs {

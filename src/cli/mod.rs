@@ -9,7 +9,6 @@ mod diff;
 mod history;
 mod import;
 mod logs;
-mod lookup;
 mod output;
 mod render;
 mod schema;

@@ -8,8 +8,8 @@ use k8s_openapi::api::batch::v1::Job;
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 
+use super::Connection;
 use super::output::{Colour, Format, age, as_list, plain, print, table};
-use super::{Connection, lookup};
 use crate::api::condition::{self, ADMITTED, READY, Verdict};
 use crate::api::names::GITREPO_LABEL;
 use crate::api::text::short;
@@ -17,6 +17,7 @@ use crate::api::{Bundle, GitRepo, Reason, Snapshot, to_json};
 use crate::model::queue::{Waiting, order, turn_of};
 use crate::model::run::Run;
 use crate::runtime::Key;
+use crate::view::lookup;
 
 #[derive(clap::Args)]
 pub struct Status {

@@ -8,11 +8,12 @@ use kube::{Client, ResourceExt};
 use serde_json::json;
 
 use super::output::{Colour, complain, plain, print};
-use super::{Connection, controls, logs, lookup, status};
+use super::{Connection, controls, logs, status};
 use crate::api::condition::{self, FETCHED, GIT_POLLING, PODS_READY, STALLED};
 use crate::api::names::POLL_ANNOTATION;
 use crate::api::text::short;
 use crate::api::{Bundle, GitRepo, Reason, Snapshot};
+use crate::view::lookup;
 
 const ASK_AGAIN: Duration = Duration::from_secs(3);
 

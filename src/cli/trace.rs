@@ -4,11 +4,12 @@ use anyhow::{Context, bail};
 use kube::{Api, Client};
 use serde_json::{Value, json};
 
+use super::Connection;
 use super::output::{Format, plain, print, table};
-use super::{Connection, lookup};
 use crate::api::{Bundle, BundleDeployment, GitRepo, ObjectId};
 use crate::manifest::{list_at, text_at};
 use crate::runtime::objects::Session;
+use crate::view::lookup;
 
 const MAX_OWNERS: usize = 5;
 
