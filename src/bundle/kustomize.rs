@@ -7,8 +7,8 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::address::{Address, without_secrets};
-use super::checkout::Checkout;
+use super::source::address::{Address, without_secrets};
+use super::source::checkout::Checkout;
 use super::{as_utf8, wait};
 use crate::api::{Failure, Limits, Reason};
 use crate::content::{Files, Kustomization, child, join};

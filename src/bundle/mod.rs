@@ -1,24 +1,17 @@
 //! From a checkout to bundles: scanning, fleet.yaml, rendering and packing. It talks to no cluster.
 
-mod address;
-mod archive;
 mod chart;
-mod chart_access;
-mod chart_source;
-mod checkout;
 pub mod fleet_yaml;
-mod ignore;
 pub mod kustomize;
 mod raw;
 mod read;
-mod scan;
+mod source;
 #[cfg(test)]
 mod tests;
-mod variants;
 
-pub use chart_access::ChartAccess;
-pub use checkout::Checkout;
+pub use chart::access::ChartAccess;
 pub use read::{Reading, Request, read};
+pub use source::checkout::Checkout;
 
 /// Reading is plain recursive code on a blocking thread; this is how it waits for the network.
 fn wait<T>(future: impl Future<Output = T>) -> T {

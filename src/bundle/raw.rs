@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
-use super::checkout::Checkout;
-use super::ignore::carried_files;
-use super::{as_utf8, has_extension, kustomize, scan};
+use super::source::checkout::Checkout;
+use super::source::ignore::carried_files;
+use super::source::scan;
+use super::{as_utf8, has_extension, kustomize};
 use crate::api::{Failure, Limits, Reason};
 use crate::content::{Files, Payload, child};
 use crate::manifest::{Document, documents, objects_in, text_at, to_yaml_stream};

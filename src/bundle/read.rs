@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::address::without_secrets;
-use super::chart::{Downloads, Vendor};
-use super::checkout::{Checkout, shown};
+use super::chart::vendor::{Downloads, Vendor};
+use super::fleet_yaml::variants::variants;
 use super::fleet_yaml::{self, FleetYaml, Mode, Settings};
 use super::raw::Raw;
-use super::scan::{Found, scan};
-use super::variants::variants;
+use super::source::address::without_secrets;
+use super::source::checkout::{Checkout, shown};
+use super::source::scan::{Found, scan};
 use super::{ChartAccess, kustomize, wait};
 use crate::api::text::clip;
 use crate::api::{Customization, Definition, Failure, Layer, Output, Reason, SnapshotBundle, Source, Variant, digest};

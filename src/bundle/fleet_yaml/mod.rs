@@ -2,6 +2,7 @@
 
 mod check;
 mod conform;
+pub mod variants;
 
 use std::sync::LazyLock;
 

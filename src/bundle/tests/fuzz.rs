@@ -3,8 +3,9 @@ use serde_json::json;
 
 use super::*;
 use crate::api::{ContentSpec, sha256};
-use crate::bundle::address::Address;
-use crate::bundle::{archive, fleet_yaml};
+use crate::bundle::chart::archive;
+use crate::bundle::fleet_yaml;
+use crate::bundle::source::address::Address;
 use crate::content::{Blob, FORMAT, Files};
 use crate::fuzzing::{fuzz, fuzz_text};
 use crate::render::template::Renderer;

@@ -3,9 +3,9 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use regex::Regex;
 
-use super::checkout::shown;
-use super::ignore::go_pattern;
 use crate::api::{Failure, Limits, Reason, Source};
+use crate::bundle::source::checkout::shown;
+use crate::bundle::source::ignore::go_pattern;
 use crate::git::Credentials;
 use crate::manifest::{SecretData, secret_text, single, text_at};
 use crate::net::tls::Trust;

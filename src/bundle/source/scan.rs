@@ -1,9 +1,9 @@
 //! Finds the directories that are bundles.
 
 use super::checkout::{Checkout, Node};
-use super::has_extension;
 use super::ignore::go_pattern;
 use crate::api::{BundlePath, Failure, Reason, Source};
+use crate::bundle::has_extension;
 use crate::content::{child, join};
 use crate::render::naming;
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Checkout, wait};
 use crate::api::{Failure, Limits};
+use crate::bundle::{Checkout, wait};
 use crate::git::{self, Reference, Remote, Worktree};
 use crate::net::Url;
 

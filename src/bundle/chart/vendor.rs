@@ -4,13 +4,15 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::address::Address;
+use super::access::Login;
 use super::archive::{chart_in, unpack};
-use super::chart_access::Login;
-use super::checkout::Checkout;
-use super::ignore::carried_files;
-use super::{ChartAccess, as_utf8, chart_source, has_extension, scan};
+use super::download;
 use crate::api::{Failure, Reason, Variant};
+use crate::bundle::source::address::Address;
+use crate::bundle::source::checkout::Checkout;
+use crate::bundle::source::ignore::carried_files;
+use crate::bundle::source::scan;
+use crate::bundle::{ChartAccess, as_utf8, has_extension};
 use crate::content::{Files, child, join};
 use crate::manifest::{list_at, single, text_at};
 
@@ -69,19 +71,19 @@ impl Vendor<'_> {
             return earlier.clone();
         }
         let fetched = match Address::parse(chart).filter(|_| repo.is_empty()) {
-            _ if url.starts_with("oci://") => chart_source::from_registry(url, version, &login, &limits),
-            None => chart_source::from_repository(repo, chart, version, &login, &limits),
+            _ if url.starts_with("oci://") => download::from_registry(url, version, &login, &limits),
+            None => download::from_repository(repo, chart, version, &login, &limits),
             Some(address) if address.is_git => self.cloned(&address, &login, checkout),
-            Some(address) => chart_source::from_archive(&address, &login, &limits),
+            Some(address) => download::from_archive(&address, &login, &limits),
         };
-        let fetched = fetched.map_err(|failure| chart_source::explain(failure, url, &login));
+        let fetched = fetched.map_err(|failure| download::explain(failure, url, &login));
         self.downloads.insert(key, fetched.clone());
         fetched
     }
 
     fn cloned(&mut self, address: &Address, login: &Login, ours: &Checkout) -> Result<Files, Failure> {
         let scratch = tempfile::tempdir()?;
-        let theirs = chart_source::from_git(address, login, scratch.path(), ours.limits)?;
+        let theirs = download::from_git(address, login, scratch.path(), ours.limits)?;
         let top = join("", &address.directory)?;
         for name in std::iter::once(String::new()).chain(theirs.list(&top)?.into_iter().map(|(name, _)| name)) {
             let directory = join(&top, &name)?;

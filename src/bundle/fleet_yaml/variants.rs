@@ -1,6 +1,6 @@
 //! Which things must be rendered, so that every cluster finds what its customizations add up to.
 
-use super::fleet_yaml::{FleetYaml, Mode};
+use super::{FleetYaml, Mode};
 use crate::api::{Failure, Labels, Reason, Target, Variant};
 
 const MAX_VARIANTS: usize = 512;

@@ -3,12 +3,12 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-use super::address::{Address, without_secrets};
+use super::access::Login;
 use super::archive::{chart_in, check_sum, unpack};
-use super::chart_access::Login;
-use super::{Checkout, wait};
 use crate::api::range::{Range, parse_version};
 use crate::api::{Failure, Limits, Reason};
+use crate::bundle::source::address::{Address, without_secrets};
+use crate::bundle::{Checkout, wait};
 use crate::content::Files;
 use crate::git::Remote;
 use crate::manifest::{decode, list_at, single, text_at};

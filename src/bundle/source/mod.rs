@@ -1,0 +1,6 @@
+//! Finding a repository's files: the checkout, what it ignores, its bundles, and addresses of other repositories.
+
+pub mod address;
+pub mod checkout;
+pub mod ignore;
+pub mod scan;
