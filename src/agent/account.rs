@@ -20,7 +20,7 @@ pub fn account(
             let problem = format!(
                 "fleet.yaml names the account {named}, which only adminNamespaces may; set the GitRepo's spec.serviceAccount"
             );
-            return Err(Failure::lasting(Reason::AccountNotAllowed, problem));
+            return Err(Failure::permanent(Reason::AccountNotAllowed, problem));
         }
         ("", named) | (named, _) => named,
     };

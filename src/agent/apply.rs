@@ -151,7 +151,7 @@ impl Applier<'_> {
         // Replacing either of these would delete all that is in it.
         if !is_asked || wave(&target.id) == 0 {
             let advice = format!("to delete and recreate it, annotate it {REPLACE_ANNOTATION}: enabled");
-            return Err(Failure::lasting(
+            return Err(Failure::permanent(
                 Reason::ImmutableField,
                 format!("an immutable field differs; {advice}. {}", describe(error)),
             ));
@@ -178,7 +178,7 @@ impl Applier<'_> {
                 .is_none()
             {
                 if tokio::time::Instant::now() > deadline {
-                    return Err(target.blame(Failure::passing(
+                    return Err(target.blame(Failure::transient(
                         Reason::UnknownKind,
                         "its CRD was applied, but this kind and version are not served",
                     )));
@@ -207,7 +207,7 @@ impl Applier<'_> {
             } else if tokio::time::Instant::now() < deadline {
                 tokio::time::sleep(LOOK_AGAIN).await;
             } else {
-                return Err(target.blame(Failure::passing(Reason::Replacing, "the old object is still terminating")));
+                return Err(target.blame(Failure::transient(Reason::Replacing, "the old object is still terminating")));
             }
         }
         Ok(())

@@ -126,7 +126,7 @@ impl Claims<'_> {
         };
         match self.on(id).iter().find(is_in_the_way) {
             Some(claim) => {
-                Err(Failure::passing(Reason::Waiting, format!("{id} is moving to or from {}", claim.holder_name())))
+                Err(Failure::transient(Reason::Waiting, format!("{id} is moving to or from {}", claim.holder_name())))
             }
             None => Ok(()),
         }
@@ -145,7 +145,7 @@ impl Claims<'_> {
                     first.holder_name(),
                     self.own.spec.bundle
                 );
-                Err(Failure::passing(Reason::OwnershipConflict, problem))
+                Err(Failure::transient(Reason::OwnershipConflict, problem))
             }
         }
     }

@@ -34,7 +34,8 @@ impl Ledger {
             .await
             .map_err(|error| failure(&error).at("reading the inventory"))?;
         let fresh = fresh.filter(|fresh| fresh.metadata.uid == self.latest.metadata.uid);
-        let fresh = fresh.ok_or_else(|| Failure::passing(Reason::APIError, "the BundleDeployment has been deleted"))?;
+        let fresh =
+            fresh.ok_or_else(|| Failure::transient(Reason::APIError, "the BundleDeployment has been deleted"))?;
         let is_news = |id: &_| !self.latest.entries().iter().chain(&self.inventory.entries).any(|known| known.is(id));
         if fresh.entries() != self.latest.entries() {
             let added: Vec<_> = fresh.entries().iter().filter(|entry| is_news(&entry.id())).cloned().collect();

@@ -37,7 +37,7 @@ impl Pass<'_> {
             other => other.map_err(about(&place))?,
         };
         if live.is_none() && options.create_namespace == Some(false) {
-            return Err(Failure::passing(
+            return Err(Failure::transient(
                 Reason::NamespaceNotFound,
                 format!("the namespace {} does not exist, and createNamespace is false", place.name),
             ));

@@ -120,7 +120,7 @@ impl Pass<'_> {
         let place = Place::core("ServiceAccount", &account.namespace, &account.name);
         let found = Session::new(self.site.client.clone(), None).get(&place).await.map_err(about(&place))?;
         found.map(drop).ok_or_else(|| {
-            Failure::passing(Reason::AccountNotFound, format!("the ServiceAccount {account} does not exist"))
+            Failure::transient(Reason::AccountNotFound, format!("the ServiceAccount {account} does not exist"))
         })
     }
 

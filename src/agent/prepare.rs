@@ -41,7 +41,7 @@ pub fn check_namespace(namespace: &str, spec: &DeploymentSpec) -> Result<(), Fai
     }
     let what =
         if namespace.is_empty() { "cluster-scoped objects".into() } else { format!("the namespace {namespace}") };
-    Err(Failure::lasting(Reason::PolicyViolation, format!("a Policy does not allow {what}")))
+    Err(Failure::permanent(Reason::PolicyViolation, format!("a Policy does not allow {what}")))
 }
 
 pub async fn prepare(
@@ -69,7 +69,7 @@ pub async fn prepare(
         });
         // Another bundle may be about to install it.
         let unknown = || {
-            Failure::passing(
+            Failure::transient(
                 Reason::UnknownKind,
                 format!("the cluster has no kind {} in {}", id.kind, text_at(&object.value, "/apiVersion")),
             )
@@ -87,7 +87,7 @@ pub async fn prepare(
             None => targets.push(target),
             Some(first) if first.hash == target.hash => {}
             Some(first) => {
-                return Err(target.blame(Failure::lasting(
+                return Err(target.blame(Failure::permanent(
                     Reason::InvalidManifest,
                     format!("it is also in {}, with other content", first.file),
                 )));

@@ -24,31 +24,31 @@ pub struct Failure {
 
 impl Failure {
     /// A fault that stays until someone changes something.
-    pub fn lasting(reason: Reason, message: impl AsRef<str>) -> Self {
+    pub fn permanent(reason: Reason, message: impl AsRef<str>) -> Self {
         Self { reason, message: clip(message.as_ref(), 3500), retry: false }
     }
 
     /// A fault that may pass by itself.
-    pub fn passing(reason: Reason, message: impl AsRef<str>) -> Self {
-        Self { retry: true, ..Self::lasting(reason, message) }
+    pub fn transient(reason: Reason, message: impl AsRef<str>) -> Self {
+        Self { retry: true, ..Self::permanent(reason, message) }
     }
 
     /// Says where it happened.
     #[must_use]
     pub fn at(self, place: impl std::fmt::Display) -> Self {
-        Self { retry: self.retry, ..Self::lasting(self.reason, format!("{place}: {}", self.message)) }
+        Self { retry: self.retry, ..Self::permanent(self.reason, format!("{place}: {}", self.message)) }
     }
 }
 
 impl From<std::io::Error> for Failure {
     fn from(error: std::io::Error) -> Self {
-        Self::passing(Reason::IOError, error.to_string())
+        Self::transient(Reason::IOError, error.to_string())
     }
 }
 
 impl From<tokio::task::JoinError> for Failure {
     /// The panic's own text is left to the log, because it may quote a Secret.
     fn from(_: tokio::task::JoinError) -> Self {
-        Self::passing(Reason::InternalError, "a background task panicked; see the log")
+        Self::transient(Reason::InternalError, "a background task panicked; see the log")
     }
 }

@@ -45,7 +45,7 @@ impl Limits {
     }
 
     pub fn exceeded(what: &str, name: &str, limit: u64) -> Failure {
-        Failure::lasting(Reason::LimitExceeded, format!("{what} is past the limit limits.{name} ({limit})"))
+        Failure::permanent(Reason::LimitExceeded, format!("{what} is past the limit limits.{name} ({limit})"))
     }
 
     pub fn check_checkout(&self, what: &str, files: u64, bytes: u64) -> Result<(), Failure> {

@@ -38,7 +38,7 @@ impl Range {
         let alternatives = text.split("||").map(bounds).collect::<Option<_>>();
         alternatives
             .map(Self)
-            .ok_or_else(|| Failure::lasting(Reason::InvalidSpec, format!("{text:?} is not a version range")))
+            .ok_or_else(|| Failure::permanent(Reason::InvalidSpec, format!("{text:?} is not a version range")))
     }
 
     /// A pre-release is in a range only where the range itself names one.

@@ -96,7 +96,7 @@ impl Snapshot {
         let empty = &self.spec.empty;
         self.spec.error.clone().or_else(|| {
             (!empty.is_empty() && !spec.allow_empty)
-                .then(|| Failure::lasting(Reason::Empty, format!("{empty}; if that is meant, set spec.allowEmpty")))
+                .then(|| Failure::permanent(Reason::Empty, format!("{empty}; if that is meant, set spec.allowEmpty")))
         })
     }
 
@@ -106,7 +106,7 @@ impl Snapshot {
             let errors: Vec<_> = self.spec.bundles.iter().filter_map(|b| Some((&b.name, b.error.as_ref()?))).collect();
             let lines: Vec<_> = errors.iter().map(|(name, error)| format!("bundle {name}: {error}")).collect();
             let retry = errors.iter().any(|(_, error)| error.retry);
-            Some(Failure { retry, ..Failure::lasting(errors.first()?.1.reason.clone(), lines.join("\n")) })
+            Some(Failure { retry, ..Failure::permanent(errors.first()?.1.reason.clone(), lines.join("\n")) })
         })
     }
 

@@ -82,7 +82,7 @@ impl Stage {
             return Ok(staged);
         }
         let none =
-            || Failure::lasting(Reason::RenderFailed, format!("the directory {directory} has no kustomization.yaml"));
+            || Failure::permanent(Reason::RenderFailed, format!("the directory {directory} has no kustomization.yaml"));
         let path = child(directory, checkout.first_file(directory, &FILE_NAMES)?.ok_or_else(none)?);
         let bytes = as_utf8(checkout.read(&path)?);
         let original = single(&path, &bytes, &checkout.limits)?.value;
@@ -167,7 +167,7 @@ impl Stage {
         is_plugin: bool,
     ) -> Result<String, Failure> {
         if !self.allow_remote {
-            return Err(Failure::lasting(
+            return Err(Failure::permanent(
                 Reason::RemoteResourcesDisabled,
                 "this installation does not fetch remote Kustomize resources",
             ));
@@ -201,7 +201,10 @@ impl Stage {
             address.check_out(&remote, scratch.path(), limits).map_err(|failure| not_a_file.unwrap_or(failure))?;
         let directory = join("", &address.directory)?;
         if !theirs.is_directory(&directory)? {
-            return Err(Failure::lasting(Reason::FileNotFound, format!("the repository has no directory {directory}")));
+            return Err(Failure::permanent(
+                Reason::FileNotFound,
+                format!("the repository has no directory {directory}"),
+            ));
         }
         Ok(place.way_to(&self.add_directory(&theirs, &name, &directory)?))
     }

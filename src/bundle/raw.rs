@@ -49,7 +49,7 @@ impl Raw<'_> {
             if found.is_err() && kustomize::FILE_NAMES.contains(&name.rsplit('/').next().unwrap_or_default()) {
                 let hint =
                     "a kustomization lies among plain manifests; name its directory in kustomize.dir or spec.paths";
-                found = Err(Failure::lasting(Reason::InvalidManifest, format!("{path}: {hint}")));
+                found = Err(Failure::permanent(Reason::InvalidManifest, format!("{path}: {hint}")));
             }
             found.map_or_else(|failure| errors.push(failure), |objects| payload.objects.extend(objects));
         }
@@ -91,7 +91,8 @@ impl Raw<'_> {
         for (name, (path, bytes)) in patches {
             let base_start = name.rfind('/').map_or(0, |at| at + 1);
             let target = format!("{}{}", &name[..base_start], name[base_start..].replacen("_patch.", ".", 1));
-            let missing = || Failure::lasting(Reason::InvalidOverlay, format!("{path}: there is no {target} to patch"));
+            let missing =
+                || Failure::permanent(Reason::InvalidOverlay, format!("{path}: there is no {target} to patch"));
             let (base_path, base) = sources.get_mut(&target).ok_or_else(missing)?;
             let limits = &self.checkout.limits;
             let mut values: Vec<_> =
@@ -107,7 +108,7 @@ impl Raw<'_> {
 
 /// Patches the document that the patch names, or else the first. The others stay.
 fn patch(documents: &mut Vec<Value>, patch: Value, limits: &Limits) -> Result<(), Failure> {
-    let invalid = |problem: &dyn std::fmt::Display| Failure::lasting(Reason::InvalidOverlay, problem.to_string());
+    let invalid = |problem: &dyn std::fmt::Display| Failure::permanent(Reason::InvalidOverlay, problem.to_string());
     let is_named = |document: &Value| {
         ["/kind", "/metadata/name"].iter().all(|p| patch.pointer(p).is_none_or(|v| document.pointer(p) == Some(v)))
     };

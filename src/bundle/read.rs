@@ -41,7 +41,7 @@ pub struct Reading {
 pub(super) fn all_of(failures: &[Failure]) -> Option<Failure> {
     let lines: Vec<_> = failures.iter().map(|failure| failure.message.as_str()).collect();
     let retry = failures.iter().any(|failure| failure.retry);
-    Some(Failure { retry, ..Failure::lasting(failures.first()?.reason.clone(), lines.join("\n")) })
+    Some(Failure { retry, ..Failure::permanent(failures.first()?.reason.clone(), lines.join("\n")) })
 }
 
 /// Must run on a blocking thread of a Tokio runtime.
@@ -59,7 +59,7 @@ pub fn read(checkout: &Checkout, request: &Request<'_>) -> Reading {
                         "{} and {} both give the bundle name {name}; set name in a fleet.yaml",
                         paths[0], paths[1]
                     );
-                    errors.push(Failure::lasting(Reason::NameCollision, problem));
+                    errors.push(Failure::permanent(Reason::NameCollision, problem));
                 }
             }
             Err(own) => errors.extend(own),
@@ -266,7 +266,7 @@ fn without_repeats(objects: Vec<Object>, warnings: &mut Vec<String>) -> Result<V
         };
         let repeat = format!("{}: {} is also in {}", object.file, object.id(), first.file);
         if first.value != object.value {
-            return Err(Failure::lasting(Reason::InvalidManifest, format!("{repeat}, with other content")));
+            return Err(Failure::permanent(Reason::InvalidManifest, format!("{repeat}, with other content")));
         }
         warnings.push(repeat);
     }

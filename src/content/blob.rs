@@ -39,7 +39,7 @@ pub fn archive_name(chunk: &str) -> &str {
 }
 
 pub fn corrupt(name: &str, why: impl std::fmt::Display) -> Failure {
-    Failure::passing(Reason::ContentUnreadable, format!("Content {name} {why}"))
+    Failure::transient(Reason::ContentUnreadable, format!("Content {name} {why}"))
 }
 
 impl Blob {
@@ -77,7 +77,7 @@ impl Blob {
         for chunk in chunks {
             if chunk.format != FORMAT {
                 let problem = format!("Content {name} has format {}, which needs a newer Towline", chunk.format);
-                return Err(Failure::passing(Reason::UnknownFormat, problem));
+                return Err(Failure::transient(Reason::UnknownFormat, problem));
             }
             blob.salt.clone_from(&chunk.salt);
             BASE64_STANDARD

@@ -26,7 +26,7 @@ pub async fn write_files(directory: &Path, files: Files) -> Result<(), Failure> 
 }
 
 pub fn escapes(path: &str) -> Failure {
-    Failure::lasting(Reason::UnsafePath, format!("{path} leads outside the checkout"))
+    Failure::permanent(Reason::UnsafePath, format!("{path} leads outside the checkout"))
 }
 
 /// Joins and tidies paths without looking at the disk.
@@ -52,5 +52,5 @@ pub fn json_file(value: &impl Serialize) -> Vec<u8> {
 
 pub fn from_json_file<T: DeserializeOwned>(files: &Files, path: &str) -> Result<T, Failure> {
     let parsed = files.get(path).and_then(|bytes| serde_json::from_slice(bytes).ok());
-    parsed.ok_or_else(|| Failure::lasting(Reason::UnknownFormat, format!("the Content holds no readable {path}")))
+    parsed.ok_or_else(|| Failure::permanent(Reason::UnknownFormat, format!("the Content holds no readable {path}")))
 }

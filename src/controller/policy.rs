@@ -28,7 +28,7 @@ impl Rules {
     fn first_refusal(&self, refusal: impl Fn(&Policy) -> Option<String>) -> Option<Failure> {
         self.0.iter().find_map(|policy| {
             refusal(policy)
-                .map(|what| Failure::lasting(Reason::PolicyViolation, format!("Policy {} {what}", policy.name_any())))
+                .map(|what| Failure::permanent(Reason::PolicyViolation, format!("Policy {} {what}", policy.name_any())))
         })
     }
 

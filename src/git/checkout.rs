@@ -72,7 +72,7 @@ impl Commit {
         for entry in tree {
             let name = entry.name_bytes();
             let unsafe_name = |why: &dyn std::fmt::Display| {
-                Failure::lasting(
+                Failure::permanent(
                     Reason::UnsafePath,
                     format!("cannot check out {:?}: {why}", String::from_utf8_lossy(name)),
                 )

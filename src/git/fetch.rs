@@ -22,7 +22,7 @@ pub struct Commit {
 
 #[expect(clippy::needless_pass_by_value, reason = "made for map_err")]
 pub(super) fn damaged(error: git2::Error) -> Failure {
-    Failure::passing(Reason::ProtocolError, format!("cannot read the fetched objects: {}", error.message()))
+    Failure::transient(Reason::ProtocolError, format!("cannot read the fetched objects: {}", error.message()))
 }
 
 /// Fetches what `reference` resolves to now, into a new directory under `scratch`.
@@ -68,7 +68,7 @@ fn index(mut pack: std::fs::File, id: &str, scratch: &Path) -> Result<Commit, Fa
     let oid: Oid = id.parse().map_err(damaged)?;
     let commit = repository.find_commit(oid);
     let commit =
-        commit.map_err(|_| Failure::passing(Reason::RefNotFound, format!("the repository has no commit {id}")))?;
+        commit.map_err(|_| Failure::transient(Reason::RefNotFound, format!("the repository has no commit {id}")))?;
     let text = |bytes: &[u8]| crate::api::text::clip(&String::from_utf8_lossy(bytes), 200);
     let (author, subject) = (text(commit.author().name_bytes()), text(commit.summary_bytes().unwrap_or_default()));
     drop(commit);

@@ -108,7 +108,7 @@ impl Session {
         }
         if session.offers("object-format=sha256") {
             return Err(
-                Failure::lasting(Reason::UnsupportedRepository, "SHA-256 repositories are not supported").into()
+                Failure::permanent(Reason::UnsupportedRepository, "SHA-256 repositories are not supported").into()
             );
         }
         Ok(session)

@@ -37,7 +37,7 @@ impl Credentials {
         };
         if credentials == Self::default() {
             let wanted = "username and password, ssh-privatekey, or github_app_id";
-            return Err(Failure::passing(
+            return Err(Failure::transient(
                 Reason::InvalidSecret,
                 format!("the git Secret has none of the keys {wanted}"),
             ));
@@ -58,7 +58,7 @@ impl Remote {
         let packed: String = source.ca_bundle.split_whitespace().collect();
         let ca_bundle = BASE64_STANDARD
             .decode(packed)
-            .map_err(|_| Failure::lasting(Reason::InvalidSpec, "caBundle is not base64"))?;
+            .map_err(|_| Failure::permanent(Reason::InvalidSpec, "caBundle is not base64"))?;
         Ok(Self { url: Url::parse(&source.repo)?, credentials, trust: Trust { ca_bundle, insecure: source.insecure } })
     }
 

@@ -73,7 +73,7 @@ impl Reference {
                 Self::Any(name) => format!("no branch or tag {name:?}"),
                 Self::Head | Self::Commit(_) => "no default branch; push a commit, or set spec.branch".into(),
             };
-            Failure::passing(Reason::RefNotFound, format!("the repository has {missing}"))
+            Failure::transient(Reason::RefNotFound, format!("the repository has {missing}"))
         })
     }
 

@@ -36,7 +36,7 @@ impl Keyring {
             if ring.ssh.len() + ring.pgp.len() == before {
                 let problem =
                     format!("the key {name:?} of the verify Secret holds no SSH or armoured OpenPGP public key");
-                return Err(Failure::lasting(Reason::InvalidSecret, problem));
+                return Err(Failure::permanent(Reason::InvalidSecret, problem));
             }
         }
         Ok(ring)
@@ -62,5 +62,5 @@ pub fn verify(commit: &Commit, keys: &SecretData) -> Result<(), Failure> {
         Ok(_) => "is not signed by any key in spec.verify.secretName",
         Err(_) => "is not signed",
     };
-    Err(Failure::lasting(Reason::SignatureRefused, format!("commit {} {problem}", short(&commit.id))))
+    Err(Failure::permanent(Reason::SignatureRefused, format!("commit {} {problem}", short(&commit.id))))
 }

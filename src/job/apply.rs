@@ -24,7 +24,7 @@ pub async fn apply(task: Task) -> Result<(), Failure> {
     // The proxy in the environment is meant for repositories.
     let mut config = kube::Config::incluster().map_err(std::io::Error::other)?;
     config.proxy_url = None;
-    let client = Client::try_from(config).map_err(|error| Failure::passing(Reason::APIError, describe(&error)))?;
+    let client = Client::try_from(config).map_err(|error| Failure::transient(Reason::APIError, describe(&error)))?;
     let Cloned { commit, author, subject, checkout } = line.receive().await?;
     let reading = match checkout {
         Ok(unfetched) => read(request.clone(), unfetched, line).await?,
@@ -50,7 +50,7 @@ pub async fn apply(task: Task) -> Result<(), Failure> {
     if crate::api::to_json(&spec).to_string().len() > MAX_SNAPSHOT_BYTES {
         let problem =
             format!("{} bundles are too many for one Snapshot; split them over several GitRepos", spec.bundles.len());
-        (spec.error, spec.bundles) = (Some(Failure::lasting(Reason::LimitExceeded, problem)), Vec::new());
+        (spec.error, spec.bundles) = (Some(Failure::permanent(Reason::LimitExceeded, problem)), Vec::new());
     }
     report(&spec);
     let is_new = |blob: &&Blob| !request.stored.iter().any(|stored| blob.name[..STORED_DIGITS] == *stored);
@@ -83,7 +83,9 @@ async fn read(request: Request, unfetched: Vec<String>, mut line: Line) -> Resul
             Err(failure) => Reading { error: Some(failure), ..Reading::default() },
         }
     });
-    reading.await.map_err(|_| Failure::passing(Reason::InternalError, "reading the commit panicked; see the Job's log"))
+    reading
+        .await
+        .map_err(|_| Failure::transient(Reason::InternalError, "reading the commit panicked; see the Job's log"))
 }
 
 fn report(spec: &SnapshotSpec) {
@@ -121,7 +123,7 @@ async fn create<K: Kind<Scope = kube::core::NamespaceResourceScope>>(
                 tokio::time::sleep(retry::WATCH.delay(failures, fastrand::u64(..))).await;
             }
             _ => {
-                return Err(Failure::passing(
+                return Err(Failure::transient(
                     Reason::APIError,
                     format!("cannot create a {}: {}", K::kind(&()), describe(&error)),
                 ));

@@ -38,7 +38,7 @@ fn socket() -> PathBuf {
 }
 
 pub fn peer_died(peer: &str) -> Failure {
-    Failure::passing(Reason::PeerDied, format!("the {peer} container ended early"))
+    Failure::transient(Reason::PeerDied, format!("the {peer} container ended early"))
 }
 
 /// The socket gets its name only once it listens, so a refused connection means that `clone` is dead.

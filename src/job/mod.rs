@@ -36,7 +36,7 @@ pub async fn run<F: Future<Output = Result<(), Failure>>>(work: impl FnOnce(Task
         let mut terminate = signal(SignalKind::terminate())?;
         tokio::select! {
             result = work(task).instrument(span) => result,
-            _ = terminate.recv() => Err(Failure::passing(Reason::Terminated, "the pod was told to stop")),
+            _ = terminate.recv() => Err(Failure::transient(Reason::Terminated, "the pod was told to stop")),
         }
     };
     let Err(failure) = attempt.await else { return true };

@@ -63,7 +63,7 @@ fn collect(
     objects: &mut Vec<Object>,
     warnings: &mut Vec<String>,
 ) -> Result<(), Failure> {
-    let invalid = |problem: String| Err(Failure::lasting(Reason::InvalidManifest, problem));
+    let invalid = |problem: String| Err(Failure::permanent(Reason::InvalidManifest, problem));
     if let Some(field) = ["apiVersion", "kind"].iter().find(|field| value[field].as_str().is_none_or(str::is_empty)) {
         return invalid(format!("the manifest has no {field}; if it is no manifest, list the file in .fleetignore"));
     }

@@ -22,7 +22,7 @@ pub struct Document {
 }
 
 fn invalid(file: &str, line: usize, problem: impl std::fmt::Display) -> Failure {
-    Failure::lasting(Reason::InvalidYAML, format!("{file}:{line}: {problem}"))
+    Failure::permanent(Reason::InvalidYAML, format!("{file}:{line}: {problem}"))
 }
 
 /// Decodes UTF-8, or UTF-16 that has a byte order mark.

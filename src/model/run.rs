@@ -74,7 +74,7 @@ pub struct Run {
 }
 
 pub fn deleted() -> Phase {
-    Phase::Gone(Failure::passing(Reason::JobDeleted, "the Job was deleted before it finished"))
+    Phase::Gone(Failure::transient(Reason::JobDeleted, "the Job was deleted before it finished"))
 }
 
 impl Run {
@@ -183,29 +183,29 @@ fn phase(job: &Job, pod: Option<&Pod>, turn: Option<Timestamp>) -> Phase {
 
 fn pod_condition(pod: &Pod, kind: &str) -> Option<Failure> {
     let condition = pod.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == kind)?;
-    Some(Failure::passing(condition.reason.as_deref()?.into(), condition.message.as_deref().unwrap_or_default()))
+    Some(Failure::transient(condition.reason.as_deref()?.into(), condition.message.as_deref().unwrap_or_default()))
 }
 
 fn start_problem(pod: &Pod) -> Option<Failure> {
     let waits = containers(pod).iter().filter_map(|container| container.state.as_ref()?.waiting.as_ref());
     let mut faults =
-        waits.filter_map(|wait| Some(Failure::passing(wait.reason.as_deref()?.into(), wait.message.as_deref()?)));
+        waits.filter_map(|wait| Some(Failure::transient(wait.reason.as_deref()?.into(), wait.message.as_deref()?)));
     pod_condition(pod, "PodScheduled").or_else(|| faults.next())
 }
 
 /// Why a Job that ended has no Snapshot.
 fn explain(end: Option<&JobCondition>, pod: Option<&Pod>) -> Failure {
     if end.is_some_and(|end| end.reason.as_deref() == Some("DeadlineExceeded")) {
-        return Failure::passing(Reason::DeadlineExceeded, "the Job ran past jobs.deadlineSeconds");
+        return Failure::transient(Reason::DeadlineExceeded, "the Job ran past jobs.deadlineSeconds");
     }
-    let Some(pod) = pod else { return Failure::passing(Reason::PodDeleted, "the Job's pod was deleted or evicted") };
+    let Some(pod) = pod else { return Failure::transient(Reason::PodDeleted, "the Job's pod was deleted or evicted") };
     let status = pod.status.as_ref();
-    let by_kubelet =
-        status.and_then(|status| Some(Failure::passing(status.reason.as_deref()?.into(), status.message.as_deref()?)));
+    let by_kubelet = status
+        .and_then(|status| Some(Failure::transient(status.reason.as_deref()?.into(), status.message.as_deref()?)));
     let mut deaths: Vec<_> = containers(pod).iter().filter_map(death).collect();
     // The container that merely noticed has less to tell.
     deaths.sort_by_key(|failure| failure.reason == Reason::PeerDied);
-    let silent = || Failure::passing(Reason::SnapshotMissing, "the Job ended, and its Snapshot is not there");
+    let silent = || Failure::transient(Reason::SnapshotMissing, "the Job ended, and its Snapshot is not there");
     by_kubelet.or_else(|| pod_condition(pod, "DisruptionTarget")).or(deaths.into_iter().next()).unwrap_or_else(silent)
 }
 
@@ -216,12 +216,12 @@ fn death(container: &ContainerStatus) -> Option<Failure> {
         .ok()
         .filter(|own| own.reason.as_str().starts_with(|c: char| c.is_ascii_uppercase()));
     Some(match own {
-        _ if end.reason.as_deref() == Some("OOMKilled") => Failure::passing(
+        _ if end.reason.as_deref() == Some("OOMKilled") => Failure::transient(
             Reason::OOMKilled,
             format!("the {name} container ran out of memory; raise jobs.resources.limits.memory"),
         ),
-        Some(own) => Failure::passing(own.reason, own.message),
-        None => Failure::passing(
+        Some(own) => Failure::transient(own.reason, own.message),
+        None => Failure::transient(
             Reason::ContainerFailed,
             format!("the {name} container ended with exit code {}. {message}", end.exit_code).trim(),
         ),

@@ -14,7 +14,7 @@ pub struct Error {
 
 impl Error {
     pub fn new(reason: Reason, message: impl AsRef<str>) -> Self {
-        Failure::passing(reason, message).into()
+        Failure::transient(reason, message).into()
     }
 
     pub fn protocol(message: impl AsRef<str>) -> Self {

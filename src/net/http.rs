@@ -78,7 +78,7 @@ pub async fn get<'a>(
     headers: HeaderMap,
 ) -> Result<(Response, Option<&'a (String, String)>), Error> {
     let mut current =
-        ::url::Url::parse(address).map_err(|error| Failure::lasting(Reason::InvalidURL, error.to_string()))?;
+        ::url::Url::parse(address).map_err(|error| Failure::permanent(Reason::InvalidURL, error.to_string()))?;
     let first = Url::parse(address)?;
     for _ in 0..=MAX_REDIRECTS {
         let response = with_login(client.get(current.clone()), login).headers(headers.clone()).send().await?;

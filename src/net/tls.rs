@@ -37,7 +37,7 @@ fn certificates(pem: &[u8]) -> Vec<CertificateDer<'static>> {
 pub fn config(trust: &Trust) -> Result<ClientConfig, Failure> {
     let mut listed = certificates(&trust.ca_bundle);
     if listed.is_empty() && !trust.ca_bundle.is_empty() {
-        return Err(Failure::lasting(Reason::InvalidSpec, "the CA bundle holds no PEM certificate"));
+        return Err(Failure::permanent(Reason::InvalidSpec, "the CA bundle holds no PEM certificate"));
     }
     listed.extend(certificates(std::env::var(CA_VARIABLE).unwrap_or_default().as_bytes()));
     let mut roots = RootCertStore::empty();
@@ -46,7 +46,7 @@ pub fn config(trust: &Trust) -> Result<ClientConfig, Failure> {
     let verifier =
         Verifier { roots, listed, insecure: trust.insecure, algorithms: provider.signature_verification_algorithms };
     let builder = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();
-    let builder = builder.map_err(|error| Failure::lasting(Reason::InvalidSpec, error.to_string()))?;
+    let builder = builder.map_err(|error| Failure::permanent(Reason::InvalidSpec, error.to_string()))?;
     Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
 }
 

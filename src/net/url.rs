@@ -47,7 +47,7 @@ fn split_host(text: &str) -> Option<(&str, &str)> {
 
 impl Url {
     pub fn parse(text: &str) -> Result<Self, Failure> {
-        let invalid = |why: &str| Failure::lasting(Reason::InvalidURL, format!("the repository URL {why}"));
+        let invalid = |why: &str| Failure::permanent(Reason::InvalidURL, format!("the repository URL {why}"));
         if holds_control(text) {
             return Err(invalid("holds a control character"));
         }
@@ -114,12 +114,12 @@ impl Url {
             if part != ".." {
                 parts.push(part);
             } else if parts.pop().is_none() {
-                return Err(Failure::lasting(Reason::InvalidURL, "a relative URL climbs above its host"));
+                return Err(Failure::permanent(Reason::InvalidURL, "a relative URL climbs above its host"));
             }
         }
         let path = format!("{root}{}", parts.join("/"));
         if path.starts_with('-') || holds_control(&path) {
-            return Err(Failure::lasting(Reason::InvalidURL, "a relative URL is malformed"));
+            return Err(Failure::permanent(Reason::InvalidURL, "a relative URL is malformed"));
         }
         Ok(Self { path, ..self.clone() })
     }

@@ -124,7 +124,7 @@ pub fn fit(definition: &Definition, placement: &Placement, applied: &[usize]) ->
     let output = definition.outputs.iter().find(|output| output.variant == variant);
     let content = match output {
         Some(output) if output.error.is_empty() => Ok(output.content.clone()),
-        _ => Err(Failure::lasting(
+        _ => Err(Failure::permanent(
             Reason::RenderFailed,
             output.map_or("this variant was not rendered", |output| &output.error),
         )),

@@ -12,7 +12,7 @@ pub fn place_in_namespace(value: &mut Value, is_namespaced: bool, options: &Opti
         remove_at(value, "/metadata/namespace");
         if !options.namespace.is_empty() {
             let problem = "it is cluster-scoped, which namespace and targetNamespace forbid; use defaultNamespace";
-            return Err(Failure::lasting(Reason::ClusterScopedObject, problem));
+            return Err(Failure::permanent(Reason::ClusterScopedObject, problem));
         }
     } else if !options.namespace.is_empty() || text_at(value, "/metadata/namespace").is_empty() {
         value["metadata"]["namespace"] = options.home().into();

@@ -24,7 +24,7 @@ impl Program {
         let search = std::env::var_os("PATH").unwrap_or_default();
         let found = std::env::split_paths(&search).map(|directory| directory.join(name)).find(|path| path.is_file());
         let missing =
-            || Failure::lasting(Reason::ProgramMissing, format!("this needs {name}, which is not on the PATH"));
+            || Failure::permanent(Reason::ProgramMissing, format!("this needs {name}, which is not on the PATH"));
         let mut command = Command::new(std::path::absolute(found.ok_or_else(missing)?)?);
         command.env_clear().env("HOME", home).env("TMPDIR", home).current_dir(home).kill_on_drop(true);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -56,7 +56,7 @@ impl Program {
             return Ok(output);
         }
         if status.code().is_none() {
-            return Err(Failure::passing(
+            return Err(Failure::transient(
                 Reason::RenderFailed,
                 format!("{} was killed ({status}); is it short of memory?", self.name),
             ));

@@ -24,7 +24,7 @@ pub fn as_map(place: &str, value: Value) -> Result<Map<String, Value>, Failure> 
     match value {
         Value::Object(map) => Ok(map),
         Value::Null => Ok(Map::new()),
-        _ => Err(Failure::lasting(Reason::InvalidValues, format!("{place}: values must be a map"))),
+        _ => Err(Failure::permanent(Reason::InvalidValues, format!("{place}: values must be a map"))),
     }
 }
 

@@ -14,7 +14,7 @@ pub async fn fetch(client: &kube::Client, namespace: &str, name: &str) -> Result
             break;
         }
         let chunk = api.get_opt(&chunk_name(name, index)).await;
-        let chunk = chunk.map_err(|error| Failure::passing(Reason::APIError, crate::runtime::describe(&error)))?;
+        let chunk = chunk.map_err(|error| Failure::transient(Reason::APIError, crate::runtime::describe(&error)))?;
         chunks.push(chunk.ok_or_else(|| corrupt(name, "is missing"))?.spec);
         count = chunks[0].chunks.max(1);
     }

@@ -89,11 +89,11 @@ impl Place {
 pub fn failure(error: &kube::Error) -> Failure {
     let message = describe(error);
     match code(error) {
-        401 | 403 => Failure::passing(Reason::Forbidden, message),
-        400 if message.contains("admission webhook") => Failure::lasting(Reason::AdmissionDenied, message),
-        400 | 413 | 415 | 422 => Failure::lasting(Reason::Invalid, message),
-        500 if message.contains("failed to create typed patch object") => Failure::lasting(Reason::Invalid, message),
-        _ => Failure::passing(Reason::APIError, message),
+        401 | 403 => Failure::transient(Reason::Forbidden, message),
+        400 if message.contains("admission webhook") => Failure::permanent(Reason::AdmissionDenied, message),
+        400 | 413 | 415 | 422 => Failure::permanent(Reason::Invalid, message),
+        500 if message.contains("failed to create typed patch object") => Failure::permanent(Reason::Invalid, message),
+        _ => Failure::transient(Reason::APIError, message),
     }
 }
 

@@ -67,7 +67,7 @@ impl Record {
         let Some(mut secret) = session.get(&place).await.map_err(about(&place))? else { return Ok(None) };
         let data = text_at(&secret, "/data/release").to_owned();
         let release = spawn_blocking(move || decode(&data)).await?.ok_or_else(|| {
-            Failure::passing(Reason::ReleaseUnreadable, format!("{} is no Helm release record", place.id()))
+            Failure::transient(Reason::ReleaseUnreadable, format!("{} is no Helm release record", place.id()))
         })?;
         Ok(Some(Self { place, metadata: secret["metadata"].take(), release }))
     }

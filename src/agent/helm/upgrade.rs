@@ -147,7 +147,7 @@ impl Pass<'_> {
             tokio::select! {
                 result = &mut run => {
                     result.map_err(|failure| classify(failure, targets.is_some()))?;
-                    return targets.ok_or_else(|| Failure::passing(Reason::ReleaseFailed, "Helm did not call its post-renderer"));
+                    return targets.ok_or_else(|| Failure::transient(Reason::ReleaseFailed, "Helm did not call its post-renderer"));
                 }
                 () = tokio::time::sleep(std::time::Duration::from_secs(limits.render_seconds)), if targets.is_none() => {
                     return Err(crate::api::Limits::exceeded("the time that the chart takes to render", "renderSeconds", limits.render_seconds));
@@ -276,7 +276,7 @@ impl Pass<'_> {
             let live = self.session.get(&target.place).await.map_err(about(&target.place))?;
             if live.is_some_and(|live| live["metadata"]["annotations"][super::RELEASE_ANNOTATION] != *release.name) {
                 let problem = "it exists and is no part of this release; set helm.takeOwnership to take it over";
-                return Err(target.blame(Failure::passing(Reason::ObjectExists, problem)));
+                return Err(target.blame(Failure::transient(Reason::ObjectExists, problem)));
             }
         }
         Ok(())

@@ -48,7 +48,7 @@ async fn read_values_from(
     let mut layers = Vec::new();
     for (place, key) in sources(options) {
         let (id, missing) = (place.id(), |what: &str| {
-            Failure::passing(Reason::ValuesNotFound, format!("valuesFrom: {} {what}", place.id()))
+            Failure::transient(Reason::ValuesNotFound, format!("valuesFrom: {} {what}", place.id()))
         });
         let live = session.get(&place).await.map_err(about(&place))?.ok_or_else(|| missing("does not exist"))?;
         let (plain, encoded) = if id.kind == "Secret" {

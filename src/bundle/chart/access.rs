@@ -36,7 +36,7 @@ fn pair(user: String, password: String) -> Option<(String, String)> {
 impl ChartAccess {
     /// `secret` is the data of `helmSecretNameForPaths` if that is set, or else of `helmSecretName`.
     pub fn new(source: &Source, secret: &SecretData) -> Result<Self, Failure> {
-        let invalid = |_| Failure::lasting(Reason::InvalidSpec, "helmRepoURLRegex is not a regular expression");
+        let invalid = |_| Failure::permanent(Reason::InvalidSpec, "helmRepoURLRegex is not a regular expression");
         let pattern = Some(&source.helm_url_regex).filter(|pattern| !pattern.is_empty());
         let allowed = pattern.map(|pattern| Regex::new(&format!("^(?:{pattern})")).map_err(invalid)).transpose()?;
         if !source.helm_secret_for_paths.is_empty() {
@@ -89,7 +89,7 @@ impl ChartAccess {
 
 fn logins_by_path(secret: &SecretData) -> Result<Vec<(String, Login)>, Failure> {
     let invalid =
-        |why: &str| Failure::lasting(Reason::InvalidSecret, format!("the Secret in helmSecretNameForPaths {why}"));
+        |why: &str| Failure::permanent(Reason::InvalidSecret, format!("the Secret in helmSecretNameForPaths {why}"));
     let bytes = secret.get(PATHS_KEY).ok_or_else(|| invalid(&format!("has no key {PATHS_KEY}")))?;
     let document = single(PATHS_KEY, bytes, &Limits::default())?.value;
     let entries = document.as_object().ok_or_else(|| invalid("must map directories to credentials"))?;

@@ -9,7 +9,7 @@ use crate::api::{Failure, Limits, MIB, Reason};
 use crate::content::{Files, join};
 
 fn unreadable(error: impl std::fmt::Display) -> Failure {
-    Failure::passing(Reason::ChartUnavailable, format!("this is not a readable tar or zip archive ({error})"))
+    Failure::transient(Reason::ChartUnavailable, format!("this is not a readable tar or zip archive ({error})"))
 }
 
 /// The kind of archive is told from its first bytes.
@@ -62,7 +62,7 @@ pub fn check_sum(bytes: &[u8], checksum: &str) -> Result<(), Failure> {
         64 => hex::encode(digest(&SHA256, bytes)),
         128 => hex::encode(digest(&SHA512, bytes)),
         _ => {
-            return Err(Failure::lasting(
+            return Err(Failure::permanent(
                 Reason::InvalidFleetYAML,
                 "a checksum must be md5, sha1, sha256 or sha512, in hex",
             ));
@@ -71,7 +71,7 @@ pub fn check_sum(bytes: &[u8], checksum: &str) -> Result<(), Failure> {
     if found.eq_ignore_ascii_case(expected) {
         return Ok(());
     }
-    Err(Failure::passing(Reason::ChecksumMismatch, format!("the download's checksum is {found}, not {expected}")))
+    Err(Failure::transient(Reason::ChecksumMismatch, format!("the download's checksum is {found}, not {expected}")))
 }
 
 /// The files of the chart in `directory`, or one level below it.
@@ -81,7 +81,7 @@ pub fn chart_in(files: Files, directory: &str) -> Result<Files, Failure> {
     let root =
         roots.filter(|root| root.is_empty() || root.find('/') == Some(root.len() - 1)).min_by_key(|root| root.len());
     let root = root.ok_or_else(|| {
-        Failure::lasting(Reason::ChartNotFound, "there is no Chart.yaml at its top, or one level down")
+        Failure::permanent(Reason::ChartNotFound, "there is no Chart.yaml at its top, or one level down")
     })?;
     let prefix = format!("{prefix}{root}");
     Ok(files.into_iter().filter_map(|(path, bytes)| Some((path.strip_prefix(&prefix)?.to_owned(), bytes))).collect())

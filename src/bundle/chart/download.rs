@@ -23,14 +23,14 @@ pub fn from_repository(
     limits: &Limits,
 ) -> Result<Files, Failure> {
     let mut base = url::Url::parse(repo)
-        .map_err(|error| Failure::lasting(Reason::InvalidURL, format!("helm.repo is no URL: {error}")))?;
+        .map_err(|error| Failure::permanent(Reason::InvalidURL, format!("helm.repo is no URL: {error}")))?;
     base.set_path(&format!("{}/index.yaml", base.path().trim_end_matches('/')));
     let basic = login.credentials.basic.as_ref();
     let index = wait(http::download(base.as_str(), basic, &login.trust, limits))?;
     let index = decode("index.yaml", &index)?;
     let parse = |text: &str| single("index.yaml", text.as_bytes(), limits).map(|document| document.value);
     let index = section(&index, chart).and_then(|text| parse(&text).ok()).map_or_else(|| parse(&index), Ok);
-    let index = index.map_err(|failure| Failure::passing(Reason::ChartUnavailable, failure.message))?;
+    let index = index.map_err(|failure| Failure::transient(Reason::ChartUnavailable, failure.message))?;
     let entries = list_at(&index["entries"][chart], "");
     let range = Range::parse(if version.is_empty() { "*" } else { version });
     let newest = || {
@@ -46,11 +46,11 @@ pub fn from_repository(
             format!("no version {version:?} of {chart}")
         };
         // It may be published a moment from now.
-        return Err(Failure::passing(Reason::ChartNotFound, format!("the repository has {missing}")));
+        return Err(Failure::transient(Reason::ChartNotFound, format!("the repository has {missing}")));
     };
     let archive = base
         .join(text_at(entry, "/urls/0"))
-        .map_err(|_| Failure::passing(Reason::ChartUnavailable, "the index gives a malformed URL"))?;
+        .map_err(|_| Failure::transient(Reason::ChartUnavailable, "the index gives a malformed URL"))?;
     if archive.scheme() == "oci" {
         let is_same_host = base.scheme() == "https" && base.authority() == archive.authority();
         let credentials = if is_same_host { login.credentials.clone() } else { <_>::default() };
@@ -110,13 +110,13 @@ pub fn from_registry(url: &str, version: &str, login: &Login, limits: &Limits) -
         format!("--insecure-skip-tls-verify={}", login.trust.insecure),
     ]);
     helm.command.args(["--", url.trim_end_matches('/')]);
-    wait(helm.render(limits)).map_err(|failure| Failure::passing(Reason::ChartUnavailable, failure.message))?;
+    wait(helm.render(limits)).map_err(|failure| Failure::transient(Reason::ChartUnavailable, failure.message))?;
     let pulled = home
         .path()
         .join("out")
         .read_dir()?
         .next()
-        .ok_or_else(|| Failure::passing(Reason::ChartUnavailable, "Helm pulled nothing"))??;
+        .ok_or_else(|| Failure::transient(Reason::ChartUnavailable, "Helm pulled nothing"))??;
     chart_in(unpack(&std::fs::read(pulled.path())?, limits)?, "")
 }
 
@@ -138,7 +138,7 @@ pub fn from_git(
     if let Some(key) = address.query.get("sshkey") {
         let key = BASE64_STANDARD
             .decode(key.replace(' ', "+"))
-            .map_err(|_| Failure::lasting(Reason::InvalidURL, "?sshkey= is not base64"))?;
+            .map_err(|_| Failure::permanent(Reason::InvalidURL, "?sshkey= is not base64"))?;
         credentials.ssh_key = String::from_utf8_lossy(&key).into_owned();
     }
     address.check_out(

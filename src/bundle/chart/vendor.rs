@@ -46,10 +46,10 @@ impl Vendor<'_> {
             let files = unpack(&checkout.read(&path)?, &checkout.limits).and_then(|files| chart_in(files, ""));
             return files
                 .map(Some)
-                .map_err(|failure| Failure::lasting(failure.reason.clone(), failure.message).at(&path));
+                .map_err(|failure| Failure::permanent(failure.reason.clone(), failure.message).at(&path));
         }
         if !checkout.is_directory(&path)? {
-            return Err(Failure::lasting(
+            return Err(Failure::permanent(
                 Reason::ChartNotFound,
                 format!("helm.chart names {path}, which does not exist, and helm.repo is not set"),
             ));
@@ -91,12 +91,12 @@ impl Vendor<'_> {
                 return self.local(&theirs, &directory, 0);
             }
         }
-        Err(Failure::lasting(Reason::ChartNotFound, "there is no Chart.yaml at its top, or one level down"))
+        Err(Failure::permanent(Reason::ChartNotFound, "there is no Chart.yaml at its top, or one level down"))
     }
 
     fn local(&mut self, checkout: &Checkout, directory: &str, depth: usize) -> Result<Files, Failure> {
         if depth > MAX_DEPENDENCY_DEPTH {
-            return Err(Failure::lasting(
+            return Err(Failure::permanent(
                 Reason::InvalidChart,
                 format!("{directory}: its file:// dependencies form a loop"),
             ));
@@ -202,7 +202,7 @@ impl Vendor<'_> {
                 }
                 Some(_) => self.remote(checkout, repo, name, version),
                 None if repo.is_empty() => continue,
-                None => Err(Failure::lasting(Reason::InvalidChart, "its repository must be a URL, not an alias")),
+                None => Err(Failure::permanent(Reason::InvalidChart, "its repository must be a URL, not an alias")),
             };
             let subchart = subchart.map_err(|failure| failure.at(format_args!("dependency {name}")))?;
             files

@@ -179,7 +179,7 @@ pub fn parse(file: &str, bytes: &[u8], limits: &Limits, warnings: &mut Vec<Strin
     }
     Err(problems
         .iter()
-        .map(|problem| Failure::lasting(Reason::InvalidFleetYAML, format!("{file}: {problem}")))
+        .map(|problem| Failure::permanent(Reason::InvalidFleetYAML, format!("{file}: {problem}")))
         .collect())
 }
 

@@ -34,7 +34,7 @@ pub fn variants(file: &FleetYaml) -> Result<Vec<(Variant, bool)>, Failure> {
             }
         }
         if found.len() > MAX_VARIANTS {
-            return Err(Failure::lasting(
+            return Err(Failure::permanent(
                 Reason::LimitExceeded,
                 format!("the customizations give more than {MAX_VARIANTS} things to render"),
             ));

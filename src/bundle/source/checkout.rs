@@ -56,7 +56,7 @@ impl Checkout {
                 let target = self.root.join(&next).read_link()?;
                 links += 1;
                 if links > MAX_LINKS {
-                    return Err(Failure::lasting(Reason::UnsafePath, format!("{path} is a loop of symbolic links")));
+                    return Err(Failure::permanent(Reason::UnsafePath, format!("{path} is a loop of symbolic links")));
                 }
                 if target.is_absolute() {
                     return Err(escapes(path));
@@ -114,7 +114,7 @@ impl Checkout {
     fn existing(&self, path: &str) -> Result<PathBuf, Failure> {
         let why = if path.contains('\u{fffd}') { "has a name that is not UTF-8" } else { "does not exist" };
         let real =
-            self.resolve(path)?.ok_or_else(|| Failure::lasting(Reason::FileNotFound, format!("{path} {why}")))?;
+            self.resolve(path)?.ok_or_else(|| Failure::permanent(Reason::FileNotFound, format!("{path} {why}")))?;
         Ok(self.root.join(real))
     }
 
@@ -122,14 +122,14 @@ impl Checkout {
         let file = self.existing(path)?;
         let metadata = file.metadata()?;
         if !metadata.is_file() {
-            return Err(Failure::lasting(Reason::FileNotFound, format!("{} is not a file", shown(path))));
+            return Err(Failure::permanent(Reason::FileNotFound, format!("{} is not a file", shown(path))));
         }
         Limits::check(&format!("the size of {path}"), metadata.len(), "fileMiB", self.limits.file_mib)?;
         let bytes = std::fs::read(file)?;
         if bytes.starts_with(LFS_POINTER) {
             let problem =
                 format!("{path} is a Git LFS pointer, and Towline does not fetch from LFS; commit the file itself");
-            return Err(Failure::lasting(Reason::LFSPointer, problem));
+            return Err(Failure::permanent(Reason::LFSPointer, problem));
         }
         Ok(bytes)
     }

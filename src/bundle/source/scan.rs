@@ -106,7 +106,7 @@ impl Scanner<'_> {
         let mut roots = vec![String::new()];
         for part in join("", pattern.trim_start_matches('/'))?.split('/').filter(|part| !part.is_empty()) {
             let part = go_pattern(part).ok_or_else(|| {
-                Failure::lasting(Reason::InvalidSpec, format!("the path {pattern:?} is a malformed pattern"))
+                Failure::permanent(Reason::InvalidSpec, format!("the path {pattern:?} is a malformed pattern"))
             })?;
             for directory in std::mem::take(&mut roots) {
                 for (name, _) in self.checkout.list(&directory)? {

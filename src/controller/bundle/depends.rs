@@ -76,7 +76,7 @@ impl Graph {
         while let Some(way) = ways.pop_front() {
             for next in self.edges(way.last()?) {
                 if next == start {
-                    return Some(Failure::lasting(
+                    return Some(Failure::permanent(
                         Reason::DependencyCycle,
                         format!("dependsOn forms a cycle: {} -> {start}", way.join(" -> ")),
                     ));
@@ -114,6 +114,6 @@ impl Graph {
         dependencies(bundle)
             .iter()
             .find_map(unmet)
-            .map(|message| Failure::passing(Reason::WaitingForDependency, message))
+            .map(|message| Failure::transient(Reason::WaitingForDependency, message))
     }
 }

@@ -120,7 +120,7 @@ async fn slots(
             (Some(_), Some(Bundle { spec, .. }))
                 if spec.definition.is_none() && !spec.removed && existing.is_some() =>
             {
-                Want::Broken(Failure::lasting(Reason::RenderFailed, &spec.error))
+                Want::Broken(Failure::permanent(Reason::RenderFailed, &spec.error))
             }
             (Some(wants), _) => wants.on(site).await,
             (None, _) => Want::Absent,

@@ -77,12 +77,12 @@ impl Planner<'_> {
             }
             _ => return None,
         };
-        Some(Failure::passing(Reason::Paused, format!("{who} is paused")))
+        Some(Failure::transient(Reason::Paused, format!("{who} is paused")))
     }
 
     /// Why this slot may not move to what is wanted, the rollout aside.
     fn obstacle(&self, row: &Row, slot: &Slot, cycle: Option<&Failure>) -> Option<Failure> {
-        let soon = |message| Some(Failure::passing(Reason::Deploying, message));
+        let soon = |message| Some(Failure::transient(Reason::Deploying, message));
         self.pause(row, slot).or_else(|| match (&slot.want, &row.bundle) {
             _ if !self.seen.in_step => soon("the Bundles are being written"),
             (Want::Broken(failure), _) => Some(failure.clone()),
@@ -121,11 +121,11 @@ impl Planner<'_> {
         let strategy = definition.map_or(&none, |definition| &definition.rollout_strategy);
         let mut room = strategy.max_new.unwrap_or(DEFAULT_MAX_NEW).max(1);
         let step = |((slot, obstacle), held): ((&Slot, Option<Failure>), Option<String>)| {
-            let mut hold = obstacle.or(held.map(|why| Failure::passing(Reason::RolloutHeld, why)));
+            let mut hold = obstacle.or(held.map(|why| Failure::transient(Reason::RolloutHeld, why)));
             if hold.is_none() && slot.existing.is_none() {
                 // The creations themselves bring on the next pass.
                 hold = (room == 0)
-                    .then(|| Failure::passing(Reason::Deploying, "other BundleDeployments are created first"));
+                    .then(|| Failure::transient(Reason::Deploying, "other BundleDeployments are created first"));
                 room = room.saturating_sub(1);
             }
             Step { action: self.action(row, slot, hold.as_ref()), hold }

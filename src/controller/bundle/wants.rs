@@ -96,7 +96,7 @@ impl<'a> Wants<'a> {
         });
         let rendered = render
             .await
-            .unwrap_or_else(|_| Err(Failure::lasting(Reason::TemplateError, "rendering the values panicked")));
+            .unwrap_or_else(|_| Err(Failure::permanent(Reason::TemplateError, "rendering the values panicked")));
         for mut chunk in rendered.iter().flat_map(Blob::chunks) {
             chunk.metadata = owned_by(&key.namespace, &self.repo.name_any(), &chunk.spec.salt, &chunk.name_any());
             chunk.labels_mut().insert(MANAGED_LABEL.into(), "true".into());
@@ -104,7 +104,7 @@ impl<'a> Wants<'a> {
                 .contents
                 .ensure(&chunk)
                 .await
-                .map_err(|error| Failure::passing(Reason::APIError, describe(&error)))?;
+                .map_err(|error| Failure::transient(Reason::APIError, describe(&error)))?;
         }
         let mut remembered = context.rendered_values.0.lock();
         if remembered.len() >= MAX_REMEMBERED {

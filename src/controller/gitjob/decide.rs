@@ -204,7 +204,7 @@ impl Decider<'_> {
             return Plan { recheck: Some(deadline.min(self.now + LOOK_AT_POD)), ..self.plan(Step::Rest, Some(run)) };
         }
         let slow =
-            Failure::passing(Reason::PodNotStarted, "the Job's pod did not start within jobs.startTimeoutSeconds");
+            Failure::transient(Reason::PodNotStarted, "the Job's pod did not start within jobs.startTimeoutSeconds");
         let failure = problem.clone().unwrap_or(slow);
         match ask {
             Some(ask) => self.retry(ask, old, &failure, Some(self.retry_time(run.sequence, old.attempt, self.now))),
@@ -227,7 +227,7 @@ impl Decider<'_> {
         }
         let fresh = Ticket { queued_at: self.now, ..Ticket::default() };
         let disagreement =
-            Failure::passing(Reason::RemoteInconsistent, "the poll and the clone found different commits");
+            Failure::transient(Reason::RemoteInconsistent, "the poll and the clone found different commits");
         let (sequence, old, failure, at, is_same) = match (open, matching) {
             // With no log to keep, the successor itself carries the wait, which then survives a restart.
             (Some(Run { phase: Phase::Gone(failure), ticket, sequence, .. }), _) => {

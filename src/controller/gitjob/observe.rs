@@ -161,7 +161,7 @@ async fn warning_about(context: &Context, object: &Key) -> Option<Failure> {
     let events = Api::<Event>::namespaced(context.client.clone(), &object.namespace).list(&params).await.ok()?;
     let event =
         events.into_iter().find(|event| event.reason.as_ref().is_some_and(|reason| reason.starts_with("Failed")))?;
-    Some(Failure::passing(event.reason?.into(), event.message?))
+    Some(Failure::transient(event.reason?.into(), event.message?))
 }
 
 async fn contents(context: &Context, snapshot: Option<&Snapshot>) -> kube::Result<(Vec<String>, Option<Failure>)> {
@@ -174,7 +174,7 @@ async fn contents(context: &Context, snapshot: Option<&Snapshot>) -> kube::Resul
         if context.contents.get(&key).is_some() || context.contents.fetch(&key).await?.is_some() {
             stored.push(name);
         } else {
-            lost = Some(Failure::passing(
+            lost = Some(Failure::transient(
                 Reason::ContentLost,
                 format!("Content {name} is missing, and a new Job will rebuild it"),
             ));
@@ -232,7 +232,7 @@ async fn credentials(repo: &Key, context: &Context, secrets: &Secrets) -> kube::
     }
     let Some(secret) = Api::<Secret>::namespaced(context.client.clone(), &repo.namespace).get_opt(&secrets.git).await?
     else {
-        return Ok(Err(Failure::passing(
+        return Ok(Err(Failure::transient(
             Reason::SecretNotFound,
             format!("the git Secret {} does not exist", secrets.git),
         )));
@@ -248,6 +248,6 @@ fn last_known_poll(repo: &GitRepo) -> Option<Result<String, Failure>> {
     Some(if verdict.status? {
         Ok(repo.status.as_ref()?.commit.clone())
     } else {
-        Err(Failure::passing(verdict.reason.clone(), &verdict.message))
+        Err(Failure::transient(verdict.reason.clone(), &verdict.message))
     })
 }

@@ -47,7 +47,7 @@ impl Secrets {
             |name: &str| context.secrets.get(&Key::of(repo).sibling(name)).and_then(|secret| secret.resource_version());
         let missing = named(repo).into_iter().find(|(_, name)| !name.is_empty() && version(name).is_none()).map(
             |(field, name)| {
-                Failure::passing(
+                Failure::transient(
                     Reason::SecretNotFound,
                     format!("spec.{field} names the Secret {name}, which does not exist"),
                 )

@@ -137,7 +137,7 @@ impl World {
             Some(run @ Run { phase: Phase::Starting { .. }, .. }) if succeeds => run.phase = Phase::Running,
             Some(Run { phase: Phase::Starting { .. }, .. }) => {}
             Some(run @ Run { phase: Phase::Running, .. }) => {
-                run.phase = Phase::Ended { at: now, failure: Failure::passing(Reason::ContainerFailed, "") };
+                run.phase = Phase::Ended { at: now, failure: Failure::transient(Reason::ContainerFailed, "") };
                 stored.pods.remove(0);
                 if succeeds {
                     assert!(

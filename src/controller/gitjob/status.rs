@@ -113,7 +113,7 @@ impl JobStatus {
     pub fn of(repo: &GitRepo, seen: &Seen, plan: &Plan, error: Option<&kube::Error>, limit: u32) -> Self {
         // S1: this is where a failure to create the Job is reported. AlreadyExists only shows a stale cache.
         let reason = if matches!(plan.step, Step::Create(_)) { Reason::JobNotCreated } else { Reason::APIError };
-        let refusal = error.filter(|error| code(error) != 409).map(|error| Failure::passing(reason, describe(error)));
+        let refusal = error.filter(|error| code(error) != 409).map(|error| Failure::transient(reason, describe(error)));
         let start_problem = match &plan.live {
             Some(Run { phase: Phase::Starting { problem, .. }, .. }) => problem.clone(),
             _ => None,

@@ -56,7 +56,7 @@ fn servers_that_disagree_cause_no_storm_of_jobs() {
 
 #[test]
 fn a_failed_job_waits_out_its_back_off_unless_something_changes() {
-    let failed = || Some(Phase::Ended { at: START, failure: Failure::passing(Reason::ContainerFailed, "why") });
+    let failed = || Some(Phase::Ended { at: START, failure: Failure::transient(Reason::ContainerFailed, "why") });
     assert_eq!(step(&at("a", None, failed()), 23), Step::Rest);
     let Step::Create(retry) = step(&at("a", None, failed()), 32) else { panic!("the third failure waits 24 to 32 s") };
     assert_eq!((retry.ticket.attempt, retry.ticket.last_error.unwrap().message.as_str()), (3, "why"));
@@ -66,7 +66,7 @@ fn a_failed_job_waits_out_its_back_off_unless_something_changes() {
 #[test]
 fn a_fault_in_the_commit_waits_for_a_change() {
     let mut stalled =
-        at("a", Some(Published { failure: Some(Failure::lasting(Reason::InvalidYAML, "")), ..published("a") }), None);
+        at("a", Some(Published { failure: Some(Failure::permanent(Reason::InvalidYAML, "")), ..published("a") }), None);
     assert_eq!(step(&stalled, 100_000), Step::Rest);
     stalled.wanted.secrets = "rotated".into();
     assert!(matches!(step(&stalled, 0), Step::Create(_)));
@@ -75,7 +75,7 @@ fn a_fault_in_the_commit_waits_for_a_change() {
 #[test]
 fn a_stuck_pod_gives_up_its_slot_even_when_no_successor_can_be_made() {
     let mut stuck = at("a", None, Some(Phase::Starting { since: START, problem: None }));
-    stuck.obstacle = Some(Failure::passing(Reason::SecretNotFound, ""));
+    stuck.obstacle = Some(Failure::transient(Reason::SecretNotFound, ""));
     assert_eq!(decide(&stuck, &TIMING, START + TIMING.start_timeout).delete, [(1, true)]);
 }
 

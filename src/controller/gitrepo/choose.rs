@@ -43,13 +43,13 @@ pub fn choose(repo: &GitRepo, snapshots: &[Arc<Snapshot>]) -> Choice {
     let (spec, pin) = (&repo.spec, &repo.spec.pinned_snapshot);
     if !pin.is_empty() {
         let Some(pinned) = snapshots.iter().find(|snapshot| snapshot.name_any() == *pin) else {
-            return Choice::Hold(Failure::lasting(
+            return Choice::Hold(Failure::permanent(
                 Reason::PinNotFound,
                 format!("spec.pinnedSnapshot names {pin}, which is no kept Snapshot of this GitRepo"),
             ));
         };
         let refusal = pinned.refusal(spec).map(|refusal| {
-            Failure::lasting(Reason::PinUnusable, format!("the pinned Snapshot {pin} cannot be deployed: {refusal}"))
+            Failure::permanent(Reason::PinUnusable, format!("the pinned Snapshot {pin} cannot be deployed: {refusal}"))
         });
         return refusal.map_or_else(|| Choice::Pinned(pinned.clone()), Choice::Hold);
     }

@@ -51,7 +51,7 @@ pub async fn reconcile(repo: &GitRepo, context: &Context) -> kube::Result<Next> 
     };
     let choice = acted
         .as_ref()
-        .map_or_else(|error| Choice::Hold(Failure::passing(Reason::APIError, describe(error))), |()| choice);
+        .map_or_else(|error| Choice::Hold(Failure::transient(Reason::APIError, describe(error))), |()| choice);
     let bundles = context.bundles.indexed(&key);
     let status = RepoStatus::of(repo, &choice, snapshots.last().map(|snapshot| &**snapshot), &bundles);
     // A conflict is no news to anyone; the next pass follows at once.
@@ -91,7 +91,7 @@ fn observe(repo: &GitRepo, context: &Context) -> kube::Result<(Vec<Arc<Snapshot>
             .filter(|bundle| bundle.spec.git_repo != *key.name)?
             .spec
             .git_repo;
-        Some(Failure::passing(
+        Some(Failure::transient(
             Reason::NameTaken,
             format!("the bundle name {} of {} is taken by GitRepo {owner}", entry.name, entry.path),
         ))
@@ -118,5 +118,5 @@ fn ambiguous_targets(repo: &GitRepo, context: &Context) -> kube::Result<Option<F
         .any(|c| c.name_any() != LOCAL && selector.matches(c.labels()));
     let advice = "the ClusterGroup default selects other clusters, which Fleet would deploy to; \
                   set spec.targets to [{clusterGroup: default}] or [{clusterName: local}]";
-    Ok(others.then(|| Failure::lasting(Reason::TargetsRequired, advice)))
+    Ok(others.then(|| Failure::permanent(Reason::TargetsRequired, advice)))
 }

@@ -97,7 +97,7 @@ impl Renderer {
     }
 
     pub fn render(&self, text: &str) -> Result<String, Failure> {
-        let failed = |problem: String| Failure::lasting(Reason::TemplateError, problem);
+        let failed = |problem: String| Failure::permanent(Reason::TemplateError, problem);
         let template =
             Template::new("").delims("${", "}").missing_key(MissingKey::Error).max_range_iters(MAX_ITERATIONS);
         let mut output = Bounded(String::new());
