@@ -164,7 +164,7 @@ fn an_agents_credential_reaches_only_its_own_and_ends_with_its_cluster() {
     assert!(one.within(&world.namespace).get(&format!("contents/{}", text_at(&own, "/spec/values/0"))).is_object());
 
     let code = |kube: &Kube, method, object: &str| {
-        kube.send(method, object, &json!({})).map_or_else(|error| crate::runtime::code(&error), |_| 200)
+        kube.send(method, object, &json!({})).map_or_else(|error| crate::runtime::http_status(&error), |_| 200)
     };
     assert_eq!(code(&one, "PATCH", "bundledeployments/app/status"), 200);
     for (kube, method, object) in [

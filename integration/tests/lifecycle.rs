@@ -97,7 +97,7 @@ fn only_clone_has_credentials_and_a_job_can_publish_only_its_own_snapshot() {
         &["only the Snapshot that bears its name"],
     );
     for kind in ["contents", "secrets", "gitrepos"] {
-        assert_eq!(crate::runtime::code(&as_job.send("GET", kind, &Value::Null).unwrap_err()), 403);
+        assert_eq!(crate::runtime::http_status(&as_job.send("GET", kind, &Value::Null).unwrap_err()), 403);
     }
 }
 

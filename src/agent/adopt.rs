@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::manifest::{deep_merge, list_at, text_at};
-use crate::runtime::code;
+use crate::runtime::http_status;
 use crate::runtime::objects::{Place, Session};
 
 /// The tools that apply whole manifests. Edits by hand and by controllers keep their owners.
@@ -52,7 +52,7 @@ pub async fn adopt(session: &Session, place: &Place, manager: &str) -> kube::Res
     while let Some(live) = session.get(place).await?.filter(|live| is_needed(live, manager)) {
         let patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": folded(&live, manager)}});
         match (session.merge(place, &patch).await, pauses.next()) {
-            (Err(error), Some(pause)) if code(&error) == 409 => tokio::time::sleep(pause).await,
+            (Err(error), Some(pause)) if http_status(&error) == 409 => tokio::time::sleep(pause).await,
             (result, _) => return result.map(drop),
         }
     }

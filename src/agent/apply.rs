@@ -12,7 +12,7 @@ use crate::api::names::REPLACE_ANNOTATION;
 use crate::api::{Failure, ObjectId, Options, Reason};
 use crate::manifest::text_at;
 use crate::runtime::objects::{Place, Session, failure};
-use crate::runtime::{code, describe};
+use crate::runtime::{describe, http_status};
 
 pub const PARALLEL_REQUESTS: usize = 16;
 /// How long a new CRD may take to be served, or a replaced object to go. Health is never waited for here.
@@ -60,13 +60,13 @@ fn is_immutable(error: &kube::Error) -> bool {
         "may not change",
         "Forbidden: updates to",
     ];
-    code(error) == 422 && signs.iter().any(|sign| describe(error).contains(sign))
+    http_status(error) == 422 && signs.iter().any(|sign| describe(error).contains(sign))
 }
 
 /// Something else of the bundle has to be there first, or a webhook takes no dry runs.
 fn is_premature(error: &kube::Error) -> bool {
     let message = describe(error);
-    match code(error) {
+    match http_status(error) {
         404 => true,
         403 => ["not found", "was found"].iter().any(|sign| message.contains(sign)) && !message.contains("cannot "),
         _ => message.contains("does not support dry run"),
@@ -158,7 +158,7 @@ impl Applier<'_> {
         }
         // The old object goes only if the new one is valid.
         match self.session.create(&target.place, &target.value, true).await {
-            Err(error) if code(&error) != 409 && !describe(&error).contains("already allocated") => {
+            Err(error) if http_status(&error) != 409 && !describe(&error).contains("already allocated") => {
                 Err(failure(&error))
             }
             _ => Ok(Trial { must_replace: true, ..Trial::default() }),

@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use super::heartbeat::beat;
 use crate::api::names::{AGENT_ACCOUNT, RENEWAL_ACCOUNT};
 use crate::manifest::{SecretData, secret_data, secret_text, text_at};
-use crate::runtime::{Key, code, describe, retry};
+use crate::runtime::{Key, describe, http_status, retry};
 
 const WORKING_SECONDS: u64 = 3600;
 const RENEW_EVERY: Duration = Duration::from_mins(20);
@@ -99,7 +99,7 @@ impl Link {
             [&stored, &self.settings].map(|data| secret_text(data, KEY)).iter().filter(|token| !token.is_empty())
         {
             let renewal = match self.request_token(token, RENEWAL_ACCOUNT, days * 86_400).await? {
-                Err(error) if matches!(code(&error), 401 | 403) => continue,
+                Err(error) if matches!(http_status(&error), 401 | 403) => continue,
                 other => other.map_err(|error| anyhow::anyhow!(describe(&error)))?,
             };
             let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": store}, "stringData": {KEY: renewal}});
@@ -125,7 +125,7 @@ impl Link {
             if let Err(error) = &beaten {
                 tracing::warn!(error = describe(error), "cannot reach the hub");
             }
-            if (self.renewed.elapsed() > RENEW_EVERY || beaten.is_err_and(|error| code(&error) == 401))
+            if (self.renewed.elapsed() > RENEW_EVERY || beaten.is_err_and(|error| http_status(&error) == 401))
                 && let Err(error) = self.renew().await
             {
                 tracing::warn!("cannot renew the credential: {error:#}");

@@ -126,7 +126,7 @@ pub async fn drift(
         wanted["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
         match session.apply(&target.place, &wanted, manager, true).await {
             Ok(result) => paths = compare(&result, true),
-            Err(error) if crate::runtime::code(&error) == 409 => {
+            Err(error) if crate::runtime::http_status(&error) == 409 => {
                 return Ok(Comparison::Outdated);
             }
             Err(error) if failure(&error).retry => return Err(target.blame(failure(&error))),

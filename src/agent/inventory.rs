@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::api::{BundleDeployment, Failure, Inventory, Reason, to_json};
 use crate::runtime::objects::failure;
 use crate::runtime::status::merge_patch;
-use crate::runtime::{Cache, Key, code, metrics, retry};
+use crate::runtime::{Cache, Key, http_status, metrics, retry};
 
 pub struct Ledger {
     deployments: Cache<BundleDeployment>,
@@ -55,7 +55,7 @@ impl Ledger {
             let patch = json!({"inventory": merge_patch(&to_json(&stored), &to_json(&self.inventory))});
             match (self.deployments.patch_status(&self.latest, patch).await, pauses.next()) {
                 (Ok(written), _) => self.latest = Arc::new(written),
-                (Err(error), Some(pause)) if code(&error) == 409 => {
+                (Err(error), Some(pause)) if http_status(&error) == 409 => {
                     metrics::conflict("agent");
                     tokio::time::sleep(pause).await;
                     self.refresh().await?;

@@ -7,7 +7,7 @@ use super::pass::Pass;
 use super::prepare::check_namespace;
 use crate::api::{Failure, Reason, digest};
 use crate::manifest::{list_at, text_at};
-use crate::runtime::code;
+use crate::runtime::http_status;
 use crate::runtime::objects::{Place, Session, about};
 
 /// Never deleted, whoever asks.
@@ -33,7 +33,7 @@ impl Pass<'_> {
         check_namespace(&place.name, self.spec())?;
         let live = match self.session.get(&place).await {
             // An account that is confined to a namespace often may not read it.
-            Err(error) if code(&error) == 403 && !has_metadata => return Ok(()),
+            Err(error) if http_status(&error) == 403 && !has_metadata => return Ok(()),
             other => other.map_err(about(&place))?,
         };
         if live.is_none() && options.create_namespace == Some(false) {
@@ -44,7 +44,9 @@ impl Pass<'_> {
         }
         if live.is_none() {
             let created = self.session.create(&place, &place.manifest(json!({})), false).await;
-            created.map(drop).or_else(|error| if code(&error) == 409 { Ok(()) } else { Err(about(&place)(error)) })?;
+            created
+                .map(drop)
+                .or_else(|error| if http_status(&error) == 409 { Ok(()) } else { Err(about(&place)(error)) })?;
         }
         let manager = label_manager(&self.spec().source_namespace, &self.spec().bundle);
         let was_labelled = live.is_some_and(|live| {

@@ -125,7 +125,7 @@ pub async fn yield_replicas(
         .read(&format!("/apis/autoscaling/v2/namespaces/{}/horizontalpodautoscalers", place.namespace))
         .await
     {
-        Err(error) if crate::runtime::code(&error) == 403 => return Ok(()),
+        Err(error) if crate::runtime::http_status(&error) == 403 => return Ok(()),
         other => other.map_err(about(place))?,
     };
     let aims_here = |scaler: &Value| {

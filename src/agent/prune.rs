@@ -11,7 +11,7 @@ use super::pass::Pass;
 use crate::api::names::PRUNE_ANNOTATION;
 use crate::api::{Entry, Failure, ObjectId, Reason, Removal};
 use crate::manifest::{list_at, text_at};
-use crate::runtime::code;
+use crate::runtime::http_status;
 use crate::runtime::objects::{MANAGER, Place, about, failure};
 
 /// What becomes of an entry.
@@ -188,7 +188,7 @@ impl Pass<'_> {
         match if by_request { Ok(None) } else { occupant(&self.session, name).await } {
             Ok(found) => Ok(found.map(|what| Fate::Spared(format!("{what} is in it")))),
             // Neither a lack of rights nor a dead aggregated API will mend itself, and neither shows it to be empty.
-            Err(error) if matches!(code(&error), 403 | 503) => {
+            Err(error) if matches!(http_status(&error), 403 | 503) => {
                 Ok(Some(Fate::Spared(format!("it cannot be shown to be empty: {}", failure(&error)))))
             }
             Err(error) => Err(failure(&error)),

@@ -9,7 +9,7 @@ use super::watches::SharedWatches;
 use crate::api::Failure;
 use crate::manifest::text_at;
 use crate::runtime::objects::{Place, Session, about};
-use crate::runtime::{Queue, code};
+use crate::runtime::{Queue, http_status};
 
 const PASSES_AT_ONCE: usize = 8;
 
@@ -50,7 +50,7 @@ impl Site {
         let read = || async {
             let place = Place::core("Namespace", "", "kube-system");
             match Session::new(self.client.clone(), None).get(&place).await {
-                Err(error) if code(&error) == 403 => Ok(self.cluster_uid.clone()),
+                Err(error) if http_status(&error) == 403 => Ok(self.cluster_uid.clone()),
                 other => Ok(text_at(&other.map_err(about(&place))?.unwrap_or_default(), "/metadata/uid").to_owned()),
             }
         };

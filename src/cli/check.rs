@@ -11,7 +11,7 @@ use crate::api::names::SYSTEM_NAMESPACE;
 use crate::api::{GitRepo, schema};
 use crate::manifest::{list_at, text_at};
 use crate::runtime::objects::Session;
-use crate::runtime::{describe, found};
+use crate::runtime::{describe, ignore_not_found};
 use crate::view::lookup;
 
 /// Allows for this machine's clock being off.
@@ -27,7 +27,7 @@ pub struct Check {
 }
 
 async fn read(session: &Session, path: &str) -> Result<Value, String> {
-    found(session.read(path).await)
+    ignore_not_found(session.read(path).await)
         .map(Option::unwrap_or_default)
         .map_err(|error| format!("cannot tell: {}", describe(&error)))
 }

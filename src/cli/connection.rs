@@ -6,7 +6,7 @@ use anyhow::Context;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 
-use crate::runtime::{code, describe};
+use crate::runtime::{describe, http_status};
 
 #[derive(Clone, Default, clap::Args)]
 pub struct Connection {
@@ -44,7 +44,7 @@ impl Connection {
 pub fn advice(error: &anyhow::Error) -> String {
     let Some(api) = error.downcast_ref::<kube::Error>() else { return format!("{error:#}") };
     let message = describe(api);
-    match code(api) {
+    match http_status(api) {
         0 => format!("cannot reach the cluster: {message}; check --kubeconfig and --context"),
         401 => "the cluster did not accept the credentials; log in again".into(),
         404 if !message.contains('"') => {

@@ -12,7 +12,7 @@ use super::output::{Format, as_list, complain, note, print};
 use crate::api::Limits;
 use crate::import::fleet::{FLEET, Import};
 use crate::manifest::{documents, list_at, to_yaml_stream};
-use crate::runtime::found;
+use crate::runtime::ignore_not_found;
 use crate::runtime::objects::Session;
 
 const KINDS: [&str; 9] = [
@@ -52,8 +52,8 @@ impl Fleet {
         let within =
             if self.all_namespaces { String::new() } else { format!("/namespaces/{}", client.default_namespace()) };
         for kind in KINDS {
-            let list =
-                found(session.read(&format!("/apis/{FLEET}/v1alpha1{within}/{kind}")).await)?.unwrap_or_default();
+            let list = ignore_not_found(session.read(&format!("/apis/{FLEET}/v1alpha1{within}/{kind}")).await)?
+                .unwrap_or_default();
             objects.extend_from_slice(list_at(&list, "/items"));
         }
         Ok(objects)

@@ -12,7 +12,7 @@ use crate::api::request::{HELM_SECRET_DIRECTORY, Request, STORED_DIGITS};
 use crate::api::{Failure, Reason, Snapshot, SnapshotSpec};
 use crate::bundle::{self, ChartAccess, Checkout, Reading};
 use crate::content::Blob;
-use crate::runtime::{Kind, code, describe, retry};
+use crate::runtime::{Kind, describe, http_status, retry};
 
 const PARALLEL_UPLOADS: usize = 8;
 const ATTEMPTS: u32 = 8;
@@ -117,7 +117,7 @@ async fn create<K: Kind<Scope = kube::core::NamespaceResourceScope>>(
             return Ok(());
         };
         failures += 1;
-        match code(&error) {
+        match http_status(&error) {
             409 => return Ok(()),
             0 | 500.. if failures < ATTEMPTS => {
                 tokio::time::sleep(retry::WATCH.delay(failures, fastrand::u64(..))).await;

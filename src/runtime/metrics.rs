@@ -75,7 +75,7 @@ pub(super) fn reconciled<T>(controller: &'static str, result: &kube::Result<T>) 
     let labels = [("controller", controller)];
     METRICS.reconciles.get_or_create(&labels).inc();
     match result {
-        Err(error) if super::code(error) == 409 => conflict(controller),
+        Err(error) if super::http_status(error) == 409 => conflict(controller),
         _ => drop(METRICS.errors.get_or_create(&labels).inc_by(result.is_err().into())),
     }
 }

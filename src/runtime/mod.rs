@@ -23,14 +23,14 @@ pub use watch::{Watch, Watches, version_of};
 use crate::api::text::root_cause;
 
 /// The HTTP status of an API error, or 0.
-pub fn code(error: &kube::Error) -> u16 {
+pub fn http_status(error: &kube::Error) -> u16 {
     if let kube::Error::Api(status) = error { status.code } else { 0 }
 }
 
 /// Turns NotFound into `None`.
-pub fn found<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
+pub fn ignore_not_found<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
     match result {
-        Err(error) if code(&error) == 404 => Ok(None),
+        Err(error) if http_status(&error) == 404 => Ok(None),
         other => other.map(Some),
     }
 }

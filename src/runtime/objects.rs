@@ -9,7 +9,7 @@ use kube::Client;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{Key, code, describe};
+use super::{Key, describe, http_status};
 use crate::api::{Failure, ObjectId, Reason};
 use crate::manifest::{list_at, text_at};
 
@@ -88,7 +88,7 @@ impl Place {
 /// The API server's Forbidden message already says which account lacked which right.
 pub fn failure(error: &kube::Error) -> Failure {
     let message = describe(error);
-    match code(error) {
+    match http_status(error) {
         401 | 403 => Failure::transient(Reason::Forbidden, message),
         400 if message.contains("admission webhook") => Failure::permanent(Reason::AdmissionDenied, message),
         400 | 413 | 415 | 422 => Failure::permanent(Reason::Invalid, message),
@@ -215,7 +215,7 @@ impl Session {
     pub async fn kinds(&self, group: &str, version: &str) -> kube::Result<Kinds> {
         let (path, mut served) = (root(group, version), self.served.lock().await);
         if !served.contains_key(&path) {
-            let listing = super::found(self.read(&path).await)?.unwrap_or_default();
+            let listing = super::ignore_not_found(self.read(&path).await)?.unwrap_or_default();
             let kinds = list_at(&listing, "/resources")
                 .iter()
                 .filter(|entry| !text_at(entry, "/name").contains('/'))
@@ -256,7 +256,8 @@ impl Session {
     pub async fn locate(&self, id: &ObjectId, version: &str) -> kube::Result<Option<Place>> {
         let mut found = self.resource(&id.group, version, &id.kind).await?;
         if found.is_none() && !id.group.is_empty() {
-            let group = super::found(self.read(root(&id.group, "").trim_end_matches('/')).await)?.unwrap_or_default();
+            let group = super::ignore_not_found(self.read(root(&id.group, "").trim_end_matches('/')).await)?
+                .unwrap_or_default();
             for other in list_at(&group, "/versions") {
                 found = found.or(self.resource(&id.group, text_at(other, "/version"), &id.kind).await?);
             }

@@ -148,7 +148,7 @@ impl Queue {
         metrics::reconciled(controller, &result);
         match &result {
             // A conflict, AlreadyExists included, only says that the cache was behind.
-            Err(error) if super::code(error) == 409 => {
+            Err(error) if super::http_status(error) == 409 => {
                 tracing::debug!(parent: &span, error = super::describe(error), "conflict");
             }
             Err(error) => tracing::warn!(parent: &span, error = super::describe(error), "reconcile failed"),

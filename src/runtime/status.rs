@@ -5,7 +5,7 @@ use kube::Resource;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Cache, Key, Kind, Next, code, metrics, retry};
+use super::{Cache, Key, Kind, Next, http_status, metrics, retry};
 use crate::api::condition::{Condition, Verdict};
 use crate::api::to_json;
 use crate::manifest::list_at;
@@ -60,8 +60,8 @@ pub async fn write<S: Owned>(cache: &Cache<S::Resource>, read: &S::Resource, res
         // S3: the write carries a resourceVersion.
         let conflict = match cache.patch_status(target, patch).await {
             Ok(_) => return Ok(Written::Stored),
-            Err(error) if code(&error) == 404 => return Ok(Written::Gone),
-            Err(error) if code(&error) == 409 => error,
+            Err(error) if http_status(&error) == 404 => return Ok(Written::Gone),
+            Err(error) if http_status(&error) == 409 => error,
             Err(error) => return Err(error),
         };
         metrics::conflict(S::WRITER);

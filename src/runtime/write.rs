@@ -6,7 +6,7 @@ use kube::core::Request;
 use serde_json::{Value, json};
 
 use super::cache::Origin;
-use super::{Cache, Key, Kind, found, version_of};
+use super::{Cache, Key, Kind, ignore_not_found, version_of};
 use crate::api::names::FINALIZER;
 
 type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
@@ -24,7 +24,7 @@ impl<K: Kind> Cache<K> {
 
     /// Reads an object from the server.
     pub async fn fetch(&self, key: &Key) -> kube::Result<Option<K>> {
-        found(self.send(Self::request(key).get(&key.name, &GetParams::default())).await)
+        ignore_not_found(self.send(Self::request(key).get(&key.name, &GetParams::default())).await)
     }
 
     pub async fn create(&self, object: &(impl kube::Resource + serde::Serialize)) -> kube::Result<K> {
@@ -38,7 +38,7 @@ impl<K: Kind> Cache<K> {
             return Ok(());
         }
         match self.create(object).await {
-            Err(error) if super::code(&error) != 409 => Err(error),
+            Err(error) if super::http_status(&error) != 409 => Err(error),
             _ => Ok(()),
         }
     }
@@ -87,7 +87,7 @@ impl<K: Kind> Cache<K> {
         let key = Key::of(read);
         let params = params.preconditions(Preconditions { uid: read.uid(), resource_version: None });
         let request = Self::request(&key).delete(&key.name, &params).map_err(kube::Error::BuildRequest)?;
-        let reply: Option<Value> = found(self.client().request(request).await)?;
+        let reply: Option<Value> = ignore_not_found(self.client().request(request).await)?;
         match reply.filter(|reply| reply["metadata"]["deletionTimestamp"].is_string()) {
             Some(lingering) => self.remember(serde_json::from_value(lingering).map_err(kube::Error::SerdeError)?),
             None => self.put(key, None, Origin::Reply(version_of(read))),
@@ -100,7 +100,7 @@ impl<K: Kind> Cache<K> {
         let mut finalizers: Vec<_> = read.finalizers().iter().map(String::as_str).filter(|f| *f != FINALIZER).collect();
         finalizers.extend(wanted.then_some(FINALIZER));
         if finalizers.len() != read.finalizers().len() {
-            found(self.patch(read, json!({"metadata": {"finalizers": finalizers}})).await)?;
+            ignore_not_found(self.patch(read, json!({"metadata": {"finalizers": finalizers}})).await)?;
             if finalizers.is_empty() && read.meta().deletion_timestamp.is_some() {
                 self.put(Key::of(read), None, Origin::Reply(version_of(read)));
             }

@@ -6,7 +6,7 @@ use kube::{Api, Client, ResourceExt};
 
 use crate::api::names::{GITREPO_LABEL, run_prefix, split_run_name};
 use crate::api::{GitRepo, Snapshot};
-use crate::runtime::{Kind, code};
+use crate::runtime::{Kind, http_status};
 
 pub trait Namespaced: Kind<Scope = kube::core::NamespaceResourceScope> {}
 impl<K: Kind<Scope = kube::core::NamespaceResourceScope>> Namespaced for K {}
@@ -33,7 +33,7 @@ pub async fn list<K: Namespaced>(client: &Client, labels: &str) -> kube::Result<
 /// From all namespaces, or from this one for a user who may see no more.
 pub async fn list_widely<K: Namespaced>(client: &Client, labels: &str) -> kube::Result<Vec<K>> {
     match Api::<K>::all(client.clone()).list(&ListParams::default().labels(labels)).await {
-        Err(error) if code(&error) == 403 => list(client, labels).await,
+        Err(error) if http_status(&error) == 403 => list(client, labels).await,
         all => Ok(all?.items),
     }
 }

@@ -81,7 +81,7 @@ impl Kube {
 
     /// Null if it is not there.
     pub fn get(&self, object: &str) -> Value {
-        crate::runtime::found(self.send("GET", object, &Value::Null)).unwrap().unwrap_or_default()
+        crate::runtime::ignore_not_found(self.send("GET", object, &Value::Null)).unwrap().unwrap_or_default()
     }
 
     pub fn list(&self, plural: &str) -> Vec<Value> {

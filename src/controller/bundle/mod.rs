@@ -39,7 +39,7 @@ pub async fn reconcile(context: Arc<Context>, key: Key) -> kube::Result<Next> {
     let mut failure = results
         .into_iter()
         .filter_map(Result::err)
-        .min_by_key(|error| (runtime::code(error) == 409, runtime::describe(error)));
+        .min_by_key(|error| (runtime::http_status(error) == 409, runtime::describe(error)));
     let mut next = if seen.should_retry() { Next::After(runtime::retry::RECONCILE.cap / 6) } else { Next::Rest };
     for (row, steps) in seen.rows.iter().zip(&plans).filter(|_| seen.in_step) {
         let Some(bundle) = &row.bundle else { continue };
@@ -79,7 +79,9 @@ async fn act(context: &Context, action: &Action) -> kube::Result<()> {
 async fn release(context: &Context, deployment: &BundleDeployment) -> kube::Result<()> {
     let others: Vec<_> = deployment.finalizers().iter().filter(|name| *name != FINALIZER).collect();
     if others.len() < deployment.finalizers().len() {
-        runtime::found(context.deployments.replace(deployment, &[("/metadata/finalizers", to_json(&others))]).await)?;
+        runtime::ignore_not_found(
+            context.deployments.replace(deployment, &[("/metadata/finalizers", to_json(&others))]).await,
+        )?;
     }
     if deployment.metadata.deletion_timestamp.is_none() {
         context.deployments.delete(deployment, DeleteParams::default()).await?;

@@ -13,7 +13,7 @@ use crate::api::text::{clip, short};
 use crate::api::{Bundle, BundleStatus, ClusterState, Reason, State, Summary};
 use crate::model::state::{state_of, under_way};
 use crate::runtime::status::Owned;
-use crate::runtime::{code, describe};
+use crate::runtime::{describe, http_status};
 
 const MAX_LISTED: usize = 10;
 const MAX_MESSAGE: usize = 1500;
@@ -57,7 +57,7 @@ fn slot_state(slot: &Slot, step: &Step, error: Option<&kube::Error>) -> (State, 
 
 impl BundleResult {
     pub fn of(row: &Row, bundle: &Bundle, steps: &[Step], error: Option<&kube::Error>) -> Self {
-        let error = error.filter(|error| code(error) != 409);
+        let error = error.filter(|error| http_status(error) != 409);
         let counted = || {
             row.slots
                 .iter()

@@ -14,7 +14,7 @@ use crate::controller::context::{Context, UNFINISHED, repo_of};
 use crate::model::queue::{Waiting, admit, turn_of};
 use crate::model::run::{self, Run, TURN_ANNOTATION};
 use crate::runtime::metrics::METRICS;
-use crate::runtime::{Key, Next, code};
+use crate::runtime::{Key, Next, http_status};
 
 /// How long a pod that has done its work counts as winding up. One on a dead node must not hold the queue.
 const WIND_UP: Duration = Duration::from_secs(30);
@@ -66,7 +66,7 @@ pub async fn reconcile(context: Arc<Context>, _: Key) -> kube::Result<Next> {
         let annotation = format!("/metadata/annotations/{}", TURN_ANNOTATION.replace('/', "~1"));
         match context.jobs.replace(&job, &[(&annotation, json!(turn)), ("/spec/suspend", json!(false))]).await {
             Ok(_) => context.job_memory.doubtful.lock().clear(),
-            Err(error) if matches!(code(&error), 404 | 409) => return Ok(Next::NOW),
+            Err(error) if matches!(http_status(&error), 404 | 409) => return Ok(Next::NOW),
             Err(error) => return Err(error),
         }
         let eligible =

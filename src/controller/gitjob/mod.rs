@@ -116,7 +116,7 @@ async fn acknowledge_poll_request(repo: &GitRepo, context: &Context) -> kube::Re
         .get(&Key::of(repo))
         .filter(|r| answered.is_some() && r.annotations().get(POLL_ANNOTATION) == answered)
     {
-        runtime::found(
+        runtime::ignore_not_found(
             context.repos.patch(&latest, json!({"metadata": {"annotations": {POLL_ANNOTATION: null}}})).await,
         )?;
     }

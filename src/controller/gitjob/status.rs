@@ -9,7 +9,7 @@ use crate::api::{Failure, GitRepo, Reason, Snapshot};
 use crate::model::run::{Phase, Run};
 use crate::runtime::events::Notice;
 use crate::runtime::status::Owned;
-use crate::runtime::{code, describe};
+use crate::runtime::{describe, http_status};
 
 /// S5: there is no `observedGeneration` here, so this reconciler cannot set it.
 #[derive(Debug, Serialize)]
@@ -113,7 +113,8 @@ impl JobStatus {
     pub fn of(repo: &GitRepo, seen: &Seen, plan: &Plan, error: Option<&kube::Error>, limit: u32) -> Self {
         // S1: this is where a failure to create the Job is reported. AlreadyExists only shows a stale cache.
         let reason = if matches!(plan.step, Step::Create(_)) { Reason::JobNotCreated } else { Reason::APIError };
-        let refusal = error.filter(|error| code(error) != 409).map(|error| Failure::transient(reason, describe(error)));
+        let refusal =
+            error.filter(|error| http_status(error) != 409).map(|error| Failure::transient(reason, describe(error)));
         let start_problem = match &plan.live {
             Some(Run { phase: Phase::Starting { problem, .. }, .. }) => problem.clone(),
             _ => None,

@@ -55,7 +55,7 @@ pub async fn reconcile(repo: &GitRepo, context: &Context) -> kube::Result<Next> 
     let bundles = context.bundles.indexed(&key);
     let status = RepoStatus::of(repo, &choice, snapshots.last().map(|snapshot| &**snapshot), &bundles);
     // A conflict is no news to anyone; the next pass follows at once.
-    let is_conflict = acted.as_ref().is_err_and(|error| matches!(crate::runtime::code(error), 409));
+    let is_conflict = acted.as_ref().is_err_and(|error| matches!(crate::runtime::http_status(error), 409));
     let written = if is_conflict { Ok(Written::Dropped) } else { status::write(&context.repos, repo, &status).await };
     if matches!(written, Ok(Written::Stored)) {
         if let Some(age) = status.newly_deployed(repo).and_then(|commit| context.poller.age(&key, commit)) {

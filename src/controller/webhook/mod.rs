@@ -26,7 +26,7 @@ use crate::git::Reference;
 use crate::manifest::SecretData;
 use crate::net::Url;
 use crate::net::server::{self, Reply};
-use crate::runtime::{Cache, Key, describe, found, metrics};
+use crate::runtime::{Cache, Key, describe, ignore_not_found, metrics};
 
 struct Receiver {
     repos: Cache<GitRepo>,
@@ -145,7 +145,7 @@ impl Receiver {
             return Ok(());
         }
         let request = format!("{} {}", jiff::Timestamp::now(), announced.join(" "));
-        found(
+        ignore_not_found(
             self.repos
                 .patch_any(&Key::of(repo), json!({"metadata": {"annotations": {POLL_ANNOTATION: request}}}))
                 .await,
