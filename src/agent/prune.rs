@@ -36,7 +36,7 @@ impl Pass<'_> {
         if self.ledger.latest.metadata.generation != self.deployment.metadata.generation {
             return Ok(Some("the BundleDeployment has changed".into()));
         }
-        self.agent.deployments.complete(&self.key.sibling("")).map_err(|error| failure(&error))?;
+        self.agent.deployments.require_readable(&self.key.sibling("")).map_err(|error| failure(&error))?;
         let (is_removing, mut waiting) = (self.is_removing(), None);
         if is_removing {
             // The removal may be called off half-way, and the same digest must then be applied again.

@@ -152,7 +152,7 @@ impl Context {
         let mut snapshots = self.snapshots.with_prefix(&key.namespace, &prefix);
         snapshots.retain(|snapshot| split_run_name(&snapshot.name_any()).is_some_and(|(own, _)| own == prefix));
         snapshots.sort_by_key(|snapshot| snapshot.sequence());
-        self.snapshots.complete(&key.sibling(&prefix)).map(|()| snapshots)
+        self.snapshots.require_readable(&key.sibling(&prefix)).map(|()| snapshots)
     }
 
     pub fn is_terminating(&self, namespace: &str) -> bool {

@@ -15,7 +15,7 @@ pub struct Rules(Vec<Arc<Policy>>);
 
 impl Rules {
     pub fn of(context: &Context, namespace: &str) -> kube::Result<Self> {
-        context.policies.complete(&Key::new("", ""))?;
+        context.policies.require_readable(&Key::new("", ""))?;
         let mut policies = context.policies.all();
         if !policies.is_empty() {
             let found = context.namespaces.get(&Key::new("", namespace));

@@ -65,8 +65,8 @@ async fn may_be_storing(context: &Context, repo: &Key) -> kube::Result<bool> {
 
 async fn collect_contents(context: &Context, repo: &GitRepo) -> kube::Result<Next> {
     let (key, mut next) = (Key::of(repo), Next::Rest);
-    context.bundles.complete(&key.sibling(""))?;
-    context.deployments.complete(&key.sibling(""))?;
+    context.bundles.require_readable(&key.sibling(""))?;
+    context.deployments.require_readable(&key.sibling(""))?;
     let (snapshots, bundles, deployments) =
         (context.snapshots_of(repo)?, context.bundles.indexed(&key), context.deployments.indexed(&key));
     let mut named: HashSet<&str> =

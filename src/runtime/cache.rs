@@ -130,7 +130,7 @@ impl<K: Kind> Cache<K> {
     }
 
     /// Fails if an object whose name starts like this could not be decoded: an error is never an empty list.
-    pub fn complete(&self, prefix: &Key) -> kube::Result<()> {
+    pub fn require_readable(&self, prefix: &Key) -> kube::Result<()> {
         let is_meant = |key: &Key| key.namespace == prefix.namespace && key.name.starts_with(&*prefix.name);
         match self.0.state.read().unreadable.iter().find(|(key, _)| is_meant(key)) {
             Some((key, why)) => Err(super::error(format!("{} {} cannot be read: {why}", K::kind(&()), key.name))),

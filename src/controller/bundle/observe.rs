@@ -62,10 +62,10 @@ pub async fn observe(context: &Context, repo: &Arc<GitRepo>) -> kube::Result<See
         // Whether it is the namespace that is being deleted decides what becomes of the workloads.
         context.namespaces.fetch(&Key::new("", &key.namespace)).await?;
     }
-    context.clusters.complete(&everything)?;
-    context.groups.complete(&everything)?;
-    context.bundles.complete(&everything)?;
-    context.deployments.complete(&everything)?;
+    context.clusters.require_readable(&everything)?;
+    context.groups.require_readable(&everything)?;
+    context.bundles.require_readable(&everything)?;
+    context.deployments.require_readable(&everything)?;
     let sites = sites(
         &key.namespace,
         &context.clusters.in_namespace(&key.namespace),

@@ -38,7 +38,7 @@ impl Owned for GroupResult {
 
 pub async fn reconcile(context: Arc<Context>, key: Key) -> kube::Result<Next> {
     let Some(group) = context.groups.get(&key) else { return Ok(Next::Rest) };
-    context.clusters.complete(&key.sibling(""))?;
+    context.clusters.require_readable(&key.sibling(""))?;
     let mut members = context.clusters.in_namespace(&key.namespace);
     members.retain(|cluster| group.spec.selector.as_ref().is_some_and(|selector| selector.matches(cluster.labels())));
     let unready = members.iter().filter(|c| {

@@ -76,7 +76,7 @@ async fn dismantle(
     namespace: &kube::api::PartialObjectMeta<Namespace>,
 ) -> kube::Result<()> {
     // A Cluster that cannot be decoded has not been deleted.
-    context.clusters.complete(key)?;
+    context.clusters.require_readable(key)?;
     let hub = namespace.name_any();
     // First, because that ends the agent's credentials at once.
     for account in context.accounts.in_namespace(&hub) {

@@ -82,7 +82,7 @@ pub async fn reconcile(repo: &GitRepo, context: &Context) -> kube::Result<Next> 
 
 fn observe(repo: &GitRepo, context: &Context) -> kube::Result<(Vec<Arc<Snapshot>>, Choice)> {
     let (key, snapshots) = (Key::of(repo), context.snapshots_of(repo)?);
-    context.bundles.complete(&key.sibling(""))?;
+    context.bundles.require_readable(&key.sibling(""))?;
     let choice = choose::choose(repo, &snapshots);
     let taken = choice.snapshot().into_iter().flat_map(|snapshot| &snapshot.spec.bundles).find_map(|entry| {
         let owner = &context
@@ -107,7 +107,7 @@ fn ambiguous_targets(repo: &GitRepo, context: &Context) -> kube::Result<Option<F
     if !repo.spec.targets.is_empty() {
         return Ok(None);
     }
-    context.groups.complete(&key)?;
+    context.groups.require_readable(&key)?;
     let Some(selector) = context.groups.get(&key).and_then(|group| group.spec.selector.clone()) else {
         return Ok(None);
     };
