@@ -124,7 +124,8 @@ impl Pass<'_> {
         self.record(&targets, None, predecessor.as_ref().map(|release| release.entries.clone()).unwrap_or_default())
             .await?;
 
-        let needs_home = targets.iter().any(|target| target.place.namespace == deployment.spec.options.home());
+        let needs_home =
+            targets.iter().any(|target| target.place.namespace == deployment.spec.options.effective_namespace());
         let mut targets = due(&mut targets, &is_due);
         self.apply_wave(&applier, 0, &targets, &trials).await?;
         self.furnish_namespace(needs_home).await?;

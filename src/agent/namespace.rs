@@ -25,7 +25,7 @@ impl Pass<'_> {
     /// The namespace is not in the inventory: others may come to keep things in it.
     pub(super) async fn furnish_namespace(&self, is_needed: bool) -> Result<(), Failure> {
         let options = &self.spec().options;
-        let place = Place::core("Namespace", "", options.home());
+        let place = Place::core("Namespace", "", options.effective_namespace());
         let has_metadata = !options.namespace_labels.is_empty() || !options.namespace_annotations.is_empty();
         if !is_needed && !has_metadata {
             return Ok(());

@@ -198,7 +198,7 @@ impl Pass<'_> {
     async fn delete_home(&mut self) -> Result<Fate, Failure> {
         // So that bundles which leave together do not wait for one another.
         self.ledger.store().await?;
-        let place = Place::core("Namespace", "", self.spec().options.home());
+        let place = Place::core("Namespace", "", self.spec().options.effective_namespace());
         let _claims = self.site.claims.lock().await;
         let Some(live) = self.session.get(&place).await.map_err(about(&place))? else { return Ok(Fate::Gone) };
         let annotations = &live["metadata"]["annotations"];

@@ -165,7 +165,7 @@ pub fn set_if_given(base: &mut String, over: &str) {
 
 impl Options {
     /// The namespace of the release, and of objects that name none.
-    pub fn home(&self) -> &str {
+    pub fn effective_namespace(&self) -> &str {
         [&self.namespace, &self.default_namespace].into_iter().find(|name| !name.is_empty()).map_or("default", |n| n)
     }
 

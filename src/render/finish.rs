@@ -15,7 +15,7 @@ pub fn place_in_namespace(value: &mut Value, is_namespaced: bool, options: &Opti
             return Err(Failure::permanent(Reason::ClusterScopedObject, problem));
         }
     } else if !options.namespace.is_empty() || text_at(value, "/metadata/namespace").is_empty() {
-        value["metadata"]["namespace"] = options.home().into();
+        value["metadata"]["namespace"] = options.effective_namespace().into();
     }
     Ok(())
 }

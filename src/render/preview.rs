@@ -46,7 +46,12 @@ pub async fn objects(
     write_files(&home.path().join("chart"), payload.chart.clone()).await?;
     std::fs::write(home.path().join("values.yaml"), to_yaml(&values.into()))?;
     let mut helm = Program::new("helm", home.path())?;
-    helm.command.args(["template", "--values=values.yaml", "--skip-tests", &format!("--namespace={}", options.home())]);
+    helm.command.args([
+        "template",
+        "--values=values.yaml",
+        "--skip-tests",
+        &format!("--namespace={}", options.effective_namespace()),
+    ]);
     helm.command.args([
         format!("--skip-schema-validation={}", options.helm.skip_schema_validation),
         format!("--enable-dns={}", !options.helm.disable_dns),

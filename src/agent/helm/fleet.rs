@@ -40,13 +40,17 @@ impl Pass<'_> {
         if !self.ledger.inventory.applied_digest.is_empty() {
             return Ok(None);
         }
-        let history =
-            match Record::history(&self.session, spec.options.home(), &release_name(&spec.bundle, &spec.options)).await
-            {
-                // An account that cannot read Secrets cannot have made a release.
-                Err(failure) if failure.reason == Reason::Forbidden => return Ok(None),
-                other => other?,
-            };
+        let history = match Record::history(
+            &self.session,
+            spec.options.effective_namespace(),
+            &release_name(&spec.bundle, &spec.options),
+        )
+        .await
+        {
+            // An account that cannot read Secrets cannot have made a release.
+            Err(failure) if failure.reason == Reason::Forbidden => return Ok(None),
+            other => other?,
+        };
         let Some(last) = history.last() else { return Ok(None) };
         // Several bundles can name one release; only the one that Fleet made it for may take it.
         let is_ours = |record: &Record| {

@@ -26,7 +26,7 @@ pub const RELEASE_ANNOTATION: &str = "meta.helm.sh/release-name";
 
 /// Adds what Helm puts on each object of a release.
 pub fn mark_as_owned(object: &mut Value, spec: &DeploymentSpec) {
-    let annotations = json!({RELEASE_ANNOTATION: release_name(&spec.bundle, &spec.options), "meta.helm.sh/release-namespace": spec.options.home()});
+    let annotations = json!({RELEASE_ANNOTATION: release_name(&spec.bundle, &spec.options), "meta.helm.sh/release-namespace": spec.options.effective_namespace()});
     json_patch::merge(
         object,
         &json!({"metadata": {"annotations": annotations, "labels": {"app.kubernetes.io/managed-by": "Helm"}}}),

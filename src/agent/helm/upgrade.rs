@@ -70,7 +70,7 @@ pub(super) fn classify(failure: Failure, has_begun: bool) -> Failure {
 impl Pass<'_> {
     pub(in crate::agent) async fn deploy_chart(&mut self, payload: Payload) -> Result<(), Failure> {
         let deployment = self.deployment.clone();
-        let (spec, namespace) = (&deployment.spec, deployment.spec.options.home());
+        let (spec, namespace) = (&deployment.spec, deployment.spec.options.effective_namespace());
         let release = ObjectId::release(namespace, &release_name(&spec.bundle, &spec.options));
         check_namespace(namespace, spec)?;
         self.claims().is_shared(&release, &spec.digest)?;

@@ -27,7 +27,7 @@ fn sources(options: &Options) -> Vec<(Place, String)> {
     let source = |kind, reference: &KeyRef| {
         let or = |given: &str, default: &str| if given.is_empty() { default } else { given }.to_owned();
         (
-            Place::core(kind, &or(&reference.namespace, options.home()), &reference.name),
+            Place::core(kind, &or(&reference.namespace, options.effective_namespace()), &reference.name),
             or(&reference.key, "values.yaml"),
         )
     };

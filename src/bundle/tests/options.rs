@@ -24,7 +24,7 @@ fn what_fleet_forgives_is_forgiven_with_a_warning() {
     let found = reading(&[CHART, ("fleet.yaml", file)]);
     let options = found.fitted(&[]).options;
     assert_eq!(
-        (options.home(), options.helm.release_name.as_str(), values(&found, &[])),
+        (options.effective_namespace(), options.helm.release_name.as_str(), values(&found, &[])),
         ("one", "b", json!({"CamelCase": null}))
     );
     let expected = [
@@ -78,7 +78,10 @@ fn customizations_merge_in_both_modes() {
     let (first, all) = (chart(first), chart(all));
     assert_eq!(values(&first, &prod), json!({"a": {"x": 1, "z": 2}, "list": [2], "limits": {"cpu": 1}}));
     assert_eq!(values(&all, &prod), json!({"a": {"x": 1, "z": 2}, "list": [2], "limits": {"cpu": null}}));
-    assert_eq!((first.fitted(&prod).options.home(), first.fitted(&[]).options.home()), ("default", "all"));
+    assert_eq!(
+        (first.fitted(&prod).options.effective_namespace(), first.fitted(&[]).options.effective_namespace()),
+        ("default", "all")
+    );
     assert!(all.fitted(&[]).options.namespace_labels.is_empty());
 }
 
