@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::manifest::{deep_merge, list_at, text_at};
 use crate::runtime::http_status;
-use crate::runtime::objects::{Place, Session};
+use crate::runtime::objects::{ObjectAddress, ObjectClient};
 
 /// The tools that apply whole manifests. Edits by hand and by controllers keep their owners.
 const PREDECESSORS: [&str; 10] = [
@@ -47,7 +47,7 @@ fn folded(live: &Value, manager: &str) -> Vec<Value> {
     others
 }
 
-pub async fn adopt(session: &Session, place: &Place, manager: &str) -> kube::Result<()> {
+pub async fn adopt(session: &ObjectClient, place: &ObjectAddress, manager: &str) -> kube::Result<()> {
     let mut pauses = crate::runtime::retry::after_conflicts();
     while let Some(live) = session.get(place).await?.filter(|live| is_needed(live, manager)) {
         let patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": folded(&live, manager)}});

@@ -11,7 +11,7 @@ use super::prepare::{Target, yield_replicas};
 use crate::api::names::REPLACE_ANNOTATION;
 use crate::api::{Failure, ObjectId, Options, Reason};
 use crate::manifest::text_at;
-use crate::runtime::objects::{Place, Session, failure};
+use crate::runtime::objects::{ObjectAddress, ObjectClient, failure};
 use crate::runtime::{describe, http_status};
 
 pub const PARALLEL_REQUESTS: usize = 16;
@@ -45,7 +45,7 @@ pub struct Trial {
 }
 
 pub struct Applier<'a> {
-    pub session: &'a Session,
+    pub session: &'a ObjectClient,
     pub options: &'a Options,
     pub manager: &'a str,
     /// The CRDs that are about to be applied.
@@ -128,7 +128,7 @@ impl Applier<'_> {
         // Its namespace is yet to be made, but whether it is valid shows in any other.
         if describe(&error).starts_with("namespaces ") {
             let (stand_in, mut value) =
-                (Place { namespace: "default".into(), ..target.place.clone() }, target.value.clone());
+                (ObjectAddress { namespace: "default".into(), ..target.place.clone() }, target.value.clone());
             value["metadata"]["namespace"] = "default".into();
             let refusal = self
                 .session

@@ -6,7 +6,7 @@ use super::prepare::{Target, yield_replicas};
 use crate::api::text::wildcard;
 use crate::api::{ComparePatch, Failure, ObjectId};
 use crate::manifest::remove_at;
-use crate::runtime::objects::{Session, failure};
+use crate::runtime::objects::{ObjectClient, failure};
 
 const MAX_PATHS: usize = 5;
 /// What the server, kubectl and Helm keep for themselves.
@@ -101,7 +101,7 @@ pub enum Comparison {
 }
 
 pub async fn drift(
-    session: &Session,
+    session: &ObjectClient,
     target: &Target,
     live: &Value,
     manager: &str,

@@ -8,7 +8,7 @@ use super::prepare::check_namespace;
 use crate::api::{Failure, Reason, digest};
 use crate::manifest::{list_at, text_at};
 use crate::runtime::http_status;
-use crate::runtime::objects::{Place, Session, about};
+use crate::runtime::objects::{ObjectAddress, ObjectClient, about};
 
 /// Never deleted, whoever asks.
 pub fn is_protected(name: &str, agent_namespace: &str) -> bool {
@@ -25,7 +25,7 @@ impl Pass<'_> {
     /// The namespace is not in the inventory: others may come to keep things in it.
     pub(super) async fn furnish_namespace(&self, is_needed: bool) -> Result<(), Failure> {
         let options = &self.spec().options;
-        let place = Place::core("Namespace", "", options.effective_namespace());
+        let place = ObjectAddress::core("Namespace", "", options.effective_namespace());
         let has_metadata = !options.namespace_labels.is_empty() || !options.namespace_annotations.is_empty();
         if !is_needed && !has_metadata {
             return Ok(());
@@ -71,7 +71,7 @@ fn is_furniture(kind: &str, metadata: &Value) -> bool {
 }
 
 /// Something that would be lost with the namespace.
-pub async fn occupant(session: &Session, namespace: &str) -> kube::Result<Option<String>> {
+pub async fn occupant(session: &ObjectClient, namespace: &str) -> kube::Result<Option<String>> {
     let groups = session.read("/apis").await?;
     let mut kinds = session.kinds("", "v1").await?;
     for group in list_at(&groups, "/groups") {

@@ -14,7 +14,7 @@ use super::watches::Mark;
 use super::{drift, helm};
 use crate::api::{Entry, Failure, ObjectId};
 use crate::manifest::text_at;
-use crate::runtime::objects::{MANAGER, Place, about, failure};
+use crate::runtime::objects::{MANAGER, ObjectAddress, about, failure};
 use crate::runtime::retry::Backoff;
 use crate::runtime::{Key, Next};
 
@@ -27,7 +27,7 @@ const MISSING: &str = "is missing";
 #[derive(Clone, Debug)]
 pub struct Sighting {
     /// `None` if its kind is gone.
-    pub place: Option<Place>,
+    pub place: Option<ObjectAddress>,
     /// Of the manifest that it was compared with.
     pub hash: String,
     pub health: Health,
@@ -40,7 +40,7 @@ pub struct Sighting {
 /// A live object, and the watch's mark from before it was read.
 struct Reading {
     entry: Entry,
-    place: Option<Place>,
+    place: Option<ObjectAddress>,
     mark: Option<Mark>,
     live: Option<Value>,
 }
@@ -52,7 +52,7 @@ impl Pass<'_> {
         self.site.watches.follow(&self.key, seen.place.as_ref()?)?.is_covered_by(seen.mark?).then_some(seen)
     }
 
-    fn sight(&self, place: &Place, hash: &str, live: &Value, mark: Option<Mark>) -> Sighting {
+    fn sight(&self, place: &ObjectAddress, hash: &str, live: &Value, mark: Option<Mark>) -> Sighting {
         let health = health::judge(live, &self.spec().options.ignore.conditions, jiff::Timestamp::now());
         let version = text_at(live, "/metadata/resourceVersion").parse().unwrap_or(0);
         // A pending pod turns from unscheduled to failed with no event.

@@ -15,7 +15,7 @@ use super::report::{Progress, Report};
 use super::site::Site;
 use super::{Agent, account, helm};
 use crate::api::{BundleDeployment, DeploymentSpec, Failure, ObjectId, Reason, Removal, digest};
-use crate::runtime::objects::{Place, Session, about};
+use crate::runtime::objects::{ObjectAddress, ObjectClient, about};
 use crate::runtime::retry::Backoff;
 use crate::runtime::{Key, Next, status};
 
@@ -44,7 +44,7 @@ pub struct Memo {
 pub struct Pass<'a> {
     pub(super) agent: &'a Agent,
     pub(super) site: Arc<Site>,
-    pub(super) session: Arc<Session>,
+    pub(super) session: Arc<ObjectClient>,
     pub(super) key: Key,
     /// As the pass was given it. Its spec is the one that counts.
     pub(super) deployment: Arc<BundleDeployment>,
@@ -89,7 +89,7 @@ pub async fn reconcile(agent: Arc<Agent>, key: Key) -> kube::Result<Next> {
     let acting_as = account.clone().unwrap_or_else(|_| fallback());
     let mut pass = Pass {
         agent: &agent,
-        session: Arc::new(Session::new(site.client.clone(), acting_as.as_ref())),
+        session: Arc::new(ObjectClient::new(site.client.clone(), acting_as.as_ref())),
         site,
         key: key.clone(),
         ledger: Ledger::new(agent.deployments.clone(), deployment.clone()),
@@ -117,8 +117,8 @@ impl Pass<'_> {
     /// The API server lets anyone impersonate an account that does not exist.
     pub(super) async fn check_account(&self) -> Result<(), Failure> {
         let Some(account) = self.account.as_ref().filter(|account| &*account.name != "default") else { return Ok(()) };
-        let place = Place::core("ServiceAccount", &account.namespace, &account.name);
-        let found = Session::new(self.site.client.clone(), None).get(&place).await.map_err(about(&place))?;
+        let place = ObjectAddress::core("ServiceAccount", &account.namespace, &account.name);
+        let found = ObjectClient::new(self.site.client.clone(), None).get(&place).await.map_err(about(&place))?;
         found.map(drop).ok_or_else(|| {
             Failure::transient(Reason::AccountNotFound, format!("the ServiceAccount {account} does not exist"))
         })

@@ -9,12 +9,12 @@ use crate::api::text::wildcard;
 use crate::api::{DeploymentSpec, Failure, ObjectId, Reason, digest};
 use crate::manifest::{Object, list_at, text_at};
 use crate::render::finish::{defined_kinds, normalise, place_in_namespace};
-use crate::runtime::objects::{Place, Resource, Session, about, failure};
+use crate::runtime::objects::{ObjectAddress, ObjectClient, ServedKind, about, failure};
 
 #[derive(Clone, Debug)]
 pub struct Target {
     pub id: ObjectId,
-    pub place: Place,
+    pub place: ObjectAddress,
     pub file: String,
     pub value: Value,
     pub hash: String,
@@ -45,7 +45,7 @@ pub fn check_namespace(namespace: &str, spec: &DeploymentSpec) -> Result<(), Fai
 }
 
 pub async fn prepare(
-    session: &Session,
+    session: &ObjectClient,
     objects: Vec<Object>,
     spec: &DeploymentSpec,
     key: &str,
@@ -58,7 +58,7 @@ pub async fn prepare(
         let definition = defined.iter().find(|kind| kind.is_kind_of(&id));
         let resource = served.clone().or_else(|| {
             definition.map(|own| {
-                Arc::new(Resource {
+                Arc::new(ServedKind {
                     group: own.group.clone(),
                     version,
                     kind: own.kind.clone(),
@@ -77,8 +77,11 @@ pub async fn prepare(
         let resource = resource.ok_or_else(|| blame(unknown()))?;
         place_in_namespace(&mut object.value, resource.namespaced, &spec.options).map_err(blame)?;
         normalise(&mut object.value);
-        let place =
-            Place { resource, namespace: text_at(&object.value, "/metadata/namespace").into(), name: id.name.clone() };
+        let place = ObjectAddress {
+            resource,
+            namespace: text_at(&object.value, "/metadata/namespace").into(),
+            name: id.name.clone(),
+        };
         check_namespace(if id.is_namespace() { &place.name } else { &place.namespace }, spec).map_err(blame)?;
         let Object { file, value } = object;
         let (hash, defined_by) = (hash(&value, key), definition.map(|own| own.crd.clone()));
@@ -105,8 +108,8 @@ fn hash(value: &Value, key: &str) -> String {
 
 /// Leaves `replicas` to an autoscaler that has the object as its target.
 pub async fn yield_replicas(
-    session: &Session,
-    place: &Place,
+    session: &ObjectClient,
+    place: &ObjectAddress,
     value: &mut Value,
     live: Option<&Value>,
 ) -> Result<(), Failure> {

@@ -12,7 +12,7 @@ use crate::api::names::PRUNE_ANNOTATION;
 use crate::api::{Entry, Failure, ObjectId, Reason, Removal};
 use crate::manifest::{list_at, text_at};
 use crate::runtime::http_status;
-use crate::runtime::objects::{MANAGER, Place, about, failure};
+use crate::runtime::objects::{MANAGER, ObjectAddress, about, failure};
 
 /// What becomes of an entry.
 pub(super) enum Fate {
@@ -21,7 +21,7 @@ pub(super) enum Fate {
     Spared(String),
     /// The entry stays, until this has passed.
     Awaited(String),
-    Doomed(Place, String),
+    Doomed(ObjectAddress, String),
 }
 
 impl Pass<'_> {
@@ -198,7 +198,7 @@ impl Pass<'_> {
     async fn delete_home(&mut self) -> Result<Fate, Failure> {
         // So that bundles which leave together do not wait for one another.
         self.ledger.store().await?;
-        let place = Place::core("Namespace", "", self.spec().options.effective_namespace());
+        let place = ObjectAddress::core("Namespace", "", self.spec().options.effective_namespace());
         let _claims = self.site.claims.lock().await;
         let Some(live) = self.session.get(&place).await.map_err(about(&place))? else { return Ok(Fate::Gone) };
         let annotations = &live["metadata"]["annotations"];

@@ -8,7 +8,7 @@ use tokio::sync::{Mutex, OnceCell, Semaphore};
 use super::watches::SharedWatches;
 use crate::api::Failure;
 use crate::manifest::text_at;
-use crate::runtime::objects::{Place, Session, about};
+use crate::runtime::objects::{ObjectAddress, ObjectClient, about};
 use crate::runtime::{Queue, http_status};
 
 const PASSES_AT_ONCE: usize = 8;
@@ -48,8 +48,8 @@ impl Site {
     /// A value that stays the same for the cluster's life, to key digests of secret things with.
     pub async fn key(&self) -> Result<&str, Failure> {
         let read = || async {
-            let place = Place::core("Namespace", "", "kube-system");
-            match Session::new(self.client.clone(), None).get(&place).await {
+            let place = ObjectAddress::core("Namespace", "", "kube-system");
+            match ObjectClient::new(self.client.clone(), None).get(&place).await {
                 Err(error) if http_status(&error) == 403 => Ok(self.cluster_uid.clone()),
                 other => Ok(text_at(&other.map_err(about(&place))?.unwrap_or_default(), "/metadata/uid").to_owned()),
             }

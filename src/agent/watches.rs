@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::text::root_cause;
-use crate::runtime::objects::{Place, Resource};
+use crate::runtime::objects::{ObjectAddress, ServedKind};
 use crate::runtime::{Key, Queue, retry, version_of};
 
 pub struct SharedWatches {
@@ -21,9 +21,9 @@ pub struct SharedWatches {
 
 struct State {
     queue: Queue,
-    kinds: HashMap<Arc<Resource>, Watched>,
+    kinds: HashMap<Arc<ServedKind>, Watched>,
     /// What each BundleDeployment follows.
-    followed: HashMap<Key, HashSet<Place>>,
+    followed: HashMap<Key, HashSet<ObjectAddress>>,
 }
 
 struct Watched {
@@ -66,7 +66,7 @@ impl SharedWatches {
 
     /// Wakes `follower` when an object changes. Call it before reading the object, so that no change is missed.
     /// `None` means that the watch does not work, and the object must be looked at from time to time.
-    pub fn follow(&self, follower: &Key, place: &Place) -> Option<Mark> {
+    pub fn follow(&self, follower: &Key, place: &ObjectAddress) -> Option<Mark> {
         let state = &mut *self.state.lock();
         let watched = state.kinds.entry(place.resource.clone()).or_insert_with(|| {
             let task = tokio::spawn(watch(self.client.clone(), place.resource.clone(), Arc::downgrade(&self.state)));
@@ -81,7 +81,7 @@ impl SharedWatches {
     }
 
     /// Stops following what `is_wanted` turns down. A watch ends with its last follower.
-    pub fn retain(&self, follower: &Key, is_wanted: impl Fn(&Place) -> bool) {
+    pub fn retain(&self, follower: &Key, is_wanted: impl Fn(&ObjectAddress) -> bool) {
         let State { kinds, followed, .. } = &mut *self.state.lock();
         let Some(places) = followed.get_mut(follower) else { return };
         for place in places.extract_if(|place| !is_wanted(place)) {
@@ -102,8 +102,8 @@ impl SharedWatches {
     }
 }
 
-async fn watch(client: Client, resource: Arc<Resource>, state: Weak<Mutex<State>>) {
-    let Resource { group, version, kind, plural, .. } = (*resource).clone();
+async fn watch(client: Client, resource: Arc<ServedKind>, state: Weak<Mutex<State>>) {
+    let ServedKind { group, version, kind, plural, .. } = (*resource).clone();
     let api: Api<PartialObjectMeta<DynamicObject>> =
         Api::all_with(client, &ApiResource { api_version: resource.api_version(), group, version, kind, plural });
     let mut failures = 0;

@@ -10,7 +10,7 @@ use super::{Connection, status};
 use crate::api::names::SYSTEM_NAMESPACE;
 use crate::api::{GitRepo, schema};
 use crate::manifest::{list_at, text_at};
-use crate::runtime::objects::Session;
+use crate::runtime::objects::ObjectClient;
 use crate::runtime::{describe, ignore_not_found};
 use crate::view::lookup;
 
@@ -26,13 +26,13 @@ pub struct Check {
     system_namespace: String,
 }
 
-async fn read(session: &Session, path: &str) -> Result<Value, String> {
+async fn read(session: &ObjectClient, path: &str) -> Result<Value, String> {
     ignore_not_found(session.read(path).await)
         .map(Option::unwrap_or_default)
         .map_err(|error| format!("cannot tell: {}", describe(&error)))
 }
 
-async fn resources(session: &Session) -> Finding {
+async fn resources(session: &ObjectClient) -> Finding {
     let served = read(session, "/apis/towline.dev/v1alpha1").await?;
     let is_served = |plural: &str| list_at(&served, "/resources").iter().any(|resource| resource["name"] == plural);
     let definitions = schema::definitions();
@@ -45,7 +45,7 @@ async fn resources(session: &Session) -> Finding {
     }
 }
 
-async fn component(session: &Session, namespace: &str, name: &str) -> Finding {
+async fn component(session: &ObjectClient, namespace: &str, name: &str) -> Finding {
     let deployment = read(session, &format!("/apis/apps/v1/namespaces/{namespace}/deployments/towline-{name}")).await?;
     if deployment.is_null() {
         return Err(format!("not in the namespace {namespace}; install the chart, or pass --system-namespace"));
@@ -77,7 +77,7 @@ async fn component(session: &Session, namespace: &str, name: &str) -> Finding {
     ))
 }
 
-async fn policy(session: &Session) -> Finding {
+async fn policy(session: &ObjectClient) -> Finding {
     let binding =
         read(session, "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/towline-job").await?;
     if binding.is_null() {
@@ -100,7 +100,7 @@ async fn repos(client: &Client) -> String {
 impl Check {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<ExitCode> {
         let client = connection.client().await?;
-        let session = Session::new(client.clone(), None);
+        let session = ObjectClient::new(client.clone(), None);
         let findings = [
             ("Kubernetes", Ok(client.apiserver_version().await?.git_version)),
             ("resources", resources(&session).await),

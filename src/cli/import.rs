@@ -13,7 +13,7 @@ use crate::api::Limits;
 use crate::import::fleet::{FLEET, Import};
 use crate::manifest::{documents, list_at, to_yaml_stream};
 use crate::runtime::ignore_not_found;
-use crate::runtime::objects::Session;
+use crate::runtime::objects::ObjectClient;
 
 const KINDS: [&str; 9] = [
     "clusters",
@@ -48,7 +48,7 @@ pub struct Fleet {
 
 impl Fleet {
     async fn read_cluster(&self, client: &Client) -> anyhow::Result<Vec<Value>> {
-        let (session, mut objects) = (Session::new(client.clone(), None), Vec::new());
+        let (session, mut objects) = (ObjectClient::new(client.clone(), None), Vec::new());
         let within =
             if self.all_namespaces { String::new() } else { format!("/namespaces/{}", client.default_namespace()) };
         for kind in KINDS {

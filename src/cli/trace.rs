@@ -8,7 +8,7 @@ use super::Connection;
 use super::output::{Format, plain, print, table};
 use crate::api::{Bundle, BundleDeployment, GitRepo, ObjectId};
 use crate::manifest::{list_at, text_at};
-use crate::runtime::objects::Session;
+use crate::runtime::objects::ObjectClient;
 use crate::view::lookup;
 
 const MAX_OWNERS: usize = 5;
@@ -26,7 +26,7 @@ pub struct Trace {
 /// The object and its owners, as far as this cluster knows them. The kind may be any name that kubectl takes.
 async fn lineage(client: &Client, written: &str, name: &str) -> anyhow::Result<Vec<ObjectId>> {
     let (session, (kind, group)) =
-        (Session::new(client.clone(), None), written.split_once('.').unwrap_or((written, "")));
+        (ObjectClient::new(client.clone(), None), written.split_once('.').unwrap_or((written, "")));
     let groups = session.read("/apis").await?;
     let versions = list_at(&groups, "/groups")
         .iter()

@@ -20,7 +20,7 @@ pub const MANAGER: &str = "towline";
 
 /// A kind, as the server serves it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Resource {
+pub struct ServedKind {
     pub group: String,
     pub version: String,
     pub kind: String,
@@ -30,8 +30,8 @@ pub struct Resource {
 
 /// Where an object is.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Place {
-    pub resource: Arc<Resource>,
+pub struct ObjectAddress {
+    pub resource: Arc<ServedKind>,
     pub namespace: String,
     pub name: String,
 }
@@ -41,7 +41,7 @@ fn root(group: &str, version: &str) -> String {
     if group.is_empty() { format!("/api/{version}") } else { format!("/apis/{group}/{version}") }
 }
 
-impl Resource {
+impl ServedKind {
     pub fn api_version(&self) -> String {
         format!("{}/{}", self.group, self.version).trim_start_matches('/').to_owned()
     }
@@ -56,11 +56,11 @@ impl Resource {
     }
 }
 
-impl Place {
+impl ObjectAddress {
     /// An object of the core group.
     pub fn core(kind: &str, namespace: &str, name: &str) -> Self {
         let plural = format!("{}s", kind.to_lowercase());
-        let resource = Resource {
+        let resource = ServedKind {
             group: String::new(),
             version: "v1".into(),
             kind: kind.into(),
@@ -98,7 +98,7 @@ pub fn failure(error: &kube::Error) -> Failure {
 }
 
 /// For `map_err`: names the object that a request was about.
-pub fn about(place: &Place) -> impl Fn(kube::Error) -> Failure + use<> {
+pub fn about(place: &ObjectAddress) -> impl Fn(kube::Error) -> Failure + use<> {
     let id = place.id();
     move |error| failure(&error).at(&id)
 }
@@ -130,9 +130,9 @@ fn to_json_for_yaml(value: &Value) -> Vec<u8> {
 }
 
 /// Kinds, and whether each can be listed and deleted.
-type Kinds = Vec<(Arc<Resource>, bool)>;
+type Kinds = Vec<(Arc<ServedKind>, bool)>;
 
-pub struct Session {
+pub struct ObjectClient {
     client: Client,
     /// The user to impersonate.
     pub user: Option<String>,
@@ -140,7 +140,7 @@ pub struct Session {
     served: tokio::sync::Mutex<HashMap<String, Kinds>>,
 }
 
-impl Session {
+impl ObjectClient {
     pub fn new(client: Client, account: Option<&Key>) -> Self {
         let user = account.map(|account| format!("system:serviceaccount:{}:{}", account.namespace, account.name));
         Self { client, user, served: tokio::sync::Mutex::default() }
@@ -168,12 +168,12 @@ impl Session {
         self.send(Method::GET, path, ("accept", "application/json"), None).await
     }
 
-    pub async fn get(&self, place: &Place) -> kube::Result<Option<Value>> {
+    pub async fn get(&self, place: &ObjectAddress) -> kube::Result<Option<Value>> {
         unless_absent(self.read(&place.path()).await)
     }
 
     /// The metadata of a namespace's objects of one kind.
-    pub async fn list_metadata(&self, resource: &Resource, namespace: &str, query: &str) -> kube::Result<Vec<Value>> {
+    pub async fn list_metadata(&self, resource: &ServedKind, namespace: &str, query: &str) -> kube::Result<Vec<Value>> {
         let list = self
             .send(Method::GET, &format!("{}?{query}", resource.collection(namespace)), ("accept", METADATA_LIST), None)
             .await?;
@@ -181,18 +181,24 @@ impl Session {
     }
 
     /// Server-side apply.
-    pub async fn apply(&self, place: &Place, object: &Value, manager: &str, dry_run: bool) -> kube::Result<Value> {
+    pub async fn apply(
+        &self,
+        place: &ObjectAddress,
+        object: &Value,
+        manager: &str,
+        dry_run: bool,
+    ) -> kube::Result<Value> {
         let dry_run = if dry_run { "&dryRun=All" } else { "" };
         let path = format!("{}?fieldManager={manager}&force=true&fieldValidation=Strict{dry_run}", place.path());
         self.send(Method::PATCH, &path, ("content-type", "application/apply-patch+yaml"), Some(object)).await
     }
 
-    pub async fn merge(&self, place: &Place, patch: &Value) -> kube::Result<Value> {
+    pub async fn merge(&self, place: &ObjectAddress, patch: &Value) -> kube::Result<Value> {
         let path = format!("{}?fieldManager={MANAGER}", place.path());
         self.send(Method::PATCH, &path, ("content-type", "application/merge-patch+json"), Some(patch)).await
     }
 
-    pub async fn create(&self, place: &Place, object: &Value, dry_run: bool) -> kube::Result<Value> {
+    pub async fn create(&self, place: &ObjectAddress, object: &Value, dry_run: bool) -> kube::Result<Value> {
         let dry_run = if dry_run { "&dryRun=All" } else { "" };
         let path = format!(
             "{}?fieldManager={MANAGER}&fieldValidation=Strict{dry_run}",
@@ -202,7 +208,7 @@ impl Session {
     }
 
     /// Deletes the object with this UID and no other. Returns whether it is gone, and not just going.
-    pub async fn delete(&self, place: &Place, uid: &str) -> kube::Result<bool> {
+    pub async fn delete(&self, place: &ObjectAddress, uid: &str) -> kube::Result<bool> {
         let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": uid}});
         let reply = unless_absent(
             self.send(Method::DELETE, &place.path(), ("content-type", "application/json"), Some(&options)).await,
@@ -221,7 +227,7 @@ impl Session {
                 .filter(|entry| !text_at(entry, "/name").contains('/'))
                 .map(|entry| {
                     let (kind, plural) = (text_at(entry, "/kind").into(), text_at(entry, "/name").into());
-                    let resource = Resource {
+                    let resource = ServedKind {
                         group: group.into(),
                         version: version.into(),
                         kind,
@@ -238,7 +244,7 @@ impl Session {
         Ok(served[&path].clone())
     }
 
-    pub async fn resource(&self, group: &str, version: &str, kind: &str) -> kube::Result<Option<Arc<Resource>>> {
+    pub async fn resource(&self, group: &str, version: &str, kind: &str) -> kube::Result<Option<Arc<ServedKind>>> {
         Ok(self
             .kinds(group, version)
             .await?
@@ -253,7 +259,7 @@ impl Session {
     }
 
     /// Finds an object's kind at this version or any other. `None` means that the kind is gone.
-    pub async fn locate(&self, id: &ObjectId, version: &str) -> kube::Result<Option<Place>> {
+    pub async fn locate(&self, id: &ObjectId, version: &str) -> kube::Result<Option<ObjectAddress>> {
         let mut found = self.resource(&id.group, version, &id.kind).await?;
         if found.is_none() && !id.group.is_empty() {
             let group = super::ignore_not_found(self.read(root(&id.group, "").trim_end_matches('/')).await)?
@@ -262,6 +268,6 @@ impl Session {
                 found = found.or(self.resource(&id.group, text_at(other, "/version"), &id.kind).await?);
             }
         }
-        Ok(found.map(|resource| Place { resource, namespace: id.namespace.clone(), name: id.name.clone() }))
+        Ok(found.map(|resource| ObjectAddress { resource, namespace: id.namespace.clone(), name: id.name.clone() }))
     }
 }

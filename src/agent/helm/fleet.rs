@@ -7,7 +7,7 @@ use crate::agent::pass::Pass;
 use crate::api::{Entry, Failure, Reason};
 use crate::manifest::text_at;
 use crate::render::naming::release_name;
-use crate::runtime::objects::{Place, Session, about};
+use crate::runtime::objects::{ObjectAddress, ObjectClient, about};
 
 const ANNOTATIONS: &str = "/chart/metadata/annotations";
 const PREFIX: &str = "fleet.cattle.io/";
@@ -24,9 +24,9 @@ fn is_fleets(record: &Record) -> bool {
 
 impl Wrapper {
     /// Removes the record and nothing else.
-    pub async fn forget(self, session: &Session) -> Result<(), Failure> {
+    pub async fn forget(self, session: &ObjectClient) -> Result<(), Failure> {
         for metadata in &self.history {
-            let place = Place::core("Secret", text_at(metadata, "/namespace"), text_at(metadata, "/name"));
+            let place = ObjectAddress::core("Secret", text_at(metadata, "/namespace"), text_at(metadata, "/name"));
             session.delete(&place, text_at(metadata, "/uid")).await.map_err(about(&place))?;
         }
         Ok(())

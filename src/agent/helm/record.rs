@@ -9,19 +9,19 @@ use tokio::task::spawn_blocking;
 use crate::api::names::MANAGED_LABEL;
 use crate::api::{Entry, Failure, Limits, MIB, Reason};
 use crate::manifest::{Object, documents, objects_in, text_at};
-use crate::runtime::objects::{Place, Session, about};
+use crate::runtime::objects::{ObjectAddress, ObjectClient, about};
 
 const MAX_RECORD: u64 = 128 * MIB;
 
 pub struct Record {
-    pub place: Place,
+    pub place: ObjectAddress,
     pub metadata: Value,
     pub release: Value,
 }
 
 /// The record of the revision that an inventory entry stands for.
-pub fn record_place(entry: &Entry) -> Place {
-    Place::core("Secret", &entry.namespace, &format!("sh.helm.release.v1.{}.v{}", entry.name, entry.version))
+pub fn record_place(entry: &Entry) -> ObjectAddress {
+    ObjectAddress::core("Secret", &entry.namespace, &format!("sh.helm.release.v1.{}.v{}", entry.name, entry.version))
 }
 
 pub fn record_drift(secret: Option<&Value>) -> Option<String> {
@@ -52,8 +52,8 @@ fn encode(release: &Value) -> std::io::Result<String> {
 
 impl Record {
     /// The metadata of a release's records, oldest first.
-    pub async fn history(session: &Session, namespace: &str, name: &str) -> Result<Vec<Value>, Failure> {
-        let place = Place::core("Secret", namespace, "");
+    pub async fn history(session: &ObjectClient, namespace: &str, name: &str) -> Result<Vec<Value>, Failure> {
+        let place = ObjectAddress::core("Secret", namespace, "");
         let query = format!("labelSelector=owner%3Dhelm%2Cname%3D{name}");
         let listed = session.list_metadata(&place.resource, namespace, &query).await;
         let mut history = listed.map_err(|error| {
@@ -63,7 +63,7 @@ impl Record {
         Ok(history)
     }
 
-    pub async fn read(session: &Session, place: Place) -> Result<Option<Self>, Failure> {
+    pub async fn read(session: &ObjectClient, place: ObjectAddress) -> Result<Option<Self>, Failure> {
         let Some(mut secret) = session.get(&place).await.map_err(about(&place))? else { return Ok(None) };
         let data = text_at(&secret, "/data/release").to_owned();
         let release = spawn_blocking(move || decode(&data)).await?.ok_or_else(|| {
@@ -72,18 +72,19 @@ impl Record {
         Ok(Some(Self { place, metadata: secret["metadata"].take(), release }))
     }
 
-    pub async fn listed(session: &Session, metadata: &Value) -> Result<Option<Self>, Failure> {
-        Self::read(session, Place::core("Secret", text_at(metadata, "/namespace"), text_at(metadata, "/name"))).await
+    pub async fn listed(session: &ObjectClient, metadata: &Value) -> Result<Option<Self>, Failure> {
+        Self::read(session, ObjectAddress::core("Secret", text_at(metadata, "/namespace"), text_at(metadata, "/name")))
+            .await
     }
 
-    pub async fn latest(session: &Session, namespace: &str, name: &str) -> Result<Option<Self>, Failure> {
+    pub async fn latest(session: &ObjectClient, namespace: &str, name: &str) -> Result<Option<Self>, Failure> {
         match Self::history(session, namespace, name).await?.last() {
             Some(metadata) => Self::listed(session, metadata).await,
             None => Ok(None),
         }
     }
 
-    pub async fn store(&self, session: &Session) -> Result<(), Failure> {
+    pub async fn store(&self, session: &ObjectClient) -> Result<(), Failure> {
         let release = self.release.clone();
         let data = spawn_blocking(move || encode(&release)).await??;
         let metadata =
@@ -114,7 +115,7 @@ impl Record {
     /// An entry for each object of the manifest that is still there.
     pub async fn entries(
         &self,
-        session: &Session,
+        session: &ObjectClient,
         limits: &Limits,
         is_known: impl Fn(&crate::api::ObjectId) -> bool,
     ) -> Result<Vec<Entry>, Failure> {
@@ -134,14 +135,14 @@ impl Record {
         Ok(entries)
     }
 
-    pub async fn place_of(&self, session: &Session, object: &Object) -> Result<Option<Place>, Failure> {
+    pub async fn place_of(&self, session: &ObjectClient, object: &Object) -> Result<Option<ObjectAddress>, Failure> {
         let found = session
             .locate(&object.id(), object.group_version().1)
             .await
             .map_err(|error| crate::runtime::objects::failure(&error))?;
         Ok(found.map(|place| match (place.resource.namespaced, place.namespace.is_empty()) {
-            (true, true) => Place { namespace: self.place.namespace.clone(), ..place },
-            (false, _) => Place { namespace: String::new(), ..place },
+            (true, true) => ObjectAddress { namespace: self.place.namespace.clone(), ..place },
+            (false, _) => ObjectAddress { namespace: String::new(), ..place },
             _ => place,
         }))
     }

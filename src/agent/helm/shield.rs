@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::KEEP_ANNOTATION;
 use crate::api::Failure;
 use crate::manifest::list_at;
-use crate::runtime::objects::{Place, Session, about};
+use crate::runtime::objects::{ObjectAddress, ObjectClient, about};
 
 /// Tells our `keep` from the user's.
 const MARK: &str = "towline.dev/awaiting-prune";
@@ -36,7 +36,7 @@ pub fn raise_in(manifest: &mut Value) {
     }
 }
 
-pub async fn raise(session: &Session, place: &Place) -> Result<(), Failure> {
+pub async fn raise(session: &ObjectClient, place: &ObjectAddress) -> Result<(), Failure> {
     let live = session.get(place).await.map_err(about(place))?;
     if live.is_some_and(|live| live["metadata"]["annotations"][KEEP_ANNOTATION] != "keep") {
         session.merge(place, &patch()).await.map_err(about(place))?;
@@ -44,7 +44,7 @@ pub async fn raise(session: &Session, place: &Place) -> Result<(), Failure> {
     Ok(())
 }
 
-pub async fn lift(session: &Session, place: &Place) -> Result<(), Failure> {
+pub async fn lift(session: &ObjectClient, place: &ObjectAddress) -> Result<(), Failure> {
     let Some(live) = session.get(place).await.map_err(about(place))? else { return Ok(()) };
     let keep = is_kept(&live).then_some("keep");
     session

@@ -8,26 +8,26 @@ use crate::agent::watches::Mark;
 use crate::api::{Failure, KeyRef, Limits, Options, Reason, digest};
 use crate::manifest::{deep_merge, single, text_at};
 use crate::render::values::as_map;
-use crate::runtime::objects::{Place, Session, about};
+use crate::runtime::objects::{ObjectAddress, ObjectClient, about};
 
 /// Which objects were read, and a digest of what they held. The values themselves are not kept.
 pub struct ValuesFrom {
     pub digest: String,
-    sources: Vec<(Place, String)>,
+    sources: Vec<(ObjectAddress, String)>,
     marks: Vec<Option<Mark>>,
 }
 
 impl ValuesFrom {
-    pub fn places(&self) -> impl Iterator<Item = &Place> {
+    pub fn places(&self) -> impl Iterator<Item = &ObjectAddress> {
         self.sources.iter().map(|(place, _)| place)
     }
 }
 
-fn sources(options: &Options) -> Vec<(Place, String)> {
+fn sources(options: &Options) -> Vec<(ObjectAddress, String)> {
     let source = |kind, reference: &KeyRef| {
         let or = |given: &str, default: &str| if given.is_empty() { default } else { given }.to_owned();
         (
-            Place::core(kind, &or(&reference.namespace, options.effective_namespace()), &reference.name),
+            ObjectAddress::core(kind, &or(&reference.namespace, options.effective_namespace()), &reference.name),
             or(&reference.key, "values.yaml"),
         )
     };
@@ -41,7 +41,7 @@ fn sources(options: &Options) -> Vec<(Place, String)> {
 
 /// Each source's values, lowest precedence first, and the version that they were read at.
 async fn read_values_from(
-    session: &Session,
+    session: &ObjectClient,
     options: &Options,
     limits: &Limits,
 ) -> Result<Vec<(Map<String, Value>, u64)>, Failure> {
@@ -77,7 +77,7 @@ impl Pass<'_> {
     /// A digest of the `valuesFrom` data as it is now.
     pub(in crate::agent) async fn values_from(&mut self) -> Result<String, Failure> {
         let wanted = sources(&self.spec().options);
-        let is_unchanged = |((place, _), then): (&(Place, String), &Option<Mark>)| {
+        let is_unchanged = |((place, _), then): (&(ObjectAddress, String), &Option<Mark>)| {
             self.site.watches.follow(&self.key, place).zip(*then).is_some_and(|(now, then)| now.is_covered_by(then))
         };
         if !self
