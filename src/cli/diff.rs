@@ -17,8 +17,8 @@ use crate::api::names::hub_namespace;
 use crate::api::{BundleDeployment, GitRepo, Placement, Route, digest};
 use crate::bundle::{ChartAccess, Reading};
 use crate::manifest::Object;
-use crate::model::clusters::{Site, sites};
-use crate::render::customize::{self, Facts, Fitted};
+use crate::model::clusters::{TargetCluster, target_clusters};
+use crate::render::customize::{self, ClusterFacts, Customized};
 use crate::render::preview;
 use crate::runtime::contents;
 use crate::view::lookup;
@@ -47,7 +47,12 @@ struct Differ {
 }
 
 impl Differ {
-    async fn objects(&mut self, bundle: &str, fitted: &Fitted, cluster: &Facts) -> anyhow::Result<Arc<Objects>> {
+    async fn objects(
+        &mut self,
+        bundle: &str,
+        fitted: &Customized,
+        cluster: &ClusterFacts,
+    ) -> anyhow::Result<Arc<Objects>> {
         let content = fitted.content.clone()?;
         let key =
             digest(&(bundle, &content, &fitted.values, &fitted.options, fitted.templated.then(|| cluster.context())));
@@ -75,7 +80,11 @@ impl Differ {
         Ok(objects)
     }
 
-    async fn changes(&mut self, site: &Site, deployments: &[BundleDeployment]) -> anyhow::Result<Option<Vec<Change>>> {
+    async fn changes(
+        &mut self,
+        site: &TargetCluster,
+        deployments: &[BundleDeployment],
+    ) -> anyhow::Result<Option<Vec<Change>>> {
         let spec = &self.repo.spec;
         let placement = Placement {
             targets: spec.targets.clone(),
@@ -108,7 +117,7 @@ impl Differ {
             );
         }
         for own in &deployed {
-            let fitted = Fitted {
+            let fitted = Customized {
                 options: own.options.clone(),
                 content: Ok(own.content.clone()),
                 values: own.values.clone(),
@@ -151,7 +160,7 @@ impl Diff {
         let clusters: Vec<_> = lookup::list(&client, "").await?.into_iter().map(Arc::new).collect();
         let groups: Vec<_> = lookup::list(&client, "").await?.into_iter().map(Arc::new).collect();
         let (sites, mut deployments) =
-            (sites(&namespace, &clusters, &groups), lookup::owned::<BundleDeployment>(&client, &repo).await?);
+            (target_clusters(&namespace, &clusters, &groups), lookup::owned::<BundleDeployment>(&client, &repo).await?);
         let own =
             kube::api::ListParams::default().labels(&format!("{}={}", crate::api::names::GITREPO_LABEL, self.name));
         for (name, _) in sites.iter().filter(|(_, site)| site.route == Route::Agent) {

@@ -9,7 +9,7 @@ use crate::api::names::LOCAL;
 use crate::api::{BundlePath, Limits, Placement, Source};
 use crate::bundle::{self, ChartAccess, Checkout, Reading};
 use crate::manifest::to_yaml_stream;
-use crate::render::customize::{self, Facts};
+use crate::render::customize::{self, ClusterFacts};
 use crate::render::preview::{objects, placed};
 
 pub fn pair(text: &str) -> Result<(String, String), &'static str> {
@@ -67,12 +67,12 @@ pub async fn read(directory: &Path, name: String, source: Source, access: ChartA
 }
 
 impl Render {
-    fn cluster(&self) -> anyhow::Result<Facts> {
-        let mut cluster = Facts {
+    fn cluster(&self) -> anyhow::Result<ClusterFacts> {
+        let mut cluster = ClusterFacts {
             name: self.cluster_name.clone(),
             namespace: "default".into(),
             labels: self.cluster_labels.iter().cloned().collect(),
-            ..Facts::default()
+            ..ClusterFacts::default()
         };
         if let Some(path) = &self.cluster_values {
             let file = path.display().to_string();

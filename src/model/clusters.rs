@@ -8,12 +8,12 @@ use kube::ResourceExt;
 use crate::api::condition::{self, REACHABLE};
 use crate::api::names::{LOCAL, hub_namespace, joined};
 use crate::api::{BundleDeployment, Cluster, ClusterGroup, Route};
-use crate::render::customize::Facts;
+use crate::render::customize::ClusterFacts;
 use crate::runtime::Key;
 
 #[derive(Clone, Debug, Default)]
-pub struct Site {
-    pub facts: Facts,
+pub struct TargetCluster {
+    pub facts: ClusterFacts,
     /// Of its Cluster; empty for `local` without one.
     pub uid: String,
     pub route: Route,
@@ -25,11 +25,15 @@ pub struct Site {
 }
 
 /// By name. `local` is always among them.
-pub fn sites(namespace: &str, clusters: &[Arc<Cluster>], groups: &[Arc<ClusterGroup>]) -> BTreeMap<String, Arc<Site>> {
+pub fn target_clusters(
+    namespace: &str,
+    clusters: &[Arc<Cluster>],
+    groups: &[Arc<ClusterGroup>],
+) -> BTreeMap<String, Arc<TargetCluster>> {
     let site = |cluster: &Arc<Cluster>| {
         let outage = condition::find(cluster.conditions(), REACHABLE).filter(|reachable| reachable.status == "False");
-        let site = Site {
-            facts: Facts::of(cluster, groups.iter().map(|group| &**group)),
+        let site = TargetCluster {
+            facts: ClusterFacts::of(cluster, groups.iter().map(|group| &**group)),
             uid: cluster.uid().unwrap_or_default(),
             route: cluster.route(),
             paused: cluster.spec.paused,
@@ -39,16 +43,19 @@ pub fn sites(namespace: &str, clusters: &[Arc<Cluster>], groups: &[Arc<ClusterGr
         };
         (cluster.name_any(), Arc::new(site))
     };
-    let implicit = (LOCAL.to_owned(), Arc::new(Site { facts: Facts::local(namespace), ..Site::default() }));
+    let implicit = (
+        LOCAL.to_owned(),
+        Arc::new(TargetCluster { facts: ClusterFacts::local(namespace), ..TargetCluster::default() }),
+    );
     [implicit]
         .into_iter()
         .chain(clusters.iter().filter(|cluster| cluster.metadata.deletion_timestamp.is_none()).map(site))
         .collect()
 }
 
-impl Site {
+impl TargetCluster {
     pub fn deployment_key(&self, bundle: &str) -> Key {
-        let Facts { namespace, name, .. } = &self.facts;
+        let ClusterFacts { namespace, name, .. } = &self.facts;
         match self.route {
             Route::Local => Key::new(namespace, bundle),
             Route::Kubeconfig => Key::new(namespace, &joined("", bundle, name)),

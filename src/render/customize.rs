@@ -9,7 +9,7 @@ use crate::api::{Cluster, ClusterGroup, Definition, Failure, Labels, Options, Pl
 
 /// What targets and templates can know of a cluster.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Facts {
+pub struct ClusterFacts {
     pub name: String,
     pub namespace: String,
     pub labels: Labels,
@@ -21,7 +21,7 @@ pub struct Facts {
     pub implicit: bool,
 }
 
-impl Facts {
+impl ClusterFacts {
     pub fn local(namespace: &str) -> Self {
         Self { name: LOCAL.into(), namespace: namespace.into(), implicit: true, ..Self::default() }
     }
@@ -85,13 +85,13 @@ pub fn targets<'a>(definition: &'a Definition, placement: &'a Placement) -> Opti
     Some(targets).filter(|targets| !targets.is_empty())
 }
 
-pub fn is_targeted(targets: Option<&[&Target]>, cluster: &Facts) -> bool {
+pub fn is_targeted(targets: Option<&[&Target]>, cluster: &ClusterFacts) -> bool {
     let chooses = |target: &&Target| cluster.matches(target) && (!cluster.implicit || !target.cluster_name.is_empty());
     targets.map_or(cluster.name == LOCAL, |targets| targets.iter().any(chooses))
 }
 
 /// The customizations that apply, by position, or `None` if one of them says not to deploy.
-pub fn applied(definition: &Definition, cluster: &Facts) -> Option<Vec<usize>> {
+pub fn applied(definition: &Definition, cluster: &ClusterFacts) -> Option<Vec<usize>> {
     let matching = definition.customizations.iter().enumerate().filter(|(_, c)| cluster.matches(&c.target));
     matching
         .take(if definition.all_matches { usize::MAX } else { 1 })
@@ -101,7 +101,7 @@ pub fn applied(definition: &Definition, cluster: &Facts) -> Option<Vec<usize>> {
 
 /// A bundle with its customizations merged.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Fitted {
+pub struct Customized {
     pub options: Options,
     pub content: Result<String, Failure>,
     /// The Contents of its values, lowest precedence first.
@@ -109,7 +109,7 @@ pub struct Fitted {
     pub templated: bool,
 }
 
-pub fn fit(definition: &Definition, placement: &Placement, applied: &[usize]) -> Fitted {
+pub fn fit(definition: &Definition, placement: &Placement, applied: &[usize]) -> Customized {
     let (mut options, mut variant) = (definition.base.options.clone(), definition.base.variant.clone());
     if placement.correct_drift.as_ref().is_some_and(|drift| drift.enabled) {
         options.correct_drift.clone_from(&placement.correct_drift);
@@ -133,5 +133,5 @@ pub fn fit(definition: &Definition, placement: &Placement, applied: &[usize]) ->
     let valued: Vec<_> =
         layers.filter(|layer| !layer.values.is_empty() && output.is_some_and(|output| output.chart)).collect();
     let templated = valued.iter().any(|layer| layer.templated);
-    Fitted { options, content, values: valued.iter().map(|layer| layer.values.clone()).collect(), templated }
+    Customized { options, content, values: valued.iter().map(|layer| layer.values.clone()).collect(), templated }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::chart_output::Output;
-use super::customize::{Facts, Fitted};
+use super::customize::{ClusterFacts, Customized};
 use super::finish::{defined_kinds, place_in_namespace};
 use super::naming::release_name;
 use super::program::Program;
@@ -25,8 +25,8 @@ const CLUSTER_SCOPED: &str = "APIService CSIDriver CSINode CertificateSigningReq
 pub async fn objects(
     blobs: &BTreeMap<String, Blob>,
     bundle: &str,
-    fitted: &Fitted,
-    cluster: &Facts,
+    fitted: &Customized,
+    cluster: &ClusterFacts,
 ) -> Result<Output, Failure> {
     let payload = Payload::from_files(blobs[&fitted.content.clone()?].unpack()?)?;
     if payload.chart.is_empty() {

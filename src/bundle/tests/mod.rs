@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::{ChartAccess, Checkout, Reading, Request, read};
 use crate::api::{Limits, Source};
 use crate::content::Payload;
-use crate::render::customize::{self, Facts, Fitted};
+use crate::render::customize::{self, ClusterFacts, Customized};
 use crate::testing::{assert_has, config_map, tree};
 
 fn read_directory(directory: &Path, source: &Source, limits: Limits) -> Reading {
@@ -45,11 +45,11 @@ impl Reading {
 
     /// What the first bundle gives a cluster with these labels.
     #[track_caller]
-    fn fitted(&self, labels: &[(&str, &str)]) -> Fitted {
+    fn fitted(&self, labels: &[(&str, &str)]) -> Customized {
         assert_eq!(self.errors(), "");
-        let cluster = Facts {
+        let cluster = ClusterFacts {
             labels: labels.iter().map(|(key, value)| ((*key).to_owned(), (*value).to_owned())).collect(),
-            ..Facts::default()
+            ..ClusterFacts::default()
         };
         let definition = self.bundles[0].definition.as_ref().unwrap();
         customize::fit(definition, &<_>::default(), &customize::applied(definition, &cluster).unwrap())

@@ -73,11 +73,11 @@ fn what_we_write_reads_back_in_helm() {
 fn fitted(values: Value, preprocess: bool) -> Result<Value, String> {
     let labels = [("flag", "yes"), ("zone", "004"), ("count", "3"), ("x.cattle.io/y", "hidden")]
         .map(|(key, value)| (key.to_owned(), value.to_owned()));
-    let cluster = Facts {
+    let cluster = ClusterFacts {
         name: "eu".into(),
         labels: labels.into(),
         values: crate::testing::from_json(json!({"hosts": ["a", "b"]})),
-        ..Facts::default()
+        ..ClusterFacts::default()
     };
     let values = crate::testing::from_json::<Values>(values).for_cluster(&cluster.context(), preprocess);
     values.map(|values| values.values.into()).map_err(|failure| failure.message)

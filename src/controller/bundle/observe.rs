@@ -10,14 +10,14 @@ use super::wants::{Want, Wants};
 use crate::api::{Bundle, BundleDeployment, Failure, GitRepo, Reason, Route, State};
 use crate::controller::policy::Rules;
 use crate::controller::{Context, gitrepo};
-use crate::model::clusters::{Site, sites};
+use crate::model::clusters::{TargetCluster, target_clusters};
 use crate::render::customize;
 use crate::runtime::Key;
 
 /// One bundle on one cluster.
 #[derive(Clone, Debug)]
 pub struct Slot {
-    pub site: Arc<Site>,
+    pub site: Arc<TargetCluster>,
     pub existing: Option<Arc<BundleDeployment>>,
     pub want: Want,
     /// The BundleDeployment is to go, and what it deployed is to stay.
@@ -66,7 +66,7 @@ pub async fn observe(context: &Context, repo: &Arc<GitRepo>) -> kube::Result<See
     context.groups.require_readable(&everything)?;
     context.bundles.require_readable(&everything)?;
     context.deployments.require_readable(&everything)?;
-    let sites = sites(
+    let sites = target_clusters(
         &key.namespace,
         &context.clusters.in_namespace(&key.namespace),
         &context.groups.in_namespace(&key.namespace),
@@ -106,7 +106,7 @@ async fn slots(
     seen: &Seen,
     bundle: Option<&Bundle>,
     existing: Vec<Arc<BundleDeployment>>,
-    sites: &BTreeMap<String, Arc<Site>>,
+    sites: &BTreeMap<String, Arc<TargetCluster>>,
 ) -> Vec<Slot> {
     let (held, strays): (Vec<_>, Vec<_>) =
         existing.into_iter().partition(|d| sites.get(&d.spec.cluster).is_some_and(|site| site.holds(d)));
@@ -140,7 +140,13 @@ async fn slots(
     slots
 }
 
-fn is_let_go(seen: &Seen, bundle: Option<&Bundle>, site: &Site, deployment: &BundleDeployment, want: &Want) -> bool {
+fn is_let_go(
+    seen: &Seen,
+    bundle: Option<&Bundle>,
+    site: &TargetCluster,
+    deployment: &BundleDeployment,
+    want: &Want,
+) -> bool {
     if !matches!(want, Want::Absent) {
         // Someone deleted it by hand. Its successor adopts what is there.
         return deployment.metadata.deletion_timestamp.is_some();
@@ -165,7 +171,7 @@ fn is_let_go(seen: &Seen, bundle: Option<&Bundle>, site: &Site, deployment: &Bun
 async fn dependency_states(
     context: &Context,
     seen: &Seen,
-    sites: &BTreeMap<String, Arc<Site>>,
+    sites: &BTreeMap<String, Arc<TargetCluster>>,
 ) -> HashMap<(String, String), State> {
     let mut states = HashMap::new();
     for bundle in seen.graph.needed() {

@@ -3,14 +3,14 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use crate::api::RolloutStrategy;
-use crate::render::customize::Facts;
+use crate::render::customize::ClusterFacts;
 
 const DEFAULT_THRESHOLD: i32 = 200;
 
 /// A cluster that has the bundle, or should.
 #[derive(Clone, Copy, Debug)]
 pub struct Member<'a> {
-    pub cluster: &'a Facts,
+    pub cluster: &'a ClusterFacts,
     /// It has not been given what is wanted.
     pub outdated: bool,
     /// What it has been given is not ready.
@@ -120,8 +120,9 @@ mod tests {
 
     /// One letter a cluster: o is old and healthy, b old and broken, a old and away; N is new and healthy, F new and failing.
     fn moved(strategy: Value, clusters: &str) -> Vec<usize> {
-        let facts: Vec<_> =
-            (0..clusters.len()).map(|index| Facts { name: format!("c{index}"), ..Facts::default() }).collect();
+        let facts: Vec<_> = (0..clusters.len())
+            .map(|index| ClusterFacts { name: format!("c{index}"), ..ClusterFacts::default() })
+            .collect();
         let member = |(cluster, c): (_, char)| Member {
             cluster,
             outdated: c.is_lowercase(),

@@ -10,8 +10,8 @@ use crate::api::names::{MANAGED_LABEL, owned_by};
 use crate::api::{Bundle, Failure, GitRepo, Options, Reason, digest};
 use crate::content::Blob;
 use crate::controller::{Context, retention};
-use crate::model::clusters::Site;
-use crate::render::customize::{self, Fitted};
+use crate::model::clusters::TargetCluster;
+use crate::render::customize::{self, Customized};
 use crate::render::values::Values;
 use crate::runtime::{Key, contents, describe};
 
@@ -43,11 +43,11 @@ pub struct Wants<'a> {
     repo: &'a GitRepo,
     bundle: &'a Bundle,
     /// By the customizations that apply. Most clusters share a few.
-    fitted: HashMap<Vec<usize>, (Fitted, Want)>,
+    fitted: HashMap<Vec<usize>, (Customized, Want)>,
     layers: HashMap<Vec<String>, Result<Arc<Values>, Failure>>,
 }
 
-fn release(fitted: &Fitted, values: Vec<String>) -> Want {
+fn release(fitted: &Customized, values: Vec<String>) -> Want {
     fitted.content.clone().map_or_else(Want::Broken, |content| {
         let digest = digest(&(&content, &values, fitted.options.deployed_part()));
         Want::Release(Arc::new(Release { digest, content, values, options: fitted.options.clone() }))
@@ -59,7 +59,7 @@ impl<'a> Wants<'a> {
         Self { context, repo, bundle, fitted: HashMap::new(), layers: HashMap::new() }
     }
 
-    pub async fn on(&mut self, site: &Site) -> Want {
+    pub async fn on(&mut self, site: &TargetCluster) -> Want {
         let spec = &self.bundle.spec;
         let Some(definition) = spec.definition.as_ref().filter(|_| !spec.removed) else { return Want::Absent };
         let is_targeted =
@@ -80,7 +80,7 @@ impl<'a> Wants<'a> {
     }
 
     /// The result goes into a Content of its own, because values must not appear in a BundleDeployment.
-    async fn templated(&mut self, fitted: &Fitted, site: &Site) -> Result<String, Failure> {
+    async fn templated(&mut self, fitted: &Customized, site: &TargetCluster) -> Result<String, Failure> {
         let (context, key) = (self.context, Key::of(self.bundle));
         let (variables, preprocess) = (site.facts.context(), !fitted.options.helm.disable_pre_process);
         let question = Key::term(&(&fitted.values, &variables, preprocess));
@@ -144,7 +144,7 @@ mod tests {
 
     fn digest_with(options: Value) -> String {
         let options = crate::testing::from_json(options);
-        let fitted = Fitted { options, content: Ok("content".into()), values: Vec::new(), templated: false };
+        let fitted = Customized { options, content: Ok("content".into()), values: Vec::new(), templated: false };
         let Want::Release(release) = release(&fitted, vec!["values".into()]) else { panic!("the content is fine") };
         release.digest.clone()
     }
