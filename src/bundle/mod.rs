@@ -10,7 +10,7 @@ mod source;
 mod tests;
 
 pub use chart::access::ChartAccess;
-pub use read::{Reading, Request, read};
+pub use read::{ReadCommit, Request, read};
 pub use source::checkout::Checkout;
 
 /// Reading is plain recursive code on a blocking thread; this is how it waits for the network.

@@ -28,7 +28,7 @@ pub struct Request<'a> {
 }
 
 #[derive(Default)]
-pub struct Reading {
+pub struct ReadCommit {
     /// A fault of the scan or of a fleet.yaml. There are then no bundles.
     pub error: Option<Failure>,
     pub empty: String,
@@ -45,9 +45,9 @@ pub(super) fn all_of(failures: &[Failure]) -> Option<Failure> {
 }
 
 /// Must run on a blocking thread of a Tokio runtime.
-pub fn read(checkout: &Checkout, request: &Request<'_>) -> Reading {
+pub fn read(checkout: &Checkout, request: &Request<'_>) -> ReadCommit {
     let scan = scan(checkout, request.name, request.source);
-    let reading = Reading { warnings: scan.warnings, empty: scan.unmatched.join("; "), ..Reading::default() };
+    let reading = ReadCommit { warnings: scan.warnings, empty: scan.unmatched.join("; "), ..ReadCommit::default() };
     let mut reader = Reader { checkout, request, reading, downloads: Downloads::new(), has_objects: false };
     let (mut errors, mut parsed) = (scan.errors, BTreeMap::<String, Parsed>::new());
     for found in &scan.bundles {
@@ -108,7 +108,7 @@ struct Parsed {
 struct Reader<'a> {
     checkout: &'a Checkout,
     request: &'a Request<'a>,
-    reading: Reading,
+    reading: ReadCommit,
     downloads: Downloads,
     has_objects: bool,
 }

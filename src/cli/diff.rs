@@ -15,7 +15,7 @@ use self::report::{Change, Objects, Style};
 use super::{Connection, render};
 use crate::api::names::hub_namespace;
 use crate::api::{BundleDeployment, GitRepo, Placement, Route, digest};
-use crate::bundle::{ChartAccess, Reading};
+use crate::bundle::{ChartAccess, ReadCommit};
 use crate::manifest::Object;
 use crate::model::clusters::{TargetCluster, target_clusters};
 use crate::render::customize::{self, ClusterFacts, Customized};
@@ -41,7 +41,7 @@ struct Differ {
     client: Client,
     repo: GitRepo,
     /// The working copy's bundles, and the Contents of both sides.
-    reading: Reading,
+    reading: ReadCommit,
     /// Many clusters get the same.
     rendered: HashMap<String, Arc<Objects>>,
 }

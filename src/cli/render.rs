@@ -7,7 +7,7 @@ use anyhow::{Context, bail};
 use super::output::{Format, as_list, complain, print};
 use crate::api::names::LOCAL;
 use crate::api::{BundlePath, Limits, Placement, Source};
-use crate::bundle::{self, ChartAccess, Checkout, Reading};
+use crate::bundle::{self, ChartAccess, Checkout, ReadCommit};
 use crate::manifest::to_yaml_stream;
 use crate::render::customize::{self, ClusterFacts};
 use crate::render::preview::{objects, placed};
@@ -44,7 +44,7 @@ pub struct Render {
 }
 
 /// Reads a working copy as a Job reads a commit, and prints its warnings.
-pub async fn read(directory: &Path, name: String, source: Source, access: ChartAccess) -> anyhow::Result<Reading> {
+pub async fn read(directory: &Path, name: String, source: Source, access: ChartAccess) -> anyhow::Result<ReadCommit> {
     let root = directory
         .canonicalize()
         .ok()

@@ -10,7 +10,7 @@ use super::handover::{self, Cloned, Line};
 use super::{Task, mounted_secret};
 use crate::api::request::{HELM_SECRET_DIRECTORY, Request, STORED_DIGITS};
 use crate::api::{Failure, Reason, Snapshot, SnapshotSpec};
-use crate::bundle::{self, ChartAccess, Checkout, Reading};
+use crate::bundle::{self, ChartAccess, Checkout, ReadCommit};
 use crate::content::Blob;
 use crate::runtime::{Kind, describe, http_status, retry};
 
@@ -28,7 +28,7 @@ pub async fn apply(task: Task) -> Result<(), Failure> {
     let Cloned { commit, author, subject, checkout } = line.receive().await?;
     let reading = match checkout {
         Ok(unfetched) => read(request.clone(), unfetched, line).await?,
-        Err(failure) => Reading { error: Some(failure), ..Reading::default() },
+        Err(failure) => ReadCommit { error: Some(failure), ..ReadCommit::default() },
     };
     // It says nothing about the commit, so it is no Snapshot's business.
     if let Some(failure) = reading.error.as_ref().filter(|failure| failure.retry) {
@@ -62,7 +62,7 @@ pub async fn apply(task: Task) -> Result<(), Failure> {
     Ok(())
 }
 
-async fn read(request: Request, unfetched: Vec<String>, mut line: Line) -> Result<Reading, Failure> {
+async fn read(request: Request, unfetched: Vec<String>, mut line: Line) -> Result<ReadCommit, Failure> {
     tracing::info!("rendering");
     let secret = mounted_secret(HELM_SECRET_DIRECTORY)?.unwrap_or_default();
     let reading = tokio::task::spawn_blocking(move || {
@@ -80,7 +80,7 @@ async fn read(request: Request, unfetched: Vec<String>, mut line: Line) -> Resul
                 &checkout,
                 &bundle::Request { name, salt, source, access: &access, remote_resources: *remote_resources },
             ),
-            Err(failure) => Reading { error: Some(failure), ..Reading::default() },
+            Err(failure) => ReadCommit { error: Some(failure), ..ReadCommit::default() },
         }
     });
     reading

@@ -19,7 +19,7 @@ const JOB_UID_LABEL: &str = "batch.kubernetes.io/controller-uid";
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Ask {
+pub struct FetchRequest {
     pub commit: String,
     pub source: String,
     pub force: i64,
@@ -31,7 +31,7 @@ pub struct Ask {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Ticket {
-    pub ask: Ask,
+    pub ask: FetchRequest,
     /// A digest of the pod spec, which cannot be edited.
     pub template: String,
     /// How many Jobs in a row failed before this one.

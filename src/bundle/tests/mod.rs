@@ -10,13 +10,13 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{ChartAccess, Checkout, Reading, Request, read};
+use super::{ChartAccess, Checkout, ReadCommit, Request, read};
 use crate::api::{Limits, Source};
 use crate::content::Payload;
 use crate::render::customize::{self, ClusterFacts, Customized};
 use crate::testing::{assert_has, config_map, tree};
 
-fn read_directory(directory: &Path, source: &Source, limits: Limits) -> Reading {
+fn read_directory(directory: &Path, source: &Source, limits: Limits) -> ReadCommit {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
     let _inside = runtime.enter();
     read(
@@ -25,11 +25,11 @@ fn read_directory(directory: &Path, source: &Source, limits: Limits) -> Reading 
     )
 }
 
-fn reading<T: AsRef<[u8]>>(files: &[(&str, T)]) -> Reading {
+fn reading<T: AsRef<[u8]>>(files: &[(&str, T)]) -> ReadCommit {
     read_directory(tree(files).path(), &Source::default(), Limits::default())
 }
 
-impl Reading {
+impl ReadCommit {
     fn errors(&self) -> String {
         self.error
             .iter()

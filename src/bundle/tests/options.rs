@@ -7,7 +7,7 @@ use crate::render::values::Values;
 
 const CHART: (&str, &str) = ("Chart.yaml", crate::testing::CHART);
 
-fn values(found: &Reading, labels: &[(&str, &str)]) -> Value {
+fn values(found: &ReadCommit, labels: &[(&str, &str)]) -> Value {
     let mut merged = Values::default();
     found
         .fitted(labels)
@@ -71,7 +71,7 @@ fn customizations_merge_in_both_modes() {
         ])
     };
     let (first, all, prod) = (read("FirstMatch"), read("AllMatches"), [("env", "prod")]);
-    let chart = |found: Reading| Reading {
+    let chart = |found: ReadCommit| ReadCommit {
         bundles: found.bundles.into_iter().filter(|bundle| bundle.path == "app").collect(),
         ..found
     };

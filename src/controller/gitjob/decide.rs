@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::api::{Failure, Reason};
 use crate::controller::Settings;
-use crate::model::run::{Ask, Phase, Run, Ticket};
+use crate::model::run::{FetchRequest, Phase, Run, Ticket};
 use crate::runtime::Key;
 use crate::runtime::retry::Backoff;
 
@@ -33,7 +33,7 @@ impl Timing {
 pub struct Published {
     pub sequence: u64,
     /// With the commit that was read.
-    pub ask: Ask,
+    pub ask: FetchRequest,
     /// The commit that was asked for, if another was read. It counts until a poll has shown where the ref is now.
     pub stands_for: Option<String>,
     /// The commit that was asked for.
@@ -51,7 +51,7 @@ pub struct Seen {
     /// Why no Job could work, such as a missing Secret.
     pub obstacle: Option<Failure>,
     /// All of what is wanted but the commit.
-    pub wanted: Ask,
+    pub wanted: FetchRequest,
     pub template: String,
     pub kueue: Option<String>,
     /// Lowest first.
@@ -85,9 +85,9 @@ pub struct Plan {
 }
 
 impl Seen {
-    pub fn ask(&self) -> Option<Ask> {
+    pub fn ask(&self) -> Option<FetchRequest> {
         let commit = self.poll.clone()?.ok().filter(|_| self.obstacle.is_none())?;
-        Some(Ask { commit, ..self.wanted.clone() })
+        Some(FetchRequest { commit, ..self.wanted.clone() })
     }
 
     /// The highest Snapshot, if it is of what is wanted. An older one never counts.
@@ -151,7 +151,7 @@ impl Decider<'_> {
     }
 
     /// Kueue would start a Job at once, so it is shown one only when that is right.
-    fn with_ticket(&self, sequence: u64, turn: Option<Timestamp>, ask: Ask, ticket: Ticket) -> Run {
+    fn with_ticket(&self, sequence: u64, turn: Option<Timestamp>, ask: FetchRequest, ticket: Ticket) -> Run {
         let ticket = Ticket { ask, template: self.seen.template.clone(), kueue: self.seen.kueue.clone(), ..ticket };
         let is_done = |pod: &u64| *pod == sequence || self.seen.published.as_ref().is_some_and(|p| p.sequence == *pod);
         let is_alone = self.seen.pods.iter().all(is_done)
@@ -160,12 +160,12 @@ impl Decider<'_> {
         Run { sequence, ticket, turn, offered, phase: Phase::Queued { editable: true } }
     }
 
-    fn create(&self, ask: Ask, ticket: Ticket) -> Plan {
+    fn create(&self, ask: FetchRequest, ticket: Ticket) -> Plan {
         let turn = self.seen.runs.last().and_then(|run| run.turn);
         self.plan(Step::Create(self.with_ticket(self.seen.next_sequence(), turn, ask, ticket)), None)
     }
 
-    fn retry(&self, ask: Ask, old: &Ticket, failure: &Failure, not_before: Option<Timestamp>) -> Plan {
+    fn retry(&self, ask: FetchRequest, old: &Ticket, failure: &Failure, not_before: Option<Timestamp>) -> Plan {
         self.create(
             ask,
             Ticket { attempt: old.attempt + 1, not_before, last_error: Some(failure.clone()), ..old.clone() },
@@ -191,7 +191,7 @@ impl Decider<'_> {
     fn admitted(&self, run: &Run) -> Plan {
         let (ask, old) = (self.seen.ask(), &run.ticket);
         let cannot_start = matches!(run.phase, Phase::Starting { problem: Some(_), .. });
-        let is_outdated = |ask: &Ask| {
+        let is_outdated = |ask: &FetchRequest| {
             ask.source != old.ask.source
                 || (cannot_start && (ask.secrets != old.ask.secrets || old.template != self.seen.template))
         };
@@ -241,7 +241,7 @@ impl Decider<'_> {
             }
             (None, None)
                 if let Some(published) = self.seen.published.as_ref().filter(|p| {
-                    p.requested == ask.commit && p.ask == Ask { commit: p.ask.commit.clone(), ..ask.clone() }
+                    p.requested == ask.commit && p.ask == FetchRequest { commit: p.ask.commit.clone(), ..ask.clone() }
                 }) =>
             {
                 (

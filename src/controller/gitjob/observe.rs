@@ -21,7 +21,7 @@ use crate::controller::context::{Context, repo_of};
 use crate::controller::policy::Rules;
 use crate::controller::poller::{Answer, Subscription};
 use crate::git::{Credentials, Reference, Remote};
-use crate::model::run::{self, Ask, Phase, Run};
+use crate::model::run::{self, FetchRequest, Phase, Run};
 use crate::runtime::Key;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(15);
@@ -87,7 +87,7 @@ pub async fn observe(repo: &GitRepo, context: &Context) -> kube::Result<Observed
         let spec = &snapshot.spec;
         Published {
             sequence: snapshot.sequence(),
-            ask: Ask {
+            ask: FetchRequest {
                 commit: spec.commit.clone(),
                 source: spec.source.clone(),
                 force: spec.force_sync_generation,
@@ -102,7 +102,7 @@ pub async fn observe(repo: &GitRepo, context: &Context) -> kube::Result<Observed
     let seen = Seen {
         poll: answer.result.or_else(|| last_known_poll(repo)),
         obstacle: violation.or(secrets.missing.clone()),
-        wanted: Ask {
+        wanted: FetchRequest {
             commit: String::new(),
             source: repo.spec.source().digest(),
             force: repo.spec.force_sync_generation,

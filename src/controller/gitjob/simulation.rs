@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::decide::{Published, Seen, Step, Timing, decide};
 use crate::api::{Failure, Reason};
 use crate::model::queue::{Waiting, admit};
-use crate::model::run::{self, Ask, Phase, Run};
+use crate::model::run::{self, FetchRequest, Phase, Run};
 use crate::runtime::Key;
 use crate::runtime::retry::Backoff;
 
@@ -30,7 +30,7 @@ struct Stored {
 struct Repo {
     key: Key,
     /// With the commit that the remote is at.
-    wanted: Ask,
+    wanted: FetchRequest,
     polled: Option<String>,
     stored: Stored,
     /// The states that the cache has yet to catch up with, oldest first.
@@ -146,7 +146,7 @@ impl World {
                     );
                     stored.published = Some(Published {
                         sequence,
-                        ask: Ask { commit, ..run.ticket.ask.clone() },
+                        ask: FetchRequest { commit, ..run.ticket.ask.clone() },
                         stands_for: None,
                         requested: run.ticket.ask.commit.clone(),
                         at: now,
@@ -207,7 +207,7 @@ fn every_run_keeps_the_limits_ends_on_the_newest_commit_and_then_rests() {
         let mut rng = Rng::with_seed(seed);
         let repo = |index: usize| Repo {
             key: Key::new(&(index % 2).to_string(), &index.to_string()),
-            wanted: Ask::default(),
+            wanted: FetchRequest::default(),
             polled: None,
             stored: Stored::default(),
             lag: Vec::new(),
@@ -223,7 +223,11 @@ fn every_run_keeps_the_limits_ends_on_the_newest_commit_and_then_rests() {
         (0..60).for_each(|_| world.calm_round());
         for repo in &world.repos {
             let ask = &repo.stored.published.as_ref().expect("it has published").ask;
-            assert_eq!(Ask { secrets: repo.wanted.secrets.clone(), ..ask.clone() }, repo.wanted, "seed {seed}");
+            assert_eq!(
+                FetchRequest { secrets: repo.wanted.secrets.clone(), ..ask.clone() },
+                repo.wanted,
+                "seed {seed}"
+            );
             assert!(
                 repo.stored.jobs.values().filter(|run| !matches!(run.phase, Phase::Gone(_))).count() <= 1,
                 "seed {seed} leaves litter"

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::decide::{Published, Seen, Step, Timing, decide};
 use crate::api::{Failure, Reason};
-use crate::model::run::{Ask, Phase, Run, Ticket};
+use crate::model::run::{FetchRequest, Phase, Run, Ticket};
 use crate::runtime::retry::Backoff;
 
 const START: Timestamp = Timestamp::UNIX_EPOCH;
@@ -13,8 +13,8 @@ const TIMING: Timing = Timing {
     retry: Backoff { first: Duration::from_secs(8), cap: Duration::from_mins(5) },
 };
 
-fn ask(commit: &str) -> Ask {
-    Ask { commit: commit.into(), ..Ask::default() }
+fn ask(commit: &str) -> FetchRequest {
+    FetchRequest { commit: commit.into(), ..FetchRequest::default() }
 }
 
 fn at(commit: &str, published: Option<Published>, phase: Option<Phase>) -> Seen {
