@@ -5,23 +5,39 @@ use std::sync::Arc;
 
 use super::at_work::AtWork;
 use crate::api::{BundleDeployment, Entry, Failure, ObjectId, Reason, Route};
-use crate::runtime::{Cache, Key};
+use crate::runtime::{Cache, Index, Key};
 
 /// The same for all BundleDeployments that go to one cluster.
 fn site(deployment: &BundleDeployment) -> &str {
     if deployment.spec.route == Route::Kubeconfig { &deployment.spec.cluster_uid } else { "" }
 }
 
-fn object_term<'a>(site: &'a str, entry: &'a Entry) -> [&'a str; 5] {
-    [site, &entry.group, &entry.kind, &entry.namespace, &entry.name]
+/// Finds the BundleDeployments whose inventories list this object.
+#[derive(Hash)]
+pub struct ListsObject {
+    cluster: String,
+    id: ObjectId,
 }
 
-/// Files a BundleDeployment under each object that it lists, and each namespace that they are in.
-pub fn terms(deployment: &BundleDeployment) -> Vec<u64> {
-    let site = site(deployment);
-    let namespaces: BTreeSet<_> =
-        deployment.entries().iter().map(|entry| Key::term(&[site, &entry.namespace])).collect();
-    deployment.entries().iter().map(|entry| Key::term(&object_term(site, entry))).chain(namespaces).collect()
+impl Index<BundleDeployment> for ListsObject {
+    fn of(deployment: &BundleDeployment) -> Vec<Self> {
+        deployment.entries().iter().map(|entry| Self { cluster: site(deployment).to_owned(), id: entry.id() }).collect()
+    }
+}
+
+/// Finds the BundleDeployments whose inventories list anything in this namespace.
+#[derive(Hash)]
+pub struct UsesNamespace {
+    cluster: String,
+    namespace: String,
+}
+
+impl Index<BundleDeployment> for UsesNamespace {
+    fn of(deployment: &BundleDeployment) -> Vec<Self> {
+        let namespaces: BTreeSet<_> = deployment.entries().iter().map(|entry| &entry.namespace).collect();
+        let term = |namespace: &String| Self { cluster: site(deployment).to_owned(), namespace: namespace.clone() };
+        namespaces.into_iter().map(term).collect()
+    }
 }
 
 /// The others that list an object whose entry has changed. One of them may be waiting for just that.
@@ -35,7 +51,7 @@ pub fn affected(
         return BTreeSet::new();
     };
     let entries = old.into_iter().chain(new).flat_map(BundleDeployment::entries);
-    let others = entries.flat_map(|entry| all.indexed(&object_term(site(latest), entry)));
+    let others = entries.flat_map(|entry| all.find(&ListsObject { cluster: site(latest).to_owned(), id: entry.id() }));
     others.map(|other| Key::of(&*other)).filter(|key| *key != Key::of(latest)).collect()
 }
 
@@ -74,15 +90,15 @@ impl Claim {
 }
 
 impl Claims<'_> {
-    fn others(&self, term: &impl std::hash::Hash) -> impl Iterator<Item = Arc<BundleDeployment>> {
+    fn others(&self, term: &impl Index<BundleDeployment>) -> impl Iterator<Item = Arc<BundleDeployment>> {
         self.all
-            .indexed(term)
+            .find(term)
             .into_iter()
             .filter(|other| other.metadata.uid != self.own.metadata.uid && site(other) == site(self.own))
     }
 
     pub fn on(&self, id: &ObjectId) -> Vec<Claim> {
-        let term = [site(self.own), &id.group, &id.kind, &id.namespace, &id.name];
+        let term = ListsObject { cluster: site(self.own).to_owned(), id: id.clone() };
         let claim = |holder: Arc<BundleDeployment>| {
             Some(Claim { entry: holder.entries().iter().find(|entry| entry.is(id))?.clone(), holder })
         };
@@ -95,7 +111,8 @@ impl Claims<'_> {
             let entries = holder.entries().iter().filter(|entry| entry.namespace == namespace);
             entries.map(|entry| Claim { entry: entry.clone(), holder: holder.clone() }).collect::<Vec<_>>()
         };
-        self.others(&[site(self.own), namespace]).flat_map(claims).collect()
+        let term = UsesNamespace { cluster: site(self.own).to_owned(), namespace: namespace.to_owned() };
+        self.others(&term).flat_map(claims).collect()
     }
 
     fn is_sibling(&self, claim: &Claim) -> bool {

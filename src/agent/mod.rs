@@ -36,7 +36,7 @@ use self::account::account;
 use self::site::Site;
 use crate::api::{BundleDeployment, Cluster, Limits, Route};
 use crate::runtime::process::{self, Process};
-use crate::runtime::{Cache, Key, Queue, Watch, Watches};
+use crate::runtime::{Cache, Indexer, Key, Queue, Watch, Watches};
 
 /// Helm's own timeout is the user's to choose; every request has a deadline of its own.
 const PASS_DEADLINE: Duration = Duration::from_hours(6);
@@ -114,7 +114,10 @@ async fn serve(
     };
     let helm = usize::from(settings.max_concurrent_helm);
     let agent = Arc::new(Agent {
-        deployments: watches.start(Watch { index: claims::terms, ..own }),
+        deployments: watches.start(Watch {
+            indexes: vec![Indexer::of::<claims::ListsObject>(), Indexer::of::<claims::UsesNamespace>()],
+            ..own
+        }),
         clusters: link.is_none().then(|| watches.start(Watch::default())),
         hub,
         queue,

@@ -16,7 +16,7 @@ use crate::api::{Entry, Failure, ObjectId};
 use crate::manifest::text_at;
 use crate::runtime::objects::{MANAGER, ObjectAddress, about, failure};
 use crate::runtime::retry::Backoff;
-use crate::runtime::{Key, Next};
+use crate::runtime::{Next, quick_hash};
 
 /// How often to look when a watch does not work, or a verdict can change with time alone.
 const UNWATCHED: Duration = Duration::from_secs(15);
@@ -59,7 +59,7 @@ impl Pass<'_> {
         let mark = mark
             .map(|mark| mark.read_at(version))
             .filter(|_| live["kind"] != "Pod" || live["status"]["phase"] != "Pending");
-        let shape = Key::term(&drift::comparable(live, &place.id(), &[]));
+        let shape = quick_hash(&drift::comparable(live, &place.id(), &[]));
         Sighting { place: Some(place.clone()), hash: hash.to_owned(), health, drift: None, mark, shape }
     }
 

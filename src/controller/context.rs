@@ -9,17 +9,13 @@ use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::api::{ObjectMeta, PartialObjectMeta as Meta};
 use kube::{Client, ResourceExt};
 
+use super::indexes::{ByRepo, DependantsIn, OnCluster, Unfinished};
 use super::poller::Poller;
 use super::{Settings, bundle, cluster, gitjob, wake};
 use crate::api::names::{GITREPO_LABEL, MANAGED_LABEL, run_prefix, split_run_name};
 use crate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, Content, GitRepo, Policy, Snapshot};
 use crate::model::run;
-use crate::runtime::{Cache, Key, Kind, Queue, Watch, Watches};
-
-/// Index terms that are not the key of an object.
-pub const UNFINISHED: &str = "unfinished";
-pub const DEPENDANTS: &str = "dependants";
-pub const ON_CLUSTER: &str = "on cluster";
+use crate::runtime::{Cache, Indexer, Key, Queue, Watch, Watches};
 
 pub struct Context {
     pub client: Client,
@@ -60,30 +56,6 @@ pub struct Queues {
     pub group: Queue,
 }
 
-/// The GitRepo whose label an object carries.
-pub fn repo_of(object: &impl Kind) -> Key {
-    Key::of(object).sibling(object.labels().get(GITREPO_LABEL).map_or("", String::as_str))
-}
-
-pub fn repo_of_deployment(deployment: &BundleDeployment) -> Key {
-    Key::new(&deployment.spec.source_namespace, &deployment.spec.git_repo)
-}
-
-fn terms_of_run(object: &impl Kind, is_unfinished: bool) -> Vec<u64> {
-    [Key::term(&repo_of(object))].into_iter().chain(is_unfinished.then(|| Key::term(&UNFINISHED))).collect()
-}
-
-fn terms_of_bundle(bundle: &Bundle) -> Vec<u64> {
-    let key = Key::of(bundle).sibling(&bundle.spec.git_repo);
-    let depends = bundle.spec.definition.as_ref().is_some_and(|definition| !definition.depends_on.is_empty());
-    [Key::term(&key)].into_iter().chain(depends.then(|| Key::term(&(DEPENDANTS, &key.namespace)))).collect()
-}
-
-fn terms_of_deployment(deployment: &BundleDeployment) -> Vec<u64> {
-    let repo = repo_of_deployment(deployment);
-    vec![Key::term(&(ON_CLUSTER, repo.sibling(&deployment.spec.cluster))), Key::term(&repo)]
-}
-
 /// Of the cluster's many Secrets, only which version there is.
 fn identity_only(secret: &mut Meta<Secret>) {
     let ObjectMeta { name, namespace, resource_version, .. } = std::mem::take(&mut secret.metadata);
@@ -104,13 +76,16 @@ impl Context {
             settings,
             repos,
             snapshots: watches.start(Watch::default()),
-            contents: watches.start(Watch { index: |content| vec![Key::term(&repo_of(content))], ..Watch::default() }),
-            bundles: watches.start(Watch { index: terms_of_bundle, ..Watch::default() }),
+            contents: watches.start(Watch { indexes: vec![Indexer::of::<ByRepo>()], ..Watch::default() }),
+            bundles: watches.start(Watch {
+                indexes: vec![Indexer::of::<ByRepo>(), Indexer::of::<DependantsIn>()],
+                ..Watch::default()
+            }),
             deployments: watches.start(Watch {
                 slim: |deployment: &mut BundleDeployment| {
                     deployment.status.iter_mut().for_each(|s| s.inventory.entries = Vec::new());
                 },
-                index: terms_of_deployment,
+                indexes: vec![Indexer::of::<ByRepo>(), Indexer::of::<OnCluster>()],
                 ..Watch::default()
             }),
             clusters: watches.start(Watch::default()),
@@ -119,13 +94,13 @@ impl Context {
             jobs: watches.start(Watch {
                 labels: GITREPO_LABEL,
                 slim: |job: &mut Job| job.spec.iter_mut().for_each(|spec| spec.template = <_>::default()),
-                index: |job| terms_of_run(job, !run::has_ended(job)),
+                indexes: vec![Indexer::of::<ByRepo>(), Indexer::of::<Unfinished>()],
                 ..Watch::default()
             }),
             pods: watches.start(Watch {
                 labels: GITREPO_LABEL,
                 slim: run::slim_pod,
-                index: |pod| terms_of_run(pod, run::is_alive(pod)),
+                indexes: vec![Indexer::of::<ByRepo>(), Indexer::of::<Unfinished>()],
                 ..Watch::default()
             }),
             leases: watches.start(Watch { labels: MANAGED_LABEL, ..Watch::default() }),

@@ -5,6 +5,7 @@ mod cluster;
 mod context;
 pub mod gitjob;
 pub mod gitrepo;
+mod indexes;
 mod policy;
 mod poller;
 mod retention;

@@ -9,6 +9,7 @@ use kube::ResourceExt;
 use kube::api::DeleteParams;
 
 use super::context::{Context, tag_logs};
+use super::indexes::ByRepo;
 use crate::api::names::MANAGED_LABEL;
 use crate::api::{Definition, GitRepo, Outcome, Reason, Snapshot};
 use crate::content::archive_name;
@@ -38,7 +39,7 @@ pub async fn reconcile(context: Arc<Context>, key: Key) -> kube::Result<Next> {
         return Ok(Next::Rest);
     };
     tag_logs(&repo);
-    let deployments = context.deployments.indexed(&key);
+    let deployments = context.deployments.find(&ByRepo(key.clone()));
     let reported: HashSet<_> =
         deployments.iter().filter_map(|d| Some(&d.status.as_ref()?.unreadable_content)).collect();
     for name in reported.into_iter().filter(|name| !name.is_empty()) {
@@ -54,7 +55,9 @@ pub async fn reconcile(context: Arc<Context>, key: Key) -> kube::Result<Next> {
 
 /// Whether a Job may be storing Contents for a Snapshot that is not in the cache.
 async fn may_be_storing(context: &Context, repo: &Key) -> kube::Result<bool> {
-    for job in context.jobs.indexed(repo).iter().filter(|job| context.snapshots.get(&Key::of(&***job)).is_none()) {
+    for job in
+        context.jobs.find(&ByRepo(repo.clone())).iter().filter(|job| context.snapshots.get(&Key::of(&***job)).is_none())
+    {
         let Some(run) = Run::of(job, None).filter(|run| !run.is_queued()) else { continue };
         if run.is_admitted() || context.snapshots.fetch(&Key::of(&**job)).await?.is_some() {
             return Ok(true);
@@ -67,8 +70,11 @@ async fn collect_contents(context: &Context, repo: &GitRepo) -> kube::Result<Nex
     let (key, mut next) = (Key::of(repo), Next::Rest);
     context.bundles.require_readable(&key.sibling(""))?;
     context.deployments.require_readable(&key.sibling(""))?;
-    let (snapshots, bundles, deployments) =
-        (context.snapshots_of(repo)?, context.bundles.indexed(&key), context.deployments.indexed(&key));
+    let (snapshots, bundles, deployments) = (
+        context.snapshots_of(repo)?,
+        context.bundles.find(&ByRepo(key.clone())),
+        context.deployments.find(&ByRepo(key.clone())),
+    );
     let mut named: HashSet<&str> =
         snapshots.iter().flat_map(|snapshot| snapshot.contents()).map(String::as_str).collect();
     named.extend(
@@ -80,8 +86,11 @@ async fn collect_contents(context: &Context, repo: &GitRepo) -> kube::Result<Nex
     );
     named.extend(deployments.iter().flat_map(|deployment| deployment.contents()).map(String::as_str));
     // By name, so the first chunk goes first and never vouches for chunks that are gone.
-    for content in
-        context.contents.indexed(&key).iter().filter(|content| !named.contains(archive_name(&content.name_any())))
+    for content in context
+        .contents
+        .find(&ByRepo(key.clone()))
+        .iter()
+        .filter(|content| !named.contains(archive_name(&content.name_any())))
     {
         let ripe = content
             .creation_timestamp()

@@ -6,7 +6,7 @@ use std::time::Duration;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
 
-use super::context::{DEPENDANTS, ON_CLUSTER, repo_of, repo_of_deployment};
+use super::indexes::{ByRepo, DependantsIn, OnCluster, repo_of, repo_of_deployment};
 use super::{Context, cluster, gitjob};
 use crate::api::condition::{self, Condition, FETCHED, REACHABLE, READY, STALLED};
 use crate::api::{BundleDeployment, GitRepo, State};
@@ -55,7 +55,7 @@ impl Context {
     }
 
     fn wake_dependants(&self, namespace: &Arc<str>, delay: Duration) {
-        for bundle in self.bundles.indexed(&(DEPENDANTS, namespace)) {
+        for bundle in self.bundles.find(&DependantsIn(namespace.clone())) {
             self.queues.bundle.wake_within(repo_of(&*bundle), delay);
         }
     }
@@ -74,15 +74,16 @@ impl Context {
     fn wake_cluster_sum(&self, key: Key, lag: Duration) {
         let Some(cluster) = self.clusters.get(&key) else { return };
         let is_deployed =
-            || self.deployments.indexed(&(ON_CLUSTER, &key)).iter().all(|d| state_of(d).0 == State::Ready);
+            || self.deployments.find(&OnCluster(key.clone())).iter().all(|d| state_of(d).0 == State::Ready);
         let may_turn = holds(cluster.conditions(), READY) != Some(false) || is_deployed();
         self.queues.cluster.wake_within(key, if may_turn { LEISURE } else { LEISURE + lag });
     }
 
     /// `Ready` must turn at once, either way. Its reason may lag while work goes on.
     fn wake_readiness(&self, key: Key) {
-        let is_deployed =
-            || self.bundles.indexed(&key).iter().all(|bundle| verdict_of(bundle).is_some_and(|v| v.is_true()));
+        let is_deployed = || {
+            self.bundles.find(&ByRepo(key.clone())).iter().all(|bundle| verdict_of(bundle).is_some_and(|v| v.is_true()))
+        };
         let may_turn = |repo: Arc<GitRepo>| {
             let [ready, fetched, stalled] = [READY, FETCHED, STALLED].map(|kind| holds(repo.conditions(), kind));
             ready != Some(false) || stalled == Some(true) || (fetched == Some(true) && is_deployed())

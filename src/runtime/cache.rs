@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use kube::{Client, Resource};
@@ -10,7 +10,7 @@ use parking_lot::RwLock;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Watch, version_of};
+use super::{Index, Watch, index, version_of};
 
 /// A kind that can be cached.
 pub trait Kind:
@@ -42,13 +42,6 @@ impl Key {
     #[must_use]
     pub fn sibling(&self, name: &str) -> Self {
         Self { namespace: self.namespace.clone(), name: name.into() }
-    }
-
-    /// An index term for anything that can be hashed.
-    pub fn term(value: &impl Hash) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        value.hash(&mut hasher);
-        hasher.finish()
     }
 }
 
@@ -122,9 +115,12 @@ impl<K: Kind> Cache<K> {
         self.with_prefix(namespace, "")
     }
 
-    /// The objects that the watch's index function filed under this value.
-    pub fn indexed(&self, value: &impl Hash) -> Vec<Arc<K>> {
-        let (term, state) = (Key::term(value), self.0.state.read());
+    /// The objects that an index finds under this value. The cache's watch must list that index.
+    pub fn find<I: Index<K>>(&self, value: &I) -> Vec<Arc<K>> {
+        let is_kept = self.0.watch.indexes.iter().any(|indexer| indexer.index == std::any::TypeId::of::<I>());
+        assert!(is_kept, "this cache has no index {}", std::any::type_name::<I>());
+        let term = index::term(value);
+        let state = self.0.state.read();
         let filed = state.index.range((term, Key::new("", ""))..).take_while(|(other, _)| *other == term);
         filed.filter_map(|(_, key)| state.objects.get(key).cloned()).collect()
     }
@@ -184,10 +180,10 @@ impl<K: Kind> Cache<K> {
         if !is_news || held == new.as_deref().map(version_of) {
             return;
         }
-        for term in old.iter().flat_map(|object| (watch.index)(object)) {
+        for term in old.iter().flat_map(|object| watch.terms(object)) {
             state.index.remove(&(term, key.clone()));
         }
-        state.index.extend(new.iter().flat_map(|object| (watch.index)(object)).map(|term| (term, key.clone())));
+        state.index.extend(new.iter().flat_map(|object| watch.terms(object)).map(|term| (term, key.clone())));
         match &new {
             Some(object) => state.objects.insert(key, object.clone()),
             None => state.objects.remove(&key),

@@ -3,6 +3,7 @@
 mod cache;
 pub mod contents;
 pub mod events;
+mod index;
 pub mod kubeconfig;
 pub mod leader;
 pub mod metrics;
@@ -16,6 +17,7 @@ mod watch;
 mod write;
 
 pub use cache::{Cache, Key, Kind};
+pub use index::{Index, Indexer, quick_hash};
 pub use queue::{Next, Queue};
 pub use scope::Scope;
 pub use watch::{Watch, Watches, version_of};

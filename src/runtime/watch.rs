@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
 use super::cache::Origin;
-use super::{Cache, Key, Kind, Scope, retry};
+use super::{Cache, Indexer, Key, Kind, Scope, retry};
 use crate::api::names::NAMESPACE_LABEL;
 use crate::api::text::root_cause;
 
@@ -27,18 +27,21 @@ pub struct Watch<K> {
     pub fields: &'static str,
     /// Cuts an object down to what the process reads.
     pub slim: fn(&mut K),
-    /// The terms to file an object under.
-    pub index: fn(&K) -> Vec<u64>,
+    pub indexes: Vec<Indexer<K>>,
     pub scope: Scope,
 }
 
 impl<K> Default for Watch<K> {
     fn default() -> Self {
-        Self { namespace: None, labels: "", fields: "", slim: |_| {}, index: |_| Vec::new(), scope: Scope::default() }
+        Self { namespace: None, labels: "", fields: "", slim: |_| {}, indexes: Vec::new(), scope: Scope::default() }
     }
 }
 
 impl<K: Kind> Watch<K> {
+    pub(super) fn terms(&self, object: &K) -> Vec<u64> {
+        self.indexes.iter().flat_map(|indexer| (indexer.terms)(object)).collect()
+    }
+
     pub(super) fn admit(&self, mut object: K) -> Option<K> {
         let meta = object.meta_mut();
         // What lies in a hub namespace is served along with its Cluster.

@@ -20,6 +20,7 @@ use kube::api::DeleteParams;
 
 use self::plan::Action;
 use super::context::{Context, tag_logs};
+use super::indexes::ByRepo;
 use crate::api::names::{BUNDLE_LABEL, CLUSTER_LABEL, FINALIZER, GITREPO_LABEL, NAMESPACE_LABEL, labelled};
 use crate::api::{BundleDeployment, to_json};
 use crate::runtime::{self, Key, Next};
@@ -91,7 +92,8 @@ async fn release(context: &Context, deployment: &BundleDeployment) -> kube::Resu
 
 /// A GitRepo whose finalizer was taken off by hand never said what it wanted, so its workloads stay.
 async fn release_orphans(context: &Context, key: &Key) -> kube::Result<Next> {
-    let (bundles, deployments) = (context.bundles.indexed(key), context.deployments.indexed(key));
+    let (bundles, deployments) =
+        (context.bundles.find(&ByRepo(key.clone())), context.deployments.find(&ByRepo(key.clone())));
     if (!bundles.is_empty() || !deployments.is_empty()) && context.repos.fetch(key).await?.is_none() {
         for deployment in &deployments {
             release(context, deployment).await?;

@@ -8,6 +8,7 @@ use kube::ResourceExt;
 use super::depends::Graph;
 use super::wants::{Want, Wants};
 use crate::api::{Bundle, BundleDeployment, Failure, GitRepo, Reason, Route, State};
+use crate::controller::indexes::ByRepo;
 use crate::controller::policy::Rules;
 use crate::controller::{Context, gitrepo};
 use crate::model::clusters::{TargetCluster, target_clusters};
@@ -58,7 +59,12 @@ impl Seen {
 
 pub async fn observe(context: &Context, repo: &Arc<GitRepo>) -> kube::Result<Seen> {
     let (key, everything) = (Key::of(&**repo), Key::of(&**repo).sibling(""));
-    if context.deployments.indexed(&key).iter().any(|deployment| deployment.metadata.deletion_timestamp.is_some()) {
+    if context
+        .deployments
+        .find(&ByRepo(key.clone()))
+        .iter()
+        .any(|deployment| deployment.metadata.deletion_timestamp.is_some())
+    {
         // Whether it is the namespace that is being deleted decides what becomes of the workloads.
         context.namespaces.fetch(&Key::new("", &key.namespace)).await?;
     }
@@ -71,7 +77,7 @@ pub async fn observe(context: &Context, repo: &Arc<GitRepo>) -> kube::Result<See
         &context.clusters.in_namespace(&key.namespace),
         &context.groups.in_namespace(&key.namespace),
     );
-    let (rules, bundles) = (Rules::of(context, &key.namespace)?, context.bundles.indexed(&key));
+    let (rules, bundles) = (Rules::of(context, &key.namespace)?, context.bundles.find(&ByRepo(key.clone())));
     let namespace_is_ending = context.is_terminating(&key.namespace);
     let deleting = namespace_is_ending || repo.metadata.deletion_timestamp.is_some();
     let mut seen = Seen {
@@ -86,7 +92,7 @@ pub async fn observe(context: &Context, repo: &Arc<GitRepo>) -> kube::Result<See
     };
     let mut named: BTreeMap<_, _> =
         bundles.iter().map(|bundle| (bundle.name_any(), (Some(bundle.clone()), Vec::new()))).collect();
-    for deployment in context.deployments.indexed(&key) {
+    for deployment in context.deployments.find(&ByRepo(key.clone())) {
         named.entry(deployment.spec.bundle.clone()).or_default().1.push(deployment);
     }
     let repo_refusal = rules.check_repo(&repo.spec);

@@ -13,7 +13,7 @@ use crate::controller::{Context, retention};
 use crate::model::clusters::TargetCluster;
 use crate::render::customize::{self, Customized};
 use crate::render::values::Values;
-use crate::runtime::{Key, contents, describe};
+use crate::runtime::{Key, contents, describe, quick_hash};
 
 const MAX_REMEMBERED: usize = 200_000;
 
@@ -83,7 +83,7 @@ impl<'a> Wants<'a> {
     async fn templated(&mut self, fitted: &Customized, site: &TargetCluster) -> Result<String, Failure> {
         let (context, key) = (self.context, Key::of(self.bundle));
         let (variables, preprocess) = (site.facts.context(), !fitted.options.helm.disable_pre_process);
-        let question = Key::term(&(&fitted.values, &variables, preprocess));
+        let question = quick_hash(&(&fitted.values, &variables, preprocess));
         let known = context.rendered_values.0.lock().get(&question).cloned();
         if let Some(known) =
             known.filter(|known| known.as_ref().map_or(true, |name| context.contents.get(&key.sibling(name)).is_some()))

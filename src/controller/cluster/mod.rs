@@ -11,7 +11,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::context::{Context, ON_CLUSTER};
+use super::context::Context;
+use super::indexes::OnCluster;
 use crate::api::condition::{REACHABLE, READY, Verdict};
 use crate::api::names::hub_namespace;
 use crate::api::{BundleDeployment, Cluster, Reason, Route, State, Summary};
@@ -53,7 +54,7 @@ pub async fn reconcile(context: Arc<Context>, key: Key) -> kube::Result<Next> {
     };
     let was_prepared = cluster.status.as_ref().is_some_and(|status| !status.namespace.is_empty());
     let has_hub = cluster.route() == Route::Agent && (prepared.is_ok() || was_prepared);
-    let (summary, ready) = sum(&context.deployments.indexed(&(ON_CLUSTER, &key)), &reachable);
+    let (summary, ready) = sum(&context.deployments.find(&OnCluster(key.clone())), &reachable);
     let result = ClusterResult {
         namespace: has_hub.then(|| hub_namespace(&key.namespace, &key.name)),
         summary,

@@ -10,7 +10,8 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use crate::api::names::{KUEUE_LABEL, run_prefix, split_run_name};
-use crate::controller::context::{Context, UNFINISHED, repo_of};
+use crate::controller::context::Context;
+use crate::controller::indexes::{Unfinished, repo_of};
 use crate::model::queue::{Waiting, admit, turn_of};
 use crate::model::run::{self, Run, TURN_ANNOTATION};
 use crate::runtime::metrics::METRICS;
@@ -35,7 +36,7 @@ fn winding_up(context: &Context, now: Timestamp) -> Vec<Timestamp> {
         |pod: &Arc<Pod>| context.snapshots.get(&Key::of(&**pod).sibling(run::job_of(pod)))?.creation_timestamp();
     context
         .pods
-        .indexed(&UNFINISHED)
+        .find(&Unfinished)
         .iter()
         .filter_map(published)
         .map(|at| at.0 + WIND_UP)
@@ -79,11 +80,11 @@ pub async fn reconcile(context: Arc<Context>, _: Key) -> kube::Result<Next> {
 }
 
 fn observe(context: &Context, now: Timestamp) -> (Vec<Waiting>, Vec<Key>, Next) {
-    let pods = context.pods.indexed(&UNFINISHED);
+    let pods = context.pods.find(&Unfinished);
     let mut holders: BTreeSet<_> =
         pods.iter().map(|pod| (Key::of(&**pod).sibling(run::job_of(pod)), repo_of(&**pod))).collect();
     let (mut waiting, mut next) = (Vec::new(), Next::Rest);
-    for job in context.jobs.indexed(&UNFINISHED) {
+    for job in context.jobs.find(&Unfinished) {
         let (key, repo) = (Key::of(&*job), repo_of(&*job));
         let Some(run) = Run::of(&job, None) else { continue };
         if job.spec.as_ref().is_some_and(|spec| spec.suspend != Some(true)) {

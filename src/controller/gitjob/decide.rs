@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::api::{Failure, Reason};
 use crate::controller::Settings;
 use crate::model::run::{FetchRequest, Phase, Run, Ticket};
-use crate::runtime::Key;
+use crate::runtime::quick_hash;
 use crate::runtime::retry::Backoff;
 
 /// Why a pod does not start may show only in Events, which are not watched.
@@ -147,7 +147,7 @@ impl Decider<'_> {
 
     /// The jitter comes from the Job's name, so that a restart arrives at the same time.
     fn retry_time(&self, sequence: u64, attempt: u32, failed_at: Timestamp) -> Timestamp {
-        failed_at + self.timing.retry.delay(attempt + 1, Key::term(&(&self.seen.prefix, sequence)))
+        failed_at + self.timing.retry.delay(attempt + 1, quick_hash(&(&self.seen.prefix, sequence)))
     }
 
     /// Kueue would start a Job at once, so it is shown one only when that is right.

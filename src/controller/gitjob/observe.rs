@@ -17,7 +17,8 @@ use super::template;
 use crate::api::condition::{self, GIT_POLLING};
 use crate::api::names::{KUEUE_LABEL, POLL_ANNOTATION, run_name, run_prefix, split_run_name};
 use crate::api::{Failure, GitRepo, Reason, Snapshot, duration};
-use crate::controller::context::{Context, repo_of};
+use crate::controller::context::Context;
+use crate::controller::indexes::{ByRepo, repo_of};
 use crate::controller::policy::Rules;
 use crate::controller::poller::{Answer, Subscription};
 use crate::git::{Credentials, Reference, Remote};
@@ -76,7 +77,8 @@ pub struct Observed {
 pub async fn observe(repo: &GitRepo, context: &Context) -> kube::Result<Observed> {
     let (key, prefix) = (Key::of(repo), run_prefix(repo));
     let own = |name: &str| split_run_name(name).filter(|(start, _)| *start == prefix).map(|(_, sequence)| sequence);
-    let jobs: Vec<_> = context.jobs.indexed(&key).into_iter().filter(|job| own(&job.name_any()).is_some()).collect();
+    let jobs: Vec<_> =
+        context.jobs.find(&ByRepo(key.clone())).into_iter().filter(|job| own(&job.name_any()).is_some()).collect();
     let runs = runs(repo, context, &jobs).await?;
     let highest = context.snapshots_of(repo)?.pop();
     let (stored, lost) = contents(context, highest.as_deref()).await?;
@@ -113,7 +115,7 @@ pub async fn observe(repo: &GitRepo, context: &Context) -> kube::Result<Observed
         runs,
         pods: context
             .pods
-            .indexed(&key)
+            .find(&ByRepo(key.clone()))
             .iter()
             .filter(|pod| run::is_alive(pod))
             .filter_map(|pod| own(run::job_of(pod)))
@@ -126,7 +128,7 @@ pub async fn observe(repo: &GitRepo, context: &Context) -> kube::Result<Observed
 }
 
 async fn runs(repo: &GitRepo, context: &Context, jobs: &[Arc<Job>]) -> kube::Result<Vec<Run>> {
-    let (key, pods) = (Key::of(repo), context.pods.indexed(&Key::of(repo)));
+    let (key, pods) = (Key::of(repo), context.pods.find(&ByRepo(Key::of(repo))));
     let pod_of =
         |name: &str| pods.iter().filter(|pod| run::job_of(pod) == name).max_by_key(|pod| pod.creation_timestamp());
     let mut runs: Vec<_> =

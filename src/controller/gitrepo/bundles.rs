@@ -10,6 +10,7 @@ use super::choose::{Choice, choose};
 use crate::api::names::{GITREPO_LABEL, labelled};
 use crate::api::{Bundle, BundleSpec, GitRepo, Placement, Snapshot, to_json};
 use crate::controller::Context;
+use crate::controller::indexes::ByRepo;
 use crate::runtime::Key;
 
 const PARALLEL_WRITES: usize = 16;
@@ -76,7 +77,8 @@ fn are_at(snapshot: &Snapshot, bundles: &[Arc<Bundle>]) -> bool {
 
 pub async fn sync(context: &Context, repo: &GitRepo, choice: &Choice, highest: Option<&Snapshot>) -> kube::Result<()> {
     let (key, force) = (Key::of(repo), highest.map_or(0, |snapshot| snapshot.spec.force_sync_generation));
-    let specs = wanted(repo, choice.snapshot().map(|snapshot| &**snapshot), force, &context.bundles.indexed(&key));
+    let specs =
+        wanted(repo, choice.snapshot().map(|snapshot| &**snapshot), force, &context.bundles.find(&ByRepo(key.clone())));
     let writes = futures::stream::iter(specs).map(|(name, spec)| write(context, key.sibling(&name), spec));
     writes.buffer_unordered(PARALLEL_WRITES).try_collect().await
 }

@@ -9,13 +9,14 @@ use crate::api::names::{GITREPO_LABEL, NAMESPACE_LABEL};
 use crate::api::{BundleDeployment, GitRepo, Reason};
 use crate::controller::Context;
 use crate::controller::gitjob::access;
+use crate::controller::indexes::ByRepo;
 use crate::model::state::verdict_of;
 use crate::runtime::{self, Key, Next, status};
 
 pub async fn finalize(repo: &GitRepo, context: &Context) -> kube::Result<Next> {
     let key = Key::of(repo);
-    let bundles = context.bundles.indexed(&key);
-    if !bundles.is_empty() || !context.deployments.indexed(&key).is_empty() {
+    let bundles = context.bundles.find(&ByRepo(key.clone()));
+    if !bundles.is_empty() || !context.deployments.find(&ByRepo(key.clone())).is_empty() {
         let blocked = bundles.iter().find_map(|bundle| {
             let verdict =
                 verdict_of(bundle).filter(|verdict| !verdict.is_true() && verdict.reason != Reason::Deploying)?;

@@ -15,6 +15,7 @@ use kube::ResourceExt;
 use self::choose::Choice;
 use self::ready::RepoStatus;
 use super::context::{Context, tag_logs};
+use super::indexes::ByRepo;
 use super::policy::Rules;
 use crate::api::names::LOCAL;
 use crate::api::{Failure, GitRepo, Reason, Snapshot};
@@ -52,7 +53,7 @@ pub async fn reconcile(repo: &GitRepo, context: &Context) -> kube::Result<Next> 
     let choice = acted
         .as_ref()
         .map_or_else(|error| Choice::Hold(Failure::transient(Reason::APIError, describe(error))), |()| choice);
-    let bundles = context.bundles.indexed(&key);
+    let bundles = context.bundles.find(&ByRepo(key.clone()));
     let status = RepoStatus::of(repo, &choice, snapshots.last().map(|snapshot| &**snapshot), &bundles);
     // A conflict is no news to anyone; the next pass follows at once.
     let is_conflict = acted.as_ref().is_err_and(|error| matches!(crate::runtime::http_status(error), 409));

@@ -1,0 +1,94 @@
+//! The ways in which the hub looks objects up.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use kube::api::PartialObjectMeta;
+
+use crate::api::names::GITREPO_LABEL;
+use crate::api::{Bundle, BundleDeployment, Content};
+use crate::model::run;
+use crate::runtime::{Index, Key, Kind};
+
+/// The GitRepo whose label an object carries.
+pub fn repo_of(object: &impl Kind) -> Key {
+    Key::of(object).sibling(object.labels().get(GITREPO_LABEL).map_or("", String::as_str))
+}
+
+pub fn repo_of_deployment(deployment: &BundleDeployment) -> Key {
+    Key::new(&deployment.spec.source_namespace, &deployment.spec.git_repo)
+}
+
+/// Finds what belongs to this GitRepo.
+#[derive(Hash)]
+pub struct ByRepo(pub Key);
+
+impl Index<Job> for ByRepo {
+    fn of(job: &Job) -> Vec<Self> {
+        vec![Self(repo_of(job))]
+    }
+}
+
+impl Index<Pod> for ByRepo {
+    fn of(pod: &Pod) -> Vec<Self> {
+        vec![Self(repo_of(pod))]
+    }
+}
+
+impl Index<PartialObjectMeta<Content>> for ByRepo {
+    fn of(content: &PartialObjectMeta<Content>) -> Vec<Self> {
+        vec![Self(repo_of(content))]
+    }
+}
+
+impl Index<Bundle> for ByRepo {
+    fn of(bundle: &Bundle) -> Vec<Self> {
+        vec![Self(Key::of(bundle).sibling(&bundle.spec.git_repo))]
+    }
+}
+
+impl Index<BundleDeployment> for ByRepo {
+    fn of(deployment: &BundleDeployment) -> Vec<Self> {
+        vec![Self(repo_of_deployment(deployment))]
+    }
+}
+
+/// Finds the Jobs and pods that have not ended.
+#[derive(Hash)]
+pub struct Unfinished;
+
+impl Index<Job> for Unfinished {
+    fn of(job: &Job) -> Vec<Self> {
+        if run::has_ended(job) { Vec::new() } else { vec![Self] }
+    }
+}
+
+impl Index<Pod> for Unfinished {
+    fn of(pod: &Pod) -> Vec<Self> {
+        if run::is_alive(pod) { vec![Self] } else { Vec::new() }
+    }
+}
+
+/// Finds the Bundles of this namespace that have a `dependsOn`.
+#[derive(Hash)]
+pub struct DependantsIn(pub Arc<str>);
+
+impl Index<Bundle> for DependantsIn {
+    fn of(bundle: &Bundle) -> Vec<Self> {
+        let has_dependencies =
+            bundle.spec.definition.as_ref().is_some_and(|definition| !definition.depends_on.is_empty());
+        if has_dependencies { vec![Self(Key::of(bundle).namespace)] } else { Vec::new() }
+    }
+}
+
+/// Finds the BundleDeployments that go to this Cluster.
+#[derive(Hash)]
+pub struct OnCluster(pub Key);
+
+impl Index<BundleDeployment> for OnCluster {
+    fn of(deployment: &BundleDeployment) -> Vec<Self> {
+        vec![Self(Key::new(&deployment.spec.source_namespace, &deployment.spec.cluster))]
+    }
+}
