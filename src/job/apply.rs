@@ -110,24 +110,15 @@ async fn create<K: Kind<Scope = kube::core::NamespaceResourceScope>>(
     object: &K,
 ) -> Result<(), Failure> {
     let api = Api::<K>::namespaced(client.clone(), object.meta().namespace.as_deref().unwrap_or_default());
-    let mut failures = 0;
-    loop {
+    let attempt = |_| async {
         let reply = tokio::time::timeout(Duration::from_mins(1), api.create(&PostParams::default(), object)).await;
-        let Err(error) = reply.unwrap_or_else(|_| Err(crate::runtime::error("the API server did not answer"))) else {
-            return Ok(());
-        };
-        failures += 1;
-        match http_status(&error) {
-            409 => return Ok(()),
-            0 | 500.. if failures < ATTEMPTS => {
-                tokio::time::sleep(retry::WATCH.delay(failures, fastrand::u64(..))).await;
-            }
-            _ => {
-                return Err(Failure::transient(
-                    Reason::APIError,
-                    format!("cannot create a {}: {}", K::kind(&()), describe(&error)),
-                ));
-            }
+        reply.unwrap_or_else(|_| Err(crate::runtime::error("the API server did not answer")))
+    };
+    let is_transient = |error: &kube::Error| matches!(http_status(error), 0 | 500..);
+    match retry::WATCH.retry(ATTEMPTS, is_transient, attempt).await {
+        Err(error) if http_status(&error) != 409 => {
+            Err(Failure::transient(Reason::APIError, format!("cannot create a {}: {}", K::kind(&()), describe(&error))))
         }
+        _ => Ok(()),
     }
 }

@@ -1,11 +1,15 @@
-//! How long to wait before trying again. This is the only user of the `backoff` crate.
+//! Trying again, and how long to wait before that. This is the only user of the `backoff` crate.
 
 use std::time::Duration;
 
 use backoff::ExponentialBackoffBuilder;
 use backoff::backoff::Backoff as _;
+use futures::TryFutureExt;
 
-pub const CONFLICT: Backoff = Backoff { first: Duration::from_millis(5), cap: Duration::from_millis(500) };
+use super::http_status;
+
+const CONFLICT_ATTEMPTS: u32 = 9;
+const CONFLICT: Backoff = Backoff { first: Duration::from_millis(5), cap: Duration::from_millis(500) };
 pub const RECONCILE: Backoff = Backoff { first: Duration::from_millis(100), cap: Duration::from_secs(30) };
 pub const WATCH: Backoff = Backoff { first: Duration::from_millis(250), cap: Duration::from_secs(8) };
 
@@ -32,6 +36,53 @@ impl Backoff {
     }
 }
 
+/// Which attempt this is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attempt {
+    First,
+    Again,
+}
+
+/// Our delays and a count of attempts, in the form that the `backoff` crate asks for.
+struct Schedule {
+    backoff: Backoff,
+    most_attempts: u32,
+    failures: u32,
+}
+
+impl backoff::backoff::Backoff for Schedule {
+    fn next_backoff(&mut self) -> Option<Duration> {
+        self.failures = self.failures.saturating_add(1);
+        (self.failures < self.most_attempts).then(|| self.backoff.delay(self.failures, fastrand::u64(..)))
+    }
+}
+
+impl Backoff {
+    /// Runs `operation` until it works, fails in a way that is not transient, or has had `most_attempts`.
+    pub async fn retry<T, E, F: Future<Output = Result<T, E>>>(
+        self,
+        most_attempts: u32,
+        is_transient: fn(&E) -> bool,
+        mut operation: impl FnMut(Attempt) -> F,
+    ) -> Result<T, E> {
+        let classify = move |error| {
+            if is_transient(&error) { backoff::Error::transient(error) } else { backoff::Error::permanent(error) }
+        };
+        let mut attempt = Attempt::First;
+        let try_once = || {
+            let outcome = operation(attempt).map_err(classify);
+            attempt = Attempt::Again;
+            outcome
+        };
+        backoff::future::retry(Schedule { backoff: self, most_attempts, failures: 0 }, try_once).await
+    }
+}
+
+/// Repeats a write that meets a newer object. After the first attempt, `write` must read the object again.
+pub async fn on_conflict<T, F: Future<Output = kube::Result<T>>>(write: impl FnMut(Attempt) -> F) -> kube::Result<T> {
+    CONFLICT.retry(CONFLICT_ATTEMPTS, |error| http_status(error) == 409, write).await
+}
+
 /// The pauses between attempts at a write that keeps meeting conflicts.
 pub fn after_conflicts() -> impl Iterator<Item = Duration> {
     (1..=8).map(|failures| CONFLICT.delay(failures, fastrand::u64(..)))
@@ -40,6 +91,21 @@ pub fn after_conflicts() -> impl Iterator<Item = Duration> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_transient_error_is_retried_and_only_so_often() {
+        for (is_transient, expected) in
+            [(true, &[Attempt::First, Attempt::Again, Attempt::Again][..]), (false, &[Attempt::First])]
+        {
+            let mut attempts = Vec::new();
+            let fail = |attempt| {
+                attempts.push(attempt);
+                std::future::ready(Err::<(), _>(is_transient))
+            };
+            assert_eq!(WATCH.retry(3, |is_transient| *is_transient, fail).await, Err(is_transient));
+            assert_eq!(attempts, expected);
+        }
+    }
 
     #[test]
     fn delays_double_up_to_the_cap_with_repeatable_jitter() {

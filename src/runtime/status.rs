@@ -5,7 +5,8 @@ use kube::Resource;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Cache, Key, Kind, Next, http_status, metrics, retry};
+use super::retry::{self, Attempt};
+use super::{Cache, Key, Kind, Next, http_status, metrics};
 use crate::api::condition::{Condition, Verdict};
 use crate::api::to_json;
 use crate::manifest::list_at;
@@ -47,31 +48,36 @@ impl Written {
 
 /// Stores what a pass computed from `read`. Call it once, at the end, also when the pass failed.
 pub async fn write<S: Owned>(cache: &Cache<S::Resource>, read: &S::Resource, result: &S) -> kube::Result<Written> {
-    let basis = to_json(read);
-    let mut pauses = retry::after_conflicts();
-    let mut fresh = None;
-    loop {
+    retry::on_conflict(|attempt| async move {
         // S4: the first attempt uses the object that the pass read, with no extra GET.
-        let (target, stored) = fresh.as_ref().map_or((read, &basis), |(object, json)| (object, json));
-        // S2: at rest nothing is written.
-        let Some(patch) = own_changes(&stored["status"], result, read.meta().generation) else {
-            return Ok(Written::Unchanged);
-        };
-        // S3: the write carries a resourceVersion.
-        let conflict = match cache.patch_status(target, patch).await {
-            Ok(_) => return Ok(Written::Stored),
-            Err(error) if http_status(&error) == 404 => return Ok(Written::Gone),
-            Err(error) if http_status(&error) == 409 => error,
-            Err(error) => return Err(error),
-        };
-        metrics::conflict(S::WRITER);
-        tokio::time::sleep(pauses.next().ok_or(conflict)?).await;
-        let Some(object) = cache.fetch(&Key::of(read)).await? else { return Ok(Written::Gone) };
-        let json = to_json(&object);
-        if is_stale::<S>(&basis, &json) {
-            return Ok(Written::Dropped);
+        if attempt == Attempt::First {
+            return write_over(cache, read, result).await;
         }
-        fresh = Some((object, json));
+        match cache.fetch(&Key::of(read)).await? {
+            None => Ok(Written::Gone),
+            Some(fresh) if is_stale::<S>(&to_json(read), &to_json(&fresh)) => Ok(Written::Dropped),
+            Some(fresh) => write_over(cache, &fresh, result).await,
+        }
+    })
+    .await
+}
+
+/// Makes one attempt. The generation of `stored` is the one that the pass was given, or S4 would have dropped the result.
+async fn write_over<S: Owned>(cache: &Cache<S::Resource>, stored: &S::Resource, result: &S) -> kube::Result<Written> {
+    // S2: at rest nothing is written.
+    let Some(patch) = own_changes(&to_json(stored)["status"], result, stored.meta().generation) else {
+        return Ok(Written::Unchanged);
+    };
+    // S3: the write carries a resourceVersion.
+    match cache.patch_status(stored, patch).await {
+        Ok(_) => Ok(Written::Stored),
+        Err(error) if http_status(&error) == 404 => Ok(Written::Gone),
+        Err(error) => {
+            if http_status(&error) == 409 {
+                metrics::conflict(S::WRITER);
+            }
+            Err(error)
+        }
     }
 }
 
