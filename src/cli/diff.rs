@@ -18,7 +18,7 @@ use crate::api::{BundleDeployment, GitRepo, Placement, Route, digest};
 use crate::bundle::{ChartAccess, ReadCommit};
 use crate::manifest::Object;
 use crate::model::clusters::{TargetCluster, target_clusters};
-use crate::render::customize::{self, ClusterFacts, Customized};
+use crate::render::customize::{self, ClusterFacts, Customized, DefaultTarget};
 use crate::render::preview;
 use crate::runtime::contents;
 use crate::view::lookup;
@@ -93,15 +93,9 @@ impl Differ {
         };
         let fit = |bundle: &crate::api::SnapshotBundle| {
             let definition = bundle.definition.as_ref()?;
-            let is_targeted =
-                customize::is_targeted(customize::targets(definition, &placement).as_deref(), &site.facts);
             Some((
                 bundle.name.clone(),
-                customize::fit(
-                    definition,
-                    &placement,
-                    &customize::applied(definition, &site.facts).filter(|_| is_targeted)?,
-                ),
+                customize::customize(definition, &placement, &site.facts, DefaultTarget::Local)?,
             ))
         };
         let wanted: BTreeMap<_, _> = self.reading.bundles.iter().filter_map(fit).collect();

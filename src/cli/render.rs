@@ -9,7 +9,7 @@ use crate::api::names::LOCAL;
 use crate::api::{BundlePath, Limits, Placement, Source};
 use crate::bundle::{self, ChartAccess, Checkout, ReadCommit};
 use crate::manifest::to_yaml_stream;
-use crate::render::customize::{self, ClusterFacts};
+use crate::render::customize::{self, ClusterFacts, DefaultTarget};
 use crate::render::preview::{objects, placed};
 
 pub fn pair(text: &str) -> Result<(String, String), &'static str> {
@@ -113,10 +113,9 @@ impl Render {
         for (name, definition) in
             reading.bundles.iter().filter_map(|bundle| Some((&bundle.name, bundle.definition.as_ref()?)))
         {
-            let is_targeted = customize::targets(definition, &placement)
-                .is_none_or(|targets| customize::is_targeted(Some(&targets), &cluster));
-            let Some(applied) = customize::applied(definition, &cluster).filter(|_| is_targeted) else { continue };
-            let fitted = customize::fit(definition, &placement, &applied);
+            let Some(fitted) = customize::customize(definition, &placement, &cluster, DefaultTarget::AnyCluster) else {
+                continue;
+            };
             if !fitted.options.helm.values_from.is_empty() {
                 complain("warning", &format!("bundle {name}: valuesFrom needs a cluster, and is left out"));
             }

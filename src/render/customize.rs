@@ -76,7 +76,7 @@ impl ClusterFacts {
 }
 
 /// The targets in force, or `None` for the default.
-pub fn targets<'a>(definition: &'a Definition, placement: &'a Placement) -> Option<Vec<&'a Target>> {
+fn targets<'a>(definition: &'a Definition, placement: &'a Placement) -> Option<Vec<&'a Target>> {
     let targets: Vec<_> = match &definition.override_targets {
         Some(own) if own.is_empty() => definition.customizations.iter().map(|c| &c.target).collect(),
         Some(own) => own.iter().collect(),
@@ -85,9 +85,39 @@ pub fn targets<'a>(definition: &'a Definition, placement: &'a Placement) -> Opti
     Some(targets).filter(|targets| !targets.is_empty())
 }
 
-pub fn is_targeted(targets: Option<&[&Target]>, cluster: &ClusterFacts) -> bool {
+/// Where a bundle goes when it has no targets.
+#[derive(Clone, Copy)]
+pub enum DefaultTarget {
+    Local,
+    /// `towline render` has no GitRepo, so it shows whichever cluster it is asked about.
+    AnyCluster,
+}
+
+/// What a cluster gets of a bundle, or `None` if the bundle does not go there.
+pub fn customize(
+    definition: &Definition,
+    placement: &Placement,
+    cluster: &ClusterFacts,
+    default: DefaultTarget,
+) -> Option<Customized> {
+    let applied = select(definition, placement, cluster, default)?;
+    Some(fit(definition, placement, &applied))
+}
+
+/// The first half of `customize`. Clusters with the same result get the same from `fit`, so a caller may share that.
+pub fn select(
+    definition: &Definition,
+    placement: &Placement,
+    cluster: &ClusterFacts,
+    default: DefaultTarget,
+) -> Option<Vec<usize>> {
     let chooses = |target: &&Target| cluster.matches(target) && (!cluster.implicit || !target.cluster_name.is_empty());
-    targets.map_or(cluster.name == LOCAL, |targets| targets.iter().any(chooses))
+    let is_targeted = match (targets(definition, placement), default) {
+        (Some(targets), _) => targets.iter().any(chooses),
+        (None, DefaultTarget::Local) => cluster.name == LOCAL,
+        (None, DefaultTarget::AnyCluster) => true,
+    };
+    if is_targeted { applied(definition, cluster) } else { None }
 }
 
 /// The customizations that apply, by position, or `None` if one of them says not to deploy.

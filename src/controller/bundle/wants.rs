@@ -11,7 +11,7 @@ use crate::api::{Bundle, Failure, GitRepo, Options, Reason, digest};
 use crate::content::Blob;
 use crate::controller::{Context, retention};
 use crate::model::clusters::TargetCluster;
-use crate::render::customize::{self, Customized};
+use crate::render::customize::{self, Customized, DefaultTarget};
 use crate::render::values::Values;
 use crate::runtime::{Key, contents, describe, quick_hash};
 
@@ -62,9 +62,7 @@ impl<'a> Wants<'a> {
     pub async fn on(&mut self, site: &TargetCluster) -> Want {
         let spec = &self.bundle.spec;
         let Some(definition) = spec.definition.as_ref().filter(|_| !spec.removed) else { return Want::Absent };
-        let is_targeted =
-            customize::is_targeted(customize::targets(definition, &spec.placement).as_deref(), &site.facts);
-        let Some(applied) = is_targeted.then(|| customize::applied(definition, &site.facts)).flatten() else {
+        let Some(applied) = customize::select(definition, &spec.placement, &site.facts, DefaultTarget::Local) else {
             return Want::Absent;
         };
         let (fitted, want) = self.fitted.entry(applied).or_insert_with_key(|applied| {
