@@ -32,10 +32,10 @@ pub async fn objects(
     if payload.chart.is_empty() {
         return Ok(Output { objects: payload.objects, hooks: Vec::new() });
     }
-    let (mut values, options, limits) = (Values::default(), &fitted.options, Limits::default());
-    for name in &fitted.values {
-        values.merge(Values::from_files(&blobs[name].unpack()?)?);
-    }
+    let options = &fitted.options;
+    let limits = Limits::default();
+    let layers = fitted.values.iter().map(|name| blobs[name].unpack()).collect::<Result<Vec<_>, _>>()?;
+    let values = Values::from_layers(&layers)?;
     let values = if fitted.templated {
         values.for_cluster(&cluster.context(), !options.helm.disable_pre_process)?
     } else {

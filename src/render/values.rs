@@ -37,6 +37,15 @@ impl Values {
         from_json_file(files, FILE)
     }
 
+    /// Merges stored layers, which come lowest precedence first.
+    pub fn from_layers(layers: &[Files]) -> Result<Self, Failure> {
+        let mut merged = Self::default();
+        for files in layers {
+            merged.merge(Self::from_files(files)?);
+        }
+        Ok(merged)
+    }
+
     pub fn merge(&mut self, over: Self) {
         deep_merge(&mut self.values, over.values);
         self.template_values.extend(over.template_values);

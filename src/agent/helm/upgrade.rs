@@ -105,10 +105,11 @@ impl Pass<'_> {
     }
 
     async fn values(&mut self) -> Result<Value, Failure> {
-        let mut merged = Values::default();
+        let mut layers = Vec::new();
         for name in self.spec().values.clone() {
-            merged.merge(Values::from_files(&self.content(&name).await?)?);
+            layers.push(self.content(&name).await?);
         }
+        let mut merged = Values::from_layers(&layers)?;
         self.lay_values_from(&mut merged.values).await?;
         let values = Value::Object(merged.values);
         self.redactor.learn_values(&values);

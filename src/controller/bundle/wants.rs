@@ -117,16 +117,16 @@ impl<'a> Wants<'a> {
         }
         let key = Key::of(self.bundle);
         let load = async {
-            let mut merged = Values::default();
+            let mut layers = Vec::new();
             for name in names {
                 let files = contents::fetch_files(&self.context.client, &key.namespace, name).await;
                 if files.is_err() {
                     // A failure here comes up again at the next pass.
                     let _ = retention::discard_if_corrupt(self.context, &key.sibling(name)).await;
                 }
-                merged.merge(tokio::task::spawn_blocking(move || Values::from_files(&files?)).await??);
+                layers.push(files?);
             }
-            Ok(Arc::new(merged))
+            tokio::task::spawn_blocking(move || Values::from_layers(&layers).map(Arc::new)).await?
         };
         let loaded = load.await;
         self.layers.insert(names.to_vec(), loaded.clone());
