@@ -15,7 +15,6 @@ use crate::api::names::GITREPO_LABEL;
 use crate::api::text::short;
 use crate::api::{Bundle, GitRepo, Reason, Snapshot, to_json};
 use crate::model::queue::{Waiting, order, turn_of};
-use crate::model::run::Run;
 use crate::runtime::Key;
 use crate::view::lookup;
 
@@ -59,12 +58,8 @@ pub async fn place_in_queue(client: &Client, repo: &GitRepo) -> Option<String> {
     let jobs: Vec<Job> = lookup::list_widely(client, GITREPO_LABEL).await.ok()?;
     let repos: Vec<GitRepo> = lookup::list_widely(client, "").await.ok()?;
     let waiting = jobs.iter().filter_map(|job| {
-        let is_due = |run: &Run| {
-            run.is_queued() && run.ticket.kueue.is_none() && run.ticket.not_before <= Some(jiff::Timestamp::now())
-        };
-        let (run, owner) = (Run::of(job, None).filter(is_due)?, Key::of(job).sibling(job.labels().get(GITREPO_LABEL)?));
-        let priority = repos.iter().find(|repo| Key::of(*repo) == owner)?.spec.priority;
-        Some(Waiting { job: Key::of(job), repo: owner, priority, queued_at: run.ticket.queued_at })
+        let owner = Key::of(job).sibling(job.labels().get(GITREPO_LABEL)?);
+        Waiting::of(job, repos.iter().find(|repo| Key::of(*repo) == owner)?, jiff::Timestamp::now())
     });
     let line = order(waiting.collect(), |namespace| {
         jobs.iter().filter(|job| *Key::of(*job).namespace == *namespace).filter_map(turn_of).max()

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
 
-use super::run::TURN_ANNOTATION;
+use super::run::{Run, TURN_ANNOTATION};
+use crate::api::GitRepo;
 use crate::runtime::Key;
 
 #[derive(Clone, Debug)]
@@ -16,6 +17,20 @@ pub struct Waiting {
     pub repo: Key,
     pub priority: i32,
     pub queued_at: Timestamp,
+}
+
+impl Waiting {
+    /// A Job waits in our queue unless it has started, waits out a back-off, or is left to Kueue.
+    pub fn of(job: &Job, owner: &GitRepo, now: Timestamp) -> Option<Self> {
+        let run = Run::of(job, None)?;
+        let is_waiting = run.is_queued() && run.ticket.kueue.is_none() && run.ticket.not_before <= Some(now);
+        is_waiting.then(|| Self {
+            job: Key::of(job),
+            repo: Key::of(owner),
+            priority: owner.spec.priority,
+            queued_at: run.ticket.queued_at,
+        })
+    }
 }
 
 /// The order in which Jobs get slots. Namespaces take turns, the longest unserved first.

@@ -95,13 +95,8 @@ fn observe(context: &Context, now: Timestamp) -> (Vec<Waiting>, Vec<Key>, Next) 
         {
             let own = context.jobs.with_prefix(&key.namespace, &run_prefix(&owner));
             let highest = own.iter().max_by_key(|job| split_run_name(&job.name_any()).map(|(_, sequence)| sequence));
-            if run.is_queued() && run.ticket.kueue.is_none() && highest.is_some_and(|job| Key::of(&**job) == key) {
-                waiting.push(Waiting {
-                    job: key,
-                    repo,
-                    priority: owner.spec.priority,
-                    queued_at: run.ticket.queued_at,
-                });
+            if highest.is_some_and(|job| Key::of(&**job) == key) {
+                waiting.extend(Waiting::of(&job, &owner, now));
             }
         }
     }
