@@ -5,12 +5,13 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::apply::{all_or_first, side_by_side, wave};
-use super::helm::{KEEP_ANNOTATION, RELEASE_ANNOTATION, shield};
+use super::helm::{RELEASE_ANNOTATION, shield};
 use super::namespace::{is_protected, occupant};
 use super::pass::Pass;
 use crate::api::names::PRUNE_ANNOTATION;
 use crate::api::{Entry, Failure, ObjectId, Reason, Removal};
 use crate::manifest::{list_at, text_at};
+use crate::render::keep::KEEP_ANNOTATION;
 use crate::runtime::http_status;
 use crate::runtime::objects::{MANAGER, ObjectAddress, about, failure};
 

@@ -19,6 +19,7 @@ use crate::bundle::{ChartAccess, ReadCommit};
 use crate::manifest::Object;
 use crate::model::clusters::{TargetCluster, target_clusters};
 use crate::render::customize::{self, ClusterFacts, Customized, DefaultTarget};
+use crate::render::keep::why_kept;
 use crate::render::preview;
 use crate::runtime::contents;
 use crate::view::lookup;
@@ -120,8 +121,8 @@ impl Differ {
             let objects = self.objects(&own.bundle, &fitted, &site.facts).await?;
             let keeps_all =
                 !wanted.contains_key(&own.bundle) && (self.repo.spec.keep_resources || own.options.keep_resources);
-            let stays = |(id, value): &(&crate::api::ObjectId, &_)| {
-                keeps_all || report::is_marked_to_stay(value) || (id.is_crd() && !own.options.delete_crd_resources)
+            let stays = |(id, value): &(&crate::api::ObjectId, &serde_json::Value)| {
+                keeps_all || why_kept(id, &value["metadata"]["annotations"], &own.options).is_some()
             };
             kept.extend(objects.iter().filter(stays).map(|(id, _)| id.clone()));
             before.extend((*objects).clone());

@@ -3,6 +3,7 @@
 pub mod chart_output;
 pub mod customize;
 pub mod finish;
+pub mod keep;
 pub mod kustomize;
 pub mod naming;
 pub mod preview;

@@ -21,7 +21,6 @@ use crate::api::DeploymentSpec;
 use crate::render::naming::release_name;
 
 pub const MANAGER: &str = "helm";
-pub const KEEP_ANNOTATION: &str = "helm.sh/resource-policy";
 pub const RELEASE_ANNOTATION: &str = "meta.helm.sh/release-name";
 
 /// Adds what Helm puts on each object of a release.

@@ -3,9 +3,9 @@
 
 use serde_json::{Value, json};
 
-use super::KEEP_ANNOTATION;
 use crate::api::Failure;
 use crate::manifest::list_at;
+use crate::render::keep::KEEP_ANNOTATION;
 use crate::runtime::objects::{ObjectAddress, ObjectClient, about};
 
 /// Tells our `keep` from the user's.

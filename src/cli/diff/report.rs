@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::api::names::PRUNE_ANNOTATION;
 use crate::api::{ObjectId, to_json};
 use crate::cli::output::{Colour, Format, plain, print};
 use crate::manifest::{remove_at, to_yaml};
@@ -33,11 +32,6 @@ pub struct Change {
 pub struct Group {
     pub clusters: Vec<String>,
     pub changes: Vec<Change>,
-}
-
-pub fn is_marked_to_stay(object: &Value) -> bool {
-    let annotations = &object["metadata"]["annotations"];
-    annotations[PRUNE_ANNOTATION] == "disabled" || annotations[crate::agent::helm::KEEP_ANNOTATION] == "keep"
 }
 
 /// A Secret shows which keys change, and nothing of what they hold.
