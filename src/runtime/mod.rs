@@ -4,6 +4,7 @@ mod cache;
 pub mod contents;
 pub mod events;
 mod index;
+mod key;
 pub mod kubeconfig;
 pub mod leader;
 pub mod metrics;
@@ -16,8 +17,9 @@ pub mod status;
 mod watch;
 mod write;
 
-pub use cache::{Cache, Key, Kind};
+pub use cache::{Cache, Kind};
 pub use index::{Index, Indexer, quick_hash};
+pub use key::Key;
 pub use queue::{Next, Queue};
 pub use scope::Scope;
 pub use watch::{Watch, Watches, version_of};
