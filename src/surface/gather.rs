@@ -66,11 +66,11 @@ fn add_schema(surface: &mut Surface, name: &str, schema: &Value, root: &Value) {
                 }
             }
             "items" | "additionalProperties" if value.is_object() => {
-                add_schema(surface, &format!("{name}[]"), value, root)
+                add_schema(surface, &format!("{name}[]"), value, root);
             }
             // The message of a rule may be reworded.
             "x-kubernetes-validations" => {
-                keywords["rules"] = list_at(value, "").iter().map(|rule| rule["rule"].clone()).collect()
+                keywords["rules"] = list_at(value, "").iter().map(|rule| rule["rule"].clone()).collect();
             }
             _ => keywords[keyword] = value.clone(),
         }
