@@ -14,6 +14,9 @@ pub const WORK_DIRECTORY: &str = "/work";
 /// How much of a Content's name is enough to say that it is stored.
 pub const STORED_DIGITS: usize = 16;
 
+/// The Job logs this message when it starts to render, and `towline sync` looks for it in the log.
+pub const RENDERING_LOG_MESSAGE: &str = "rendering";
+
 /// It travels as an annotation of the pod template, which can change while the Job is queued.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use kube::{Api, Client};
 
 use super::handover::{self, Cloned, Line};
 use super::{Task, mounted_secret};
-use crate::api::request::{HELM_SECRET_DIRECTORY, Request, STORED_DIGITS};
+use crate::api::request::{HELM_SECRET_DIRECTORY, RENDERING_LOG_MESSAGE, Request, STORED_DIGITS};
 use crate::api::{Failure, Reason, Snapshot, SnapshotSpec};
 use crate::bundle::{self, ChartAccess, Checkout, ReadCommit};
 use crate::content::Blob;
@@ -63,7 +63,7 @@ pub async fn apply(task: Task) -> Result<(), Failure> {
 }
 
 async fn read(request: Request, unfetched: Vec<String>, mut line: Line) -> Result<ReadCommit, Failure> {
-    tracing::info!("rendering");
+    tracing::info!("{RENDERING_LOG_MESSAGE}");
     let secret = mounted_secret(HELM_SECRET_DIRECTORY)?.unwrap_or_default();
     let reading = tokio::task::spawn_blocking(move || {
         let fetch = move |path: &str| {
