@@ -27,22 +27,12 @@ fn invalid(file: &str, line: usize, problem: impl std::fmt::Display) -> Failure 
 
 /// Decodes UTF-8, or UTF-16 that has a byte order mark.
 pub fn decode<'a>(file: &str, bytes: &'a [u8]) -> Result<Cow<'a, str>, Failure> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = rest.as_chunks();
-        let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok();
-        text.filter(|_| odd.is_empty()).map(Cow::Owned).ok_or_else(|| invalid(file, 1, "the UTF-16 text is damaged"))
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0, _, ..] | [_, 0, ..] => {
-            Err(invalid(file, 1, "this looks like UTF-16 with no byte order mark; save it as UTF-8"))
-        }
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => std::str::from_utf8(rest).map(Cow::Borrowed).map_err(|error| {
-            let line = rest[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
-            invalid(file, line, "this is not UTF-8; save the file as UTF-8")
-        }),
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    // No text holds a zero. UTF-16 without a mark is full of them, and would otherwise pass for UTF-8.
+    if is_damaged || text.contains('\0') {
+        return Err(Failure::permanent(Reason::InvalidYAML, "this is not UTF-8; save the file as UTF-8").at(file));
     }
+    Ok(text)
 }
 
 /// Every document of a file.

@@ -11,6 +11,6 @@ pub fn secret_data(secret: k8s_openapi::api::core::v1::Secret) -> SecretData {
 /// A Secret's value as text, without the line ends and byte order marks that editors and shells add.
 pub fn secret_text(data: &SecretData, key: &str) -> String {
     let bytes = data.get(key).map_or(&[][..], Vec::as_slice);
-    let text = super::decode(key, bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes));
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     text.replace("\r\n", "\n").trim_matches(['\n', '\r']).to_owned()
 }

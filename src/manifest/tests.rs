@@ -55,8 +55,27 @@ fn an_error_gives_the_line_in_the_file() {
     ] {
         crate::testing::assert_has(&read(text).unwrap_err(), &[cause]);
     }
-    assert!(read(b"a: 1\nb: caf\xe9\n").unwrap_err().starts_with("a.yaml:2: this is not UTF-8"));
     assert!(read("a: [!a, b]\n").is_err());
+}
+
+#[test]
+fn text_in_another_encoding_is_refused_and_its_file_is_named() {
+    let latin_1 = b"a: 1\nb: caf\xe9\n".to_vec();
+    let unmarked_little_endian = "a: 1\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let unmarked_big_endian = "a: 1\n".encode_utf16().flat_map(u16::to_be_bytes).collect();
+    let cut_short = b"\xff\xfea\0:".to_vec();
+    for bytes in [latin_1, unmarked_little_endian, unmarked_big_endian, cut_short] {
+        assert_eq!(read(&bytes).unwrap_err(), "a.yaml: this is not UTF-8; save the file as UTF-8");
+        assert!(decode(".fleetignore", &bytes).is_err());
+    }
+}
+
+#[test]
+fn a_secret_reads_the_same_however_it_was_saved() {
+    let utf_16 = "\u{feff}pässword\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in ["pässword".into(), "\u{feff}pässword\r\n".into(), utf_16] {
+        assert_eq!(secret_text(&SecretData::from([("key".into(), bytes)]), "key"), "pässword");
+    }
 }
 
 #[test]

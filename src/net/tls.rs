@@ -30,7 +30,7 @@ static PUBLIC_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
 });
 
 fn certificates(pem: &[u8]) -> Vec<CertificateDer<'static>> {
-    let text = crate::manifest::decode("", pem).unwrap_or_default();
+    let (text, ..) = encoding_rs::UTF_8.decode(pem);
     CertificateDer::pem_slice_iter(text.as_bytes()).filter_map(Result::ok).collect()
 }
 
