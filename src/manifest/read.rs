@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::LazyLock;
 
 use libyaml_safer::{Event, EventData, Parser, ScalarStyle};
+use regex::Regex;
 use serde_json::{Map, Value};
 
 use super::scalar;
@@ -12,6 +14,8 @@ use crate::api::{Failure, Limits, Reason};
 
 /// What a value costs in memory beside its text, for the alias limit.
 const NODE_BYTES: u64 = 64;
+
+static CARRIAGE_RETURN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\r\n?").expect("the pattern is valid"));
 
 /// One document that is not empty.
 #[derive(Debug)]
@@ -83,10 +87,9 @@ fn json_stream(text: &str) -> Option<Vec<Value>> {
 fn split(file: &str, text: &str) -> Result<Vec<(usize, String)>, Failure> {
     let mut chunks = Vec::new();
     let (mut start, mut chunk) = (1, String::new());
-    // Old Macintosh line ends; kubectl would keep the first document and drop the rest.
-    let lines =
-        if text.contains('\n') { text.lines().collect::<Vec<_>>() } else { text.split_terminator('\r').collect() };
-    for (number, line) in (1..).zip(lines) {
+    // With old Macintosh line ends, kubectl would keep the first document and drop the rest.
+    let text = CARRIAGE_RETURN.replace_all(text, "\n");
+    for (number, line) in (1..).zip(text.lines()) {
         // Joining files that Windows saved leaves a byte order mark at the start of each part.
         let line = if chunk.is_empty() || line.starts_with("\u{feff}---") {
             line.trim_start_matches('\u{feff}')

@@ -82,6 +82,7 @@ fn a_secret_reads_the_same_however_it_was_saved() {
 fn joined_and_old_mac_files_lose_no_document() {
     let both = Ok(vec![json!({"a": 1}), json!({"b": 2})]);
     assert_eq!(read("a: 1\r---\rb: 2\r"), both);
+    assert_eq!(read("a: 1\r---\rb: 2\n"), both);
     assert_eq!(read("\u{feff}a: 1\r\n---\r\n\u{feff}b: 2"), both);
     assert_eq!(read("{\"a\": 1}\n{\"b\": 2}"), both);
 }
