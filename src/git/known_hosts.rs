@@ -1,8 +1,10 @@
 //! OpenSSH's known_hosts format.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::hmac;
 use russh::keys::PublicKey;
+use russh::keys::ssh_key::known_hosts::{HostPatterns, KnownHosts, Marker};
+
+use crate::api::text::wildcard;
 
 /// The name under which a host is listed.
 pub fn entry_name(host: &str, port: u16) -> String {
@@ -11,31 +13,43 @@ pub fn entry_name(host: &str, port: u16) -> String {
 
 /// The keys listed for an entry, less the revoked ones.
 pub fn keys_for(known_hosts: &str, entry: &str) -> Vec<PublicKey> {
-    let (mut listed, mut revoked) = (Vec::new(), Vec::new());
-    for line in known_hosts.lines() {
-        let (keys, hosts, kind, key) = match line.split_whitespace().collect::<Vec<_>>()[..] {
-            ["@revoked", hosts, kind, key, ..] => (&mut revoked, hosts, kind, key),
-            [hosts, kind, key, ..] if !hosts.starts_with(['#', '@']) => (&mut listed, hosts, kind, key),
-            _ => continue,
-        };
-        if names(hosts, entry) {
-            keys.extend(PublicKey::from_openssh(&format!("{kind} {key}")));
+    let mut listed = Vec::new();
+    let mut revoked = Vec::new();
+    // One bad line must not lock out the hosts of the others.
+    for line in KnownHosts::new(known_hosts).filter_map(Result::ok) {
+        if !hosts_match(line.host_patterns(), entry) {
+            continue;
+        }
+        // The comment is left behind, because a key is revoked whatever its comment says.
+        let key = PublicKey::from(line.public_key().key_data().clone());
+        match line.marker() {
+            None => listed.push(key),
+            Some(Marker::Revoked) => revoked.push(key),
+            Some(Marker::CertAuthority) => {}
         }
     }
     listed.retain(|key| !revoked.contains(key));
     listed
 }
 
-fn names(hosts: &str, entry: &str) -> bool {
-    if let Some((salt, hash)) = hosts.strip_prefix("|1|").and_then(|rest| rest.split_once('|')) {
-        let (Ok(salt), Ok(hash)) = (BASE64_STANDARD.decode(salt), BASE64_STANDARD.decode(hash)) else { return false };
-        return hmac::verify(&hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, &salt), entry.as_bytes(), &hash)
-            .is_ok();
+fn hosts_match(hosts: &HostPatterns, entry: &str) -> bool {
+    match hosts {
+        HostPatterns::HashedName { salt, hash } => {
+            let key = hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, salt);
+            hmac::verify(&key, entry.as_bytes(), hash).is_ok()
+        }
+        HostPatterns::Patterns(patterns) => {
+            let mut included = patterns.iter().filter(|pattern| !pattern.starts_with('!'));
+            let mut excluded = patterns.iter().filter_map(|pattern| pattern.strip_prefix('!'));
+            included.any(|pattern| pattern_matches(pattern, entry))
+                && !excluded.any(|pattern| pattern_matches(pattern, entry))
+        }
     }
+}
+
+fn pattern_matches(pattern: &str, entry: &str) -> bool {
     // Brackets are no wildcard here.
-    let matches = |pattern: &str| crate::api::text::wildcard(&pattern.to_lowercase().replace('[', "[[]"), entry);
-    let (refusals, patterns): (Vec<_>, Vec<_>) = hosts.split(',').partition(|pattern| pattern.starts_with('!'));
-    patterns.into_iter().any(matches) && !refusals.iter().any(|pattern| matches(&pattern[1..]))
+    wildcard(&pattern.to_lowercase().replace('[', "[[]"), entry)
 }
 
 #[cfg(test)]
@@ -56,6 +70,35 @@ mod tests {
         {
             assert_eq!(keys_for(SHIPPED, entry).len(), count, "{entry}");
         }
+    }
+
+    #[test]
+    fn files_as_people_save_them_give_the_same_key() {
+        let key = keys_for(SHIPPED, "github.com").remove(0);
+        let text = key.to_openssh().unwrap();
+        let with_tab = text.replace(' ', "\t");
+        let with_spaces = text.replace(' ', "   ");
+        for file in [
+            format!("git.test {text}"),
+            format!("git.test\t{with_tab}\t\n"),
+            format!("  git.test   {with_spaces}  \n"),
+            format!("# git.test:22 SSH-2.0\n\n  # indented\ngit.test {text} Zoë's laptop # since May\n"),
+            format!("# from Windows\r\n\r\ngit.test {text}\r\nother.test {text}\r\n"),
+            format!("git.test ssh-ed25519 cut-short\ngit.test {text}\n"),
+            format!("git.test\n@unknown git.test {text}\n|1|no-hash {text}\ngit.test {text}\n"),
+            format!("#git.test {text}\n@cert-authority git.test {text}\nGit.Test,10.0.0.1 {text}\n"),
+            format!("|1|MDEyMzQ1Njc4OWFiY2RlZmdoaWo=|48leerQl328zyM0chBCudxTmbDE= {text}\n"),
+        ] {
+            assert_eq!(keys_for(&file, "git.test"), std::slice::from_ref(&key), "{file:?}");
+            assert_eq!(keys_for(&file, "elsewhere.test"), [], "{file:?}");
+        }
+    }
+
+    #[test]
+    fn a_key_is_revoked_whatever_its_comment_and_spacing() {
+        let key = keys_for(SHIPPED, "github.com")[0].to_openssh().unwrap();
+        let file = format!("git.test {key} the old server\r\n@revoked\t*  {key} stolen\r\n");
+        assert_eq!(keys_for(&file, "git.test"), []);
     }
 
     #[test]
