@@ -1,9 +1,9 @@
 //! A kubeconfig from a user's Secret. It must not make the agent run a program or read a file.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1::Secret;
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use pem::{EncodeConfig, LineEnding, Pem};
 use serde_json::Value;
 
 use crate::api::Limits;
@@ -17,11 +17,14 @@ const REFUSED: [(&str, &str, &[&str]); 2] = [
 
 /// The certificates that a configuration trusts its server by, as PEM.
 pub fn authority(config: &Config) -> Option<String> {
-    let pem = |der: &Vec<u8>| {
-        format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(der))
-    };
-    let from_file = || std::fs::read_to_string(config.root_cert_file.as_ref()?).ok();
-    from_file().or_else(|| Some(config.root_cert.as_ref()?.iter().map(pem).collect()))
+    if let Some(path) = &config.root_cert_file
+        && let Ok(text) = std::fs::read_to_string(path)
+    {
+        return Some(text);
+    }
+    let certificates = config.root_cert.as_ref()?;
+    let blocks: Vec<_> = certificates.iter().map(|der| Pem::new("CERTIFICATE", der.as_slice())).collect();
+    Some(pem::encode_many_config(&blocks, EncodeConfig::new().set_line_ending(LineEnding::LF)))
 }
 
 /// Errors never quote the file.
