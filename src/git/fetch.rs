@@ -5,7 +5,7 @@ use std::path::Path;
 
 use git2::{Indexer, Oid, Repository};
 
-use super::protocol::Session;
+use super::protocol::UploadPack;
 use super::{Reference, Remote};
 use crate::api::{Failure, Limits, Reason};
 use crate::net::Error;
@@ -28,24 +28,24 @@ pub(super) fn damaged(error: git2::Error) -> Failure {
 /// Fetches what `reference` resolves to now, into a new directory under `scratch`.
 pub async fn fetch(remote: &Remote, reference: &Reference, scratch: &Path, limits: &Limits) -> Result<Commit, Failure> {
     let attempts = async {
-        let mut session = Session::open(remote).await?;
-        let wanted = reference.pick(&session.refs(&reference.prefixes()).await?)?;
-        let shallow = receive(session, &[&wanted.object], true, &wanted.commit, scratch, limits).await;
+        let mut upload_pack = UploadPack::open(remote).await?;
+        let wanted = reference.pick(&upload_pack.refs(&reference.prefixes()).await?)?;
+        let shallow = receive(upload_pack, &[&wanted.object], true, &wanted.commit, scratch, limits).await;
         if !matches!(reference, Reference::Commit(_)) || !shallow.as_ref().is_err_and(|error| error.failure.retry) {
             return shallow;
         }
         drop(shallow);
         // An old server hands out only what its refs point at, so take the history of them all.
-        let mut session = Session::open(remote).await?;
-        let refs = session.refs(&["refs/heads/".into(), "refs/tags/".into()]).await?;
+        let mut upload_pack = UploadPack::open(remote).await?;
+        let refs = upload_pack.refs(&["refs/heads/".into(), "refs/tags/".into()]).await?;
         let wants: Vec<_> = refs.values().map(|tip| tip.object.as_str()).collect::<BTreeSet<_>>().into_iter().collect();
-        receive(session, &wants, false, &wanted.commit, scratch, limits).await
+        receive(upload_pack, &wants, false, &wanted.commit, scratch, limits).await
     };
     attempts.await.map_err(|error| remote.explain(error).failure)
 }
 
 async fn receive(
-    mut session: Session,
+    mut upload_pack: UploadPack,
     wants: &[&str],
     shallow: bool,
     id: &str,
@@ -53,8 +53,8 @@ async fn receive(
     limits: &Limits,
 ) -> Result<Commit, Error> {
     let mut pack = tempfile::tempfile_in(scratch).map_err(Failure::from)?;
-    session.fetch_pack(wants, shallow, &mut pack, limits).await?;
-    session.close().await;
+    upload_pack.fetch_pack(wants, shallow, &mut pack, limits).await?;
+    upload_pack.close().await;
     Ok(index(pack, id, scratch)?)
 }
 

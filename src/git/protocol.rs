@@ -35,7 +35,7 @@ enum Transport {
     Stream(Writer),
 }
 
-pub struct Session {
+pub struct UploadPack {
     transport: Transport,
     reader: Reader,
     capabilities: Vec<String>,
@@ -86,7 +86,7 @@ async fn connect(remote: &Remote) -> Result<(Transport, Reader), Error> {
     }
 }
 
-impl Session {
+impl UploadPack {
     pub async fn open(remote: &Remote) -> Result<Self, Error> {
         let (transport, mut reader) = connect(remote).await?;
         let mut first = pkt::read_line(&mut reader).await?.unwrap_or_default();
@@ -94,24 +94,24 @@ impl Session {
             pkt::read(&mut reader).await?;
             first = pkt::read_line(&mut reader).await?.unwrap_or_default();
         }
-        let mut session =
+        let mut upload_pack =
             Self { transport, reader, capabilities: Vec::new(), advertised: None, v2: first == "version 2" };
         if let Some((first_ref, capabilities)) = first.split_once('\0') {
-            session.capabilities = capabilities.split(' ').map(str::to_owned).collect();
-            session.advertised = Some(first_ref.to_owned());
+            upload_pack.capabilities = capabilities.split(' ').map(str::to_owned).collect();
+            upload_pack.advertised = Some(first_ref.to_owned());
         }
-        while session.v2
-            && let Some(capability) = pkt::read_line(&mut session.reader).await?
+        while upload_pack.v2
+            && let Some(capability) = pkt::read_line(&mut upload_pack.reader).await?
         {
-            session.capabilities.push(capability);
-            session.capabilities.truncate(MAX_CAPABILITIES);
+            upload_pack.capabilities.push(capability);
+            upload_pack.capabilities.truncate(MAX_CAPABILITIES);
         }
-        if session.offers("object-format=sha256") {
+        if upload_pack.offers("object-format=sha256") {
             return Err(
                 Failure::permanent(Reason::UnsupportedRepository, "SHA-256 repositories are not supported").into()
             );
         }
-        Ok(session)
+        Ok(upload_pack)
     }
 
     fn offers(&self, capability: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::protocol::{Ref, Refs, Session};
+use super::protocol::{Ref, Refs, UploadPack};
 use super::{Remote, is_commit_id};
 use crate::api::range::{Range, parse_version};
 use crate::api::{Failure, Reason, Source};
@@ -91,9 +91,9 @@ impl Reference {
 /// Asks a remote for the refs that start with any of the prefixes.
 pub async fn list_refs(remote: &Remote, prefixes: &[String], deadline: Duration) -> Result<Refs, Error> {
     let list = async {
-        let mut session = Session::open(remote).await?;
-        let refs = session.refs(prefixes).await?;
-        session.close().await;
+        let mut upload_pack = UploadPack::open(remote).await?;
+        let refs = upload_pack.refs(prefixes).await?;
+        upload_pack.close().await;
         Ok(refs)
     };
     let late =
