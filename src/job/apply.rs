@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt};
 use kube::api::PostParams;
 use kube::{Api, Client};
 
-use super::handover::{self, Cloned, Line};
+use super::handover::{self, Cloned, PeerSocket};
 use super::{Task, mounted_secret};
 use crate::api::request::{HELM_SECRET_DIRECTORY, RENDERING_LOG_MESSAGE, Request, STORED_DIGITS};
 use crate::api::{Failure, Reason, Snapshot, SnapshotSpec};
@@ -20,14 +20,14 @@ const ATTEMPTS: u32 = 8;
 const MAX_SNAPSHOT_BYTES: usize = 1_200_000;
 
 pub async fn apply(task: Task) -> Result<(), Failure> {
-    let (request, mut line) = (task.request, Line::connect().await?);
+    let (request, mut peer) = (task.request, PeerSocket::connect().await?);
     // The proxy in the environment is meant for repositories.
     let mut config = kube::Config::incluster().map_err(std::io::Error::other)?;
     config.proxy_url = None;
     let client = Client::try_from(config).map_err(|error| Failure::transient(Reason::APIError, describe(&error)))?;
-    let Cloned { commit, author, subject, checkout } = line.receive().await?;
+    let Cloned { commit, author, subject, checkout } = peer.receive().await?;
     let reading = match checkout {
-        Ok(unfetched) => read(request.clone(), unfetched, line).await?,
+        Ok(unfetched) => read(request.clone(), unfetched, peer).await?,
         Err(failure) => ReadCommit { error: Some(failure), ..ReadCommit::default() },
     };
     // It says nothing about the commit, so it is no Snapshot's business.
@@ -62,14 +62,14 @@ pub async fn apply(task: Task) -> Result<(), Failure> {
     Ok(())
 }
 
-async fn read(request: Request, unfetched: Vec<String>, mut line: Line) -> Result<ReadCommit, Failure> {
+async fn read(request: Request, unfetched: Vec<String>, mut peer: PeerSocket) -> Result<ReadCommit, Failure> {
     tracing::info!("{RENDERING_LOG_MESSAGE}");
     let secret = mounted_secret(HELM_SECRET_DIRECTORY)?.unwrap_or_default();
     let reading = tokio::task::spawn_blocking(move || {
         let fetch = move |path: &str| {
             tokio::runtime::Handle::current().block_on(async {
-                line.send(&path).await?;
-                line.receive::<Result<Vec<String>, Failure>>().await?
+                peer.send(&path).await?;
+                peer.receive::<Result<Vec<String>, Failure>>().await?
             })
         };
         let checkout =

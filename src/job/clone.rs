@@ -5,7 +5,7 @@ use std::path::Path;
 use futures::FutureExt;
 use futures::future::maybe_done;
 
-use super::handover::{self, Cloned, Line};
+use super::handover::{self, Cloned, PeerSocket};
 use super::{Task, mounted_secret};
 use crate::api::Failure;
 use crate::api::request::{GIT_SECRET_DIRECTORY, VERIFY_SECRET_DIRECTORY, WORK_DIRECTORY};
@@ -15,19 +15,19 @@ pub async fn clone(task: Task) -> Result<(), Failure> {
     let listener = handover::listen()?;
     // The other container may start later, and the fetch need not wait for it.
     let mut fetching = std::pin::pin!(maybe_done(fetch(&task)));
-    let mut line = tokio::select! {
-        line = Line::accept(&listener) => line?,
-        line = fetching.as_mut().then(|()| std::future::pending()) => line,
+    let mut peer = tokio::select! {
+        peer = PeerSocket::accept(&listener) => peer?,
+        peer = fetching.as_mut().then(|()| std::future::pending()) => peer,
     };
-    line.while_alive(fetching.as_mut()).await?;
+    peer.while_alive(fetching.as_mut()).await?;
     let (cloned, worktree) = fetching.take_output().expect("it has just been awaited");
-    line.send(&cloned).await?;
+    peer.send(&cloned).await?;
     let unfetched = cloned.checkout?;
     let Some(mut worktree) = worktree.filter(|_| !unfetched.is_empty()) else { return Ok(()) };
-    while let Ok(path) = line.receive::<String>().await {
+    while let Ok(path) = peer.receive::<String>().await {
         tracing::info!(path, "fetching a submodule");
-        let result = line.while_alive(worktree.fetch_submodule(&path)).await?;
-        line.send(&result.map(|()| worktree.unfetched())).await?;
+        let result = peer.while_alive(worktree.fetch_submodule(&path)).await?;
+        peer.send(&result.map(|()| worktree.unfetched())).await?;
     }
     Ok(())
 }

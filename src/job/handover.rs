@@ -28,7 +28,7 @@ pub struct Cloned {
     pub checkout: Result<Vec<String>, Failure>,
 }
 
-pub struct Line {
+pub struct PeerSocket {
     stream: BufReader<UnixStream>,
     peer: &'static str,
 }
@@ -49,7 +49,7 @@ pub fn listen() -> Result<UnixListener, Failure> {
     Ok(listener)
 }
 
-impl Line {
+impl PeerSocket {
     pub async fn accept(listener: &UnixListener) -> Result<Self, Failure> {
         Ok(Self { stream: BufReader::new(listener.accept().await?.0), peer: "apply" })
     }
