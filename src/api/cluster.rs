@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::condition::Condition;
-use super::schema::{LABEL_NAME, OBJECT_NAME};
+use super::constraints::{LABEL_NAME, OBJECT_NAME};
 use super::{Route, Selector, Summary, is_default, names};
 
 /// How to reach a cluster, and the values that it gives to templates.
@@ -40,7 +40,7 @@ pub struct ClusterSpec {
     /// Stops every change to this cluster.
     pub paused: bool,
     /// Values that fleet.yaml reads as `${ .ClusterValues.key }`.
-    #[schemars(schema_with = "super::schema::any_object")]
+    #[schemars(schema_with = "super::constraints::any_object")]
     pub template_values: serde_json::Map<String, serde_json::Value>,
 }
 

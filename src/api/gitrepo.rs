@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::condition::Condition;
-use super::schema::{DURATION, LABEL_NAME, OBJECT_NAME};
+use super::constraints::{DURATION, LABEL_NAME, OBJECT_NAME};
 use super::{CorrectDrift, Summary, Target, digest, is_default};
 
 /// What to watch, and where it goes.

@@ -5,6 +5,7 @@
 mod bundle;
 mod cluster;
 pub mod condition;
+mod constraints;
 mod content;
 mod deployment;
 mod failure;
