@@ -1,9 +1,14 @@
 //! Label selectors, and targets that choose clusters.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Labels, is_default};
+use super::is_default;
+
+/// Labels or annotations.
+pub type Labels = BTreeMap<String, String>;
 
 /// Chooses objects by their labels. An empty selector chooses all.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
