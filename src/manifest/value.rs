@@ -1,0 +1,42 @@
+//! Reading and changing JSON values.
+
+use serde_json::{Map, Value};
+
+/// Merges maps key by key. Anything else replaces, a null included, so that Helm still sees it.
+pub fn deep_merge(base: &mut Map<String, Value>, over: Map<String, Value>) {
+    for (key, value) in over {
+        match (base.get_mut(&key), value) {
+            (Some(Value::Object(below)), Value::Object(above)) => deep_merge(below, above),
+            (_, value) => drop(base.insert(key, value)),
+        }
+    }
+}
+
+/// The string at a JSON pointer, or the empty one.
+pub fn text_at<'a>(value: &'a Value, pointer: &str) -> &'a str {
+    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// The items of the list at a JSON pointer, or none.
+pub fn list_at<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
+    value.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+/// Removes what a JSON pointer names, if it is there.
+pub fn remove_at(value: &mut Value, pointer: &str) -> Option<Value> {
+    let (parent, last) = pointer.rsplit_once('/')?;
+    match value.pointer_mut(parent)? {
+        Value::Object(map) => map.remove(&last.replace("~1", "/").replace("~0", "~")),
+        Value::Array(list) => last.parse().ok().filter(|index| *index < list.len()).map(|index| list.remove(index)),
+        _ => None,
+    }
+}
+
+/// Every value that is neither a list nor a map.
+pub fn leaves(value: &Value) -> Vec<&Value> {
+    match value {
+        Value::Array(list) => list.iter().flat_map(leaves).collect(),
+        Value::Object(map) => map.values().flat_map(leaves).collect(),
+        leaf => vec![leaf],
+    }
+}
