@@ -1,25 +1,12 @@
 //! An indexed copy of the objects of one kind. Unlike kube's store, it also learns from our own writes.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Debug;
 use std::sync::Arc;
 
-use kube::{Client, Resource};
+use kube::Client;
 use parking_lot::RwLock;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
-use super::{Index, Key, Watch, index, version_of};
-
-/// A kind that can be cached.
-pub trait Kind:
-    Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned + Send + Sync + 'static
-{
-}
-impl<K> Kind for K where
-    K: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned + Send + Sync + 'static
-{
-}
+use super::{Index, Key, Kind, Watch, index, version_of};
 
 type Subscriber<K> = Box<dyn Fn(Option<&K>, Option<&K>) + Send + Sync>;
 
