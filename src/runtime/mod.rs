@@ -2,6 +2,7 @@
 
 mod cache;
 pub mod contents;
+mod election;
 mod errors;
 pub mod events;
 mod index;
