@@ -14,6 +14,7 @@ mod protocol;
 mod remote;
 mod resolve;
 mod ssh;
+mod stream;
 pub mod verify;
 mod worktree;
 

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::pin::Pin;
 
 use futures::TryStreamExt;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncWriteExt, BufReader};
 
 use super::pkt::{self, DELIMITER, FLUSH, Packet, line};
+use super::stream::{Reader, Writer};
 use super::{Remote, is_commit_id, ssh};
 use crate::api::{Failure, Limits, Reason};
 use crate::net::url::Scheme;
@@ -16,9 +16,6 @@ use crate::net::{Error, http, tcp};
 
 const MAX_REF_BYTES: usize = 32 << 20;
 const MAX_CAPABILITIES: usize = 256;
-
-pub type Reader = Pin<Box<dyn AsyncRead + Send>>;
-pub type Writer = Pin<Box<dyn AsyncWrite + Send>>;
 
 /// Refs by full name.
 pub type Refs = BTreeMap<String, Ref>;

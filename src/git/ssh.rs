@@ -7,7 +7,7 @@ use russh::client::{Config, Handle, Handler};
 use russh::keys::{Algorithm, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey, PublicKeyOrCertificate};
 use russh::{ChannelMsg, ChannelReadHalf};
 
-use super::protocol::{Reader, Writer};
+use super::stream::{Reader, Writer};
 use super::{Remote, known_hosts};
 use crate::api::Reason;
 use crate::net::{Error, http, tcp};
