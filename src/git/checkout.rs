@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use git2::{Oid, Tree};
 
 use super::Commit;
-use super::fetch::damaged;
+use super::commit::damaged;
 use crate::api::{Failure, Limits, Reason};
 
 const DIRECTORY: i32 = 0o040_000;

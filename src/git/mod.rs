@@ -4,6 +4,7 @@
 //! libgit2 indexes the pack and reads the objects.
 
 mod checkout;
+mod commit;
 mod fetch;
 #[cfg(test)]
 mod fuzz;
@@ -18,12 +19,9 @@ mod stream;
 pub mod verify;
 mod worktree;
 
-pub use fetch::{Commit, fetch};
+pub use commit::{Commit, is_commit_id};
+pub use fetch::fetch;
 pub use remote::{Credentials, Remote};
 pub use resolve::{Reference, list_refs};
 pub use ssh::KNOWN_HOSTS_VARIABLE;
 pub use worktree::Worktree;
-
-pub fn is_commit_id(text: &str) -> bool {
-    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
