@@ -6,8 +6,8 @@ use futures::{StreamExt, TryStreamExt};
 use kube::api::PostParams;
 use kube::{Api, Client};
 
+use super::container::{Task, mounted_secret};
 use super::handover::{self, Cloned, PeerSocket};
-use super::{Task, mounted_secret};
 use crate::api::request::{HELM_SECRET_DIRECTORY, RENDERING_LOG_MESSAGE, Request, STORED_DIGITS};
 use crate::api::{Failure, Reason, Snapshot, SnapshotSpec};
 use crate::bundle::{self, ChartAccess, Checkout, ReadCommit};

@@ -5,8 +5,8 @@ use std::path::Path;
 use futures::FutureExt;
 use futures::future::maybe_done;
 
+use super::container::{Task, mounted_secret};
 use super::handover::{self, Cloned, PeerSocket};
-use super::{Task, mounted_secret};
 use crate::api::Failure;
 use crate::api::request::{GIT_SECRET_DIRECTORY, VERIFY_SECRET_DIRECTORY, WORK_DIRECTORY};
 use crate::git::{self, Commit, Credentials, Reference, Remote, Worktree};
