@@ -8,7 +8,7 @@ use kube::Api;
 use kube::api::PostParams;
 use serde_json::{Value, json};
 
-use super::Connection;
+use super::connection::Connection;
 use super::output::{note, print};
 use crate::api::{GitRepo, GitRepoSpec, Target, to_json};
 use crate::manifest::{decode, to_yaml_stream};

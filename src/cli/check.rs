@@ -5,8 +5,9 @@ use std::process::ExitCode;
 use kube::Client;
 use serde_json::Value;
 
+use super::connection::Connection;
 use super::output::{Colour, plain, print};
-use super::{Connection, status};
+use super::status;
 use crate::api::names::SYSTEM_NAMESPACE;
 use crate::api::{GitRepo, schema};
 use crate::manifest::{list_at, text_at};

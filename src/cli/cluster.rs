@@ -9,7 +9,7 @@ use kube::api::{Patch, PatchParams, PostParams};
 use kube::{Api, Client};
 use serde_json::{Value, json};
 
-use super::Connection;
+use super::connection::Connection;
 use super::output::{note, print};
 use super::render::pair;
 use crate::api::condition::{self, REACHABLE};
@@ -19,6 +19,7 @@ use crate::api::{Cluster, ClusterSpec, Labels, Reason, Route, to_json};
 use crate::manifest::{text_at, to_yaml};
 
 const JOIN_SECONDS: u64 = 3600;
+const REFRESH: Duration = Duration::from_millis(200);
 const PATIENCE: Duration = Duration::from_mins(1);
 
 #[derive(clap::Subcommand)]
@@ -98,7 +99,7 @@ impl Add {
                 if let Some(status) = cluster.status.filter(|status| is_whole && !status.namespace.is_empty()) {
                     return Ok(status.namespace);
                 }
-                tokio::time::sleep(super::REFRESH).await;
+                tokio::time::sleep(REFRESH).await;
             }
         };
         tokio::time::timeout(PATIENCE, prepared)

@@ -5,7 +5,7 @@ use kube::api::{Patch, PatchParams};
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
-use super::Connection;
+use super::connection::Connection;
 use super::output::note;
 use crate::api::text::short;
 use crate::api::{GitRepo, Outcome, Snapshot};

@@ -12,7 +12,8 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client, ResourceExt};
 
 use self::report::{Change, Objects, Style};
-use super::{Connection, render};
+use super::connection::Connection;
+use super::render;
 use crate::api::names::hub_namespace;
 use crate::api::{BundleDeployment, GitRepo, Placement, Route, digest};
 use crate::bundle::{ChartAccess, ReadCommit};
@@ -175,6 +176,6 @@ impl Diff {
         }
         self.output.print(&groups)?;
         let differs = groups.iter().any(|group| !group.changes.is_empty());
-        Ok(ExitCode::from(if self.exit_code && differs { super::DIFFERS } else { 0 }))
+        Ok(ExitCode::from(if self.exit_code && differs { super::exit_code::DIFFERS } else { 0 }))
     }
 }

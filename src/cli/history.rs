@@ -2,7 +2,7 @@
 
 use kube::ResourceExt;
 
-use super::Connection;
+use super::connection::Connection;
 use super::output::{Format, age, as_list, plain, print, table};
 use crate::api::Snapshot;
 use crate::api::text::short;

@@ -6,8 +6,8 @@ use anyhow::bail;
 use kube::Client;
 use serde_json::Value;
 
-use super::Connection;
 use super::add::read_file;
+use super::connection::Connection;
 use super::output::{Format, as_list, complain, note, print};
 use crate::api::Limits;
 use crate::import::fleet::{FLEET, Import};

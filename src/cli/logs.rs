@@ -7,7 +7,7 @@ use kube::api::LogParams;
 use kube::{Api, Client, ResourceExt};
 use serde_json::Value;
 
-use super::Connection;
+use super::connection::Connection;
 use super::output::{plain, print};
 use crate::api::GitRepo;
 use crate::manifest::text_at;

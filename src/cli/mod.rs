@@ -6,6 +6,7 @@ mod cluster;
 mod connection;
 mod controls;
 mod diff;
+pub mod exit_code;
 mod history;
 mod import;
 mod logs;
@@ -24,15 +25,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use self::connection::Connection;
 
-const EXIT_CODES: &str =
-    "Exit codes: 0 success; 1 failure; 2 wrong usage; 3 sync timed out; 4 diff --exit-code found changes.";
-pub const TIMED_OUT: u8 = 3;
-pub const DIFFERS: u8 = 4;
-/// How often a command that waits looks again.
-const REFRESH: std::time::Duration = std::time::Duration::from_millis(200);
-
 #[derive(Parser)]
-#[command(name = "towline", version, about = "A GitOps job runner for Kubernetes", after_help = EXIT_CODES)]
+#[command(name = "towline", version, about = "A GitOps job runner for Kubernetes", after_help = exit_code::HELP)]
 pub struct Cli {
     #[command(flatten, next_help_heading = "Cluster options")]
     connection: Connection,

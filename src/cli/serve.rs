@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use tracing_subscriber::EnvFilter;
 
-use super::Connection;
+use super::connection::Connection;
 use crate::{agent, controller, job};
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -8,7 +8,7 @@ use k8s_openapi::api::batch::v1::Job;
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 
-use super::Connection;
+use super::connection::Connection;
 use super::output::{Colour, Format, age, as_list, plain, print, table};
 use crate::api::condition::{self, ADMITTED, READY, Verdict};
 use crate::api::names::GITREPO_LABEL;

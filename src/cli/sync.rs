@@ -7,14 +7,16 @@ use anyhow::bail;
 use kube::{Client, ResourceExt};
 use serde_json::json;
 
+use super::connection::Connection;
 use super::output::{Colour, complain, plain, print};
-use super::{Connection, controls, logs, status};
+use super::{controls, logs, status};
 use crate::api::condition::{self, FETCHED, GIT_POLLING, PODS_READY, STALLED};
 use crate::api::names::POLL_ANNOTATION;
 use crate::api::text::short;
 use crate::api::{Bundle, GitRepo, Reason, Snapshot};
 use crate::view::lookup;
 
+const REFRESH: Duration = Duration::from_millis(200);
 const ASK_AGAIN: Duration = Duration::from_secs(3);
 
 fn go_duration(text: &str) -> Result<Duration, &'static str> {
@@ -52,7 +54,7 @@ impl Sync {
             return result.map(|()| ExitCode::SUCCESS);
         }
         complain("error", &format!("timed out at: {last}; see `towline status {}`", self.name));
-        Ok(ExitCode::from(super::TIMED_OUT))
+        Ok(ExitCode::from(super::exit_code::TIMED_OUT))
     }
 
     async fn follow(&self, client: &Client, started: Instant, last: &mut String) -> anyhow::Result<()> {
@@ -83,7 +85,7 @@ impl Sync {
                 Stage::Elsewhere(_) => asked = asked.filter(|time| time.elapsed() < ASK_AGAIN),
                 Stage::Going(_) => {}
             }
-            tokio::time::sleep(super::REFRESH).await;
+            tokio::time::sleep(REFRESH).await;
         }
     }
 

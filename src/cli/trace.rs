@@ -4,7 +4,7 @@ use anyhow::{Context, bail};
 use kube::{Api, Client};
 use serde_json::{Value, json};
 
-use super::Connection;
+use super::connection::Connection;
 use super::output::{Format, plain, print, table};
 use crate::api::{Bundle, BundleDeployment, GitRepo, ObjectId};
 use crate::manifest::{list_at, text_at};

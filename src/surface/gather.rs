@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Surface;
 use crate::api::{Limits, Reason, condition, schema};
 use crate::bundle::fleet_yaml;
-use crate::cli::{self, Cli};
+use crate::cli::{Cli, exit_code};
 use crate::manifest::{list_at, single, text_at};
 use crate::runtime::metrics;
 
@@ -22,8 +22,8 @@ pub fn current_surface() -> Surface {
         add_chart(&mut surface, chart);
     }
     add_command(&mut surface, "towline", &Cli::command());
-    surface.insert("exit code of a sync that timed out".into(), json!({"const": cli::TIMED_OUT}));
-    surface.insert("exit code of a diff with changes".into(), json!({"const": cli::DIFFERS}));
+    surface.insert("exit code of a sync that timed out".into(), json!({"const": exit_code::TIMED_OUT}));
+    surface.insert("exit code of a diff with changes".into(), json!({"const": exit_code::DIFFERS}));
     surface.extend(condition::TYPES.map(|name| (format!("condition {name}"), json!({}))));
     surface.extend(Reason::known().map(|reason| (format!("reason {reason}"), json!({}))));
     add_metrics(&mut surface);
