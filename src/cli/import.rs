@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::add::read_file;
 use super::connection::Connection;
-use super::output::{Format, as_list, complain, note, print};
+use super::output::{Format, as_list, note, print, print_warning};
 use crate::api::Limits;
 use crate::import::fleet::{FLEET, Import};
 use crate::manifest::{documents, list_at, to_yaml_stream};
@@ -73,7 +73,7 @@ impl Fleet {
             }
         }
         let import = Import::of(&objects, connection.namespace.as_deref());
-        import.warnings.iter().for_each(|warning| complain("warning", warning));
+        import.warnings.iter().for_each(|warning| print_warning(warning));
         if !import.errors.is_empty() {
             bail!(import.errors.join("\n"));
         }

@@ -101,7 +101,7 @@ pub fn main() -> ExitCode {
         Ok(code) => code,
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            output::complain("error", &connection::advice(&error));
+            output::print_error(&connection::advice(&error));
             ExitCode::FAILURE
         }
     }

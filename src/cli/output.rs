@@ -1,11 +1,16 @@
 //! Writing to a terminal or a pipe.
 
-use std::io::{IsTerminal, Write};
+use std::env;
+use std::io::{self, ErrorKind, IsTerminal, Write};
 
-use serde_json::Value;
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::api::text::clip;
-use crate::manifest::to_yaml;
+use crate::manifest::{to_yaml, to_yaml_stream};
+
+const COLUMN_GAP: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -14,19 +19,20 @@ pub enum Format {
 }
 
 impl Format {
-    pub fn print(self, value: &Value) -> std::io::Result<()> {
-        print(&if self == Self::Json { format!("{value:#}\n") } else { to_yaml(value) })
+    pub fn print(self, value: &Value) -> io::Result<()> {
+        match self {
+            Self::Yaml => print(&to_yaml(value)),
+            Self::Json => print(&format!("{value:#}\n")),
+        }
     }
-}
 
-/// Unlike `print!`, this does not panic when the reader has gone.
-pub fn print(text: &str) -> std::io::Result<()> {
-    let mut stdout = std::io::stdout();
-    stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
-}
-
-pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+    /// Prints objects as kubectl takes them: a YAML document each, or one JSON List.
+    pub fn print_manifests(self, objects: &[Value]) -> io::Result<()> {
+        match self {
+            Self::Yaml => print(&to_yaml_stream(objects)),
+            Self::Json => self.print(&as_list(&objects)),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -37,63 +43,90 @@ pub enum Colour {
 }
 
 impl Colour {
-    fn on(self, stream: &impl IsTerminal, text: &str) -> String {
-        let is_wanted = stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        if is_wanted { format!("\x1b[{}m{text}\x1b[0m", self as u8) } else { text.to_owned() }
-    }
-
+    /// Colours text that is bound for standard output.
     pub fn paint(self, text: &str) -> String {
-        self.on(&std::io::stdout(), text)
+        self.paint_for(&io::stdout(), text)
+    }
+
+    fn paint_for(self, stream: &impl IsTerminal, text: &str) -> String {
+        let is_turned_off = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        if is_turned_off || !stream.is_terminal() {
+            return text.to_owned();
+        }
+        format!("\x1b[{}m{text}\x1b[0m", self as u8)
     }
 }
 
-/// Text from a repository or a cluster, made harmless to a terminal.
-pub fn plain(text: &str) -> String {
-    clip(text, usize::MAX)
+/// Writes to standard output. Unlike `print!`, this does not panic when the reader has gone.
+pub fn print(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout();
+    stdout.write_all(text.as_bytes())?;
+    stdout.flush()
 }
 
-/// Writes an error or a warning to standard error.
-pub fn complain(kind: &str, message: &str) {
-    let colour = if kind == "error" { Colour::Red } else { Colour::Yellow };
-    let _ = writeln!(
-        std::io::stderr(),
-        "{}: {}",
-        colour.on(&std::io::stderr(), kind),
-        plain(message).replace('\n', "\n  ")
-    );
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+}
+
+pub fn print_error(message: &str) {
+    print_labelled(Colour::Red, "error", message);
+}
+
+pub fn print_warning(message: &str) {
+    print_labelled(Colour::Yellow, "warning", message);
+}
+
+fn print_labelled(colour: Colour, label: &str, message: &str) {
+    let mut stderr = io::stderr();
+    let label = colour.paint_for(&stderr, label);
+    let message = plain(message).replace('\n', "\n  ");
+    let _ = writeln!(stderr, "{label}: {message}");
 }
 
 /// Tells the user something that is no part of the output.
 pub fn note(message: &str) {
-    let _ = writeln!(std::io::stderr(), "{}", plain(message));
+    let _ = writeln!(io::stderr(), "{}", plain(message));
 }
 
-pub fn as_list(items: &impl serde::Serialize) -> Value {
-    serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items})
+/// Makes text from a repository or a cluster harmless to a terminal.
+pub fn plain(text: &str) -> String {
+    clip(text, usize::MAX)
 }
 
-pub fn age(time: jiff::Timestamp) -> String {
-    match jiff::Timestamp::now().duration_since(time).as_secs().max(0) {
-        seconds @ ..120 => format!("{seconds}s"),
-        seconds @ ..7200 => format!("{}m", seconds / 60),
-        seconds @ ..172_800 => format!("{}h", seconds / 3600),
-        seconds => format!("{}d", seconds / 86_400),
+pub fn as_list(items: &impl Serialize) -> Value {
+    json!({"apiVersion": "v1", "kind": "List", "items": items})
+}
+
+pub fn age(time: Timestamp) -> String {
+    let seconds = Timestamp::now().duration_since(time).as_secs().max(0);
+    match seconds {
+        ..120 => format!("{seconds}s"),
+        120..7200 => format!("{}m", seconds / 60),
+        7200..172_800 => format!("{}h", seconds / 3600),
+        _ => format!("{}d", seconds / 86_400),
     }
 }
 
-/// Columns in kubectl's style.
+/// Lays out columns in kubectl's style.
 pub fn table(headings: &[&str], mut rows: Vec<Vec<String>>) -> String {
-    rows.insert(0, headings.iter().map(|heading| (*heading).to_owned()).collect());
-    let colour_codes = "\x1b[31m\x1b[0m".len();
-    let width = |cell: &String| cell.chars().count() - if cell.starts_with('\x1b') { colour_codes } else { 0 };
-    let widths: Vec<_> =
-        (0..headings.len()).map(|column| rows.iter().map(|row| width(&row[column])).max().unwrap_or(0)).collect();
-    let line = |row: &Vec<String>| {
-        let cells = row
-            .iter()
-            .zip(&widths)
-            .map(|(cell, widest)| cell.replace('\n', " ") + &" ".repeat(widest - width(cell) + 3));
-        cells.collect::<String>().trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
+    rows.insert(0, headings.iter().map(ToString::to_string).collect());
+    let widest_cell = |column: usize| rows.iter().map(|row| visible_width(&row[column])).max().unwrap_or(0);
+    let widths: Vec<_> = (0..headings.len()).map(widest_cell).collect();
+    rows.iter().map(|row| table_line(row, &widths)).collect()
+}
+
+fn table_line(row: &[String], widths: &[usize]) -> String {
+    let mut line = String::new();
+    for (cell, width) in row.iter().zip(widths) {
+        let padding = width - visible_width(cell) + COLUMN_GAP;
+        line += &cell.replace('\n', " ");
+        line += &" ".repeat(padding);
+    }
+    format!("{}\n", line.trim_end())
+}
+
+/// Counts a cell's characters, less the codes that colour it.
+fn visible_width(cell: &str) -> usize {
+    let width = cell.chars().count();
+    if cell.starts_with('\x1b') { width - "\x1b[31m\x1b[0m".len() } else { width }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 
-use super::output::{Format, as_list, complain, print};
+use super::output::{Format, as_list, print, print_warning};
 use crate::api::names::LOCAL;
 use crate::api::{BundlePath, Limits, Placement, Source};
 use crate::bundle::{self, ChartAccess, Checkout, ReadCommit};
@@ -56,7 +56,7 @@ pub async fn read(directory: &Path, name: String, source: Source, access: ChartA
         bundle::read(&Checkout::new(&root, Limits::default()), &request)
     });
     let reading = reading.await?;
-    reading.warnings.iter().for_each(|warning| complain("warning", warning));
+    reading.warnings.iter().for_each(|warning| print_warning(warning));
     let errors: Vec<_> = reading
         .error
         .iter()
@@ -117,7 +117,7 @@ impl Render {
                 continue;
             };
             if !fitted.options.helm.values_from.is_empty() {
-                complain("warning", &format!("bundle {name}: valuesFrom needs a cluster, and is left out"));
+                print_warning(&format!("bundle {name}: valuesFrom needs a cluster, and is left out"));
             }
             match objects(&reading.blobs, name, &fitted, &cluster)
                 .await

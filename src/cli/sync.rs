@@ -8,7 +8,7 @@ use kube::{Client, ResourceExt};
 use serde_json::json;
 
 use super::connection::Connection;
-use super::output::{Colour, complain, plain, print};
+use super::output::{Colour, plain, print, print_error};
 use super::{controls, logs, status};
 use crate::api::condition::{self, FETCHED, GIT_POLLING, PODS_READY, STALLED};
 use crate::api::names::POLL_ANNOTATION;
@@ -53,7 +53,7 @@ impl Sync {
         if let Ok(result) = tokio::time::timeout(self.timeout, self.follow(&client, started, &mut last)).await {
             return result.map(|()| ExitCode::SUCCESS);
         }
-        complain("error", &format!("timed out at: {last}; see `towline status {}`", self.name));
+        print_error(&format!("timed out at: {last}; see `towline status {}`", self.name));
         Ok(ExitCode::from(super::exit_code::TIMED_OUT))
     }
 
