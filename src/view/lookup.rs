@@ -1,58 +1,74 @@
 //! Finding a GitRepo and what belongs to it.
 
-use anyhow::Context;
+use anyhow::bail;
 use kube::api::ListParams;
+use kube::core::NamespaceResourceScope;
 use kube::{Api, Client, ResourceExt};
 
 use crate::api::names::{GITREPO_LABEL, run_prefix, split_run_name};
 use crate::api::{GitRepo, Snapshot};
 use crate::runtime::{Kind, http_status};
 
-pub trait Namespaced: Kind<Scope = kube::core::NamespaceResourceScope> {}
-impl<K: Kind<Scope = kube::core::NamespaceResourceScope>> Namespaced for K {}
+pub trait Namespaced: Kind<Scope = NamespaceResourceScope> {}
+impl<K: Kind<Scope = NamespaceResourceScope>> Namespaced for K {}
 
 pub async fn repo(client: &Client, name: &str) -> anyhow::Result<GitRepo> {
     let repos = Api::<GitRepo>::default_namespaced(client.clone());
-    let found = repos.get_opt(name).await?;
-    if found.is_none() {
-        // It fails in its own way when Towline is not installed.
-        repos.list(&ListParams::default().limit(1)).await?;
+    if let Some(repo) = repos.get_opt(name).await? {
+        return Ok(repo);
     }
-    found.with_context(|| {
-        format!(
-            "there is no GitRepo {name} in the namespace {}; `towline status -A` lists them all",
-            client.default_namespace()
-        )
-    })
+    // If Towline is not installed, this list fails with an error that says so.
+    repos.list(&ListParams::default().limit(1)).await?;
+    let namespace = client.default_namespace();
+    bail!("there is no GitRepo {name} in the namespace {namespace}; `towline status -A` lists them all")
 }
 
-pub async fn list<K: Namespaced>(client: &Client, labels: &str) -> kube::Result<Vec<K>> {
-    Ok(Api::<K>::default_namespaced(client.clone()).list(&ListParams::default().labels(labels)).await?.items)
+/// Lists the client's namespace. The empty label selector matches everything.
+pub async fn list<K: Namespaced>(client: &Client, selector: &str) -> kube::Result<Vec<K>> {
+    let api = Api::<K>::default_namespaced(client.clone());
+    Ok(api.list(&ListParams::default().labels(selector)).await?.items)
 }
 
-/// From all namespaces, or from this one for a user who may see no more.
-pub async fn list_widely<K: Namespaced>(client: &Client, labels: &str) -> kube::Result<Vec<K>> {
-    match Api::<K>::all(client.clone()).list(&ListParams::default().labels(labels)).await {
-        Err(error) if http_status(&error) == 403 => list(client, labels).await,
-        all => Ok(all?.items),
+/// Lists all namespaces, and fails for a user who may not.
+pub async fn list_everywhere<K: Namespaced>(client: &Client) -> kube::Result<Vec<K>> {
+    let api = Api::<K>::all(client.clone());
+    Ok(api.list(&ListParams::default()).await?.items)
+}
+
+/// Lists all namespaces, or only the client's for a user who may see no more.
+pub async fn list_widely<K: Namespaced>(client: &Client, selector: &str) -> kube::Result<Vec<K>> {
+    let api = Api::<K>::all(client.clone());
+    match api.list(&ListParams::default().labels(selector)).await {
+        Ok(all) => Ok(all.items),
+        Err(error) if http_status(&error) == 403 => list(client, selector).await,
+        Err(error) => Err(error),
     }
 }
 
 pub async fn owned<K: Namespaced>(client: &Client, repo: &GitRepo) -> kube::Result<Vec<K>> {
-    list(client, &format!("{GITREPO_LABEL}={}", repo.name_any())).await
+    list(client, &owner_selector(repo)).await
 }
 
-/// A GitRepo's Jobs or Snapshots, lowest first.
+/// Returns the label selector for what belongs to a GitRepo.
+pub fn owner_selector(repo: &GitRepo) -> String {
+    format!("{GITREPO_LABEL}={}", repo.name_any())
+}
+
+/// Lists a GitRepo's Jobs or Snapshots, lowest first.
 pub async fn runs<K: Namespaced>(client: &Client, repo: &GitRepo) -> kube::Result<Vec<K>> {
-    let sequence = |run: &K| {
-        split_run_name(&run.name_any()).filter(|(prefix, _)| *prefix == run_prefix(repo)).map(|(_, sequence)| sequence)
-    };
     let mut runs: Vec<K> = owned(client, repo).await?;
-    runs.retain(|run| sequence(run).is_some());
-    runs.sort_by_key(sequence);
+    runs.retain(|run| run_sequence(repo, &run.name_any()).is_some());
+    runs.sort_by_key(|run| run_sequence(repo, &run.name_any()));
     Ok(runs)
 }
 
+/// Returns `None` for a run of another GitRepo, such as an earlier one of the same name.
+fn run_sequence(repo: &GitRepo, run_name: &str) -> Option<u64> {
+    let (prefix, sequence) = split_run_name(run_name)?;
+    (prefix == run_prefix(repo)).then_some(sequence)
+}
+
+/// Says whether the GitRepo's Bundles are at this Snapshot.
 pub fn is_in_force(repo: &GitRepo, snapshot: &Snapshot) -> bool {
     repo.status.as_ref().is_some_and(|status| status.snapshot == snapshot.name_any())
 }
