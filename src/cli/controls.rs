@@ -11,7 +11,7 @@ use crate::api::text::short;
 use crate::api::{GitRepo, Outcome, Snapshot};
 use crate::view::lookup;
 
-pub async fn patch(client: &Client, name: &str, patch: Value) -> anyhow::Result<()> {
+pub async fn patch_repo(client: &Client, name: &str, patch: Value) -> anyhow::Result<()> {
     lookup::repo(client, name).await?;
     Api::<GitRepo>::default_namespaced(client.clone())
         .patch(name, &PatchParams::default(), &Patch::Merge(patch))
@@ -20,13 +20,13 @@ pub async fn patch(client: &Client, name: &str, patch: Value) -> anyhow::Result<
 }
 
 pub async fn pause(connection: &Connection, name: &str) -> anyhow::Result<()> {
-    patch(&connection.client().await?, name, json!({"spec": {"paused": true}})).await?;
+    patch_repo(&connection.client().await?, name, json!({"spec": {"paused": true}})).await?;
     note(&format!("Paused {name}. Nothing is deployed or pruned until: towline resume {name}"));
     Ok(())
 }
 
 pub async fn resume(connection: &Connection, name: &str) -> anyhow::Result<()> {
-    patch(&connection.client().await?, name, json!({"spec": {"paused": null, "pinnedSnapshot": null}})).await?;
+    patch_repo(&connection.client().await?, name, json!({"spec": {"paused": null, "pinnedSnapshot": null}})).await?;
     note(&format!("{name} follows its repository again."));
     Ok(())
 }
@@ -52,7 +52,7 @@ pub async fn rollback(connection: &Connection, name: &str, to: Option<&str>) -> 
     if let Some(refusal) = chosen.refusal(&repo.spec) {
         bail!("Snapshot {} cannot be deployed: {refusal}", chosen.name_any());
     }
-    patch(&client, name, json!({"spec": {"pinnedSnapshot": chosen.name_any()}})).await?;
+    patch_repo(&client, name, json!({"spec": {"pinnedSnapshot": chosen.name_any()}})).await?;
     let caveat = if repo.spec.paused { " It is paused, so nothing moves until spec.paused is cleared." } else { "" };
     note(&format!(
         "Pinned {name} to commit {} ({}).{caveat} Release it with: towline resume {name}",

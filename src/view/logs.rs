@@ -1,0 +1,66 @@
+//! The log of a GitRepo's current or last Job.
+
+use std::io;
+
+use futures::{AsyncBufReadExt, Stream};
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::LogParams;
+use kube::{Api, Client, ResourceExt};
+
+use super::lookup;
+use crate::api::GitRepo;
+use crate::api::names::split_run_name;
+use crate::api::request::RENDERING_LOG_MESSAGE;
+use crate::model::run::job_of;
+
+/// The log of the newest pod among a GitRepo's Jobs.
+pub struct JobLog {
+    pods: Api<Pod>,
+    pod_name: String,
+}
+
+/// The part of a Job's log to read.
+pub struct LogQuery<'a> {
+    pub container: &'a str,
+    /// Whether the lines go on until the container ends.
+    pub follow: bool,
+}
+
+impl JobLog {
+    /// The Job's containers, in the order in which they do their work.
+    pub const CONTAINERS: [&str; 2] = ["clone", "apply"];
+
+    /// Returns `None` if the GitRepo has no pod.
+    pub async fn find(client: &Client, repo: &GitRepo) -> kube::Result<Option<Self>> {
+        let pods: Vec<Pod> = lookup::owned(client, repo).await?;
+        let newest = pods.iter().max_by_key(|pod| (pod.creation_timestamp(), job_sequence(pod)));
+        Ok(newest.map(|pod| Self { pods: Api::default_namespaced(client.clone()), pod_name: pod.name_any() }))
+    }
+
+    pub async fn lines(&self, query: &LogQuery<'_>) -> kube::Result<impl Stream<Item = io::Result<String>>> {
+        let log = self.pods.log_stream(&self.pod_name, &query.params()).await?;
+        Ok(log.lines())
+    }
+
+    async fn text(&self, query: &LogQuery<'_>) -> kube::Result<String> {
+        self.pods.logs(&self.pod_name, &query.params()).await
+    }
+}
+
+impl LogQuery<'_> {
+    fn params(&self) -> LogParams {
+        LogParams { container: Some(self.container.into()), follow: self.follow, ..LogParams::default() }
+    }
+}
+
+/// Says whether the clone is over, which only the log shows. A log that cannot be read counts as no.
+pub async fn is_rendering(client: &Client, repo: &GitRepo) -> bool {
+    let Ok(Some(log)) = JobLog::find(client, repo).await else { return false };
+    let text = log.text(&LogQuery { container: "apply", follow: false }).await;
+    text.is_ok_and(|text| text.contains(RENDERING_LOG_MESSAGE))
+}
+
+fn job_sequence(pod: &Pod) -> Option<u64> {
+    let (_, sequence) = split_run_name(job_of(pod))?;
+    Some(sequence)
+}
