@@ -1,11 +1,13 @@
 //! Answers a user's questions as data. Nothing here prints.
 
+mod installation;
 mod logs;
 pub mod lookup;
 mod queue;
 mod readiness;
 mod sync;
 
+pub use installation::{Finding, Installation, Part, agent_image, check_installation};
 pub use logs::{JobLog, LogQuery};
 pub use readiness::Readiness;
 pub use sync::{SyncStage, sync_stage};
