@@ -5,9 +5,11 @@ mod logs;
 pub mod lookup;
 mod queue;
 mod readiness;
+mod status;
 mod sync;
 
 pub use installation::{Finding, Installation, Part, agent_image, check_installation};
 pub use logs::{JobLog, LogQuery};
 pub use readiness::Readiness;
+pub use status::{BundleNode, CommitNode, RepoOverview, RepoTree, repo_tree};
 pub use sync::{SyncStage, sync_stage};

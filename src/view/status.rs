@@ -1,0 +1,111 @@
+//! The state of a GitRepo, in brief or down to its clusters.
+
+use jiff::Timestamp;
+use kube::{Client, ResourceExt};
+use serde::Serialize;
+
+use super::lookup;
+use super::queue::{QueuePosition, queue_position};
+use super::readiness::Readiness;
+use crate::api::condition::{self, READY};
+use crate::api::{Bundle, ClusterState, GitRepo, Snapshot, Summary};
+
+/// What a GitRepo itself says of its state.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RepoOverview {
+    pub namespace: String,
+    pub name: String,
+    pub url: String,
+    /// The commit that the ref resolves to.
+    pub commit: String,
+    pub summary: Summary,
+    pub readiness: Readiness,
+    /// When `Ready` last changed.
+    pub since: Option<Timestamp>,
+}
+
+/// A GitRepo with the causes of its state.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RepoTree {
+    pub overview: RepoOverview,
+    pub queue_position: Option<QueuePosition>,
+    /// The warnings of the newest Snapshot, which need not be the one in force.
+    pub warnings: Vec<String>,
+    pub in_force: Option<CommitNode>,
+}
+
+/// The commit that the Bundles are at.
+#[derive(Serialize)]
+pub struct CommitNode {
+    pub commit: String,
+    pub subject: String,
+    pub author: String,
+    pub bundles: Vec<BundleNode>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BundleNode {
+    pub name: String,
+    pub path: String,
+    pub summary: Summary,
+    pub readiness: Readiness,
+    /// Why the bundle could not be rendered, or the empty string.
+    pub error: String,
+    /// The worst of the clusters that are not ready.
+    pub not_ready: Vec<ClusterState>,
+    /// The number of clusters that are not ready either, but which the Bundle's status has no room for.
+    pub more_not_ready: usize,
+}
+
+impl RepoOverview {
+    pub fn of(repo: &GitRepo) -> Self {
+        let status = repo.status.clone().unwrap_or_default();
+        Self {
+            namespace: repo.namespace().unwrap_or_default(),
+            name: repo.name_any(),
+            url: repo.spec.repo.clone(),
+            commit: status.commit,
+            summary: status.summary,
+            readiness: Readiness::of_repo(repo),
+            since: condition::find(repo.conditions(), READY).map(|ready| ready.last_transition_time.0),
+        }
+    }
+}
+
+pub async fn repo_tree(client: &Client, repo: &GitRepo) -> kube::Result<RepoTree> {
+    let queue_position = queue_position(client, repo).await;
+    let snapshots: Vec<Snapshot> = lookup::runs(client, repo).await?;
+    let warnings = snapshots.last().map(|newest| newest.spec.warnings.clone()).unwrap_or_default();
+    let in_force = match snapshots.into_iter().find(|snapshot| lookup::is_in_force(repo, snapshot)) {
+        Some(snapshot) => Some(commit_node(client, repo, snapshot).await?),
+        None => None,
+    };
+    Ok(RepoTree { overview: RepoOverview::of(repo), queue_position, warnings, in_force })
+}
+
+async fn commit_node(client: &Client, repo: &GitRepo, snapshot: Snapshot) -> kube::Result<CommitNode> {
+    let bundles: Vec<Bundle> = lookup::owned(client, repo).await?;
+    Ok(CommitNode {
+        commit: snapshot.spec.commit,
+        subject: snapshot.spec.subject,
+        author: snapshot.spec.author,
+        bundles: bundles.iter().map(bundle_node).collect(),
+    })
+}
+
+fn bundle_node(bundle: &Bundle) -> BundleNode {
+    let status = bundle.status.clone().unwrap_or_default();
+    let all_not_ready = (status.summary.desired_ready - status.summary.ready) as usize;
+    BundleNode {
+        name: bundle.name_any(),
+        path: bundle.spec.path.clone(),
+        summary: status.summary,
+        readiness: Readiness::of_bundle(bundle),
+        error: bundle.spec.error.clone(),
+        more_not_ready: all_not_ready.saturating_sub(status.not_ready.len()),
+        not_ready: status.not_ready,
+    }
+}
