@@ -1,5 +1,6 @@
 //! Answers a user's questions as data. Nothing here prints.
 
+mod history;
 mod installation;
 mod logs;
 pub mod lookup;
@@ -8,6 +9,7 @@ mod readiness;
 mod status;
 mod sync;
 
+pub use history::{HistoryEntry, RepoHistory, repo_history};
 pub use installation::{Finding, Installation, Part, agent_image, check_installation};
 pub use logs::{JobLog, LogQuery};
 pub use readiness::Readiness;
