@@ -8,6 +8,7 @@ mod queue;
 mod readiness;
 mod status;
 mod sync;
+mod trace;
 
 pub use history::{HistoryEntry, RepoHistory, repo_history};
 pub use installation::{Finding, Installation, Part, agent_image, check_installation};
@@ -15,3 +16,4 @@ pub use logs::{JobLog, LogQuery};
 pub use readiness::Readiness;
 pub use status::{BundleNode, CommitNode, RepoOverview, RepoTree, repo_tree};
 pub use sync::{SyncStage, sync_stage};
+pub use trace::{Origin, trace_object};
