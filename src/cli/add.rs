@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::bail;
 use k8s_openapi::api::core::v1::Secret;
-use kube::Api;
 use kube::api::PostParams;
+use kube::{Api, Client};
 use serde_json::{Value, json};
 
 use super::connection::Connection;
+use super::input::read_file;
 use super::output::{note, print};
 use crate::api::{GitRepo, GitRepoSpec, Target, to_json};
 use crate::manifest::{decode, to_yaml_stream};
@@ -56,83 +57,96 @@ pub struct Add {
     export: bool,
 }
 
-/// A file's bytes; `-` is standard input.
-pub fn read_file(path: &Path) -> anyhow::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let read = if path == "-" {
-        std::io::Read::read_to_end(&mut std::io::stdin(), &mut bytes).map(|_| bytes)
-    } else {
-        std::fs::read(path)
-    };
-    read.with_context(|| format!("cannot read {}", path.display()))
-}
-
-fn read_text(path: &Path) -> anyhow::Result<String> {
-    let text = decode(&path.to_string_lossy(), &read_file(path)?)?.replace("\r\n", "\n");
-    Some(text).filter(|text| !text.trim().is_empty()).with_context(|| format!("{} is empty", path.display()))
-}
-
 impl Add {
-    fn secret(&self) -> anyhow::Result<Option<Value>> {
-        let (kind, mut data) = match (&self.password_file, &self.ssh_key_file) {
-            (Some(file), _) => (
-                "basic-auth",
-                json!({"username": self.username.as_deref().unwrap_or(""), "password": read_text(file)?.trim_end_matches('\n')}),
-            ),
-            (_, Some(file)) => ("ssh-auth", json!({"ssh-privatekey": read_text(file)?})),
-            _ => return Ok(None),
-        };
-        if let Some(file) = &self.known_hosts_file {
-            data["known_hosts"] = read_text(file)?.into();
-        }
-        let metadata = json!({"name": format!("{}-git", self.name)});
-        Ok(Some(
-            json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": format!("kubernetes.io/{kind}"), "stringData": data}),
-        ))
-    }
-
     pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
         Url::parse(&self.url)?;
         let secret = self.secret()?;
-        let spec = GitRepoSpec {
-            repo: self.url,
-            branch: self.branch.unwrap_or_default(),
-            revision: self.revision.unwrap_or_default(),
-            semver: self.semver.unwrap_or_default(),
-            paths: self.paths,
-            targets: self
-                .groups
-                .into_iter()
-                .map(|cluster_group| Target { cluster_group, ..Target::default() })
-                .collect(),
-            target_namespace: self.target_namespace.unwrap_or_default(),
-            service_account: self.service_account.unwrap_or_default(),
-            client_secret_name: secret.as_ref().map(|_| format!("{}-git", self.name)).unwrap_or_default(),
-            ..GitRepoSpec::default()
-        };
-        let repo = GitRepo::new(&self.name, spec);
+        let mut repo = self.repo();
+        if secret.is_some() {
+            repo.spec.client_secret_name = self.secret_name();
+        }
         if self.export {
-            let mut all: Vec<_> = secret.into_iter().chain([to_json(&repo)]).collect();
-            for object in &mut all {
-                json_patch::merge(object, &json!({"metadata": {"namespace": connection.namespace}}));
-            }
-            return Ok(print(&to_yaml_stream(&all))?);
+            print(&export(&repo, secret, connection.namespace.as_deref()))?;
+            return Ok(());
         }
         let client = connection.client().await?;
-        let repos = Api::<GitRepo>::default_namespaced(client.clone());
-        if let Some(secret) = secret {
-            // First, so that a GitRepo that is refused leaves no Secret behind.
-            repos.create(&PostParams { dry_run: true, ..PostParams::default() }, &repo).await?;
-            Api::<Secret>::default_namespaced(client.clone())
-                .create(&PostParams::default(), &serde_json::from_value(secret)?)
-                .await?;
-        }
-        repos.create(&PostParams::default(), &repo).await?;
-        note(&format!(
-            "Created GitRepo {0}. Follow it with: towline sync {0} -n {1}",
-            self.name,
-            client.default_namespace()
-        ));
+        create(&client, &repo, secret).await?;
+        let name = &self.name;
+        let namespace = client.default_namespace();
+        note(&format!("Created GitRepo {name}. Follow it with: towline sync {name} -n {namespace}"));
         Ok(())
     }
+
+    fn repo(&self) -> GitRepo {
+        let target = |group: &String| Target { cluster_group: group.clone(), ..Target::default() };
+        let spec = GitRepoSpec {
+            repo: self.url.clone(),
+            branch: self.branch.clone().unwrap_or_default(),
+            revision: self.revision.clone().unwrap_or_default(),
+            semver: self.semver.clone().unwrap_or_default(),
+            paths: self.paths.clone(),
+            targets: self.groups.iter().map(target).collect(),
+            target_namespace: self.target_namespace.clone().unwrap_or_default(),
+            service_account: self.service_account.clone().unwrap_or_default(),
+            ..GitRepoSpec::default()
+        };
+        GitRepo::new(&self.name, spec)
+    }
+
+    /// Returns the manifest of the credential Secret, if the flags ask for one.
+    fn secret(&self) -> anyhow::Result<Option<Value>> {
+        let mut secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": self.secret_name()}});
+        if let Some(file) = &self.password_file {
+            let username = self.username.as_deref().unwrap_or_default();
+            let password = read_text(file)?;
+            secret["type"] = "kubernetes.io/basic-auth".into();
+            secret["stringData"] = json!({"username": username, "password": password.trim_end_matches('\n')});
+        } else if let Some(file) = &self.ssh_key_file {
+            secret["type"] = "kubernetes.io/ssh-auth".into();
+            secret["stringData"] = json!({"ssh-privatekey": read_text(file)?});
+        } else {
+            return Ok(None);
+        }
+        if let Some(file) = &self.known_hosts_file {
+            secret["stringData"]["known_hosts"] = read_text(file)?.into();
+        }
+        Ok(Some(secret))
+    }
+
+    fn secret_name(&self) -> String {
+        format!("{}-git", self.name)
+    }
+}
+
+fn read_text(path: &Path) -> anyhow::Result<String> {
+    let bytes = read_file(path)?;
+    let text = decode(&path.to_string_lossy(), &bytes)?.replace("\r\n", "\n");
+    if text.trim().is_empty() {
+        bail!("{} is empty", path.display());
+    }
+    Ok(text)
+}
+
+fn export(repo: &GitRepo, secret: Option<Value>, namespace: Option<&str>) -> String {
+    let mut objects = Vec::from_iter(secret);
+    objects.push(to_json(repo));
+    if let Some(namespace) = namespace {
+        for object in &mut objects {
+            object["metadata"]["namespace"] = namespace.into();
+        }
+    }
+    to_yaml_stream(&objects)
+}
+
+async fn create(client: &Client, repo: &GitRepo, secret: Option<Value>) -> anyhow::Result<()> {
+    let repos = Api::<GitRepo>::default_namespaced(client.clone());
+    if let Some(secret) = secret {
+        // A dry run comes first, so that a GitRepo that is refused leaves no Secret behind.
+        let dry_run = PostParams { dry_run: true, ..PostParams::default() };
+        repos.create(&dry_run, repo).await?;
+        let secrets = Api::<Secret>::default_namespaced(client.clone());
+        secrets.create(&PostParams::default(), &serde_json::from_value(secret)?).await?;
+    }
+    repos.create(&PostParams::default(), repo).await?;
+    Ok(())
 }

@@ -6,8 +6,8 @@ use anyhow::bail;
 use kube::Client;
 use serde_json::Value;
 
-use super::add::read_file;
 use super::connection::Connection;
+use super::input::read_file;
 use super::output::{Format, as_list, note, print, print_warning};
 use crate::api::Limits;
 use crate::import::fleet::{FLEET, Import};

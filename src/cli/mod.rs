@@ -9,6 +9,7 @@ mod diff;
 pub mod exit_code;
 mod history;
 mod import;
+mod input;
 mod logs;
 mod output;
 mod render;
