@@ -18,6 +18,7 @@ mod serve;
 mod status;
 mod sync;
 mod trace;
+mod working_copy;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -1,20 +1,21 @@
 //! `towline render`: what a directory would deploy.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
+use serde_json::{Map, Value};
 
-use super::output::{Format, as_list, print, print_warning};
+use super::input::parse_key_value;
+use super::output::{Format, print_warning};
+use super::working_copy::read_and_report;
 use crate::api::names::LOCAL;
-use crate::api::{BundlePath, Limits, Placement, Source};
-use crate::bundle::{self, ChartAccess, Checkout, ReadCommit};
-use crate::manifest::to_yaml_stream;
-use crate::render::customize::{self, ClusterFacts, DefaultTarget};
-use crate::render::preview::{objects, placed};
-
-pub fn pair(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as KEY=VALUE")
-}
+use crate::api::{BundlePath, Limits, Source};
+use crate::bundle::ChartAccess;
+use crate::manifest::single;
+use crate::render::customize::ClusterFacts;
+use crate::render::values::as_map;
+use crate::view::{WorkingCopy, render_commit};
 
 #[derive(clap::Args)]
 pub struct Render {
@@ -33,7 +34,7 @@ pub struct Render {
     #[arg(long, default_value = LOCAL)]
     cluster_name: String,
     /// A label of the cluster
-    #[arg(long = "cluster-label", value_name = "KEY=VALUE", value_parser = pair)]
+    #[arg(long = "cluster-label", value_name = "KEY=VALUE", value_parser = parse_key_value)]
     cluster_labels: Vec<(String, String)>,
     /// A YAML file with the cluster's templateValues
     #[arg(long, value_name = "FILE")]
@@ -43,30 +44,24 @@ pub struct Render {
     output: Format,
 }
 
-/// Reads a working copy as a Job reads a commit, and prints its warnings.
-pub async fn read(directory: &Path, name: String, source: Source, access: ChartAccess) -> anyhow::Result<ReadCommit> {
-    let root = directory
-        .canonicalize()
-        .ok()
-        .filter(|root| root.is_dir())
-        .with_context(|| format!("{} is not a directory", directory.display()))?;
-    let reading = tokio::task::spawn_blocking(move || {
-        let request =
-            bundle::Request { name: &name, salt: "", source: &source, access: &access, remote_resources: true };
-        bundle::read(&Checkout::new(&root, Limits::default()), &request)
-    });
-    let reading = reading.await?;
-    reading.warnings.iter().for_each(|warning| print_warning(warning));
-    let errors: Vec<_> = reading
-        .error
-        .iter()
-        .chain(reading.bundles.iter().filter_map(|bundle| bundle.error.as_ref()))
-        .map(ToString::to_string)
-        .collect();
-    if errors.is_empty() { Ok(reading) } else { bail!(errors.join("\n")) }
-}
-
 impl Render {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let cluster = self.cluster()?;
+        let commit = read_and_report(self.working_copy()).await?;
+        if !commit.empty.is_empty() {
+            bail!(commit.empty);
+        }
+        let rendered = render_commit(&commit, &cluster).await;
+        for warning in &rendered.warnings {
+            print_warning(warning);
+        }
+        if !rendered.errors.is_empty() {
+            bail!(rendered.errors.join("\n"));
+        }
+        self.output.print_manifests(&rendered.objects)?;
+        Ok(())
+    }
+
     fn cluster(&self) -> anyhow::Result<ClusterFacts> {
         let mut cluster = ClusterFacts {
             name: self.cluster_name.clone(),
@@ -75,62 +70,36 @@ impl Render {
             ..ClusterFacts::default()
         };
         if let Some(path) = &self.cluster_values {
-            let file = path.display().to_string();
-            let bytes = std::fs::read(path).with_context(|| format!("cannot read {file}"))?;
-            cluster.values = crate::render::values::as_map(
-                &file,
-                crate::manifest::single(&file, &bytes, &Limits::default())?.value,
-            )?;
+            cluster.values = read_values(path)?;
         }
         Ok(cluster)
     }
 
-    pub async fn run(self) -> anyhow::Result<()> {
-        let own_name = || Some(self.directory.canonicalize().ok()?.file_name()?.to_string_lossy().into_owned());
-        let listed = |entry: &String| {
-            pair(entry).map_or_else(
-                |_| BundlePath { base: entry.clone(), ..BundlePath::default() },
-                |(base, options)| BundlePath { base, options },
-            )
-        };
-        let source = Source {
-            paths: self.paths.clone(),
-            bundles: self.bundles.iter().map(listed).collect(),
-            ..Source::default()
-        };
-        let (cluster, placement) = (self.cluster()?, Placement::default());
-        let reading = read(
-            &self.directory,
-            self.name.clone().or_else(own_name).unwrap_or_default(),
-            source,
-            ChartAccess::default(),
-        )
-        .await?;
-        if !reading.empty.is_empty() {
-            bail!("{}", reading.empty);
-        }
-        let (mut all, mut errors) = (Vec::new(), Vec::new());
-        for (name, definition) in
-            reading.bundles.iter().filter_map(|bundle| Some((&bundle.name, bundle.definition.as_ref()?)))
-        {
-            let Some(fitted) = customize::customize(definition, &placement, &cluster, DefaultTarget::AnyCluster) else {
-                continue;
-            };
-            if !fitted.options.helm.values_from.is_empty() {
-                print_warning(&format!("bundle {name}: valuesFrom needs a cluster, and is left out"));
-            }
-            match objects(&reading.blobs, name, &fitted, &cluster)
-                .await
-                .and_then(|output| placed(output, &fitted.options))
-            {
-                Ok(objects) => all.extend(objects),
-                Err(failure) => errors.push(format!("bundle {name}: {failure}")),
-            }
-        }
-        match self.output {
-            _ if !errors.is_empty() => bail!(errors.join("\n")),
-            Format::Json => Ok(Format::Json.print(&as_list(&all))?),
-            Format::Yaml => Ok(print(&to_yaml_stream(&all))?),
+    fn working_copy(&self) -> WorkingCopy {
+        let bundles = self.bundles.iter().map(|flag| bundle_path(flag)).collect();
+        WorkingCopy {
+            directory: self.directory.clone(),
+            repo_name: self.name.clone().or_else(|| directory_name(&self.directory)).unwrap_or_default(),
+            source: Source { paths: self.paths.clone(), bundles, ..Source::default() },
+            chart_access: ChartAccess::default(),
         }
     }
+}
+
+fn read_values(path: &Path) -> anyhow::Result<Map<String, Value>> {
+    let file = path.display().to_string();
+    let bytes = fs::read(path).with_context(|| format!("cannot read {file}"))?;
+    let document = single(&file, &bytes, &Limits::default())?;
+    Ok(as_map(&file, document.value)?)
+}
+
+/// Parses `BASE[=OPTIONS]`.
+fn bundle_path(flag: &str) -> BundlePath {
+    let (base, options) = flag.split_once('=').unwrap_or((flag, ""));
+    BundlePath { base: base.to_owned(), options: options.to_owned() }
+}
+
+fn directory_name(directory: &Path) -> Option<String> {
+    let absolute = directory.canonicalize().ok()?;
+    Some(absolute.file_name()?.to_string_lossy().into_owned())
 }

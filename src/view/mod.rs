@@ -1,19 +1,25 @@
 //! Answers a user's questions as data. Nothing here prints.
 
+mod diff;
 mod history;
 mod installation;
 mod logs;
 pub mod lookup;
 mod queue;
 mod readiness;
+mod render;
 mod status;
 mod sync;
 mod trace;
+mod working_copy;
 
+pub use diff::{Action, Change, ChangeSet, diff_commit};
 pub use history::{HistoryEntry, RepoHistory, repo_history};
 pub use installation::{Finding, Installation, Part, agent_image, check_installation};
 pub use logs::{JobLog, LogQuery};
 pub use readiness::Readiness;
+pub use render::render_commit;
 pub use status::{BundleNode, CommitNode, RepoOverview, RepoTree, repo_tree};
 pub use sync::{SyncStage, sync_stage};
 pub use trace::{Origin, trace_object};
+pub use working_copy::WorkingCopy;

@@ -1,0 +1,143 @@
+//! The differences between two sets of objects.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use serde_json::Value;
+use similar::TextDiff;
+
+use crate::api::ObjectId;
+use crate::manifest::{remove_at, to_yaml};
+
+const MASK: &str = "***";
+
+pub type Objects = BTreeMap<ObjectId, Value>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Action {
+    Create,
+    Change,
+    Delete,
+    /// The object leaves git, and stays on the cluster.
+    Leave,
+}
+
+#[derive(PartialEq, Eq, Serialize)]
+pub struct Change {
+    pub action: Action,
+    pub object: String,
+    /// A unified diff of the object's YAML.
+    pub diff: String,
+}
+
+/// One cluster's objects, as deployed and as the working copy has them.
+#[derive(Default)]
+pub struct Comparison {
+    pub before: Objects,
+    pub after: Objects,
+    /// The deployed objects that pruning would not delete.
+    pub kept: BTreeSet<ObjectId>,
+}
+
+impl Comparison {
+    pub fn changes(&self) -> Vec<Change> {
+        let ids: BTreeSet<_> = self.before.keys().chain(self.after.keys()).collect();
+        ids.into_iter().filter_map(|id| self.change(id)).collect()
+    }
+
+    fn change(&self, id: &ObjectId) -> Option<Change> {
+        let before = self.before.get(id);
+        let after = self.after.get(id);
+        if before == after {
+            return None;
+        }
+        let action = if before.is_none() {
+            Action::Create
+        } else if after.is_some() {
+            Action::Change
+        } else if self.kept.contains(id) {
+            Action::Leave
+        } else {
+            Action::Delete
+        };
+        let diff = if action == Action::Leave { String::new() } else { unified_diff(before, after) };
+        Some(Change { action, object: id.to_string(), diff })
+    }
+}
+
+fn unified_diff(before: Option<&Value>, after: Option<&Value>) -> String {
+    let old_text = side_text("before", before, after);
+    let new_text = side_text("after", after, before);
+    TextDiff::from_lines(&old_text, &new_text).unified_diff().to_string()
+}
+
+fn side_text(side: &str, object: Option<&Value>, other_side: Option<&Value>) -> String {
+    let Some(mut object) = object.cloned() else { return String::new() };
+    if object["kind"] == "Secret" {
+        mask_secret(side, &mut object, other_side);
+    }
+    to_yaml(&object)
+}
+
+/// A Secret shows which keys change, and nothing of what they hold.
+fn mask_secret(side: &str, secret: &mut Value, other_side: Option<&Value>) {
+    remove_at(secret, "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration");
+    for field in ["data", "stringData"] {
+        let Some(data) = secret.get_mut(field) else { continue };
+        let Some(entries) = data.as_object_mut() else {
+            *data = MASK.into();
+            continue;
+        };
+        for (key, value) in entries {
+            let differs = other_side.is_some_and(|other| other[field][key] != *value);
+            *value = if differs { format!("{MASK} ({side})").into() } else { MASK.into() };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::assert_has;
+
+    fn id(name: &str) -> ObjectId {
+        ObjectId::new("", "ConfigMap", "default", name)
+    }
+
+    fn objects(versions: &[(&str, u32)]) -> Objects {
+        versions.iter().map(|(name, version)| (id(name), json!({"version": version}))).collect()
+    }
+
+    #[test]
+    fn each_difference_has_its_action() {
+        let comparison = Comparison {
+            before: objects(&[("same", 1), ("edited", 1), ("removed", 1), ("kept", 1), ("kept-and-edited", 1)]),
+            after: objects(&[("same", 1), ("edited", 2), ("added", 1), ("kept-and-edited", 2)]),
+            kept: [id("kept"), id("kept-and-edited")].into(),
+        };
+        let cases = [
+            ("same", None),
+            ("added", Some(Action::Create)),
+            ("edited", Some(Action::Change)),
+            ("removed", Some(Action::Delete)),
+            ("kept", Some(Action::Leave)),
+            ("kept-and-edited", Some(Action::Change)),
+        ];
+        for (name, expected) in cases {
+            assert_eq!(comparison.change(&id(name)).map(|change| change.action), expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_secret_shows_only_which_keys_change() {
+        let before = json!({"kind": "Secret", "data": {"same": "hush", "edited": "hush-1"}, "stringData": "hush"});
+        let after = json!({"kind": "Secret", "data": {"same": "hush", "edited": "hush-2"}});
+        let diff = unified_diff(Some(&before), Some(&after));
+        assert_has(&diff, &["*** (before)", "*** (after)"]);
+        assert!(!diff.contains("hush"), "{diff}");
+    }
+}

@@ -1,0 +1,8 @@
+//! What a working copy would change on each cluster. Both sides are rendered here, and nothing is written.
+
+mod change;
+mod clusters;
+mod renderer;
+
+pub use change::{Action, Change};
+pub use clusters::{ChangeSet, diff_commit};
