@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::anyhow;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 
@@ -22,32 +22,41 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub async fn config(&self) -> anyhow::Result<Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let mut config = match &self.kubeconfig {
-            Some(path) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
-            None if self.context.is_some() => Config::from_kubeconfig(&options).await?,
-            None => {
-                Config::infer().await.ok().context("no cluster is configured; pass --kubeconfig or set KUBECONFIG")?
-            }
-        };
-        config.default_namespace = self.namespace.clone().unwrap_or(config.default_namespace);
-        Ok(config)
-    }
-
     pub async fn client(&self) -> anyhow::Result<Client> {
         Ok(Client::try_from(self.config().await?)?)
     }
+
+    pub async fn config(&self) -> anyhow::Result<Config> {
+        let mut config = self.load_kubeconfig().await?;
+        if let Some(namespace) = &self.namespace {
+            config.default_namespace.clone_from(namespace);
+        }
+        Ok(config)
+    }
+
+    async fn load_kubeconfig(&self) -> anyhow::Result<Config> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        if let Some(path) = &self.kubeconfig {
+            let kubeconfig = Kubeconfig::read_from(path)?;
+            return Ok(Config::from_custom_kubeconfig(kubeconfig, &options).await?);
+        }
+        if self.context.is_some() {
+            return Ok(Config::from_kubeconfig(&options).await?);
+        }
+        Config::infer().await.map_err(|_| anyhow!("no cluster is configured; pass --kubeconfig or set KUBECONFIG"))
+    }
 }
 
-/// An error, and what to do about it.
-pub fn advice(error: &anyhow::Error) -> String {
-    let Some(api) = error.downcast_ref::<kube::Error>() else { return format!("{error:#}") };
-    let message = describe(api);
-    match http_status(api) {
+/// Puts an error into words. For the usual troubles with a cluster, it also says what to do.
+pub fn explain(error: &anyhow::Error) -> String {
+    let Some(api_error) = error.downcast_ref::<kube::Error>() else { return format!("{error:#}") };
+    let message = describe(api_error);
+    // The API server quotes the name of a missing object. With no name, it is the kind that is missing.
+    let names_an_object = message.contains('"');
+    match http_status(api_error) {
         0 => format!("cannot reach the cluster: {message}; check --kubeconfig and --context"),
         401 => "the cluster did not accept the credentials; log in again".into(),
-        404 if !message.contains('"') => {
+        404 if !names_an_object => {
             "Towline's resources are not on this cluster; install the chart, or run `towline check`".into()
         }
         _ => message,

@@ -1,4 +1,4 @@
-//! The command line, one file a command.
+//! The command line, one file a command. A command parses its flags and prints; `view` finds the answers.
 
 mod add;
 mod check;
@@ -20,12 +20,17 @@ mod sync;
 mod trace;
 mod working_copy;
 
+use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
+use tokio::runtime::Builder;
 
-use self::connection::Connection;
+use self::connection::{Connection, explain};
+use self::output::{is_closed_pipe, print, print_error};
+use crate::{agent, controller};
 
 #[derive(Parser)]
 #[command(name = "towline", version, about = "A GitOps job runner for Kubernetes", after_help = exit_code::HELP)]
@@ -75,13 +80,13 @@ pub enum Command {
     /// Print the CRDs, or the JSON Schema of fleet.yaml
     Schema { of: schema::Subject },
     /// Print shell completions
-    Completions { shell: clap_complete::Shell },
+    Completions { shell: Shell },
     /// Run the controller
     #[command(hide = true)]
-    Controller(crate::controller::Settings),
+    Controller(controller::Settings),
     /// Run the agent
     #[command(hide = true)]
-    Agent(crate::agent::Settings),
+    Agent(agent::Settings),
     /// Run a container of a Job
     #[command(hide = true)]
     Job { container: serve::Container },
@@ -91,22 +96,22 @@ pub enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    // One thread: a reconciler then sees all its caches at one instant, between two awaits.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let result = runtime.map_err(Into::into).and_then(|runtime| {
-        let result = runtime.block_on(run(cli));
-        runtime.shutdown_background();
-        result
-    });
-    match result {
+    match run_on_one_thread(Cli::parse()) {
         Ok(code) => code,
-        Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            output::print_error(&connection::advice(&error));
+            print_error(&explain(&error));
             ExitCode::FAILURE
         }
     }
+}
+
+/// With one thread, a reconciler sees all its caches at one instant, between two awaits.
+fn run_on_one_thread(cli: Cli) -> anyhow::Result<ExitCode> {
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(run(cli));
+    runtime.shutdown_background();
+    result
 }
 
 async fn run(Cli { connection, command }: Cli) -> anyhow::Result<ExitCode> {
@@ -125,16 +130,18 @@ async fn run(Cli { connection, command }: Cli) -> anyhow::Result<ExitCode> {
         Command::Cluster(cluster::ClusterCommand::Add(command)) => command.run(&connection).await?,
         Command::Import(import::ImportCommand::Fleet(command)) => command.run(&connection).await?,
         Command::Render(command) => command.run().await?,
-        Command::Schema { of } => output::print(&of.text())?,
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "towline", &mut script);
-            output::print(&String::from_utf8_lossy(&script))?;
-        }
+        Command::Schema { of } => print(&of.text())?,
+        Command::Completions { shell } => print_completions(shell)?,
         Command::Controller(settings) => return Ok(serve::controller(&connection, settings).await),
         Command::Agent(settings) => return Ok(serve::agent(&connection, settings).await),
         Command::Job { container } => return Ok(serve::job(container).await),
-        Command::PostRender { socket } => crate::agent::helm::relay(&socket)?,
+        Command::PostRender { socket } => agent::helm::relay(&socket)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn print_completions(shell: Shell) -> io::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "towline", &mut script);
+    print(&String::from_utf8_lossy(&script))
 }

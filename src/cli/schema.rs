@@ -20,8 +20,11 @@ impl Subject {
 
 #[cfg(test)]
 mod tests {
+    use super::Subject;
+    use crate::testing::assert_generated;
+
     #[test]
     fn fleet_yaml_schema_is_current() {
-        crate::testing::assert_generated("docs/fleet.schema.json", &super::Subject::FleetYaml.text());
+        assert_generated("docs/fleet.schema.json", &Subject::FleetYaml.text());
     }
 }

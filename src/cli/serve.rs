@@ -1,5 +1,6 @@
 //! The commands that run in pods. They log JSON.
 
+use std::env;
 use std::process::ExitCode;
 
 use tracing_subscriber::EnvFilter;
@@ -13,38 +14,29 @@ pub enum Container {
     Apply,
 }
 
-fn start_logging() {
-    // kube's client logs whole replies that it cannot decode, and those may be Secrets.
-    let filter = format!(
-        "{},kube_client=off,kube_runtime=error,russh=off",
-        std::env::var("TOWLINE_LOG").unwrap_or_else(|_| "info".into())
-    );
-    tracing_subscriber::fmt()
-        .json()
-        .flatten_event(true)
-        .with_span_list(false)
-        .with_target(false)
-        .with_env_filter(EnvFilter::new(filter))
-        .init();
-}
-
-async fn logged(work: impl Future<Output = anyhow::Result<()>>) -> ExitCode {
-    start_logging();
-    work.await.inspect_err(|error| tracing::error!("{error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
-}
-
 pub async fn controller(connection: &Connection, settings: controller::Settings) -> ExitCode {
-    logged(async {
-        let mut config = connection.config().await?;
+    start_logging();
+    log_outcome(run_controller(connection, settings).await)
+}
+
+async fn run_controller(connection: &Connection, settings: controller::Settings) -> anyhow::Result<()> {
+    let mut config = connection.config().await?;
+    let is_in_a_pod = env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+    if is_in_a_pod {
         // The proxy in the environment is meant for git.
-        config.proxy_url.take_if(|_| std::env::var_os("KUBERNETES_SERVICE_HOST").is_some());
-        controller::run(config, settings).await
-    })
-    .await
+        config.proxy_url = None;
+    }
+    controller::run(config, settings).await
 }
 
 pub async fn agent(connection: &Connection, settings: agent::Settings) -> ExitCode {
-    logged(async { agent::run(connection.config().await?, settings).await }).await
+    start_logging();
+    log_outcome(run_agent(connection, settings).await)
+}
+
+async fn run_agent(connection: &Connection, settings: agent::Settings) -> anyhow::Result<()> {
+    let config = connection.config().await?;
+    agent::run(config, settings).await
 }
 
 pub async fn job(container: Container) -> ExitCode {
@@ -54,4 +46,27 @@ pub async fn job(container: Container) -> ExitCode {
         Container::Apply => job::run(job::apply).await,
     };
     if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn start_logging() {
+    let level = env::var("TOWLINE_LOG").unwrap_or_else(|_| "info".into());
+    // kube's client logs whole replies that it cannot decode, and those may be Secrets.
+    let filter = format!("{level},kube_client=off,kube_runtime=error,russh=off");
+    tracing_subscriber::fmt()
+        .json()
+        .flatten_event(true)
+        .with_span_list(false)
+        .with_target(false)
+        .with_env_filter(EnvFilter::new(filter))
+        .init();
+}
+
+fn log_outcome(outcome: anyhow::Result<()>) -> ExitCode {
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            tracing::error!("{error:#}");
+            ExitCode::FAILURE
+        }
+    }
 }
