@@ -1,8 +1,10 @@
 //! Reads today's surface from the code and the charts.
 
+use std::fs;
 use std::path::Path;
 
-use clap::{Arg, ArgAction, CommandFactory};
+use clap::{Arg, ArgAction, Command, CommandFactory};
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::Surface;
@@ -35,26 +37,33 @@ pub fn current_surface() -> Surface {
 
 fn add_resource(surface: &mut Surface, definition: &Value) {
     let spec = &definition["spec"];
+    let group = text_at(spec, "/group");
+    let kind = text_at(spec, "/names/kind");
     for version in list_at(spec, "/versions").iter().filter(|version| version["served"] == true) {
-        let name =
-            format!("{}/{} {}", text_at(spec, "/group"), text_at(version, "/name"), text_at(spec, "/names/kind"));
-        let mut keywords = spec["names"].clone();
-        keywords["scope"] = spec["scope"].clone();
-        keywords["columns"] =
-            list_at(version, "/additionalPrinterColumns").iter().map(|column| column["name"].clone()).collect();
-        keywords["selectableFields"] = version["selectableFields"].clone();
-        keywords["subresources"] =
-            version["subresources"].as_object().into_iter().flatten().map(|(name, _)| name.as_str()).collect();
-        surface.insert(format!("kind {name}"), keywords);
+        let name = format!("{group}/{} {kind}", text_at(version, "/name"));
+        surface.insert(format!("kind {name}"), kind_keywords(spec, version));
         let schema = &version["schema"]["openAPIV3Schema"];
         add_schema(surface, &format!("field {name}"), schema, schema);
     }
 }
 
+fn kind_keywords(spec: &Value, version: &Value) -> Value {
+    let columns = list_at(version, "/additionalPrinterColumns");
+    let subresources = version["subresources"].as_object().cloned().unwrap_or_default();
+    let mut keywords = spec["names"].clone();
+    keywords["scope"] = spec["scope"].clone();
+    keywords["columns"] = columns.iter().map(|column| column["name"].clone()).collect();
+    keywords["selectableFields"] = version["selectableFields"].clone();
+    keywords["subresources"] = subresources.keys().cloned().collect();
+    keywords
+}
+
 /// Adds one name for the schema itself, and one for each field below it. References are looked up in `root`.
 fn add_schema(surface: &mut Surface, name: &str, schema: &Value, root: &Value) {
     if let Some(reference) = schema["$ref"].as_str() {
-        return add_schema(surface, name, root.pointer(reference.trim_start_matches('#')).unwrap(), root);
+        let target = root.pointer(reference.trim_start_matches('#')).unwrap();
+        add_schema(surface, name, target, root);
+        return;
     }
     let mut keywords = json!({});
     for (keyword, value) in schema.as_object().into_iter().flatten() {
@@ -79,37 +88,35 @@ fn add_schema(surface: &mut Surface, name: &str, schema: &Value, root: &Value) {
 }
 
 fn add_chart(surface: &mut Surface, chart: &str) {
-    let read = |file| {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("charts").join(chart).join(file);
-        single(file, &std::fs::read(path).unwrap(), &Limits::default()).unwrap().value
-    };
-    let schema = read("values.schema.json");
+    let schema = read_chart_file(chart, "values.schema.json");
     add_schema(surface, &format!("value {chart} "), &schema, &schema);
-    add_defaults(surface, &format!("default {chart} "), &read("values.yaml"));
+    add_defaults(surface, &format!("default {chart} "), &read_chart_file(chart, "values.yaml"));
+}
+
+fn read_chart_file(chart: &str, file: &str) -> Value {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("charts").join(chart).join(file);
+    let bytes = fs::read(path).unwrap();
+    single(file, &bytes, &Limits::default()).unwrap().value
 }
 
 fn add_defaults(surface: &mut Surface, name: &str, value: &Value) {
-    match value.as_object().filter(|fields| !fields.is_empty()) {
-        Some(fields) => {
-            for (field, inner) in fields {
-                add_defaults(surface, &format!("{name}.{field}"), inner);
-            }
+    if let Some(fields) = value.as_object()
+        && !fields.is_empty()
+    {
+        for (field, inner) in fields {
+            add_defaults(surface, &format!("{name}.{field}"), inner);
         }
-        None => {
-            surface.insert(name.to_owned(), json!({"default": value}));
-        }
+    } else {
+        surface.insert(name.to_owned(), json!({"default": value}));
     }
 }
 
-fn add_command(surface: &mut Surface, name: &str, command: &clap::Command) {
-    let flags = command.get_arguments().filter_map(|flag| Some((format!("--{}", flag.get_long()?), flag)));
-    let positionals =
-        command.get_positionals().enumerate().map(|(index, argument)| (format!("#{}", index + 1), argument));
+fn add_command(surface: &mut Surface, name: &str, command: &Command) {
     let mut required = Vec::new();
-    for (word, argument) in flags.chain(positionals) {
-        surface.insert(format!("argument {name} {word}"), argument_keywords(argument));
+    for (label, argument) in labelled_arguments(command) {
+        surface.insert(format!("argument {name} {label}"), argument_keywords(argument));
         if argument.is_required_set() {
-            required.push(word);
+            required.push(label);
         }
     }
     let aliases: Vec<_> = command.get_all_aliases().collect();
@@ -119,6 +126,21 @@ fn add_command(surface: &mut Surface, name: &str, command: &clap::Command) {
     }
 }
 
+/// Labels each flag as `--name`, and each positional argument as `#1`, `#2` and so on.
+fn labelled_arguments(command: &Command) -> Vec<(String, &Arg)> {
+    let mut arguments = Vec::new();
+    for flag in command.get_arguments() {
+        if let Some(long) = flag.get_long() {
+            arguments.push((format!("--{long}"), flag));
+        }
+    }
+    for (index, positional) in command.get_positionals().enumerate() {
+        arguments.push((format!("#{}", index + 1), positional));
+    }
+    arguments
+}
+
+/// A keyword that does not apply is null here, and is later left out.
 fn argument_keywords(argument: &Arg) -> Value {
     let takes_value = argument.get_action().takes_values();
     let choices: Vec<_> = argument.get_possible_values().iter().map(|choice| choice.get_name().to_owned()).collect();
@@ -137,10 +159,11 @@ fn argument_keywords(argument: &Arg) -> Value {
 fn add_metrics(surface: &mut Surface) {
     metrics::sample_every_family();
     let text = metrics::METRICS.text();
-    let label_name = regex::Regex::new(r#"(\w+)=""#).unwrap();
+    let label_name = Regex::new(r#"(\w+)=""#).unwrap();
     let mut lines = text.lines();
     while let Some(line) = lines.next() {
-        let Some((name, kind)) = line.strip_prefix("# TYPE ").and_then(|rest| rest.split_once(' ')) else { continue };
+        let Some(declaration) = line.strip_prefix("# TYPE ") else { continue };
+        let Some((name, kind)) = declaration.split_once(' ') else { continue };
         let first_sample = lines.next().unwrap();
         let labels: Vec<_> = label_name.captures_iter(first_sample).map(|found| found[1].to_owned()).collect();
         surface.insert(format!("metric {name}"), json!({"kind": kind, "labels": labels}));
