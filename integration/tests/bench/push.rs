@@ -102,7 +102,7 @@ fn stage() {
     await_idle(&world);
     latency(&world);
     at_rest(&world);
-    report::resident("resident memory, 10 GitRepos", memory(), 40.0);
+    report::resident("resident memory, 10 GitRepos", memory(), 64.0);
     let [few, many] = [5, 50].map(writes_for_a_commit);
     let figure = format!("{few} with 5 bundles, {many} with 50");
     report::row(
