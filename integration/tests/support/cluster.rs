@@ -2,11 +2,18 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 
 use super::{block_on, condition, eventually, list_at, run, text_at};
+
+pub const SYSTEM: &str = "towline-system";
+
+pub static CONTROLLER_ADDRESSES: LazyLock<Vec<String>> = LazyLock::new(|| {
+    Kube::admin(SYSTEM).list("pods").iter().map(|pod| text_at(pod, "/status/podIP").to_owned()).collect()
+});
 
 #[derive(Clone)]
 pub struct Kube {

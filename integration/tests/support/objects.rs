@@ -19,12 +19,6 @@ pub fn job(name: &str, script: &str) -> Value {
     json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": {"backoffLimit": 0, "template": {"spec": pod}}})
 }
 
-/// A value with a merge patch applied.
-pub fn with(mut value: Value, patch: Value) -> Value {
-    json_patch::merge(&mut value, &patch);
-    value
-}
-
 pub fn namespace(name: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
 }

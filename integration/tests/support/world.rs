@@ -4,14 +4,9 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use super::{Daemon, GitServer, Kube, Proxy, Repository, condition, text_at, until, with};
+use super::{CONTROLLER_ADDRESSES, Daemon, GitServer, Kube, Proxy, Repository, SYSTEM, condition, until, with};
 
 pub const APP: &str = "gitrepos/app";
-pub const SYSTEM: &str = "towline-system";
-
-pub static CONTROLLER_ADDRESSES: LazyLock<Vec<String>> = LazyLock::new(|| {
-    Kube::admin(SYSTEM).list("pods").iter().map(|pod| text_at(pod, "/status/podIP").to_owned()).collect()
-});
 
 /// The start of its name decides who serves it: `admin`, `tenant`, or `own` for a controller that the test runs.
 pub struct World {
