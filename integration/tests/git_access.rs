@@ -1,5 +1,8 @@
 //! Credentials, trust and signatures.
 
+use std::path::Path;
+use std::process::Command;
+
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 
 use super::support::*;
@@ -8,8 +11,9 @@ use super::support::*;
 fn https_takes_a_private_ca_and_a_rotated_password() {
     let world = World::new("admin");
     let ca = BASE64_STANDARD.encode(private_ca(world.files.path()));
-    let server = GitServer::start(world.files.path(), true);
+    let server = GitServer::https(world.files.path());
     server.knobs().login = Some("user:right-marker".into());
+
     let commit = world.repo.set("a", "1");
     world.watch("app", json!({"repo": format!("{}/repo", server.url), "clientSecretName": "login"}));
     assert_has(&world.unready("SecretNotFound"), &["login"]);
@@ -32,7 +36,9 @@ fn https_takes_a_private_ca_and_a_rotated_password() {
 fn ssh_checks_host_keys_strictly_and_takes_keys_as_people_paste_them() {
     let world = World::new("admin");
     let sshd = Sshd::start(&world);
-    let (entry, commit) = (format!("[{NODE}]:{}", sshd.port), world.repo.set("a", "1"));
+    let entry = format!("[{NODE}]:{}", sshd.port);
+    let commit = world.repo.set("a", "1");
+
     world.secret("ssh", json!({"ssh-privatekey": sshd.key("stranger")}));
     world.watch("app", json!({"repo": sshd.url(&world), "clientSecretName": "ssh"}));
     assert_has(&world.unready("UnknownHostKey"), &[&entry]);
@@ -44,12 +50,12 @@ fn ssh_checks_host_keys_strictly_and_takes_keys_as_people_paste_them() {
     world.secret("ssh", json!({"ssh-privatekey": sshd.key("ed25519").replace('\n', "\r\n")}));
     world.deployed(&commit);
     for key in ["rsa", "ecdsa"] {
-        world.secret(
-            "ssh",
-            json!({"ssh-privatekey": sshd.key(key).trim_end(), "known_hosts": sshd.known_hosts("host_ed25519")}),
-        );
+        let private_key = sshd.key(key);
+        let known_hosts = sshd.known_hosts("host_ed25519");
+        world.secret("ssh", json!({"ssh-privatekey": private_key.trim_end(), "known_hosts": known_hosts}));
         world.push();
     }
+
     world.edit(json!({"repo": format!("{}/it's%20not$(there)", sshd.url(&world))}));
     assert_has(&world.unready("RemoteUnreachable"), &["it's not$(there)", "does not appear to be a git repository"]);
 }
@@ -57,15 +63,18 @@ fn ssh_checks_host_keys_strictly_and_takes_keys_as_people_paste_them() {
 #[test]
 fn the_scp_form_and_gits_own_protocol_work() {
     let world = World::new("admin");
-    let (sshd, port) = (Sshd::on_port(&world, 22, "LANG"), free_port());
-    world.secret("gitcredential", json!({"ssh-privatekey": sshd.key("ed25519"), "known_hosts": format!("{NODE} {}", sshd.key("host_ed25519.pub"))}));
+    let sshd = Sshd::on_port(&world, 22, "LANG");
+    let port = free_port();
+    let known_hosts = format!("{NODE} {}", sshd.key("host_ed25519.pub"));
+    world.secret("gitcredential", json!({"ssh-privatekey": sshd.key("ed25519"), "known_hosts": known_hosts}));
     let behind_the_tip = world.repo.set("a", "1");
     world.deploy(json!({"repo": format!("root@{NODE}:{}", world.repo.directory.display())}));
+
     // The old protocol refuses a commit by id, so this takes the whole history.
     world.edit(json!({"revision": behind_the_tip}));
     world.deployed(&behind_the_tip);
 
-    let mut daemon = std::process::Command::new(format!("{}/git-daemon", world.repo.git("--exec-path")));
+    let mut daemon = Command::new(format!("{}/git-daemon", world.repo.git("--exec-path")));
     daemon.args([
         "--export-all",
         &format!("--listen={NODE}"),
@@ -80,26 +89,45 @@ fn the_scp_form_and_gits_own_protocol_work() {
 #[test]
 fn polls_and_jobs_go_through_the_proxy_with_the_installations_trust() {
     let world = World::new("own");
-    let (ca, sshd, (tinyproxy, url)) = (private_ca(world.files.path()), Sshd::start(&world), http_proxy());
-    let (server, api) = (GitServer::start(world.files.path(), true), world.proxy("controller"));
+    let ca = private_ca(world.files.path());
+    let sshd = Sshd::start(&world);
+    let http_proxy = HttpProxy::start();
+    let server = GitServer::https(world.files.path());
+    let api = world.proxy("controller");
     let known_hosts = sshd.known_hosts("host_ed25519");
     let env = [
-        ("HTTPS_PROXY", &*url),
+        ("HTTPS_PROXY", http_proxy.url.as_str()),
         ("NO_PROXY", "127.0.0.1"),
         ("TOWLINE_CA_BUNDLE", &ca),
         ("TOWLINE_KNOWN_HOSTS", &known_hosts),
     ];
     let _controller = world.launch("controller", &api, &[], &env);
+
     let commit = world.repo.set("a", "1");
     world.secret("gitcredential", json!({"ssh-privatekey": sshd.key("ed25519")}));
     world.watch("ssh", json!({"repo": sshd.url(&world)}));
     world.watch("https", json!({"repo": format!("{}/repo", server.url)}));
-    for repo in ["gitrepos/ssh", "gitrepos/https"] {
-        world.wait(repo, |repo| repo["status"]["fetchedCommit"] == commit);
-    }
+    world.fetched_by("ssh", &commit);
+    world.fetched_by("https", &commit);
+
     assert_eq!(server.clones(), 0, "no pod came directly");
     let pods: Vec<_> = world.list("pods").iter().map(|pod| text_at(pod, "/status/podIP").to_owned()).collect();
-    assert_has(&tinyproxy.log(), &[&format!("CONNECT {NODE}:{}", sshd.port), &pods[0], &pods[1]]);
+    assert_has(&http_proxy.daemon.log(), &[&format!("CONNECT {NODE}:{}", sshd.port), &pods[0], &pods[1]]);
+}
+
+/// Returns the claims of a JWT, if `app.pem` in this directory signed it.
+fn verified_claims(jwt: &str, directory: &Path) -> Option<Value> {
+    let (signed, signature) = jwt.rsplit_once('.')?;
+    let (_header, payload) = signed.split_once('.')?;
+    let payload = BASE64_URL_SAFE_NO_PAD.decode(payload).ok()?;
+    let claims = serde_json::from_slice(&payload).ok()?;
+
+    let signature = BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?;
+    std::fs::write(directory.join("signature"), signature).ok()?;
+    let mut check = Command::new("openssl");
+    check.current_dir(directory).args(["dgst", "-sha256", "-prverify", "app.pem", "-signature", "signature"]);
+    run(&mut check, signed).ok()?;
+    Some(claims)
 }
 
 /// The token endpoint is a stand-in for GitHub's; OpenSSL checks the signature that it is sent.
@@ -112,80 +140,73 @@ fn a_github_app_trades_its_key_for_a_token() {
     world.server.knobs().login = Some("x-access-token:ghs_token".into());
     world.server.knobs().answer = Some(Box::new(move |request| {
         let jwt = request.headers.get("authorization")?.to_str().ok()?.strip_prefix("Bearer ")?;
-        let (signed, signature) = jwt.rsplit_once('.')?;
-        let claims: Value =
-            serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(signed.split_once('.')?.1).ok()?).ok()?;
-        std::fs::write(directory.join("signature"), BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?).ok()?;
-        let mut check = std::process::Command::new("openssl");
-        run(
-            check.current_dir(&directory).args(["dgst", "-sha256", "-prverify", "app.pem", "-signature", "signature"]),
-            signed,
-        )
-        .ok()?;
-        let is_right = request.uri == "/api/v3/app/installations/7/access_tokens"
-            && claims["iss"] == "42"
-            && claims["exp"].as_i64()? - claims["iat"].as_i64()? <= 600;
+        let claims = verified_claims(jwt, &directory)?;
+        let lifetime = claims["exp"].as_i64()? - claims["iat"].as_i64()?;
+        let is_right =
+            request.uri == "/api/v3/app/installations/7/access_tokens" && claims["iss"] == "42" && lifetime <= 600;
         is_right.then(|| answer(201, &[], r#"{"token": "ghs_token"}"#))
     }));
-    world.secret(
-        "gitcredential",
-        json!({"github_app_id": "42\n", "github_app_installation_id": "8", "github_app_private_key": key}),
-    );
+
+    let app = json!({"github_app_id": "42\n", "github_app_installation_id": "8", "github_app_private_key": key});
+    world.secret("gitcredential", app);
     let commit = world.repo.set("a", "1");
     world.watch("app", json!({}));
     assert_has(&world.unready("AuthenticationFailed"), &["GitHub App"]);
+
     world.secret("gitcredential", json!({"github_app_installation_id": "7"}));
     world.deployed(&commit);
+}
+
+/// Commits a value for the ConfigMap `a`, signed with a key that the test has made.
+fn commit_signed(world: &World, format: &str, signer: &str, value: &str) -> String {
+    let directory = world.files.path();
+    world.repo.write("a.yaml", config_map("a", value)).git("add --all");
+    let key =
+        if format == "ssh" { directory.join(signer).display().to_string() } else { format!("{signer}@towline.test") };
+    let mut git = world.repo.command();
+    git.env("GNUPGHOME", directory.join("gpg"));
+    git.args(["-c", &format!("gpg.format={format}"), "-c", &format!("user.signingkey={key}")]);
+    git.args(["commit", "--gpg-sign", "--message", "signed"]);
+    run(&mut git, "").unwrap();
+    world.repo.git("rev-parse HEAD")
 }
 
 #[test]
 fn only_commits_that_a_listed_key_signed_are_deployed() {
     let world = World::new("admin");
-    let at = world.files.path();
-    std::fs::create_dir(at.join("gpg")).unwrap();
-    let gpg = |arguments: &str| run_in(at, &format!("gpg --homedir gpg --batch {arguments}"));
+    let directory = world.files.path();
+    std::fs::create_dir(directory.join("gpg")).unwrap();
+    let gpg = |arguments: &str| run_in(directory, &format!("gpg --homedir gpg --batch {arguments}"));
     for name in ["listed", "stranger"] {
-        run_in(at, &format!("ssh-keygen -q -N  -f {name} -t ed25519"));
+        run_in(directory, &format!("ssh-keygen -q -N  -f {name} -t ed25519"));
         gpg(&format!("--passphrase= --quick-generate-key {name}@towline.test ed25519 sign"));
     }
-    let ssh_key = |name: &str| std::fs::read_to_string(at.join(format!("{name}.pub"))).unwrap();
-    let sign = |format: &str, name: &str, value: &str| {
-        world.repo.write("a.yaml", config_map("a", value)).git("add --all");
-        let key = if format == "ssh" { at.join(name).display().to_string() } else { format!("{name}@towline.test") };
-        let settings = ["-c", &format!("gpg.format={format}"), "-c", &format!("user.signingkey={key}")];
-        run(
-            world.repo.command().env("GNUPGHOME", at.join("gpg")).args(settings).args([
-                "commit",
-                "--gpg-sign",
-                "--message",
-                "signed",
-            ]),
-            "",
-        )
-        .unwrap();
-        world.repo.git("rev-parse HEAD")
-    };
-    let refused = |commit: &str, why: &str| {
+    let ssh_key = |name: &str| std::fs::read_to_string(directory.join(format!("{name}.pub"))).unwrap();
+    let assert_refused = |commit: &str, why: &str| {
+        let refusal = format!("{} {why}", &commit[..7]);
         world.wait(APP, |repo| {
-            repo["status"]["fetchedCommit"] == commit
-                && text_at(condition(repo, "Ready"), "/message").contains(&format!("{} {why}", &commit[..7]))
+            repo["status"]["fetchedCommit"] == commit && message_of(repo, "Ready").contains(&refusal)
         });
         assert_eq!(world.value("a"), "pgp");
     };
+
     let armoured = gpg("--armor --export listed@towline.test").replace('\n', "\r\n");
-    world.secret(
-        "keys",
-        json!({"allowed_signers": format!("dev@towline.test {}", ssh_key("listed")), "team.asc": armoured}),
-    );
-    let first = sign("ssh", "listed", "ssh");
+    let allowed_signers = format!("dev@towline.test {}", ssh_key("listed"));
+    world.secret("keys", json!({"allowed_signers": allowed_signers, "team.asc": armoured}));
+    let first = commit_signed(&world, "ssh", "listed", "ssh");
     world.watch("app", json!({"verify": {"secretName": "keys"}}));
     world.deployed(&first);
-    world.deployed(&sign("openpgp", "listed", "pgp"));
-    refused(&world.repo.set("a", "unsigned"), "is not signed");
-    refused(&sign("openpgp", "stranger", "bad"), "is not signed by any key");
-    let last = sign("ssh", "stranger", "late");
-    refused(&last, "is not signed by any key");
+    let second = commit_signed(&world, "openpgp", "listed", "pgp");
+    world.deployed(&second);
+
+    let unsigned = world.repo.set("a", "unsigned");
+    assert_refused(&unsigned, "is not signed");
+    let by_a_stranger = commit_signed(&world, "openpgp", "stranger", "bad");
+    assert_refused(&by_a_stranger, "is not signed by any key");
+    let last = commit_signed(&world, "ssh", "stranger", "late");
+    assert_refused(&last, "is not signed by any key");
+
     world.secret("keys", json!({"new": ssh_key("stranger")}));
     world.deployed(&last);
-    run_in(at, "gpgconf --homedir gpg --kill all");
+    run_in(directory, "gpgconf --homedir gpg --kill all");
 }

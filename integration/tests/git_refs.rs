@@ -12,11 +12,14 @@ fn head_tags_commits_and_ranges_resolve_on_new_and_old_servers() {
             world.repo.git(&format!("tag --annotate --message tag {tag}"));
             commit
         };
-        let (plain, nine, ten) = (world.repo.set("a", "untagged"), tagged("9", "v1.9.0"), tagged("10", "v1.10.0"));
+        let plain = world.repo.set("a", "untagged");
+        let nine = tagged("9", "v1.9.0");
+        let ten = tagged("10", "v1.10.0");
         tagged("rc", "v1.11.0-rc.1");
         tagged("2", "v2.0.0");
         world.repo.git("branch --move trunk");
         world.deploy(json!({}));
+
         for (spec, commit, value) in [
             (json!({"revision": "v1.9.0"}), &nine, "9"),
             (json!({"revision": plain}), &plain, "untagged"),
@@ -26,12 +29,11 @@ fn head_tags_commits_and_ranges_resolve_on_new_and_old_servers() {
             assert_eq!(world.deployed(commit)["status"]["commit"], *commit);
             assert_eq!(world.value("a"), value);
         }
-        let fetches = world.server.knobs().log.clone().into_iter().filter(|request| request.body.contains("want "));
-        assert_eq!(
-            fetches.map(|request| request.body.contains("deepen 1")).collect::<Vec<_>>(),
-            [true; 4],
-            "each fetch is shallow"
-        );
+
+        let log = world.server.knobs().log.clone();
+        let fetches = log.iter().filter(|request| request.body.contains("want "));
+        let are_shallow: Vec<_> = fetches.map(|request| request.body.contains("deepen 1")).collect();
+        assert_eq!(are_shallow, [true; 4], "each fetch is shallow");
     }
 }
 
@@ -48,6 +50,7 @@ fn a_branch_that_is_reset_or_left_and_returned_to_is_read_again() {
     let hotfix = world.repo.set("a", "hotfix");
     world.edit(json!({"branch": "hotfix"}));
     world.deployed(&hotfix);
+
     world.server.knobs().hold_pods = true;
     world.edit(json!({"branch": "main"}));
     world.wait_reason(APP, "Ready", "Fetching");
@@ -67,19 +70,20 @@ fn a_branch_that_moves_before_the_clone_is_reported_as_read() {
     let read = world.repo.set("a", "2");
     world.server.knobs().hold_pods = false;
     world.deployed(&read);
+
     let snapshots = world.list("snapshots");
-    assert_eq!(
-        (snapshots.len(), &snapshots[0]["spec"]["requestedCommit"], &snapshots[0]["spec"]["commit"]),
-        (1, &json!(asked), &json!(read))
-    );
+    assert_eq!(snapshots.len(), 1);
+    assert_eq!(snapshots[0]["spec"]["requestedCommit"], asked);
+    assert_eq!(snapshots[0]["spec"]["commit"], read);
 }
 
 #[test]
 fn only_needed_submodules_are_fetched_and_credentials_stay_on_their_host() {
     let world = World::new("admin");
-    let other = GitServer::start(world.files.path(), false);
+    let other = GitServer::http(world.files.path());
     let submodule = |path: &str, url: &str, file: &str, content: &str| {
-        let inner = Repository::new(&world.files.path().join(path.rsplit('/').next().unwrap()));
+        let name = path.rsplit('/').next().unwrap();
+        let inner = Repository::new(&world.files.path().join(name));
         let pinned = inner.write(file, content).commit();
         inner.write(file, "broken: [").commit();
         std::fs::create_dir_all(world.repo.directory.join(path)).unwrap();
@@ -87,6 +91,7 @@ fn only_needed_submodules_are_fetched_and_credentials_stay_on_their_host() {
         world.repo.git(&format!("config --file .gitmodules submodule.{path}.path {path}"));
         world.repo.git(&format!("config --file .gitmodules submodule.{path}.url {url}"));
     };
+
     submodule("vendor/chart", "../chart", "Chart.yaml", CHART);
     submodule("app/public", &format!("{}/public", other.url), "b.yaml", &config_map("b", "1"));
     submodule("app/moved", "../moved", "c.yaml", &config_map("c", "1"));
@@ -94,18 +99,21 @@ fn only_needed_submodules_are_fetched_and_credentials_stay_on_their_host() {
     std::fs::create_dir(world.repo.directory.join("app/stray")).unwrap();
     world.repo.git(&format!("update-index --add --cacheinfo 160000,{},app/stray", "1".repeat(40)));
     world.repo.write("charted/fleet.yaml", "helm: {chart: ../vendor/chart}");
+
     let elsewhere = other.url.clone();
     world.server.knobs().answer = Some(Box::new(move |request| {
-        request
-            .uri
-            .path()
-            .starts_with("/moved")
-            .then(|| answer(302, &[("location", &format!("{elsewhere}{}", request.uri))], ""))
+        if !request.uri.path().starts_with("/moved") {
+            return None;
+        }
+        let location = format!("{elsewhere}{}", request.uri);
+        Some(answer(302, &[("location", &location)], ""))
     }));
     world.server.knobs().login = Some("u:p".into());
     world.secret("gitcredential", json!({"username": "u", "password": "p"}));
+
     world.deploy(json!({"paths": ["app", "charted"]}));
-    assert_eq!((world.value("b"), world.value("c")), (json!("1"), json!("1")));
+    assert_eq!(world.value("b"), "1");
+    assert_eq!(world.value("c"), "1");
     assert_has(&world.helm("list"), &["app-charted", "c-1.0.0"]);
     assert!(other.knobs().log.iter().all(|request| request.authorization.is_none()));
 }
@@ -127,9 +135,10 @@ fn a_poll_of_twenty_thousand_refs_costs_bytes() {
     let refs: Vec<_> = (0..20_000).map(|number| format!("{commit} refs/pull/{number}/head\n")).collect();
     std::fs::write(world.repo.directory.join(".git/packed-refs"), refs.concat()).unwrap();
     world.deploy(json!({}));
-    assert!(
-        world.server.knobs().log.iter().filter(|request| !request.from_pod).all(|request| request.reply_bytes < 1000)
-    );
+
+    let log = world.server.knobs().log.clone();
+    let mut polls = log.iter().filter(|request| !request.from_pod);
+    assert!(polls.all(|request| request.reply_bytes < 1000));
 }
 
 #[test]
@@ -144,25 +153,26 @@ fn polls_are_shared_only_with_the_same_credentials() {
         world.secret(name, json!({"password": password}));
         world.watch(name, json!({"clientSecretName": name, "branch": branch}));
     }
+
     world.wait_reason("gitrepos/three", "GitPolling", "AuthenticationFailed");
-    until("one request asks for both branches", || {
-        world.server.knobs().log.iter().any(|r| r.body.contains("heads/main") && r.body.contains("heads/second"))
-    });
+    let asks_for_both = |request: &Logged| request.body.contains("heads/main") && request.body.contains("heads/second");
+    until("one request asks for both branches", || world.server.knobs().log.iter().any(asks_for_both));
     assert!(world.server.knobs().log.iter().all(|request| !request.body.contains("third")));
 }
 
 #[test]
 fn a_silent_host_meets_a_deadline_and_a_bound_and_delays_no_other() {
     let world = World::new("own");
-    let silent = GitServer::start(world.files.path(), false);
+    let silent = GitServer::http(world.files.path());
     silent.knobs().hold_all = true;
     let commit = world.repo.set("a", "1");
     let controller = world.start("controller", &["--polls-per-host=2", "--poll-timeout-seconds=3600"]);
-    (0..20).for_each(|number| {
-        drop(world.watch(&format!("silent-{number}"), json!({"repo": format!("{}/{number}", silent.url)})));
-    });
+
+    for number in 0..20 {
+        world.watch(&format!("silent-{number}"), json!({"repo": format!("{}/{number}", silent.url)}));
+    }
     world.watch("app", json!({}));
-    world.wait(APP, |repo| repo["status"]["fetchedCommit"] == commit);
+    world.fetched_by("app", &commit);
     assert_eq!(silent.polls(), 2);
 
     controller.crash(&world, "controller");
@@ -177,10 +187,12 @@ fn retry_after_holds_back_even_a_requested_poll() {
     world.server.knobs().answer = Some(Box::new(|_| Some(answer(429, &[("retry-after", "6")], ""))));
     world.watch("app", json!({}));
     world.unready("RateLimited");
+
     let refused = world.server.knobs().log.len();
     world.server.fail(None);
     world.patch(APP, json!({"metadata": {"annotations": {"towline.dev/poll-requested": "now"}}}));
     world.deployed(&commit);
     let log = world.server.knobs().log.clone();
-    assert!((log[refused].at - log[refused - 1].at).as_secs() >= 6);
+    let pause = log[refused].at - log[refused - 1].at;
+    assert!(pause.as_secs() >= 6);
 }

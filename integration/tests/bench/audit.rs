@@ -9,15 +9,41 @@ use jiff::Timestamp;
 
 use crate::integration::support::*;
 
-/// Longer than Towline puts off any write.
+/// This is longer than Towline puts off any write.
 const QUIET: Duration = Duration::from_secs(5);
+const READ_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct Write {
-    /// Such as `patch gitrepos/status`.
+    /// The verb and the resource, such as `patch gitrepos/status`.
     pub what: String,
     pub is_dry_run: bool,
     pub is_stored: bool,
     pub at: Timestamp,
+}
+
+impl Write {
+    fn parse(line: &str) -> Self {
+        let entry: Value = serde_json::from_str(line).unwrap();
+        let text = |pointer| text_at(&entry, pointer);
+        let what = format!("{} {}/{}", text("/verb"), text("/objectRef/resource"), text("/objectRef/subresource"));
+        let is_dry_run = text("/requestURI").contains("dryRun=");
+        Self {
+            what: what.trim_end_matches('/').to_owned(),
+            is_dry_run,
+            is_stored: !is_dry_run && entry["responseStatus"]["code"].as_u64() < Some(300),
+            at: text("/stageTimestamp").parse().unwrap(),
+        }
+    }
+
+    fn note(&self) -> &'static str {
+        if self.is_dry_run {
+            " (dry run)"
+        } else if self.is_stored {
+            ""
+        } else {
+            " (refused)"
+        }
+    }
 }
 
 /// The writes since it was made, Leases aside.
@@ -49,23 +75,30 @@ impl Audit {
 
     /// Waits for this many more writes to a resource.
     pub fn await_writes(&mut self, resource: &str, mut count: usize) {
-        let (sign, mut progress) = (format!(r#""resource":"{resource}""#), Instant::now());
+        let resource_field = format!(r#""resource":"{resource}""#);
+        let is_awaited = |line: &str| line.contains(&resource_field) && line.contains(r#""code":20"#);
+        let mut last_progress = Instant::now();
         while count > 0 {
-            std::thread::sleep(Duration::from_millis(250));
-            let new =
-                self.read_on().iter().filter(|line| line.contains(&sign) && line.contains(r#""code":20"#)).count();
-            progress = if new > 0 { Instant::now() } else { progress };
-            assert!(progress.elapsed() < patience(), "{count} writes to {resource} never came");
-            count = count.saturating_sub(new);
+            std::thread::sleep(READ_INTERVAL);
+            let arrived = self.read_on().iter().filter(|line| is_awaited(line)).count();
+            if arrived > 0 {
+                last_progress = Instant::now();
+            }
+            assert!(last_progress.elapsed() < patience(), "{count} writes to {resource} never came");
+            count = count.saturating_sub(arrived);
         }
     }
 
     /// Waits until writes have stopped, and returns them.
     pub fn settle(mut self) -> Vec<Write> {
-        let (started, mut last) = (Instant::now(), Instant::now());
-        while last.elapsed() < QUIET {
-            std::thread::sleep(Duration::from_millis(250));
-            last = if self.read_on().is_empty() { last } else { Instant::now() };
+        let started = Instant::now();
+        let mut last_write = Instant::now();
+        while last_write.elapsed() < QUIET {
+            std::thread::sleep(READ_INTERVAL);
+            let arrived = self.read_on();
+            if !arrived.is_empty() {
+                last_write = Instant::now();
+            }
             assert!(started.elapsed() < patience(), "writes do not stop: {:?}", self.lines.last());
         }
         self.writes()
@@ -73,19 +106,7 @@ impl Audit {
 
     pub fn writes(mut self) -> Vec<Write> {
         self.read_on();
-        let write = |line: &String| {
-            let entry: Value = serde_json::from_str(line).unwrap();
-            let text = |pointer| text_at(&entry, pointer);
-            let what = format!("{} {}/{}", text("/verb"), text("/objectRef/resource"), text("/objectRef/subresource"));
-            let is_dry_run = text("/requestURI").contains("dryRun=");
-            Write {
-                what: what.trim_end_matches('/').to_owned(),
-                is_dry_run,
-                is_stored: !is_dry_run && entry["responseStatus"]["code"].as_u64() < Some(300),
-                at: text("/stageTimestamp").parse().unwrap(),
-            }
-        };
-        self.lines.iter().map(write).collect()
+        self.lines.iter().map(|line| Write::parse(line)).collect()
     }
 }
 
@@ -99,12 +120,9 @@ pub fn last(writes: &[Write], what: &str) -> Timestamp {
 pub fn tally(writes: &[Write]) -> String {
     let mut counts = BTreeMap::<_, u32>::new();
     for write in writes {
-        let note = match (write.is_dry_run, write.is_stored) {
-            (true, _) => " (dry run)",
-            (false, false) => " (refused)",
-            (false, true) => "",
-        };
-        *counts.entry(format!("{}{note}", write.what)).or_default() += 1;
+        let kind = format!("{}{}", write.what, write.note());
+        *counts.entry(kind).or_default() += 1;
     }
-    counts.iter().map(|(what, count)| format!("{count} {what}")).collect::<Vec<_>>().join(", ")
+    let parts: Vec<_> = counts.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
+    parts.join(", ")
 }

@@ -7,24 +7,37 @@ use jiff::Timestamp;
 
 use super::report::seconds;
 use crate::integration::support::*;
+use crate::testing::webhook_samples;
 
-/// As many as each of Towline's controllers has under way.
+/// Each of Towline's controllers has this many requests under way.
 const PARALLEL: &str = "16";
 
+pub struct Request {
+    pub path: String,
+    pub body: Value,
+}
+
+/// A commit whose webhook has been sent.
+pub struct Push {
+    pub commit: String,
+    pub sent_at: Timestamp,
+}
+
 /// Sends requests side by side. curl does it, because this unoptimised test binary would slow a baseline down.
-pub fn send_all(method: &str, requests: impl IntoIterator<Item = (String, Value)>) {
+pub fn send_all(method: &str, requests: impl IntoIterator<Item = Request>) {
     let pki = setting("TOWLINE_CLUSTER").join("pki").display().to_string();
     let kind = if method == "PATCH" { "merge-patch+json" } else { "json" };
     let options = format!(
         "request {method}\nheader \"content-type: application/{kind}\"\nhttp1.1\nfail\noutput /dev/null\n\
          cacert {pki}/ca.crt\ncert {pki}/admin.crt\nkey {pki}/admin.key\n"
     );
-    let section = |(path, body): (String, Value)| {
-        format!("url https://{NODE}:6443{path}\ndata {}\n{options}", json!(body.to_string()))
-    };
-    let config = requests.into_iter().map(section).collect::<Vec<_>>().join("next\n");
+    let mut sections = Vec::new();
+    for Request { path, body } in requests {
+        let quoted_body = json!(body.to_string());
+        sections.push(format!("url https://{NODE}:6443{path}\ndata {quoted_body}\n{options}"));
+    }
     let flags = ["--no-progress-meter", "--fail-early", "--parallel", "--parallel-max", PARALLEL, "--config", "-"];
-    run(Command::new("curl").args(flags), &config).unwrap();
+    run(Command::new("curl").args(flags), &sections.join("next\n")).unwrap();
 }
 
 /// A world whose GitRepos can be woken by webhook.
@@ -34,37 +47,42 @@ pub fn hooked_world() -> World {
     world
 }
 
-/// For a GitRepo that only a webhook wakes.
+/// The spec of a GitRepo that only a webhook wakes.
 pub fn by_webhook() -> Value {
     json!({"disablePolling": true, "webhookSecret": "hook", "branch": "main"})
 }
 
-/// Commits what has been written, and sends the webhook. Returns the commit, and when the webhook left.
-pub fn announce(world: &World) -> (String, Timestamp) {
-    let (commit, address) = (world.repo.commit(), webhook_service(world));
-    let webhook = crate::testing::webhook_samples(&world.url(), "refs/heads/main", &commit, &world.namespace).remove(0);
+/// Commits what has been written, and sends the webhook.
+pub fn announce(world: &World) -> Push {
+    let commit = world.repo.commit();
+    let address = webhook_service(world);
+    let webhook = webhook_samples(&world.url(), "refs/heads/main", &commit, &world.namespace).remove(0);
     // The first request builds the client, which takes longer than the webhook does.
-    assert_eq!(http("GET", &address, &[], "").0, 405);
-    let sent = Timestamp::now();
-    assert_eq!(deliver(&address, &webhook), (200, "matched 1 GitRepos\n".into()));
-    (commit, sent)
+    assert_eq!(response_status("GET", &address, &[], ""), 405);
+    let sent_at = Timestamp::now();
+    assert_eq!(deliver(&address, &webhook), Reply::matched(1));
+    Push { commit, sent_at }
+}
+
+/// Makes a repository with one ConfigMap, and returns the request that creates its GitRepo.
+fn prepare_repo(world: &World, name: &str, polling: &str) -> Request {
+    Repository::new(&world.files.path().join(name)).set(name, "1");
+    let url = format!("{}/{name}", world.server.url);
+    let spec = json!({"repo": url, "pollingInterval": polling, "targetNamespace": world.namespace});
+    let body = with(resource("GitRepo", json!({}), spec), json!({"metadata": {"name": name}}));
+    Request { path: world.path("gitrepos"), body }
 }
 
 /// Creates GitRepos, each of a repository of its own with one ConfigMap. Returns the seconds until all are Ready.
 pub fn deploy_repos(world: &World, count: usize, polling: &str) -> f64 {
-    let gitrepo = |number| {
-        let name = format!("r{number}");
-        Repository::new(&world.files.path().join(&name)).set(&name, "1");
-        let url = format!("{}/{name}", world.server.url);
-        let spec = json!({"repo": url, "pollingInterval": polling, "targetNamespace": world.namespace});
-        (world.path("gitrepos"), with(resource("GitRepo", json!({}), spec), json!({"metadata": {"name": name}})))
-    };
-    let (requests, feed, mut ready) =
-        ((0..count).map(gitrepo).collect::<Vec<_>>(), world.feed("gitrepos"), HashSet::new());
+    let requests: Vec<_> = (0..count).map(|number| prepare_repo(world, &format!("r{number}"), polling)).collect();
+    let feed = world.feed("gitrepos");
+    let mut ready = HashSet::new();
+
     let started = Timestamp::now();
     send_all("POST", requests);
     let last = feed.next(|repo| {
-        if condition(repo, "Ready")["status"] == "True" && text_at(repo, "/metadata/name").starts_with('r') {
+        if condition(repo, "Ready")["status"] == "True" && name_of(repo).starts_with('r') {
             ready.insert(uid(repo));
         }
         ready.len() == count
@@ -83,12 +101,12 @@ pub fn await_idle(world: &World) {
 
 /// Deletes a world, and starts the controller and the agent afresh.
 pub fn clear(world: World) {
-    let (kube, name) = (world.within(SYSTEM), world.namespace.clone());
+    let kube = world.within(SYSTEM);
+    let name = world.namespace.clone();
     drop(world);
     kube.wait_gone(&format!("namespaces/{name}"));
-    for replicas in [0, 1] {
-        scale(&kube, replicas);
-    }
+    scale(&kube, 0);
+    scale(&kube, 1);
 }
 
 pub fn scale(kube: &Kube, replicas: usize) {

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::audit::{self, Audit};
 use super::load::{announce, await_idle, by_webhook, deploy_repos, hooked_world};
 use super::memory::memory;
-use super::report::{self, median, seconds};
+use super::report::{self, Baseline, median, seconds};
 use crate::integration::support::*;
 
 const ROUNDS: usize = 20;
@@ -19,38 +19,64 @@ const STEPS: [&str; 6] = [
     "patch configmaps",
 ];
 
-/// Seconds from creating a Job until its program runs, and until its pod says `Running`.
-fn bare_job(world: &World, name: &str) -> [f64; 2] {
-    let (pods, started) = (world.feed("pods"), Timestamp::now());
+/// The seconds from creating a bare Job until each sign that it has started.
+struct JobTimes {
+    program_runs: f64,
+    pod_says_running: f64,
+}
+
+/// The seconds from a webhook until each sign of its commit.
+struct PushTimes {
+    /// There is one for each of `STEPS`.
+    steps: Vec<f64>,
+    /// This is when a watch sees the change.
+    object_changed: f64,
+}
+
+fn bare_job(world: &World, name: &str) -> JobTimes {
+    let pods = world.feed("pods");
+    let started = Timestamp::now();
     world.create("jobs", name, job(name, "echo up; sleep 2"));
     let running = pods.next(|pod| pod["metadata"]["labels"]["job-name"] == name && pod["status"]["phase"] != "Pending");
     await_idle(world);
+
     let log = world.kubectl(&format!("logs job/{name} --timestamps"));
-    [log.split(' ').next().unwrap().parse().unwrap(), running.at].map(|at| seconds(started, at))
+    let first_line_at = log.split(' ').next().unwrap().parse().unwrap();
+    JobTimes { program_runs: seconds(started, first_line_at), pod_says_running: seconds(started, running.at) }
 }
 
-/// Seconds from the webhook to each step, and last to the change as a watch sees it.
-fn push(world: &World, value: &str) -> Vec<f64> {
+fn time_a_push(world: &World, value: &str) -> PushTimes {
     world.repo.write("app.yaml", config_map("app", value));
-    let (objects, audit) = (world.feed("configmaps"), Audit::start());
-    let (commit, sent) = announce(world);
+    let objects = world.feed("configmaps");
+    let audit = Audit::start();
+    let push = announce(world);
     let changed = objects.next(|object| object["data"]["v"] == value);
-    world.deployed(&commit);
+    world.deployed(&push.commit);
     await_idle(world);
+
     let writes = audit.writes();
-    STEPS.iter().map(|step| audit::last(&writes, step)).chain([changed.at]).map(|at| seconds(sent, at)).collect()
+    let steps = STEPS.iter().map(|step| seconds(push.sent_at, audit::last(&writes, step))).collect();
+    PushTimes { steps, object_changed: seconds(push.sent_at, changed.at) }
 }
 
 fn latency(world: &World) {
-    let (bare, pushes): (Vec<_>, Vec<_>) =
-        (0..ROUNDS).map(|round| (bare_job(world, &format!("bare-{round}")), push(world, &format!("v{round}")))).unzip();
-    let step = |index: usize| median(pushes.iter().map(|steps| steps[index]));
-    for (index, name) in STEPS.iter().enumerate() {
-        println!("{:.3} s after the webhook: {name}", step(index));
+    let mut jobs = Vec::new();
+    let mut pushes = Vec::new();
+    for round in 0..ROUNDS {
+        jobs.push(bare_job(world, &format!("bare-{round}")));
+        pushes.push(time_a_push(world, &format!("v{round}")));
     }
-    for (index, baseline) in ["a bare Job's program runs", "its pod says Running"].into_iter().enumerate() {
-        let baseline = (median(bare.iter().map(|times| times[index])), baseline);
-        report::ratio("webhook to object changed, median of 20", "s", step(STEPS.len()), baseline, 1.4);
+
+    for (index, name) in STEPS.iter().enumerate() {
+        let time = median(pushes.iter().map(|push| push.steps[index]));
+        println!("{time:.3} s after the webhook: {name}");
+    }
+    let object_changed = median(pushes.iter().map(|push| push.object_changed));
+    for baseline in [
+        Baseline { value: median(jobs.iter().map(|job| job.program_runs)), name: "a bare Job's program runs" },
+        Baseline { value: median(jobs.iter().map(|job| job.pod_says_running)), name: "its pod says Running" },
+    ] {
+        report::ratio("webhook to object changed, median of 20", "s", object_changed, baseline, 1.4);
     }
 }
 
@@ -62,21 +88,27 @@ fn writes_for_a_commit(bundles: usize) -> usize {
         world.repo.write(&format!("b{number}/a.yaml"), config_map(&format!("b{number}"), "0"));
     }
     world.deploy(by_webhook());
-    let commit = |round: usize| {
+
+    let deploy_change = |round: usize| {
         world.repo.write("b0/a.yaml", config_map("b0", &round.to_string()));
-        world.deployed(&announce(&world).0);
+        let push = announce(&world);
+        world.deployed(&push.commit);
     };
-    (1..=10).for_each(commit);
+    for round in 1..=10 {
+        deploy_change(round);
+    }
     await_idle(&world);
     Audit::start().settle();
-    let count = |round| {
+
+    let mut most = 0;
+    for round in 11..=13 {
         let audit = Audit::start();
-        commit(round);
+        deploy_change(round);
         let writes = audit.settle();
         println!("{} writes with {bundles} bundles: {}", writes.len(), audit::tally(&writes));
-        writes.len()
-    };
-    let most = (11..=13).map(count).max().unwrap();
+        most = most.max(writes.len());
+    }
+
     world.delete(APP);
     world.wait_gone(APP);
     most
@@ -100,16 +132,14 @@ fn stage() {
     world.repo.write("app.yaml", config_map("app", "0"));
     world.deploy(by_webhook());
     await_idle(&world);
+
     latency(&world);
     at_rest(&world);
     report::resident("resident memory, 10 GitRepos", memory(), 64.0);
-    let [few, many] = [5, 50].map(writes_for_a_commit);
+
+    let few = writes_for_a_commit(5);
+    let many = writes_for_a_commit(50);
     let figure = format!("{few} with 5 bundles, {many} with 50");
-    report::row(
-        "API writes for a commit that changes one bundle",
-        &figure,
-        "",
-        "30, the same",
-        few <= 30 && many <= few,
-    );
+    let is_met = few <= 30 && many <= few;
+    report::row("API writes for a commit that changes one bundle", &figure, "", "30, the same", is_met);
 }

@@ -1,11 +1,26 @@
 //! The table of figures. A missed target is reported, and fails nothing.
 
+use std::fs::File;
 use std::io::Write;
 
 use jiff::Timestamp;
 
 use super::memory::Memory;
 use crate::integration::support::setting;
+
+/// What one load took.
+#[derive(Clone, Copy)]
+pub struct Cost {
+    pub seconds: f64,
+    pub memory: Memory,
+}
+
+/// A figure that Towline's is compared with.
+#[derive(Clone, Copy)]
+pub struct Baseline<'a> {
+    pub value: f64,
+    pub name: &'a str,
+}
 
 pub fn seconds(from: Timestamp, to: Timestamp) -> f64 {
     to.duration_since(from).as_secs_f64()
@@ -18,19 +33,27 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
 }
 
 pub fn row(measure: &str, ours: &str, baseline: &str, target: &str, is_met: bool) {
-    let line =
-        format!("| {measure} | {ours} | {baseline} | {target} | {} |", if is_met { "met" } else { "**missed**" });
+    let result = if is_met { "met" } else { "**missed**" };
+    let line = format!("| {measure} | {ours} | {baseline} | {target} | {result} |");
     println!("{line}");
-    writeln!(std::fs::File::options().append(true).open(setting("TOWLINE_BENCH_REPORT")).unwrap(), "{line}").unwrap();
+    let mut report = File::options().append(true).open(setting("TOWLINE_BENCH_REPORT")).unwrap();
+    writeln!(report, "{line}").unwrap();
 }
 
 fn amount(value: f64, unit: &str) -> String {
-    format!("{value:.*} {unit}", if value < 10.0 { 2 } else { usize::from(value < 100.0) })
+    let decimals = match value {
+        ..10.0 => 2,
+        10.0..100.0 => 1,
+        _ => 0,
+    };
+    format!("{value:.decimals$} {unit}")
 }
 
-pub fn ratio(measure: &str, unit: &str, ours: f64, (baseline, name): (f64, &str), most: f64) {
-    let figure = format!("{} ({:.2}×)", amount(ours, unit), ours / baseline);
-    row(measure, &figure, &format!("{}, {name}", amount(baseline, unit)), &format!("{most}×"), ours <= baseline * most);
+pub fn ratio(measure: &str, unit: &str, ours: f64, baseline: Baseline, most: f64) {
+    let figure = format!("{} ({:.2}×)", amount(ours, unit), ours / baseline.value);
+    let baseline_figure = format!("{}, {}", amount(baseline.value, unit), baseline.name);
+    let is_met = ours <= baseline.value * most;
+    row(measure, &figure, &baseline_figure, &format!("{most}×"), is_met);
 }
 
 pub fn resident(measure: &str, memory: Memory, most: f64) {
@@ -39,7 +62,9 @@ pub fn resident(measure: &str, memory: Memory, most: f64) {
 }
 
 /// The seconds and memory of a load, against those of a tenth of it.
-pub fn tenfold(what: &str, (time, memory): (f64, Memory), tenth: &str, (small_time, small): (f64, Memory)) {
-    ratio(&format!("{what}: time"), "s", time, (small_time, tenth), 12.0);
-    ratio(&format!("{what}: peak memory"), "MiB", memory.peak, (small.peak, tenth), 12.0);
+pub fn tenfold(what: &str, whole: Cost, tenth_name: &str, tenth: Cost) {
+    let time_baseline = Baseline { value: tenth.seconds, name: tenth_name };
+    ratio(&format!("{what}: time"), "s", whole.seconds, time_baseline, 12.0);
+    let memory_baseline = Baseline { value: tenth.memory.peak, name: tenth_name };
+    ratio(&format!("{what}: peak memory"), "MiB", whole.memory.peak, memory_baseline, 12.0);
 }

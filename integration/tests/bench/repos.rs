@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 
 use super::load::{clear, deploy_repos};
-use super::report::{self, seconds};
+use super::report::{self, Baseline, seconds};
 use crate::integration::support::*;
 
 const COUNT: usize = 200;
@@ -15,10 +15,12 @@ const AT_ONCE: usize = 10;
 /// A Job gives up its slot when its pod has ended, which is sooner than its `Complete` condition.
 fn run_jobs(job: &Value) -> f64 {
     let world = World::new("admin");
-    let (pods, mut ended, started) = (world.feed("pods"), HashSet::new(), Timestamp::now());
+    let pods = world.feed("pods");
+    let mut ended = HashSet::new();
+    let started = Timestamp::now();
     for number in 0..COUNT + AT_ONCE {
         if number >= AT_ONCE {
-            pods.next(|pod| pod["status"]["phase"] == "Succeeded" && ended.insert(uid(pod)));
+            await_another_end(&pods, &mut ended);
         }
         if number < COUNT {
             world.create("jobs", &format!("bare-{number}"), job.clone());
@@ -29,10 +31,16 @@ fn run_jobs(job: &Value) -> f64 {
     time
 }
 
+/// Waits until a pod succeeds that is not yet in `ended`, and adds its UID.
+fn await_another_end(pods: &Feed, ended: &mut HashSet<String>) {
+    let change = pods.next(|pod| pod["status"]["phase"] == "Succeeded" && !ended.contains(&uid(pod)));
+    ended.insert(uid(&change.object));
+}
+
 /// A Job with the pod of one of Towline's, whose containers do nothing.
 fn hollow(real: &Value) -> Value {
-    let mut pod =
-        with(real["spec"]["template"]["spec"].clone(), json!({"serviceAccount": null, "serviceAccountName": null}));
+    let real_pod = real["spec"]["template"]["spec"].clone();
+    let mut pod = with(real_pod, json!({"serviceAccount": null, "serviceAccountName": null}));
     for container in pod["containers"].as_array_mut().unwrap() {
         json_patch::merge(container, &json!({"image": BUSYBOX, "command": ["true"], "args": null}));
     }
@@ -41,11 +49,15 @@ fn hollow(real: &Value) -> Value {
 
 #[test]
 fn stage() {
-    let bare = run_jobs(&job("bare", "true"));
+    let bare = Baseline { value: run_jobs(&job("bare", "true")), name: "200 bare Jobs, 10 at once" };
+
     let world = World::new("admin");
-    let (time, hollow) = (deploy_repos(&world, COUNT, "5m"), hollow(&world.jobs()[0]));
+    let time = deploy_repos(&world, COUNT, "5m");
+    let hollow_job = hollow(&world.jobs()[0]);
     clear(world);
-    for baseline in [(bare, "200 bare Jobs, 10 at once"), (run_jobs(&hollow), "200 empty Jobs with Towline's pod")] {
+
+    let empty = Baseline { value: run_jobs(&hollow_job), name: "200 empty Jobs with Towline's pod" };
+    for baseline in [bare, empty] {
         report::ratio("200 GitRepos, created to Ready", "s", time, baseline, 1.5);
     }
 }

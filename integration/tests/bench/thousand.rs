@@ -2,14 +2,14 @@
 
 use super::audit::Audit;
 use super::load::{clear, deploy_repos};
-use super::memory::{Memory, memory};
-use super::report;
+use super::memory::memory;
+use super::report::{self, Cost};
 use crate::integration::support::*;
 
-fn measure(world: &World, count: usize) -> (f64, Memory) {
-    let time = deploy_repos(world, count, "5m");
+fn measure(world: &World, count: usize) -> Cost {
+    let seconds = deploy_repos(world, count, "5m");
     Audit::start().settle();
-    (time, memory())
+    Cost { seconds, memory: memory() }
 }
 
 #[test]
@@ -18,6 +18,6 @@ fn stage() {
     let tenth = measure(&world, 100);
     clear(world);
     let whole = measure(&World::new("admin"), 1000);
-    report::resident("resident memory, 1,000 GitRepos", whole.1, 150.0);
+    report::resident("resident memory, 1,000 GitRepos", whole.memory, 150.0);
     report::tenfold("1,000 GitRepos", whole, "100", tenth);
 }

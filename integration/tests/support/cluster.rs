@@ -7,7 +7,9 @@ use std::sync::LazyLock;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 
-use super::{block_on, condition, eventually, list_at, run, text_at};
+use super::{block_on, condition, eventually, list_at, message_of, name_of, run, scratch_file, text_at, with};
+use crate::manifest;
+use crate::runtime::ignore_not_found;
 
 pub const SYSTEM: &str = "towline-system";
 
@@ -23,7 +25,10 @@ pub struct Kube {
 }
 
 pub fn setting(name: &str) -> PathBuf {
-    std::env::var_os(name).unwrap_or_else(|| panic!("{name} is not set; run the cluster tests with `make test`")).into()
+    let Some(value) = std::env::var_os(name) else {
+        panic!("{name} is not set; run the cluster tests with `make test`");
+    };
+    value.into()
 }
 
 pub fn group_version_of(plural: &str) -> &'static str {
@@ -45,8 +50,16 @@ fn read_config(kubeconfig: &Path) -> kube::Config {
     block_on(kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default())).unwrap()
 }
 
+/// Lists an object's conditions, each on a new line.
+fn describe_conditions(object: &Value) -> String {
+    let describe = |condition: &Value| {
+        format!("\n  {}={} {} {}", condition["type"], condition["status"], condition["reason"], condition["message"])
+    };
+    list_at(object, "/status/conditions").iter().map(describe).collect()
+}
+
 impl Kube {
-    /// Only ever the local cluster, whatever KUBECONFIG says.
+    /// Reaches only the local cluster, whatever KUBECONFIG says.
     pub fn admin(namespace: &str) -> Self {
         Self::new(setting("TOWLINE_CLUSTER").join("kubeconfig"), namespace)
     }
@@ -68,27 +81,30 @@ impl Kube {
     pub fn path(&self, object: &str) -> String {
         let plural = object.split(['/', '?']).next().unwrap();
         let version = group_version_of(plural);
-        let root = format!("{}/{version}", if version == "v1" { "api" } else { "apis" });
+        let prefix = if version == "v1" { "api" } else { "apis" };
+        let root = format!("{prefix}/{version}");
         let is_global = matches!(plural, "namespaces" | "policies" | "customresourcedefinitions")
             || plural.starts_with("clusterrole");
         if is_global { format!("/{root}/{object}") } else { format!("/{root}/namespaces/{}/{object}", self.namespace) }
     }
 
     pub fn send(&self, method: &str, object: &str, body: &Value) -> kube::Result<Value> {
-        let kind = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+        let content_type = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
         let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
         let request = http::Request::builder()
             .method(method)
             .uri(self.path(object))
-            .header("content-type", kind)
+            .header("content-type", content_type)
             .body(body)
             .unwrap();
-        Ok(serde_json::from_str(&block_on(self.client.request_text(request))?).unwrap())
+        let reply = block_on(self.client.request_text(request))?;
+        Ok(serde_json::from_str(&reply).unwrap())
     }
 
-    /// Null if it is not there.
+    /// Returns null if the object is not there.
     pub fn get(&self, object: &str) -> Value {
-        crate::runtime::ignore_not_found(self.send("GET", object, &Value::Null)).unwrap().unwrap_or_default()
+        let reply = self.send("GET", object, &Value::Null);
+        ignore_not_found(reply).unwrap().unwrap_or_default()
     }
 
     pub fn list(&self, plural: &str) -> Vec<Value> {
@@ -96,12 +112,13 @@ impl Kube {
     }
 
     pub fn names(&self, plural: &str) -> Vec<String> {
-        self.list(plural).iter().map(|item| text_at(item, "/metadata/name").to_owned()).collect()
+        self.list(plural).iter().map(|item| name_of(item).to_owned()).collect()
     }
 
     #[track_caller]
     pub fn create(&self, plural: &str, name: &str, body: Value) -> Value {
-        self.send("POST", plural, &super::with(body, json!({"metadata": {"name": name}}))).unwrap()
+        let named = with(body, json!({"metadata": {"name": name}}));
+        self.send("POST", plural, &named).unwrap()
     }
 
     #[track_caller]
@@ -117,21 +134,19 @@ impl Kube {
     /// Creates or replaces a Secret's data.
     pub fn secret(&self, name: &str, data: Value) {
         let body = json!({"metadata": {"name": name}, "stringData": data});
-        self.send("PATCH", &format!("secrets/{name}"), &body).or_else(|_| self.send("POST", "secrets", &body)).unwrap();
+        if self.send("PATCH", &format!("secrets/{name}"), &body).is_err() {
+            self.send("POST", "secrets", &body).unwrap();
+        }
     }
 
     #[track_caller]
     pub fn wait(&self, object: &str, test: impl Fn(&Value) -> bool) -> Value {
         eventually(|| {
             let found = self.get(object);
-            let summary = list_at(&found, "/status/conditions")
-                .iter()
-                .map(|c| format!("\n  {}={} {} {}", c["type"], c["status"], c["reason"], c["message"]));
             if test(&found) {
-                Ok(found)
-            } else {
-                Err(format!("{}/{object} {}{}", self.namespace, found["data"], summary.collect::<String>()))
+                return Ok(found);
             }
+            Err(format!("{}/{object} {}{}", self.namespace, found["data"], describe_conditions(&found)))
         })
     }
 
@@ -147,7 +162,7 @@ impl Kube {
             let condition = condition(found, kind);
             condition["reason"] == reason && condition["observedGeneration"] == found["metadata"]["generation"]
         });
-        text_at(condition(&found, kind), "/message").to_owned()
+        message_of(&found, kind).to_owned()
     }
 
     /// The key `v` of a ConfigMap.
@@ -162,39 +177,50 @@ impl Kube {
 
     /// kubectl, Helm or towline, aimed at this cluster and namespace.
     pub fn command(&self, program: &str, arguments: &[&str]) -> Command {
-        let mut command = Command::new(if program == "towline" { setting("TOWLINE_BINARY") } else { program.into() });
+        let path = if program == "towline" { setting("TOWLINE_BINARY") } else { program.into() };
+        let mut command = Command::new(path);
         command.env("KUBECONFIG", &self.kubeconfig).args(["--namespace", &self.namespace]).args(arguments);
         command
     }
 
     #[track_caller]
     pub fn kubectl(&self, arguments: &str) -> String {
-        run(&mut self.command("kubectl", &arguments.split(' ').collect::<Vec<_>>()), "").unwrap()
+        self.run_line("kubectl", arguments)
     }
 
     #[track_caller]
     pub fn helm(&self, arguments: &str) -> String {
-        run(&mut self.command("helm", &arguments.split(' ').collect::<Vec<_>>()), "").unwrap()
+        self.run_line("helm", arguments)
+    }
+
+    #[track_caller]
+    fn run_line(&self, program: &str, arguments: &str) -> String {
+        let words: Vec<_> = arguments.split(' ').collect();
+        run(&mut self.command(program, &words), "").unwrap()
+    }
+
+    /// Fails unless the API server would accept these manifests.
+    #[track_caller]
+    pub fn assert_accepts(&self, manifests: &str) {
+        run(&mut self.command("kubectl", &["apply", "--dry-run=server", "-f", "-"]), manifests).unwrap();
     }
 
     pub fn token(&self, account: &str) -> String {
-        let reply = self.send(
-            "POST",
-            &format!("serviceaccounts/{account}/token"),
-            &json!({"spec": {"expirationSeconds": 7200}}),
-        );
-        text_at(&reply.unwrap(), "/status/token").to_owned()
+        let request = json!({"spec": {"expirationSeconds": 7200}});
+        let reply = self.send("POST", &format!("serviceaccounts/{account}/token"), &request).unwrap();
+        text_at(&reply, "/status/token").to_owned()
     }
 
     /// This cluster's kubeconfig, with a token in place of the admin's certificate.
     pub fn kubeconfig_with(&self, token: &str) -> Value {
         let file = std::fs::read(&self.kubeconfig).unwrap();
-        let mut config = crate::manifest::single("", &file, &<_>::default()).unwrap().value;
+        let mut config = manifest::single("", &file, &<_>::default()).unwrap().value;
         config["users"][0]["user"] = json!({"token": token});
         config
     }
 
     pub fn as_token(&self, token: &str) -> Self {
-        Self::new(super::scratch_file(&self.kubeconfig_with(token).to_string()), &self.namespace)
+        let kubeconfig = scratch_file(&self.kubeconfig_with(token).to_string());
+        Self::new(kubeconfig, &self.namespace)
     }
 }

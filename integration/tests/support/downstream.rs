@@ -1,5 +1,7 @@
 //! Real API servers as downstream clusters, and a line to them that can be cut.
 
+use std::process::Command;
+
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
@@ -15,22 +17,23 @@ pub struct Downstream {
 
 /// The admin's kubeconfig, for another port.
 pub fn kubeconfig_for(port: u16) -> String {
-    std::fs::read_to_string(Kube::admin("").kubeconfig).unwrap().replace(":6443", &format!(":{port}"))
+    let kubeconfig = std::fs::read_to_string(Kube::admin("").kubeconfig).unwrap();
+    kubeconfig.replace(":6443", &format!(":{port}"))
 }
 
 impl Downstream {
     pub fn start(namespace: &str) -> Self {
         let port = free_port();
-        let daemon = Daemon::serving(
-            std::process::Command::new("integration/cluster").args(["api-server", &port.to_string()]),
-            port,
-        );
+        let mut command = Command::new("integration/cluster");
+        command.args(["api-server", &port.to_string()]);
+        let daemon = Daemon::serving(&mut command, port);
         let kube = Kube::new(scratch_file(&kubeconfig_for(port)), namespace);
         eventually(|| kube.send("GET", "namespaces/kube-system", &Value::Null).map_err(|error| error.to_string()));
         Self { kube, port, _daemon: daemon }
     }
 }
 
+/// A TCP relay from `port` to another port of the node.
 pub struct Line {
     pub port: u16,
     target: u16,
@@ -52,14 +55,18 @@ impl Line {
     }
 
     pub fn mend(&mut self) {
-        let (listener, target) = (block_on(TcpListener::bind((NODE, self.port))).unwrap(), self.target);
-        self.relay = Some(AbortOnDropHandle::new(RUNTIME.spawn(async move {
-            let mut connections = JoinSet::new();
-            while let Ok((mut near, _)) = listener.accept().await {
-                connections.spawn(async move {
-                    tokio::io::copy_bidirectional(&mut near, &mut TcpStream::connect((NODE, target)).await?).await
-                });
-            }
-        })));
+        let listener = block_on(TcpListener::bind((NODE, self.port))).unwrap();
+        let task = RUNTIME.spawn(relay(listener, self.target));
+        self.relay = Some(AbortOnDropHandle::new(task));
+    }
+}
+
+async fn relay(listener: TcpListener, target: u16) {
+    let mut connections = JoinSet::new();
+    while let Ok((mut near, _)) = listener.accept().await {
+        connections.spawn(async move {
+            let mut far = TcpStream::connect((NODE, target)).await?;
+            tokio::io::copy_bidirectional(&mut near, &mut far).await
+        });
     }
 }

@@ -1,15 +1,17 @@
 //! A watch, for when every change counts or the moment of one does.
 
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::Duration;
 
 use futures::StreamExt;
 use jiff::Timestamp;
-use kube::api::{ApiResource, DynamicObject};
+use kube::api::{Api, ApiResource, DynamicObject};
 use kube::runtime::watcher::{self, Event};
 use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Kube, RUNTIME, group_version_of, patience};
+use crate::api::to_json;
 
 pub struct Change {
     #[cfg_attr(not(feature = "bench"), expect(dead_code, reason = "only the benchmark takes times"))]
@@ -25,29 +27,44 @@ pub struct Feed {
 }
 
 impl Kube {
+    /// Returns once the first list has arrived.
     pub fn feed(&self, plural: &str) -> Feed {
-        let api_version = group_version_of(plural);
-        let (group, version) = api_version.rsplit_once('/').unwrap_or(("", api_version));
-        let [group, version, api_version, kind, plural] = [group, version, api_version, "", plural].map(str::to_owned);
-        let resource = ApiResource { group, version, api_version, kind, plural };
-        let api = kube::Api::<DynamicObject>::namespaced_with(self.client.clone(), &self.namespace, &resource);
-        let ((sender, changes), (listed, is_listed)) = (channel(), channel());
-        let task = RUNTIME.spawn(async move {
-            let mut events = watcher::watcher(api, watcher::Config::default()).boxed();
-            while let Some(event) = events.next().await {
-                let (at, is_gone) = (Timestamp::now(), matches!(event, Ok(Event::Delete(_))));
-                match event {
-                    Ok(Event::InitApply(object) | Event::Apply(object) | Event::Delete(object)) => {
-                        let _ = sender.send(Change { at, object: crate::api::to_json(&object), is_gone });
-                    }
-                    Ok(Event::InitDone) => drop(listed.send(()).ok()),
-                    Ok(Event::Init) => {}
-                    Err(_) => tokio::time::sleep(std::time::Duration::from_millis(200)).await,
-                }
-            }
-        });
-        is_listed.recv_timeout(patience()).expect("the list arrives");
+        let api = Api::namespaced_with(self.client.clone(), &self.namespace, &api_resource(plural));
+        let (change_sender, changes) = channel();
+        let (listed_sender, listed) = channel();
+        let task = RUNTIME.spawn(forward_changes(api, change_sender, listed_sender));
+        listed.recv_timeout(patience()).expect("the list arrives");
         Feed { changes, _task: AbortOnDropHandle::new(task) }
+    }
+}
+
+fn api_resource(plural: &str) -> ApiResource {
+    let api_version = group_version_of(plural);
+    let (group, version) = api_version.rsplit_once('/').unwrap_or(("", api_version));
+    ApiResource {
+        group: group.to_owned(),
+        version: version.to_owned(),
+        api_version: api_version.to_owned(),
+        kind: String::new(),
+        plural: plural.to_owned(),
+    }
+}
+
+async fn forward_changes(api: Api<DynamicObject>, changes: Sender<Change>, listed: Sender<()>) {
+    let mut events = watcher::watcher(api, watcher::Config::default()).boxed();
+    while let Some(event) = events.next().await {
+        let at = Timestamp::now();
+        let is_gone = matches!(event, Ok(Event::Delete(_)));
+        match event {
+            Ok(Event::InitApply(object) | Event::Apply(object) | Event::Delete(object)) => {
+                let _ = changes.send(Change { at, object: to_json(&object), is_gone });
+            }
+            Ok(Event::InitDone) => {
+                let _ = listed.send(());
+            }
+            Ok(Event::Init) => {}
+            Err(_) => tokio::time::sleep(Duration::from_millis(200)).await,
+        }
     }
 }
 

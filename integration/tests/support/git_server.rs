@@ -1,39 +1,72 @@
 //! `git http-backend` behind an HTTP server that a test can make misbehave. It serves plain files too.
 
 use std::convert::Infallible;
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::{Request, Response, request::Parts};
-use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
+use http_body_util::{BodyExt, Collected, Full};
+use hyper::body::{Body, Incoming};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use parking_lot::{Mutex, MutexGuard};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::AsyncWriteExt;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
+use tokio_rustls::TlsAcceptor;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{NODE, RUNTIME, block_on, run_in, until};
+use super::{CONTROLLER_ADDRESSES, NODE, RUNTIME, block_on, run_in, until};
+use crate::net::tls::provider;
 
 type Answer = Response<Full<Bytes>>;
 type Override = Box<dyn Fn(&Parts) -> Option<Answer> + Send>;
 
+/// What a test can change about a running server, and the requests that the server has had.
 #[derive(Default)]
 pub struct Knobs {
-    /// `user:password`.
+    /// The login that the server wants, as `user:password`.
     pub login: Option<String>,
     pub only_old_protocol: bool,
     /// Requests from pods get no answer until this is cleared, which keeps their Jobs running.
     pub hold_pods: bool,
     pub hold_all: bool,
-    /// Answers in the server's place.
+    /// If this returns an answer, it is sent in place of the server's.
     pub answer: Option<Override>,
     pub log: Vec<Logged>,
+}
+
+impl Knobs {
+    fn is_holding(&self, from_pod: bool) -> bool {
+        self.hold_all || (self.hold_pods && from_pod)
+    }
+
+    /// Returns the test's own answer, or else the refusal of a wrong login.
+    fn early_answer(&self, head: &Parts) -> Option<Answer> {
+        if let Some(reply) = self.answer.as_ref().and_then(|answer| answer(head)) {
+            return Some(reply);
+        }
+        let login = self.login.as_ref()?;
+        let wanted = format!("Basic {}", BASE64_STANDARD.encode(login));
+        if header(head, "authorization") == Some(wanted.as_str()) {
+            return None;
+        }
+        Some(answer(401, &[("www-authenticate", "Basic realm=\"test\"")], ""))
+    }
+
+    /// Returns the request's position in the log.
+    fn record(&mut self, request: Logged) -> usize {
+        self.log.push(request);
+        self.log.len() - 1
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -43,7 +76,7 @@ pub struct Logged {
     pub authorization: Option<String>,
     pub body: String,
     pub reply_bytes: usize,
-    pub at: std::time::Instant,
+    pub at: Instant,
 }
 
 pub struct GitServer {
@@ -53,67 +86,53 @@ pub struct GitServer {
 }
 
 pub fn answer(status: u16, headers: &[(&str, &str)], body: impl Into<Bytes>) -> Answer {
-    headers
-        .iter()
-        .fold(Response::builder().status(status), |reply, (name, value)| reply.header(*name, *value))
-        .body(Full::new(body.into()))
-        .unwrap()
+    let mut reply = Response::builder().status(status);
+    for (name, value) in headers {
+        reply = reply.header(*name, *value);
+    }
+    reply.body(Full::new(body.into())).unwrap()
 }
 
 /// Makes `ca.crt`, and `server.crt` with `server.key` for the node's address. Returns the CA's PEM.
 pub fn private_ca(directory: &Path) -> String {
-    let new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
-    run_in(directory, &format!("{new} -subj /CN=private-ca -keyout ca.key -out ca.crt"));
+    let generate = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
+    run_in(directory, &format!("{generate} -subj /CN=private-ca -keyout ca.key -out ca.crt"));
+    let issuer = "-CA ca.crt -CAkey ca.key";
     let leaf = format!("-addext subjectAltName=IP:{NODE} -addext basicConstraints=CA:FALSE");
-    run_in(
-        directory,
-        &format!("{new} -CA ca.crt -CAkey ca.key -subj /CN=server {leaf} -keyout server.key -out server.crt"),
-    );
+    run_in(directory, &format!("{generate} {issuer} -subj /CN=server {leaf} -keyout server.key -out server.crt"));
     std::fs::read_to_string(directory.join("ca.crt")).unwrap()
 }
 
-fn acceptor(directory: &Path) -> tokio_rustls::TlsAcceptor {
+fn acceptor(directory: &Path) -> TlsAcceptor {
     let chain = vec![CertificateDer::from_pem_file(directory.join("server.crt")).unwrap()];
     let key = PrivateKeyDer::from_pem_file(directory.join("server.key")).unwrap();
-    Arc::new(
-        rustls::ServerConfig::builder_with_provider(crate::net::tls::provider().into())
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(chain, key)
-            .unwrap(),
-    )
-    .into()
+    let config = rustls::ServerConfig::builder_with_provider(provider().into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(chain, key)
+        .unwrap();
+    Arc::new(config).into()
 }
 
 impl GitServer {
-    /// With `tls`, it uses the certificate that `private_ca` made in `root`.
-    pub fn start(root: &Path, tls: bool) -> Self {
-        Self::on_port(root, tls, 0)
+    pub fn http(root: &Path) -> Self {
+        Self::on_port(root, false, 0)
     }
 
-    pub fn on_port(root: &Path, tls: bool, port: u16) -> Self {
-        let listener = block_on(tokio::net::TcpListener::bind((NODE, port))).unwrap();
-        let url = format!("{}://{}", if tls { "https" } else { "http" }, listener.local_addr().unwrap());
-        let (knobs, tls) = (Arc::new(Mutex::new(Knobs::default())), tls.then(|| acceptor(root)));
-        let shared = (root.to_owned(), knobs.clone());
-        let task = RUNTIME.spawn(async move {
-            let mut connections = JoinSet::new();
-            while let Ok((stream, peer)) = listener.accept().await {
-                let (shared, tls, from_pod) =
-                    (shared.clone(), tls.clone(), peer.ip().to_string() != NODE && !is_towline_pod(peer.ip()));
-                let service = hyper::service::service_fn(move |request| handle(shared.clone(), request, from_pod));
-                connections.spawn(async move {
-                    let http = hyper::server::conn::http1::Builder::new();
-                    match tls {
-                        Some(tls) => {
-                            http.serve_connection(TokioIo::new(tls.accept(stream).await.ok()?), service).await.ok()
-                        }
-                        None => http.serve_connection(TokioIo::new(stream), service).await.ok(),
-                    }
-                });
-            }
-        });
+    /// It uses the certificate that `private_ca` made in `root`.
+    pub fn https(root: &Path) -> Self {
+        Self::on_port(root, true, 0)
+    }
+
+    pub fn on_port(root: &Path, uses_tls: bool, port: u16) -> Self {
+        let listener = block_on(TcpListener::bind((NODE, port))).unwrap();
+        let scheme = if uses_tls { "https" } else { "http" };
+        let url = format!("{scheme}://{}", listener.local_addr().unwrap());
+        let knobs = Arc::new(Mutex::new(Knobs::default()));
+        let tls = uses_tls.then(|| acceptor(root));
+        let handler = Handler { root: root.to_owned(), knobs: knobs.clone(), tls };
+        let task = RUNTIME.spawn(handler.listen(listener));
         Self { url, knobs, _task: AbortOnDropHandle::new(task) }
     }
 
@@ -123,23 +142,23 @@ impl GitServer {
 
     /// Answers every request with this status, or with `None` works again.
     pub fn fail(&self, status: Option<u16>) {
-        self.knobs().answer = status.map(|status| Box::new(move |_: &Parts| Some(answer(status, &[], ""))) as Override);
+        let Some(status) = status else {
+            self.knobs().answer = None;
+            return;
+        };
+        self.knobs().answer = Some(Box::new(move |_| Some(answer(status, &[], ""))));
     }
 
-    fn count(&self, from_pod: bool) -> usize {
-        self.knobs()
-            .log
-            .iter()
-            .filter(|request| request.from_pod == from_pod && request.path.contains("/info/refs"))
-            .count()
+    fn count_ref_listings(&self, test: impl Fn(&Logged) -> bool) -> usize {
+        self.knobs().log.iter().filter(|request| test(request) && request.path.contains("/info/refs")).count()
     }
 
     pub fn polls(&self) -> usize {
-        self.count(false)
+        self.count_ref_listings(|request| !request.from_pod)
     }
 
     pub fn clones(&self) -> usize {
-        self.count(true)
+        self.count_ref_listings(|request| request.from_pod)
     }
 
     /// Lets the system run for this many more polls: the way to show that something does not happen.
@@ -151,82 +170,105 @@ impl GitServer {
 }
 
 /// The installed controller's polls come from a pod too, but only Jobs' pods are meant by `from_pod`.
-fn is_towline_pod(address: std::net::IpAddr) -> bool {
-    super::CONTROLLER_ADDRESSES.contains(&address.to_string())
+fn is_job_pod(address: IpAddr) -> bool {
+    let address = address.to_string();
+    address != NODE && !CONTROLLER_ADDRESSES.contains(&address)
 }
 
-async fn handle(
-    (root, knobs): (PathBuf, Arc<Mutex<Knobs>>),
-    request: Request<Incoming>,
-    from_pod: bool,
-) -> Result<Answer, Infallible> {
-    let (head, body) = request.into_parts();
-    let body = body.collect().await.map(http_body_util::Collected::to_bytes).unwrap_or_default();
-    let authorization = head.headers.get("authorization").map(|value| value.to_str().unwrap().to_owned());
-    let logged = Logged {
-        path: head.uri.to_string(),
-        from_pod,
-        authorization: authorization.clone(),
-        body: String::from_utf8_lossy(&body).into(),
-        reply_bytes: 0,
-        at: std::time::Instant::now(),
-    };
-    let place = {
-        let log = &mut knobs.lock().log;
-        log.push(logged);
-        log.len() - 1
-    };
-    while knobs.lock().is_holding(from_pod) {
-        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+fn header<'a>(head: &'a Parts, name: &str) -> Option<&'a str> {
+    head.headers.get(name).map(|value| value.to_str().unwrap())
+}
+
+#[derive(Clone)]
+struct Handler {
+    root: PathBuf,
+    knobs: Arc<Mutex<Knobs>>,
+    tls: Option<TlsAcceptor>,
+}
+
+impl Handler {
+    async fn listen(self, listener: TcpListener) {
+        let mut connections = JoinSet::new();
+        while let Ok((stream, peer)) = listener.accept().await {
+            let from_pod = is_job_pod(peer.ip());
+            connections.spawn(self.clone().serve(stream, from_pod));
+        }
     }
-    let (early, is_old) = {
-        let knobs = knobs.lock();
-        let is_refused = knobs
-            .login
-            .as_ref()
-            .is_some_and(|login| authorization != Some(format!("Basic {}", BASE64_STANDARD.encode(login))));
-        let refusal = is_refused.then(|| answer(401, &[("www-authenticate", "Basic realm=\"test\"")], ""));
-        (knobs.answer.as_ref().and_then(|answer| answer(&head)).or(refusal), knobs.only_old_protocol)
-    };
-    let reply = match (early, std::fs::read(root.join(&head.uri.path()[1..]))) {
-        (Some(reply), _) => reply,
-        (None, Ok(file)) => answer(200, &[], file),
-        (None, Err(_)) => backend(&root, &head, &body, is_old).await,
-    };
-    knobs.lock().log[place].reply_bytes = hyper::body::Body::size_hint(reply.body()).lower().try_into().unwrap();
-    Ok(reply)
-}
 
-impl Knobs {
-    fn is_holding(&self, from_pod: bool) -> bool {
-        self.hold_all || (self.hold_pods && from_pod)
+    /// Errors are ignored, because clients hang up and distrust certificates on purpose.
+    async fn serve(self, stream: TcpStream, from_pod: bool) {
+        let tls = self.tls.clone();
+        let service = service_fn(move |request| self.clone().handle(request, from_pod));
+        let http = http1::Builder::new();
+        let Some(tls) = tls else {
+            let _ = http.serve_connection(TokioIo::new(stream), service).await;
+            return;
+        };
+        if let Ok(stream) = tls.accept(stream).await {
+            let _ = http.serve_connection(TokioIo::new(stream), service).await;
+        }
+    }
+
+    async fn handle(self, request: Request<Incoming>, from_pod: bool) -> Result<Answer, Infallible> {
+        let (head, body) = request.into_parts();
+        let body = body.collect().await.map(Collected::to_bytes).unwrap_or_default();
+        let logged = Logged {
+            path: head.uri.to_string(),
+            from_pod,
+            authorization: header(&head, "authorization").map(str::to_owned),
+            body: String::from_utf8_lossy(&body).into(),
+            reply_bytes: 0,
+            at: Instant::now(),
+        };
+        let position = self.knobs.lock().record(logged);
+        while self.knobs.lock().is_holding(from_pod) {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        let reply = self.reply(&head, &body).await;
+        let reply_bytes = reply.body().size_hint().lower();
+        self.knobs.lock().log[position].reply_bytes = reply_bytes.try_into().unwrap();
+        Ok(reply)
+    }
+
+    async fn reply(&self, head: &Parts, body: &[u8]) -> Answer {
+        if let Some(reply) = self.knobs.lock().early_answer(head) {
+            return reply;
+        }
+        if let Ok(file) = std::fs::read(self.root.join(&head.uri.path()[1..])) {
+            return answer(200, &[], file);
+        }
+        self.run_backend(head, body).await
+    }
+
+    async fn run_backend(&self, head: &Parts, body: &[u8]) -> Answer {
+        let only_old_protocol = self.knobs.lock().only_old_protocol;
+        let protocol = if only_old_protocol { None } else { header(head, "git-protocol") };
+        let mut command = tokio::process::Command::new("git");
+        command.arg("http-backend");
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        command.env("GIT_PROJECT_ROOT", &self.root);
+        command.envs([
+            ("GIT_HTTP_EXPORT_ALL", "1"),
+            ("REQUEST_METHOD", head.method.as_str()),
+            ("PATH_INFO", head.uri.path()),
+            ("QUERY_STRING", head.uri.query().unwrap_or_default()),
+            ("CONTENT_TYPE", header(head, "content-type").unwrap_or_default()),
+            ("GIT_PROTOCOL", protocol.unwrap_or_default()),
+        ]);
+        let mut child = command.spawn().unwrap();
+        let _ = child.stdin.take().unwrap().write_all(body).await;
+        let output = child.wait_with_output().await.unwrap();
+        parse_cgi_output(&output.stdout)
     }
 }
 
-async fn backend(root: &Path, head: &Parts, body: &[u8], is_old: bool) -> Answer {
-    let header = |name| head.headers.get(name).map_or("", |value| value.to_str().unwrap());
-    let mut command = tokio::process::Command::new("git");
-    command
-        .arg("http-backend")
-        .env("GIT_PROJECT_ROOT", root)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null());
-    command.envs([
-        ("GIT_HTTP_EXPORT_ALL", "1"),
-        ("REQUEST_METHOD", head.method.as_str()),
-        ("PATH_INFO", head.uri.path()),
-        ("QUERY_STRING", head.uri.query().unwrap_or_default()),
-        ("CONTENT_TYPE", header("content-type")),
-        ("GIT_PROTOCOL", if is_old { "" } else { header("git-protocol") }),
-    ]);
-    let mut child = command.spawn().unwrap();
-    let _ = child.stdin.take().unwrap().write_all(body).await;
-    let output = child.wait_with_output().await.unwrap().stdout;
-    let end = output.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap();
-    let headers: Vec<_> =
-        std::str::from_utf8(&output[..end]).unwrap().lines().filter_map(|line| line.split_once(": ")).collect();
-    let status =
-        headers.iter().find(|(name, _)| *name == "Status").map_or(200, |(_, status)| status[..3].parse().unwrap());
-    answer(status, &headers, output[end + 4..].to_vec())
+fn parse_cgi_output(output: &[u8]) -> Answer {
+    let head_end = output.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap();
+    let head = std::str::from_utf8(&output[..head_end]).unwrap();
+    let headers: Vec<_> = head.lines().filter_map(|line| line.split_once(": ")).collect();
+    let status = match headers.iter().find(|(name, _)| *name == "Status") {
+        Some((_, status)) => status[..3].parse().unwrap(),
+        None => 200,
+    };
+    answer(status, &headers, output[head_end + 4..].to_vec())
 }

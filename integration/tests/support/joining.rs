@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::{Daemon, Kube, NODE, SYSTEM, Value, World, list_at, run, setting};
+use super::{Daemon, Kube, NODE, SYSTEM, Value, World, list_at, override_flags, run, setting};
 
 /// One version of Towline.
 pub struct Build {
@@ -29,7 +29,9 @@ impl Build {
 pub fn join(world: &World, downstream: &Kube, name: &str, hub_port: u16, build: &Build) -> Daemon {
     let arguments = ["cluster", "add", name, "--label=env=prod", &format!("--server=https://{NODE}:{hub_port}")];
     let install = run(build.command(world).args(arguments), "").unwrap();
-    run(Command::new("bash").env("KUBECONFIG", &downstream.kubeconfig).current_dir(&build.source), &install).unwrap();
+    let mut shell = Command::new("bash");
+    shell.env("KUBECONFIG", &downstream.kubeconfig).current_dir(&build.source);
+    run(&mut shell, &install).unwrap();
     run_installed_agent(downstream, build)
 }
 
@@ -38,9 +40,8 @@ pub fn run_installed_agent(downstream: &Kube, build: &Build) -> Daemon {
     let system = downstream.within(SYSTEM);
     let container = system.get("deployments/towline-agent")["spec"]["template"]["spec"]["containers"][0].take();
     assert_eq!(container["image"], build.image);
-    let own_flags = ["--metrics-address=127.0.0.1:0", "--heartbeat-seconds=2"];
-    let is_replaced = |flag: &str| own_flags.iter().any(|own| own.split('=').next() == flag.split('=').next());
-    let chart_flags = list_at(&container, "/args").iter().filter_map(Value::as_str).filter(|flag| !is_replaced(flag));
+    let chart_flags = list_at(&container, "/args").iter().filter_map(Value::as_str);
+    let flags = override_flags(chart_flags, &["--metrics-address=127.0.0.1:0", "--heartbeat-seconds=2"]);
     let account = system.as_token(&system.token("towline-agent"));
-    Daemon::start(build.command(&account).args(chart_flags).args(own_flags))
+    Daemon::start(build.command(&account).args(flags))
 }

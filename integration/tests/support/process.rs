@@ -1,32 +1,42 @@
 //! Programs that tests run.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::net::{TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU16, Ordering};
 
-use super::{NODE, until};
+use super::{NODE, Value, eventually, text_at, until};
 
-/// Standard output, or else both outputs.
+/// Returns standard output if the program succeeds, and both outputs if it fails.
 pub fn run(command: &mut Command, input: &str) -> Result<String, String> {
-    let mut child = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap_or_else(|e| panic!("{command:?}: {e}"));
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     // A program that fails early does not read it.
     let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
     let output = child.wait_with_output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+    let stderr = String::from_utf8_lossy(&output.stderr);
     if output.status.success() { Ok(stdout) } else { Err(format!("{}: {stdout}{stderr}", output.status)) }
 }
 
 /// Runs a command line whose words hold no spaces.
 #[track_caller]
-pub fn run_in(directory: &std::path::Path, line: &str) -> String {
+pub fn run_in(directory: &Path, line: &str) -> String {
     let mut words = line.split(' ');
-    run(Command::new(words.next().unwrap()).args(words).current_dir(directory), "").unwrap()
+    let program = words.next().unwrap();
+    run(Command::new(program).args(words).current_dir(directory), "").unwrap()
+}
+
+/// Returns the usual flags, less those that `overrides` names, and then `overrides`.
+pub fn override_flags<'a>(usual: impl Iterator<Item = &'a str>, overrides: &[&'a str]) -> Vec<String> {
+    let is_overridden = |flag: &str| overrides.iter().any(|other| flag_name(other) == flag_name(flag));
+    let kept = usual.filter(|flag| !is_overridden(flag));
+    kept.chain(overrides.iter().copied()).map(str::to_owned).collect()
+}
+
+fn flag_name(flag: &str) -> &str {
+    flag.split_once('=').map_or(flag, |(name, _value)| name)
 }
 
 /// A file that lasts as long as the cluster.
@@ -36,12 +46,15 @@ pub fn scratch_file(content: &str) -> PathBuf {
     path
 }
 
-/// For programs that cannot pick their own. It is below the range that the kernel hands out.
+/// Finds a port for a program that cannot pick its own. It is below the range that the kernel hands out.
 pub fn free_port() -> u16 {
     static NEXT: AtomicU16 = AtomicU16::new(20_000);
-    std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed))
-        .find(|port| std::net::TcpListener::bind(("0.0.0.0", *port)).is_ok())
-        .unwrap()
+    loop {
+        let port = NEXT.fetch_add(1, Ordering::Relaxed);
+        if TcpListener::bind(("0.0.0.0", port)).is_ok() {
+            return port;
+        }
+    }
 }
 
 /// A program in the background. It is killed when this is dropped.
@@ -54,14 +67,15 @@ impl Daemon {
     pub fn start(command: &mut Command) -> Self {
         let log = scratch_file("");
         let file = std::fs::File::options().append(true).open(&log).unwrap();
-        let child = command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file).spawn();
-        Self { child: child.unwrap_or_else(|error| panic!("{command:?}: {error}")), log }
+        command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file);
+        let child = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        Self { child, log }
     }
 
     /// Returns once it listens.
     pub fn serving(command: &mut Command, port: u16) -> Self {
         let daemon = Self::start(command);
-        until(&format!("{command:?} listens"), || std::net::TcpStream::connect((NODE, port)).is_ok());
+        until(&format!("{command:?} listens"), || TcpStream::connect((NODE, port)).is_ok());
         daemon
     }
 
@@ -92,19 +106,21 @@ impl Daemon {
 
     /// Waits for it to end, and says whether it succeeded.
     pub fn succeeded(&mut self) -> bool {
-        super::eventually(|| self.child.try_wait().unwrap().ok_or_else(|| self.log())).success()
+        let status = eventually(|| self.child.try_wait().unwrap().ok_or_else(|| self.log()));
+        status.success()
     }
 
     /// Where a towline process serves `metrics` or `webhooks`.
     pub fn address(&self, what: &str) -> String {
-        let line = super::eventually(|| {
-            self.log()
-                .lines()
-                .find(|line| line.contains(&format!("serving {what}")))
-                .map(str::to_owned)
-                .ok_or_else(|| self.log())
+        let announcement = format!("serving {what}");
+        let entry: Value = eventually(|| {
+            let log = self.log();
+            match log.lines().find(|line| line.contains(&announcement)) {
+                Some(line) => Ok(serde_json::from_str(line).unwrap()),
+                None => Err(log),
+            }
         });
-        super::text_at(&serde_json::from_str(&line).unwrap(), "/address").to_owned()
+        text_at(&entry, "/address").to_owned()
     }
 }
 
@@ -113,18 +129,10 @@ impl Drop for Daemon {
         self.kill();
         if std::thread::panicking() {
             let log = self.log();
-            log.lines().skip(log.lines().count().saturating_sub(8)).for_each(|line| eprintln!("  log: {line}"));
+            let before_the_tail = log.lines().count().saturating_sub(8);
+            for line in log.lines().skip(before_the_tail) {
+                eprintln!("  log: {line}");
+            }
         }
     }
-}
-
-/// One HTTP request. Returns the status and the body.
-pub fn http(method: &str, url: &str, headers: &[(&str, &str)], body: impl Into<reqwest::Body>) -> (u16, String) {
-    super::block_on(async {
-        let request =
-            crate::net::http::client(&<_>::default()).unwrap().request(method.parse().unwrap(), url).body(body);
-        let response =
-            headers.iter().fold(request, |request, (name, value)| request.header(*name, *value)).send().await.unwrap();
-        (response.status().as_u16(), response.text().await.unwrap())
-    })
 }

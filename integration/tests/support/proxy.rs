@@ -10,14 +10,19 @@ use bytes::Bytes;
 use futures::StreamExt;
 use http::{Request, Response};
 use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, BodyStream, Full, StreamBody};
+use http_body_util::{BodyExt, BodyStream, Collected, Full, StreamBody};
 use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use kube::client::Body as KubeBody;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Kube, RUNTIME, block_on, scratch_file};
+use super::{Kube, RUNTIME, block_on, patience, scratch_file};
 
 type Body = UnsyncBoxBody<Bytes, kube::Error>;
 
@@ -28,7 +33,7 @@ pub enum Fault {
     /// Passes the request on, and answers 500 all the same.
     LoseReply,
     Hang,
-    /// Runs first, so the request meets whatever this changes.
+    /// The function runs first, so the request meets whatever this changes.
     Before(Arc<dyn Fn() + Send + Sync>),
 }
 
@@ -55,12 +60,27 @@ struct State {
     calls: Vec<Call>,
 }
 
+impl State {
+    /// Returns the fault of the first rule that matches, and counts it as used once.
+    fn take_fault(&mut self, method: &str, path: &str) -> Option<Fault> {
+        let mut active = self.rules.iter_mut().filter(|rule| rule.times > 0);
+        let rule = active.find(|rule| rule.method == method && path.contains(&rule.path))?;
+        rule.times -= 1;
+        Some(rule.fault.clone())
+    }
+
+    fn is_held(&self, path: &str) -> bool {
+        self.held.as_ref().is_some_and(|held| path.contains(held))
+    }
+}
+
 pub struct Proxy {
     pub kubeconfig: PathBuf,
     state: Arc<Mutex<State>>,
     _task: AbortOnDropHandle<()>,
 }
 
+/// Holds one request until it is dropped.
 pub struct Gate {
     arrival: Receiver<()>,
     _shut: Sender<()>,
@@ -69,40 +89,32 @@ pub struct Gate {
 impl Gate {
     #[track_caller]
     pub fn await_request(&self) {
-        self.arrival.recv_timeout(super::patience()).expect("the request comes");
+        self.arrival.recv_timeout(patience()).expect("the request comes");
     }
 }
 
 impl Proxy {
     /// Requests go on with the credentials of `upstream`.
     pub fn start(upstream: &Kube) -> Self {
-        let listener = block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let listener = block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
         let config = json!({
-            "current-context": "proxy", "contexts": [{"name": "proxy", "context": {"cluster": "proxy"}}],
-            "clusters": [{"name": "proxy", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}],
+            "current-context": "proxy",
+            "contexts": [{"name": "proxy", "context": {"cluster": "proxy"}}],
+            "clusters": [{"name": "proxy", "cluster": {"server": url}}],
         });
         let state = Arc::new(Mutex::new(State::default()));
-        let shared = (upstream.client.clone(), state.clone());
-        let task = RUNTIME.spawn(async move {
-            let mut connections = JoinSet::new();
-            while let Ok((stream, _)) = listener.accept().await {
-                let shared = shared.clone();
-                let service = hyper::service::service_fn(move |request| forward(shared.clone(), request));
-                let _ = stream.set_nodelay(true);
-                connections.spawn(
-                    hyper::server::conn::http1::Builder::new()
-                        .serve_connection(hyper_util::rt::TokioIo::new(stream), service),
-                );
-            }
-        });
+        let forwarder = Forwarder { client: upstream.client.clone(), state: state.clone() };
+        let task = RUNTIME.spawn(forwarder.listen(listener));
         Self { kubeconfig: scratch_file(&config.to_string()), state, _task: AbortOnDropHandle::new(task) }
     }
 
-    /// For the next `times` requests with this method whose path holds `path`.
+    /// Applies the fault to the next `times` requests with this method whose path holds `path`.
     pub fn inject(&self, method: &'static str, path: &str, times: usize, fault: Fault) {
         self.state.lock().rules.push(Rule { method, path: path.to_owned(), times, fault });
     }
 
+    /// Runs `first` just before the next such request is passed on.
     pub fn race(&self, method: &'static str, path: &str, first: impl Fn() + Send + Sync + 'static) {
         self.inject(method, path, 1, Fault::Before(Arc::new(first)));
     }
@@ -113,7 +125,8 @@ impl Proxy {
         let (shut, opening) = channel::<()>();
         let opening = Mutex::new(opening);
         self.race(method, path, move || {
-            let _ = (arrive.send(()), opening.lock().recv());
+            let _ = arrive.send(());
+            let _ = opening.lock().recv();
         });
         Gate { arrival, _shut: shut }
     }
@@ -133,7 +146,7 @@ impl Proxy {
         std::mem::take(&mut self.state.lock().calls)
     }
 
-    /// The same, but only writes, and none to Leases.
+    /// Takes the calls as `take_calls` does, but returns only writes, and none to Leases.
     pub fn take_writes(&self) -> Vec<Call> {
         self.take_calls().into_iter().filter(|call| call.method != "GET" && !call.path.contains("/leases")).collect()
     }
@@ -142,59 +155,76 @@ impl Proxy {
 fn server_error() -> Response<Body> {
     let status =
         json!({"kind": "Status", "status": "Failure", "code": 500, "reason": "InternalError", "message": "injected"});
-    Response::builder()
-        .status(500)
-        .body(Full::new(Bytes::from(status.to_string())).map_err(|never| match never {}).boxed_unsync())
-        .unwrap()
+    let body = Full::new(Bytes::from(status.to_string())).map_err(|never| match never {});
+    Response::builder().status(500).body(body.boxed_unsync()).unwrap()
 }
 
-async fn forward(
-    (client, state): (kube::Client, Arc<Mutex<State>>),
-    request: Request<Incoming>,
-) -> Result<Response<Body>, Infallible> {
-    let (mut head, body) = request.into_parts();
-    let body = body.collect().await.map(http_body_util::Collected::to_bytes).unwrap_or_default();
-    let (method, path) = (head.method.to_string(), head.uri.to_string());
-    head.headers.remove("host");
-    let fault = state
-        .lock()
-        .rules
-        .iter_mut()
-        .find(|rule| rule.times > 0 && rule.method == method && path.contains(&rule.path))
-        .map(|rule| {
-            rule.times -= 1;
-            rule.fault.clone()
-        });
-    match fault.clone() {
-        Some(Fault::Hang) => std::future::pending().await,
-        Some(Fault::Before(first)) => tokio::task::spawn_blocking(move || first()).await.unwrap(),
-        _ => {}
+#[derive(Clone)]
+struct Forwarder {
+    client: kube::Client,
+    state: Arc<Mutex<State>>,
+}
+
+impl Forwarder {
+    async fn listen(self, listener: TcpListener) {
+        let mut connections = JoinSet::new();
+        while let Ok((stream, _)) = listener.accept().await {
+            let forwarder = self.clone();
+            let service = service_fn(move |request| forwarder.clone().forward(request));
+            let _ = stream.set_nodelay(true);
+            connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+        }
     }
-    let reply = match fault {
-        Some(Fault::Fail) => None,
-        _ => client
-            .send(Request::from_parts(head, body.to_vec().into()))
-            .await
-            .ok()
-            .filter(|_| !matches!(fault, Some(Fault::LoseReply))),
-    };
-    let status = reply.as_ref().map_or(500, |reply| reply.status().as_u16());
-    state.lock().calls.push(Call {
-        method,
-        path: path.clone(),
-        body: serde_json::from_slice(&body).unwrap_or_default(),
-        status,
-    });
-    let gate = move |frame| {
-        let (state, path) = (state.clone(), path.clone());
+
+    async fn forward(self, request: Request<Incoming>) -> Result<Response<Body>, Infallible> {
+        let (mut head, body) = request.into_parts();
+        let body = body.collect().await.map(Collected::to_bytes).unwrap_or_default();
+        let method = head.method.to_string();
+        let path = head.uri.to_string();
+        head.headers.remove("host");
+
+        let fault = self.state.lock().take_fault(&method, &path);
+        let request = Request::from_parts(head, body.to_vec().into());
+        let reply = self.send(request, fault).await;
+
+        let status = reply.as_ref().map_or(500, |reply| reply.status().as_u16());
+        let body = serde_json::from_slice(&body).unwrap_or_default();
+        self.state.lock().calls.push(Call { method, path: path.clone(), body, status });
+        match reply {
+            Some(reply) => Ok(reply.map(|body| pause_while_held(body, self.state, path))),
+            None => Ok(server_error()),
+        }
+    }
+
+    /// Returns `None` if the caller is to see a server error.
+    async fn send(&self, request: Request<KubeBody>, fault: Option<Fault>) -> Option<Response<KubeBody>> {
+        match fault {
+            None => self.client.send(request).await.ok(),
+            Some(Fault::Fail) => None,
+            Some(Fault::LoseReply) => {
+                let _ = self.client.send(request).await;
+                None
+            }
+            Some(Fault::Hang) => std::future::pending().await,
+            Some(Fault::Before(first)) => {
+                tokio::task::spawn_blocking(move || first()).await.unwrap();
+                self.client.send(request).await.ok()
+            }
+        }
+    }
+}
+
+/// Makes each frame of a watch wait for as long as `hold_watches` covers its path.
+fn pause_while_held(body: KubeBody, state: Arc<Mutex<State>>, path: String) -> Body {
+    let frames = BodyStream::new(body).then(move |frame| {
+        let state = state.clone();
+        let path = path.clone();
         async move {
-            while path.contains("watch=true") && state.lock().held.as_ref().is_some_and(|held| path.contains(held)) {
+            while path.contains("watch=true") && state.lock().is_held(&path) {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
             frame
         }
-    };
-    Ok(reply.map_or_else(server_error, |reply| {
-        reply.map(|body| StreamBody::new(BodyStream::new(body).then(gate)).boxed_unsync())
-    }))
+    });
+    StreamBody::new(frames).boxed_unsync()
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::run;
+use crate::testing::{self, config_map};
 
 /// Servers read its `.git` directly, so a commit is a push.
 pub struct Repository {
@@ -32,7 +33,7 @@ impl Repository {
 
     /// Writes files for the next commit.
     pub fn write(&self, path: &str, content: impl ToString) -> &Self {
-        crate::testing::write(&self.directory.join(path), content.to_string());
+        testing::write(&self.directory.join(path), content.to_string());
         self
     }
 
@@ -47,8 +48,10 @@ impl Repository {
         self.git("rev-parse HEAD")
     }
 
-    /// Commits one ConfigMap, in a file of its name.
-    pub fn set(&self, name: &str, value: &str) -> String {
-        self.write(&format!("{name}.yaml"), super::config_map(name.rsplit('/').next().unwrap(), value)).commit()
+    /// Commits one ConfigMap in `PATH.yaml`. The last part of the path is its name.
+    pub fn set(&self, path: &str, value: &str) -> String {
+        let name = path.rsplit('/').next().unwrap();
+        self.write(&format!("{path}.yaml"), config_map(name, value));
+        self.commit()
     }
 }

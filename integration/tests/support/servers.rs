@@ -1,14 +1,31 @@
 //! Real servers that tests start: OpenSSH, an HTTP proxy, an OCI registry.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Daemon, NODE, World, free_port, run_in};
+use super::{Daemon, NODE, World, free_port, run_in, scratch_file};
 
 pub struct Sshd {
     pub port: u16,
     directory: PathBuf,
     _daemon: Daemon,
+}
+
+/// Makes the keys of the host and of its users. All users but `stranger` are let in.
+fn generate_keys(directory: &Path) {
+    for (name, kind) in [
+        ("host_ed25519", "ed25519"),
+        ("host_rsa", "rsa"),
+        ("ed25519", "ed25519"),
+        ("ecdsa", "ecdsa"),
+        ("rsa", "rsa -m PEM"),
+        ("stranger", "ed25519"),
+    ] {
+        run_in(directory, &format!("ssh-keygen -q -N  -f {name} -t {kind}"));
+    }
+    let public_key = |name| std::fs::read_to_string(directory.join(format!("{name}.pub"))).unwrap();
+    let authorized = ["ed25519", "ecdsa", "rsa"].map(public_key).concat();
+    std::fs::write(directory.join("authorized"), authorized).unwrap();
 }
 
 impl Sshd {
@@ -22,29 +39,25 @@ impl Sshd {
         let directory = world.files.path().join("ssh");
         std::fs::create_dir_all(&directory).unwrap();
         std::fs::create_dir_all("/run/sshd").unwrap();
-        for (name, kind) in [
-            ("host_ed25519", "ed25519"),
-            ("host_rsa", "rsa"),
-            ("ed25519", "ed25519"),
-            ("ecdsa", "ecdsa"),
-            ("rsa", "rsa -m PEM"),
-            ("stranger", "ed25519"),
-        ] {
-            run_in(&directory, &format!("ssh-keygen -q -N  -f {name} -t {kind}"));
-        }
-        let read = |name| std::fs::read_to_string(directory.join(format!("{name}.pub"))).unwrap();
-        std::fs::write(directory.join("authorized"), ["ed25519", "ecdsa", "rsa"].map(read).concat()).unwrap();
-        let at = directory.display();
+        generate_keys(&directory);
+
+        let home = directory.display();
         let config = format!(
-            "ListenAddress {NODE}:{port}\nHostKey {at}/host_ed25519\nHostKey {at}/host_rsa\nAuthorizedKeysFile {at}/authorized\n\
-             StrictModes no\nPidFile none\nUsePAM yes\nPasswordAuthentication no\nKbdInteractiveAuthentication no\nAcceptEnv {accepted_variables}\n\
-             SetEnv HOME={at}\n"
+            "ListenAddress {NODE}:{port}\n\
+             HostKey {home}/host_ed25519\n\
+             HostKey {home}/host_rsa\n\
+             AuthorizedKeysFile {home}/authorized\n\
+             StrictModes no\n\
+             PidFile none\n\
+             UsePAM yes\n\
+             PasswordAuthentication no\n\
+             KbdInteractiveAuthentication no\n\
+             AcceptEnv {accepted_variables}\n\
+             SetEnv HOME={home}\n"
         );
-        std::fs::write(directory.join("config"), config).unwrap();
-        let daemon = Daemon::serving(
-            Command::new("/usr/sbin/sshd").args(["-D", "-e", "-f"]).arg(directory.join("config")),
-            port,
-        );
+        let config_file = directory.join("config");
+        std::fs::write(&config_file, config).unwrap();
+        let daemon = Daemon::serving(Command::new("/usr/sbin/sshd").args(["-D", "-e", "-f"]).arg(config_file), port);
         Self { port, directory, _daemon: daemon }
     }
 
@@ -54,11 +67,9 @@ impl Sshd {
 
     /// A hashed known_hosts line for this server, with the public half of `key`.
     pub fn known_hosts(&self, key: &str) -> String {
-        std::fs::write(
-            self.directory.join("known"),
-            format!("[{NODE}]:{} {}", self.port, self.key(&format!("{key}.pub"))),
-        )
-        .unwrap();
+        let public_key = self.key(&format!("{key}.pub"));
+        let line = format!("[{NODE}]:{} {public_key}", self.port);
+        std::fs::write(self.directory.join("known"), line).unwrap();
         run_in(&self.directory, "ssh-keygen -q -H -f known");
         self.key("known")
     }
@@ -68,28 +79,41 @@ impl Sshd {
     }
 }
 
-/// An HTTP proxy that wants the login `via:proxy`. Returns its URL too.
-pub fn http_proxy() -> (Daemon, String) {
-    let port = free_port();
-    let config = super::scratch_file(&format!("Port {port}\nListen {NODE}\nBasicAuth via proxy\nLogLevel Connect\n"));
-    (
-        Daemon::serving(Command::new("tinyproxy").args(["-d", "-c"]).arg(config), port),
-        format!("http://via:proxy@{NODE}:{port}"),
-    )
+/// An HTTP proxy that wants the login `via:proxy`.
+pub struct HttpProxy {
+    /// The URL holds the login.
+    pub url: String,
+    pub daemon: Daemon,
 }
 
-/// A registry behind the certificate of `private_ca`, which wants the login `charts:registry-marker`. Returns its host too.
-pub fn registry(world: &World) -> (Daemon, String) {
-    let (port, at) = (free_port(), world.files.path().display());
-    let users = super::scratch_file("charts:$2b$04$haCR0nHLWNIxI9Svxt2tcuFLbWjZC/LFXZh9scuQCnmeFgQYIY5d2\n");
-    let config = format!(
-        "version: 0.1\nstorage: {{filesystem: {{rootdirectory: {at}/registry}}}}\n\
-         http: {{addr: '{NODE}:{port}', tls: {{certificate: {at}/server.crt, key: {at}/server.key}}}}\n\
-         auth: {{htpasswd: {{realm: test, path: {}}}}}\n",
-        users.display()
-    );
-    (
-        Daemon::serving(Command::new("docker-registry").arg("serve").arg(super::scratch_file(&config)), port),
-        format!("{NODE}:{port}"),
-    )
+impl HttpProxy {
+    pub fn start() -> Self {
+        let port = free_port();
+        let config = scratch_file(&format!("Port {port}\nListen {NODE}\nBasicAuth via proxy\nLogLevel Connect\n"));
+        let daemon = Daemon::serving(Command::new("tinyproxy").args(["-d", "-c"]).arg(config), port);
+        Self { url: format!("http://via:proxy@{NODE}:{port}"), daemon }
+    }
+}
+
+/// An OCI registry behind the certificate of `private_ca`, which wants the login `charts:registry-marker`.
+pub struct Registry {
+    pub host: String,
+    _daemon: Daemon,
+}
+
+impl Registry {
+    pub fn start(world: &World) -> Self {
+        let port = free_port();
+        let root = world.files.path().display();
+        let users = scratch_file("charts:$2b$04$haCR0nHLWNIxI9Svxt2tcuFLbWjZC/LFXZh9scuQCnmeFgQYIY5d2\n");
+        let config = scratch_file(&format!(
+            "version: 0.1\n\
+             storage: {{filesystem: {{rootdirectory: {root}/registry}}}}\n\
+             http: {{addr: '{NODE}:{port}', tls: {{certificate: {root}/server.crt, key: {root}/server.key}}}}\n\
+             auth: {{htpasswd: {{realm: test, path: {}}}}}\n",
+            users.display()
+        ));
+        let daemon = Daemon::serving(Command::new("docker-registry").arg("serve").arg(config), port);
+        Self { host: format!("{NODE}:{port}"), _daemon: daemon }
+    }
 }

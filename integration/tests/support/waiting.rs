@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-/// Generous: it is reached only when something is wrong.
+/// This is generous, because it is reached only when something is wrong.
 const PATIENCE: Duration = Duration::from_mins(3);
 
 pub static RUNTIME: LazyLock<tokio::runtime::Runtime> =
@@ -14,7 +14,10 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
 }
 
 pub fn patience() -> Duration {
-    std::env::var("TOWLINE_TEST_PATIENCE").map_or(PATIENCE, |seconds| Duration::from_secs(seconds.parse().unwrap()))
+    match std::env::var("TOWLINE_TEST_PATIENCE") {
+        Ok(seconds) => Duration::from_secs(seconds.parse().unwrap()),
+        Err(_) => PATIENCE,
+    }
 }
 
 /// Waits until `look` succeeds. Its last error is shown if it never does.
@@ -32,5 +35,5 @@ pub fn eventually<T>(mut look: impl FnMut() -> Result<T, String>) -> T {
 
 #[track_caller]
 pub fn until(what: &str, mut test: impl FnMut() -> bool) {
-    eventually(|| test().then_some(()).ok_or_else(|| what.to_owned()));
+    eventually(|| if test() { Ok(()) } else { Err(what.to_owned()) });
 }

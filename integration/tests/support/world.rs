@@ -4,7 +4,10 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use super::{CONTROLLER_ADDRESSES, Daemon, GitServer, Kube, Proxy, Repository, SYSTEM, condition, until, with};
+use super::{
+    CONTROLLER_ADDRESSES, Daemon, GitServer, Kube, Proxy, Repository, SYSTEM, condition, http, override_flags, until,
+    with,
+};
 
 pub const APP: &str = "gitrepos/app";
 
@@ -31,9 +34,11 @@ impl World {
 
     pub fn named(name: &str) -> Self {
         LazyLock::force(&CONTROLLER_ADDRESSES);
-        let (kube, files) = (Kube::admin(name), tempfile::tempdir().unwrap());
+        let kube = Kube::admin(name);
+        let files = tempfile::tempdir().unwrap();
         kube.create("namespaces", name, json!({"metadata": {"labels": {"towline.test/world": name}}}));
-        let (server, repo) = (GitServer::start(files.path(), false), Repository::new(&files.path().join("repo")));
+        let server = GitServer::http(files.path());
+        let repo = Repository::new(&files.path().join("repo"));
         Self { kube, server, repo, files }
     }
 
@@ -45,11 +50,8 @@ impl World {
     #[track_caller]
     pub fn watch(&self, name: &str, spec: Value) -> Value {
         let usual = json!({"repo": self.url(), "pollingInterval": "1s", "targetNamespace": self.namespace});
-        self.create(
-            "gitrepos",
-            name,
-            json!({"apiVersion": "towline.dev/v1alpha1", "kind": "GitRepo", "spec": with(usual, spec)}),
-        )
+        let gitrepo = json!({"apiVersion": "towline.dev/v1alpha1", "kind": "GitRepo", "spec": with(usual, spec)});
+        self.create("gitrepos", name, gitrepo)
     }
 
     /// Commits what has been written, creates the GitRepo `app` and waits until it is deployed.
@@ -89,6 +91,12 @@ impl World {
         })
     }
 
+    /// Waits until a Job of this GitRepo has published the commit.
+    #[track_caller]
+    pub fn fetched_by(&self, name: &str, commit: &str) {
+        self.wait(&format!("gitrepos/{name}"), |repo| repo["status"]["fetchedCommit"] == commit);
+    }
+
     /// Waits until `app` is not Ready for this reason, and returns the message.
     #[track_caller]
     pub fn unready(&self, reason: &str) -> String {
@@ -102,41 +110,41 @@ impl World {
 
     /// A proxy that acts with the rights that the chart gives the controller or the agent.
     pub fn proxy(&self, component: &str) -> Proxy {
-        let (account, system) = (format!("towline-{component}"), self.within(SYSTEM));
+        let account = format!("towline-{component}");
+        let system = self.within(SYSTEM);
         if self.get(&format!("roles/{account}")).is_null() {
             // Its Lease is in this namespace, so that it does not compete with the installed one.
-            self.create("roles", &account, json!({"rules": system.get(&format!("roles/{account}-election"))["rules"]}));
+            let election_role = system.get(&format!("roles/{account}-election"));
+            self.create("roles", &account, json!({"rules": election_role["rules"]}));
             let subjects = json!([{"kind": "ServiceAccount", "name": account, "namespace": SYSTEM}]);
-            self.create(
-                "rolebindings",
-                &account,
-                json!({"roleRef": {"kind": "Role", "name": account}, "subjects": subjects}),
-            );
+            let binding = json!({"roleRef": {"kind": "Role", "name": account}, "subjects": subjects});
+            self.create("rolebindings", &account, binding);
         }
         Proxy::start(&system.as_token(&system.token(&account)))
     }
 
     /// The flags of a process that serves this namespace, and those that start with its name.
-    pub fn flags(&self, component: &str, more: &[&str]) -> Vec<String> {
+    pub fn flags(&self, component: &str, overrides: &[&str]) -> Vec<String> {
         let name = &self.namespace;
-        let own = if component == "agent" {
+        let component_flags = if component == "agent" {
             format!("--admin-namespaces={name}*")
         } else {
             "--webhook-address=127.0.0.1:0 --job-image=towline:test --job-retry-seconds=1".into()
         };
         // Nothing restarts it, so a busy API server must not cost it its Lease.
         let usual = format!(
-            "{component} --system-namespace={name} --watch-namespaces={name}* --metrics-address=127.0.0.1:0 --lease-seconds=120 {own}"
+            "{component} --system-namespace={name} --watch-namespaces={name}* \
+             --metrics-address=127.0.0.1:0 --lease-seconds=120 {component_flags}"
         );
-        let is_replaced = |flag: &str| more.iter().any(|other| other.split('=').next() == flag.split('=').next());
-        usual.split(' ').filter(|flag| !is_replaced(flag)).chain(more.iter().copied()).map(str::to_owned).collect()
+        override_flags(usual.split(' '), overrides)
     }
 
     pub fn launch(&self, component: &str, proxy: &Proxy, flags: &[&str], env: &[(&str, &str)]) -> Daemon {
         let mut command = self.command("towline", &[]);
-        Daemon::start(
-            command.args(self.flags(component, flags)).env("KUBECONFIG", &proxy.kubeconfig).envs(env.iter().copied()),
-        )
+        command.args(self.flags(component, flags));
+        command.env("KUBECONFIG", &proxy.kubeconfig);
+        command.envs(env.iter().copied());
+        Daemon::start(&mut command)
     }
 
     /// Runs a controller or an agent of this test's own, and waits until it leads.
@@ -148,6 +156,7 @@ impl World {
     }
 }
 
+/// A controller or an agent that a test runs itself, with its proxy to the API server.
 pub struct Own {
     pub daemon: Daemon,
     pub proxy: Proxy,
@@ -161,7 +170,9 @@ impl Own {
     }
 
     pub fn metrics(&self) -> String {
-        super::http("GET", &format!("http://{}/metrics", self.daemon.address("metrics")), &[], "").1
+        let url = format!("http://{}/metrics", self.daemon.address("metrics"));
+        let (_status, body) = http("GET", &url, &[], "");
+        body
     }
 }
 
