@@ -2,19 +2,32 @@
 
 use super::support::*;
 
-/// Bundles `a` and `b`, plain or charts, with the ConfigMap `x` in `a`. Returns the controller and the agent.
-fn two_bundles(world: &World, are_charts: bool) -> (Own, Own) {
-    let own = (world.start("controller", &[]), world.start("agent", &[]));
+#[derive(Clone, Copy, PartialEq)]
+enum Bundles {
+    Plain,
+    Charts,
+}
+
+/// The agent comes first, so that it is stopped before the controller.
+struct Processes {
+    agent: Own,
+    _controller: Own,
+}
+
+/// Deploys the bundles `a` and `b`, with the ConfigMap `x` in `a`.
+fn two_bundles(world: &World, bundles: Bundles) -> Processes {
+    let controller = world.start("controller", &[]);
+    let agent = world.start("agent", &[]);
     for name in ["a", "b"] {
         world.repo.write(&format!("{name}/fleet.yaml"), "");
         world.repo.write(&format!("{name}/templates/stays.yaml"), config_map(name, "1"));
-        if are_charts {
+        if bundles == Bundles::Charts {
             world.repo.write(&format!("{name}/Chart.yaml"), CHART);
         }
     }
     world.repo.set("a/templates/x", "1");
     world.deploy(json!({}));
-    own
+    Processes { agent, _controller: controller }
 }
 
 /// Gives `x` to `b` while a request of `a` is held, and lets that go on once `b` has had its turn.
@@ -31,10 +44,10 @@ fn move_past(world: &World, gate: Gate) {
 #[test]
 fn an_older_commit_that_is_still_being_applied_does_not_land_on_it() {
     let world = World::new("own");
-    let (_controller, agent) = two_bundles(&world, false);
+    let processes = two_bundles(&world, Bundles::Plain);
     // The first request is the dry run.
-    agent.proxy.race("PATCH", "/configmaps/x", || {});
-    let gate = agent.proxy.gate("PATCH", "/configmaps/x");
+    processes.agent.proxy.race("PATCH", "/configmaps/x", || {});
+    let gate = processes.agent.proxy.gate("PATCH", "/configmaps/x");
     world.repo.set("a/templates/x", "2");
     move_past(&world, gate);
 }
@@ -42,19 +55,22 @@ fn an_older_commit_that_is_still_being_applied_does_not_land_on_it() {
 #[test]
 fn an_upgrade_that_drops_it_does_not_delete_it() {
     let world = World::new("own");
-    let (_controller, agent) = two_bundles(&world, true);
-    let (before, gate) = (uid(&world.get("configmaps/x")), agent.proxy.gate("POST", "/secrets"));
+    let processes = two_bundles(&world, Bundles::Charts);
+    let before = uid(&world.get("configmaps/x"));
+    let gate = processes.agent.proxy.gate("POST", "/secrets");
     world.repo.remove("a/templates/x.yaml").commit();
     move_past(&world, gate);
+
     let after = world.get("configmaps/x");
-    assert_eq!((uid(&after), &after["metadata"]["annotations"]["helm.sh/resource-policy"]), (before, &Value::Null));
+    assert_eq!(uid(&after), before);
+    assert_eq!(after["metadata"]["annotations"]["helm.sh/resource-policy"], Value::Null);
 }
 
 #[test]
 fn an_uninstall_that_is_under_way_does_not_leave_it_missing() {
     let world = World::new("own");
-    let (_controller, agent) = two_bundles(&world, true);
-    let gate = agent.proxy.gate("DELETE", "/configmaps/x");
+    let processes = two_bundles(&world, Bundles::Charts);
+    let gate = processes.agent.proxy.gate("DELETE", "/configmaps/x");
     world.repo.remove("a").commit();
     move_past(&world, gate);
 }

@@ -6,17 +6,24 @@ use super::support::*;
 fn a_pin_needs_no_job_and_no_git_server() {
     let world = World::new("admin");
     world.repo.write("chart/Chart.yaml", CHART).write("built/kustomization.yaml", "resources: [k.yaml]");
-    let version = |value: &str| ["chart/templates/h", "built/k", "plain/p"].map(|name| world.repo.set(name, value));
+    let commit_version = |value: &str| {
+        for path in ["chart/templates/h", "built/k", "plain/p"] {
+            world.repo.set(path, value);
+        }
+    };
     let values = || ["h", "k", "p"].map(|name| world.value(name));
-    version("1");
-    let (first, snapshot) = (world.deploy(json!({"paths": ["*"]})), world.names("snapshots").remove(0));
-    version("2");
+
+    commit_version("1");
+    let first = world.deploy(json!({"paths": ["*"]}));
+    let snapshot = world.names("snapshots").remove(0);
+    commit_version("2");
     let second = world.push();
     world.server.fail(Some(503));
 
     world.edit(json!({"pinnedSnapshot": "no-such"}));
     assert_has(&world.unready("PinNotFound"), &["no-such"]);
     assert_eq!(values(), ["2"; 3]);
+
     world.edit(json!({"pinnedSnapshot": snapshot, "branch": "whatever"}));
     assert_eq!(condition(&world.deployed(&first), "Ready")["reason"], "Pinned");
     assert_eq!(values(), ["1"; 3]);
@@ -30,19 +37,21 @@ fn a_pin_needs_no_job_and_no_git_server() {
 #[test]
 fn a_commit_that_fails_or_stays_unhealthy_is_replaced_until_a_newer_one_comes() {
     let world = World::new("admin");
-    world.repo.write("web.json", workload("web", true)).set("a", "good");
+    world.repo.write("web.json", healthy_workload("web")).set("a", "good");
     let good = world.deploy(json!({"autoRollback": {"timeout": "1h"}}));
     let rolled_back = |bad: &str, cause: &str| {
         let expected = format!("commit {} was rolled back to {}", &bad[..7], &good[..7]);
-        let repo = world.wait(APP, |repo| text_at(condition(repo, "Ready"), "/message").starts_with(&expected));
+        let repo = world.wait(APP, |repo| message_of(repo, "Ready").starts_with(&expected));
         assert_has(&condition(&repo, "Ready").to_string(), &["RolledBack", "False", cause]);
         world.wait_value("a", "good");
     };
-    rolled_back(&world.repo.write("job.json", job("migrate", "false")).set("a", "failing"), "BackoffLimitExceeded");
+
+    let failing = world.repo.write("job.json", job("migrate", "false")).set("a", "failing");
+    rolled_back(&failing, "BackoffLimitExceeded");
     world.wait_gone("jobs/migrate");
 
     world.edit(json!({"autoRollback": {"timeout": "2s"}, "paused": true}));
-    let unhealthy = world.repo.remove("job.json").write("web.json", workload("web", false)).set("a", "unhealthy");
+    let unhealthy = world.repo.remove("job.json").write("web.json", unhealthy_workload("web")).set("a", "unhealthy");
     world.unready("Paused");
     world.server.await_polls(4);
     assert_eq!(world.list("snapshots").last().unwrap()["status"]["outcome"], "Deploying", "a pause causes no rollback");
@@ -50,5 +59,6 @@ fn a_commit_that_fails_or_stays_unhealthy_is_replaced_until_a_newer_one_comes() 
     rolled_back(&unhealthy, "Deployment");
 
     world.edit(json!({"autoRollback": {"timeout": "1h"}}));
-    world.deployed(&world.repo.write("web.json", workload("web", true)).set("a", "fixed"));
+    let fixed = world.repo.write("web.json", healthy_workload("web")).set("a", "fixed");
+    world.deployed(&fixed);
 }
