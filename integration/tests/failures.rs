@@ -2,8 +2,8 @@
 
 use super::support::*;
 
-/// A GitRepo whose Job is running, and waits for the git server.
-fn running(world: &World) -> String {
+/// Creates a GitRepo whose Job runs, and waits for the git server. Returns the commit.
+fn start_held_job(world: &World) -> String {
     let commit = world.repo.set("a", "1");
     world.server.knobs().hold_pods = true;
     world.watch("app", json!({}));
@@ -13,34 +13,45 @@ fn running(world: &World) -> String {
 }
 
 /// Kills a container of the running pod, through containerd.
-fn kill(world: &World, container: usize) {
+fn kill_container(world: &World, position: usize) {
     let pod = world.list("pods").remove(0);
-    let id =
-        text_at(&pod["status"]["containerStatuses"][container], "/containerID").trim_start_matches("containerd://");
+    let status = &pod["status"]["containerStatuses"][position];
+    let id = text_at(status, "/containerID").trim_start_matches("containerd://");
     run_in(world.files.path(), &format!("ctr tasks kill --signal KILL {id}"));
+}
+
+fn evict_pod(world: &World) {
+    let pod = world.names("pods").remove(0);
+    world.create(&format!("pods/{pod}/eviction"), &pod, json!({"apiVersion": "policy/v1", "kind": "Eviction"}));
+}
+
+fn delete_job(world: &World) {
+    let job = world.names("jobs").remove(0);
+    world.delete(&format!("jobs/{job}"));
 }
 
 #[test]
 fn a_job_that_is_disturbed_is_explained_and_retried() {
-    fn evict(world: &World) {
-        let pod = world.names("pods").remove(0);
-        world.create(&format!("pods/{pod}/eviction"), &pod, json!({"apiVersion": "policy/v1", "kind": "Eviction"}));
+    struct Case {
+        disturb: fn(&World),
+        cause: &'static str,
     }
-    type Case = (fn(&World), &'static [&'static str]);
-    let cases: [Case; 4] = [
-        (|world| kill(world, 0), &["the apply container ended with exit code 137"]),
-        (|world| kill(world, 1), &["the clone container ended with exit code 137"]),
-        (evict, &["evict"]),
-        (|world| world.delete(&format!("jobs/{}", world.names("jobs")[0])), &["the Job was deleted"]),
+    let cases = [
+        Case { disturb: |world| kill_container(world, 0), cause: "the apply container ended with exit code 137" },
+        Case { disturb: |world| kill_container(world, 1), cause: "the clone container ended with exit code 137" },
+        Case { disturb: evict_pod, cause: "evict" },
+        Case { disturb: delete_job, cause: "the Job was deleted" },
     ];
-    for (disturb, cause) in cases {
+    for Case { disturb, cause } in cases {
         let world = World::new("admin");
-        let commit = running(&world);
+        let commit = start_held_job(&world);
+
         disturb(&world);
         until("the next Job clones", || world.server.clones() == 2);
         let repo = world.wait(APP, |repo| condition(repo, "Fetched")["status"] == "False");
-        assert_has(&text_at(condition(&repo, "Fetched"), "/message").to_lowercase(), &[&cause[0].to_lowercase()]);
+        assert_has(&message_of(&repo, "Fetched").to_lowercase(), &[&cause.to_lowercase()]);
         assert_eq!(condition(&repo, "Stalled")["status"], "False");
+
         world.server.knobs().hold_pods = false;
         world.deployed(&commit);
     }
@@ -73,6 +84,7 @@ fn the_back_off_survives_a_restart_and_a_mended_secret_ends_it() {
     let controller = world.start("controller", &flags);
     let commit = world.repo.set("a", "1");
     world.secret("gitcredential", json!({"password": "old"}));
+
     // Polls get through; only the fetch is refused.
     world.server.knobs().hold_pods = true;
     world.watch("app", json!({"pollingInterval": "1h"}));
@@ -89,13 +101,12 @@ fn the_back_off_survives_a_restart_and_a_mended_secret_ends_it() {
     world.server.await_polls(3);
     world.wait_reason(APP, "Admitted", "BackingOff");
     assert_eq!(world.server.clones(), 1);
-    assert_has(
-        &world.kubectl(&format!("logs job/{} -c clone", world.names("jobs")[0])),
-        &["AuthenticationFailed", &commit],
-    );
+    let job = world.names("jobs").remove(0);
+    let log = world.kubectl(&format!("logs job/{job} -c clone"));
+    assert_has(&log, &["AuthenticationFailed", &commit]);
 
     world.secret("gitcredential", json!({"password": "new"}));
-    world.wait(APP, |repo| repo["status"]["fetchedCommit"] == commit);
+    world.fetched_by("app", &commit);
 }
 
 #[test]
@@ -106,16 +117,15 @@ fn a_pod_that_cannot_start_shows_why_and_gives_up_its_slot() {
         (r#"--job-container={"image":"absent:1","imagePullPolicy":"Never"}"#, "ErrImageNeverPull", "absent:1"),
     ] {
         let world = World::new("own");
-        let controller = world.start(
-            "controller",
-            &[flag, "--max-concurrent-jobs=1", "--job-start-seconds=5", "--job-retry-seconds=3600"],
-        );
+        let flags = [flag, "--max-concurrent-jobs=1", "--job-start-seconds=5", "--job-retry-seconds=3600"];
+        let controller = world.start("controller", &flags);
         let commit = world.repo.set("a", "1");
         world.watch("app", json!({}));
         world.watch("next", json!({}));
         for repo in [APP, "gitrepos/next"] {
             world.wait_reason(repo, "Admitted", "BackingOff");
         }
+
         // On a busy machine five seconds may pass before there is any reason to show.
         controller.crash(&world, "controller");
         let controller = world.start("controller", &[flag]);
@@ -125,6 +135,6 @@ fn a_pod_that_cannot_start_shows_why_and_gives_up_its_slot() {
 
         controller.crash(&world, "controller");
         let _mended = world.start("controller", &[]);
-        world.wait("gitrepos/next", |repo| repo["status"]["fetchedCommit"] == commit);
+        world.fetched_by("next", &commit);
     }
 }

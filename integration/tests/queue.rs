@@ -1,5 +1,9 @@
 //! The Job queue.
 
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+
 use super::support::*;
 
 fn is_admitted(job: &Value) -> bool {
@@ -25,22 +29,29 @@ fn is_admission(call: &Call) -> bool {
     list_at(&call.body, "").iter().any(|step| step["path"] == "/spec/suspend" && step["value"] == false)
 }
 
-/// A controller with one slot, which the GitRepo `blocker` holds until the server is released.
-fn blocked() -> (World, Own) {
-    let world = World::new("own");
+/// The GitRepo whose Job this call is about. Its name must hold no hyphen.
+fn gitrepo_of(call: &Call) -> &str {
+    let job = call.path.rsplit('/').next().unwrap();
+    job.split('-').next().unwrap()
+}
+
+/// Starts a controller with one slot, which the GitRepo `blocker` holds until the server is released.
+fn start_blocked_controller(world: &World) -> Own {
     let controller = world.start("controller", &["--max-concurrent-jobs=1"]);
     world.repo.set("a", "1");
     world.server.knobs().hold_pods = true;
     world.watch("blocker", json!({}));
     world.wait_reason("gitrepos/blocker", "PodsReady", "Started");
-    (world, controller)
+    controller
 }
 
 #[test]
 fn namespaces_take_turns_then_priority_then_wait_and_the_queue_survives_a_restart() {
-    let (first, controller) = blocked();
+    let first = World::new("own");
+    let controller = start_blocked_controller(&first);
     let second = World::named(&format!("{}-b", first.namespace));
     second.repo.set("a", "1");
+
     let arrivals =
         [(&first, "old", 0), (&first, "young", 0), (&first, "urgent", 5), (&second, "b1", 0), (&second, "b2", 0)];
     for (world, name, priority) in arrivals {
@@ -48,21 +59,22 @@ fn namespaces_take_turns_then_priority_then_wait_and_the_queue_survives_a_restar
         assert_has(&world.wait_reason(&format!("gitrepos/{name}"), "Admitted", "Queued"), &["maxConcurrent is 1"]);
     }
     until("the depth is reported", || controller.metrics().contains("towline_queue_depth 5"));
+
     controller.crash(&first, "controller");
     let controller = first.start("controller", &["--max-concurrent-jobs=1"]);
 
     first.server.knobs().hold_pods = false;
     until("all have run", || {
-        // Jobs first: a Snapshot that comes in between can only lower the count.
+        // Jobs are listed first, so a Snapshot that comes in between can only lower the count.
         let admitted: Vec<_> = [first.jobs(), second.jobs()].concat().into_iter().filter(is_admitted).collect();
         let published = first.list("snapshots").len() + second.list("snapshots").len();
         assert!(admitted.len() <= published + 1, "more than one Job runs");
         published == 6
     });
+
     let writes = controller.proxy.take_writes();
     let admissions = writes.iter().filter(|call| call.status == 200 && is_admission(call));
-    let order: Vec<_> =
-        admissions.map(|call| call.path.rsplit('/').next().unwrap().split('-').next().unwrap()).collect();
+    let order: Vec<_> = admissions.map(gitrepo_of).collect();
     assert_eq!(order, ["b1", "urgent", "b2", "old", "young"]);
     let last_admission = writes.iter().rposition(is_admission).unwrap();
     assert!(
@@ -73,9 +85,12 @@ fn namespaces_take_turns_then_priority_then_wait_and_the_queue_survives_a_restar
 
 #[test]
 fn a_queued_job_is_updated_in_place_and_an_admitted_one_never() {
-    let (world, _controller) = blocked();
+    let world = World::new("own");
+    let _controller = start_blocked_controller(&world);
     world.watch("app", json!({}));
-    let (queued, running) = (job_of(&world, "app"), job_of(&world, "blocker"));
+    let queued = job_of(&world, "app");
+    let running = job_of(&world, "blocker");
+
     let pushed = world.repo.set("a", "2");
     until("the Job has the new commit", || commit_of(&job_of(&world, "app")) == pushed);
     world.edit(json!({"paths": ["."]}));
@@ -93,11 +108,11 @@ fn a_queued_job_is_updated_in_place_and_an_admitted_one_never() {
     assert_eq!(job_of(&world, "blocker")["spec"], running["spec"]);
     world.patch("gitrepos/blocker", json!({"spec": {"branch": "main"}}));
     until("a source change replaces the running Job", || uid(&job_of(&world, "blocker")) != uid(&running));
-    until("its pod goes", || {
-        world.list(&format!("pods?labelSelector=job-name={}", text_at(&running, "/metadata/name"))).is_empty()
-    });
+    let old_pods = format!("pods?labelSelector=job-name={}", name_of(&running));
+    until("its pod goes", || world.list(&old_pods).is_empty());
+
     world.server.knobs().hold_pods = false;
-    world.wait(APP, |repo| repo["status"]["fetchedCommit"] == pushed);
+    world.fetched_by("app", &pushed);
     assert_eq!(world.list("snapshots?labelSelector=towline.dev/gitrepo=app")[0]["spec"]["requestedCommit"], pushed);
 }
 
@@ -106,6 +121,7 @@ fn thirty_quick_pushes_make_a_handful_of_jobs_and_leave_no_litter() {
     let world = World::new("admin");
     world.repo.set("a", "0");
     world.deploy(json!({}));
+
     world.server.knobs().hold_pods = true;
     let mut last = world.repo.set("a", "1");
     until("a Job runs", || world.server.clones() == 2);
@@ -113,6 +129,7 @@ fn thirty_quick_pushes_make_a_handful_of_jobs_and_leave_no_litter() {
         last = world.repo.set("a", &number.to_string());
         world.patch(APP, json!({"metadata": {"annotations": {"towline.dev/poll-requested": number.to_string()}}}));
     }
+
     world.server.knobs().hold_pods = false;
     world.deployed(&last);
     assert_eq!(world.value("a"), "30");
@@ -125,7 +142,9 @@ fn steady_pushing_never_starves_a_sync() {
     let world = World::new("admin");
     world.repo.set("a", "start");
     world.deploy(json!({}));
-    let (mut number, mut seen) = (0, std::collections::HashSet::new());
+
+    let mut number = 0;
+    let mut seen = HashSet::new();
     until("three pushes have been deployed while pushing goes on", || {
         number += 1;
         world.repo.set("a", &number.to_string());
@@ -142,12 +161,13 @@ fn the_controls_work() {
     // It shares the poll, and shows that time passes.
     world.watch("clock", json!({"paused": true}));
     let second = world.repo.set("a", "2");
-    world.wait("gitrepos/clock", |repo| repo["status"]["fetchedCommit"] == second);
+    world.fetched_by("clock", &second);
     assert_eq!(world.get(APP)["status"]["commit"], first);
 
     world.edit(json!({"paused": true}));
     assert_has(&world.unready("Paused"), &["the GitRepo is paused"]);
-    assert_eq!((world.value("a"), &world.get(APP)["status"]["fetchedCommit"]), (json!("1"), &json!(second)));
+    assert_eq!(world.value("a"), "1");
+    assert_eq!(world.get(APP)["status"]["fetchedCommit"], second);
     world.edit(json!({"paused": false}));
     world.deployed(&second);
 
@@ -169,21 +189,19 @@ fn a_kueue_label_hands_admission_over() {
     world.repo.set("a", "1");
     let spec = json!({"repo": world.url(), "pollingInterval": "1s", "targetNamespace": world.namespace});
     let metadata = json!({"labels": {"kueue.x-k8s.io/queue-name": "ci"}});
-    world.create(
-        "gitrepos",
-        "app",
-        json!({"apiVersion": "towline.dev/v1alpha1", "kind": "GitRepo", "metadata": metadata, "spec": spec}),
-    );
+    let gitrepo = json!({"apiVersion": "towline.dev/v1alpha1", "kind": "GitRepo", "metadata": metadata, "spec": spec});
+    world.create("gitrepos", "app", gitrepo);
     assert_has(&world.unready("WaitingForKueue"), &["queue ci"]);
+
     let queued = job_of(&world, "app");
     let pushed = world.repo.set("a", "2");
     until("the Job has the new commit", || commit_of(&job_of(&world, "app")) == pushed);
     let job = job_of(&world, "app");
-    assert_eq!(
-        (uid(&job), is_admitted(&job), &job["metadata"]["labels"]["kueue.x-k8s.io/queue-name"]),
-        (uid(&queued), false, &json!("ci"))
-    );
-    world.patch(&format!("jobs/{}", text_at(&job, "/metadata/name")), json!({"spec": {"suspend": false}}));
+    assert_eq!(uid(&job), uid(&queued));
+    assert!(!is_admitted(&job));
+    assert_eq!(job["metadata"]["labels"]["kueue.x-k8s.io/queue-name"], "ci");
+
+    world.patch(&format!("jobs/{}", name_of(&job)), json!({"spec": {"suspend": false}}));
     world.deployed(&pushed);
 }
 
@@ -196,12 +214,13 @@ fn only_the_newest_pods_stay_and_losing_one_starts_no_job() {
     for name in ["old", "young"] {
         world.watch(name, json!({}));
         let job = job_of(&world, name);
-        world.wait(&format!("jobs/{}", text_at(&job, "/metadata/name")), |job| job["status"]["succeeded"] == 1);
+        world.wait(&format!("jobs/{}", name_of(&job)), |job| job["status"]["succeeded"] == 1);
         // Creation times are in whole seconds.
-        let second = jiff::Timestamp::now().as_second();
-        until("the next second", || jiff::Timestamp::now().as_second() > second);
+        let second = Timestamp::now().as_second();
+        until("the next second", || Timestamp::now().as_second() > second);
         jobs.push(uid(&job));
     }
+
     until("one pod is left", || world.list("pods").len() == 1);
     assert_eq!(world.list("pods")[0]["metadata"]["labels"]["towline.dev/gitrepo"], "young");
     world.server.await_polls(2);
@@ -216,10 +235,11 @@ fn old_snapshots_and_their_contents_are_collected() {
     let pinned = world.deploy(json!({}));
     let first = world.names("snapshots").remove(0);
     world.edit(json!({"pinnedSnapshot": first}));
+
     for number in 1..=11 {
         let commit = world.repo.set("a", &number.to_string());
         world.patch(APP, json!({"metadata": {"annotations": {"towline.dev/poll-requested": commit}}}));
-        world.wait(APP, |repo| repo["status"]["fetchedCommit"] == commit);
+        world.fetched_by("app", &commit);
     }
     until("ten and the pinned one are left", || {
         world.list("snapshots").len() == 11 && world.list("contents").len() == 11
