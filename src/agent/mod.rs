@@ -1,27 +1,16 @@
 //! The agent: makes a cluster match its BundleDeployments. The same code serves the local cluster,
 //! clusters reached by kubeconfig, and a cluster that dials out to the hub.
 
-mod account;
-mod adopt;
 mod apply;
-mod at_work;
-mod claims;
+mod cluster;
 mod deploy;
-mod downstream;
-mod drift;
-mod health;
-mod heartbeat;
 pub mod helm;
 mod inventory;
-mod namespace;
 mod observe;
 mod pass;
-pub mod prepare;
 mod prune;
-mod redact;
+mod reconcile;
 mod report;
-mod site;
-mod watches;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -32,8 +21,9 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use self::account::account;
-use self::site::Site;
+use self::cluster::handle::Site;
+use self::cluster::{downstream, heartbeat};
+use self::inventory::{active_passes, owners};
 use crate::api::{BundleDeployment, Cluster, Limits, Route};
 use crate::runtime::process::{self, Process};
 use crate::runtime::{Cache, Indexer, Key, Queue, Watch, Watches};
@@ -74,8 +64,8 @@ pub struct Agent {
     home: Arc<Site>,
     /// By Cluster.
     remote: Mutex<HashMap<Key, Arc<Site>>>,
-    memos: Mutex<HashMap<Key, pass::Memo>>,
-    at_work: at_work::AtWork,
+    memos: Mutex<HashMap<Key, reconcile::Memo>>,
+    at_work: active_passes::AtWork,
     helm_working: Semaphore,
     helm_waiting: Semaphore,
 }
@@ -115,7 +105,7 @@ async fn serve(
     let helm = usize::from(settings.max_concurrent_helm);
     let agent = Arc::new(Agent {
         deployments: watches.start(Watch {
-            indexes: vec![Indexer::of::<claims::ListsObject>(), Indexer::of::<claims::UsesNamespace>()],
+            indexes: vec![Indexer::of::<owners::ListsObject>(), Indexer::of::<owners::UsesNamespace>()],
             ..own
         }),
         clusters: link.is_none().then(|| watches.start(Watch::default())),
@@ -124,7 +114,7 @@ async fn serve(
         home,
         remote: Mutex::default(),
         memos: Mutex::default(),
-        at_work: at_work::AtWork::default(),
+        at_work: active_passes::AtWork::default(),
         helm_working: Semaphore::new(helm),
         helm_waiting: Semaphore::new(helm),
         settings,
@@ -133,7 +123,7 @@ async fn serve(
         if stop.run_until_cancelled(watches.synced()).await.is_some() {
             agent.connect();
             // Each cluster bounds its own passes, so one that does not answer holds up no other.
-            agent.queue.clone().run(agent.clone(), usize::MAX, stop.clone(), pass::reconcile).await;
+            agent.queue.clone().run(agent.clone(), usize::MAX, stop.clone(), reconcile::reconcile).await;
         }
     };
     let upkeep = async {
@@ -158,7 +148,7 @@ impl Agent {
             if let Some(latest) = new.or(old).filter(|_| old.map(identity) != new.map(identity)) {
                 queue.wake(Key::of(latest));
             }
-            for key in claims::affected(&deployments, old, new) {
+            for key in owners::affected(&deployments, old, new) {
                 queue.wake(key);
             }
         });

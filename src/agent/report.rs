@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::health::Health;
-use super::observe::Sighting;
+use super::observe::health::Health;
+use super::observe::look::Sighting;
 use crate::api::condition::{READY, Verdict};
 use crate::api::text::clip;
 use crate::api::{BundleDeployment, DeploymentStatus, Failure, ObjectId, Reason, State};

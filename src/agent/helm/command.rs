@@ -8,7 +8,7 @@ use serde_json::json;
 use tempfile::TempDir;
 use tokio::net::UnixListener;
 
-use crate::agent::pass::Pass;
+use crate::agent::reconcile::Pass;
 use crate::api::{Failure, to_json};
 use crate::content::{Files, write_files};
 use crate::render::program::Program;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::record::Record;
-use crate::agent::pass::Pass;
+use crate::agent::reconcile::Pass;
 use crate::api::{Entry, Failure, Reason};
 use crate::manifest::text_at;
 use crate::render::naming::release_name;
@@ -35,7 +35,7 @@ impl Wrapper {
 
 impl Pass<'_> {
     /// Looked for until a first deploy has worked.
-    pub(in crate::agent) async fn fleet_release(&self) -> Result<Option<Wrapper>, Failure> {
+    pub async fn fleet_release(&self) -> Result<Option<Wrapper>, Failure> {
         let (spec, limits) = (self.spec(), &self.agent.settings.limits);
         if !self.ledger.inventory.applied_digest.is_empty() {
             return Ok(None);
@@ -61,7 +61,7 @@ impl Pass<'_> {
     }
 
     /// Fleet reads old revisions too.
-    pub(super) async fn disown_from_fleet(&self, history: &[Value]) -> Result<(), Failure> {
+    pub async fn disown_from_fleet(&self, history: &[Value]) -> Result<(), Failure> {
         for metadata in history.iter().filter(|metadata| metadata["labels"][crate::api::names::MANAGED_LABEL].is_null())
         {
             if let Some(mut record) = Record::listed(&self.session, metadata).await?.filter(is_fleets) {

@@ -3,13 +3,12 @@
 //! Helm hands its output to the agent before it writes anything, as to a post-renderer. So one run
 //! gets the same dry run, ownership check and write-ahead inventory as plain manifests.
 
-mod command;
-mod fleet;
-mod record;
+pub mod command;
+pub mod fleet;
+pub mod record;
 pub mod shield;
-mod uninstall;
-mod upgrade;
-mod values;
+pub mod uninstall;
+pub mod values;
 
 pub use command::relay;
 pub use record::{record_drift, record_place};

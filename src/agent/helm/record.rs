@@ -125,8 +125,9 @@ impl Record {
                 continue;
             };
             let live = session.get(&place).await.map_err(about(&place))?;
-            let is_its =
-                |live: &Value| live["metadata"]["annotations"][super::RELEASE_ANNOTATION] == self.release["name"];
+            let is_its = |live: &Value| {
+                live["metadata"]["annotations"][crate::agent::helm::RELEASE_ANNOTATION] == self.release["name"]
+            };
             entries.extend(live.filter(is_its).map(|live| Entry {
                 uid: text_at(&live, "/metadata/uid").into(),
                 ..Entry::new(place.id(), &place.resource.version)

@@ -2,16 +2,16 @@
 
 use super::command::Workspace;
 use super::record::Record;
-use super::upgrade::classify;
-use crate::agent::pass::Pass;
+use crate::agent::deploy::chart::classify;
 use crate::agent::prune::Fate;
+use crate::agent::reconcile::Pass;
 use crate::api::{Entry, Failure, Removal};
 use crate::manifest::to_yaml_stream;
 
 impl Pass<'_> {
-    pub(in crate::agent) async fn uninstall(&mut self, entry: &Entry) -> Result<(), Failure> {
+    pub async fn uninstall(&mut self, entry: &Entry) -> Result<(), Failure> {
         let (release, agent) = (entry.id(), self.agent);
-        if self.claims().on(&release).iter().any(crate::agent::claims::Claim::is_wanted) {
+        if self.claims().on(&release).iter().any(crate::agent::inventory::owners::Claim::is_wanted) {
             return Ok(());
         }
         // One that we recorded but never got to upgrade is still someone else's.
@@ -29,7 +29,7 @@ impl Pass<'_> {
             let Some(place) = record
                 .place_of(&self.session, object)
                 .await?
-                .filter(|place| crate::agent::apply::wave(&place.id()) > 0)
+                .filter(|place| crate::agent::apply::applier::wave(&place.id()) > 0)
             else {
                 continue;
             };

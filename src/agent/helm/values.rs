@@ -3,8 +3,8 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
-use crate::agent::pass::Pass;
-use crate::agent::watches::Mark;
+use crate::agent::cluster::watches::Mark;
+use crate::agent::reconcile::Pass;
 use crate::api::{Failure, KeyRef, Limits, Options, Reason, digest};
 use crate::manifest::{deep_merge, single, text_at};
 use crate::render::values::as_map;
@@ -75,7 +75,7 @@ fn digest_of(layers: &[Map<String, Value>], cluster_key: &str) -> String {
 
 impl Pass<'_> {
     /// A digest of the `valuesFrom` data as it is now.
-    pub(in crate::agent) async fn values_from(&mut self) -> Result<String, Failure> {
+    pub async fn values_from(&mut self) -> Result<String, Failure> {
         let wanted = sources(&self.spec().options);
         let is_unchanged = |((place, _), then): (&(ObjectAddress, String), &Option<Mark>)| {
             self.site.watches.follow(&self.key, place).zip(*then).is_some_and(|(now, then)| now.is_covered_by(then))
@@ -91,7 +91,7 @@ impl Pass<'_> {
         Ok(self.memo.values_from.as_ref().map(|known| known.digest.clone()).unwrap_or_default())
     }
 
-    pub(super) async fn lay_values_from(&mut self, values: &mut Map<String, Value>) -> Result<(), Failure> {
+    pub async fn lay_values_from(&mut self, values: &mut Map<String, Value>) -> Result<(), Failure> {
         let sources = sources(&self.spec().options);
         let marks: Vec<_> = sources.iter().map(|(place, _)| self.site.watches.follow(&self.key, place)).collect();
         // Noted first, so that an object which is missing is watched for too.

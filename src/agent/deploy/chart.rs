@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
-use super::command::Workspace;
-use super::record::{Record, record_place};
-use super::{MANAGER, shield};
-use crate::agent::apply::{Applier, Trial, all_or_first, side_by_side};
-use crate::agent::pass::Pass;
-use crate::agent::prepare::{Target, check_namespace};
+use crate::agent::apply::applier::{Applier, Trial, all_or_first, side_by_side};
+use crate::agent::apply::prepare::{Target, check_namespace};
+use crate::agent::helm::command::Workspace;
+use crate::agent::helm::record::{Record, record_place};
+use crate::agent::helm::{MANAGER, shield};
+use crate::agent::reconcile::Pass;
 use crate::api::names::MANAGED_LABEL;
 use crate::api::{DeploymentSpec, Entry, Failure, MIB, ObjectId, Reason};
 use crate::content::{Payload, write_files};
@@ -52,7 +52,7 @@ fn flags(spec: &DeploymentSpec) -> Vec<String> {
 }
 
 /// Helm's failure, named for whether it had begun to write.
-pub(super) fn classify(failure: Failure, has_begun: bool) -> Failure {
+pub fn classify(failure: Failure, has_begun: bool) -> Failure {
     let says = |signs: &[&str]| signs.iter().any(|sign| failure.message.contains(sign));
     let is_passing = failure.retry
         || says(&["connection re", "unreachable", "i/o timeout", "EOF", "Internal error", "the server ", "etcdserver"]);
@@ -68,7 +68,7 @@ pub(super) fn classify(failure: Failure, has_begun: bool) -> Failure {
 }
 
 impl Pass<'_> {
-    pub(in crate::agent) async fn deploy_chart(&mut self, payload: Payload) -> Result<(), Failure> {
+    pub async fn deploy_chart(&mut self, payload: Payload) -> Result<(), Failure> {
         let deployment = self.deployment.clone();
         let (spec, namespace) = (&deployment.spec, deployment.spec.options.effective_namespace());
         let release = ObjectId::release(namespace, &release_name(&spec.bundle, &spec.options));
@@ -117,7 +117,7 @@ impl Pass<'_> {
     }
 
     /// Helm refuses to touch a release that it was killed in the middle of. What that run added is in the inventory.
-    pub(super) async fn recover(&self, release: &ObjectId) -> Result<(), Failure> {
+    pub async fn recover(&self, release: &ObjectId) -> Result<(), Failure> {
         let history = Record::history(&self.session, &release.namespace, &release.name).await?;
         let is_stuck = |metadata: &&Value| {
             ["pending-", "uninstalling"].iter().any(|status| text_at(metadata, "/labels/status").starts_with(status))
@@ -275,7 +275,9 @@ impl Pass<'_> {
                 continue;
             }
             let live = self.session.get(&target.place).await.map_err(about(&target.place))?;
-            if live.is_some_and(|live| live["metadata"]["annotations"][super::RELEASE_ANNOTATION] != *release.name) {
+            if live.is_some_and(|live| {
+                live["metadata"]["annotations"][crate::agent::helm::RELEASE_ANNOTATION] != *release.name
+            }) {
                 let problem = "it exists and is no part of this release; set helm.takeOwnership to take it over";
                 return Err(target.blame(Failure::transient(Reason::ObjectExists, problem)));
             }
@@ -284,7 +286,7 @@ impl Pass<'_> {
     }
 
     /// The objects of the revision that was installed.
-    pub(in crate::agent) async fn release_objects(&mut self, entry: &Entry) -> Result<Vec<Object>, Failure> {
+    pub async fn release_objects(&mut self, entry: &Entry) -> Result<Vec<Object>, Failure> {
         let record = Record::read(&self.session, record_place(entry)).await?;
         let Some(record) = record else { return Ok(Vec::new()) };
         self.redactor.learn_values(&record.release["config"]);

@@ -6,12 +6,13 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::apply::{Applier, all_or_first, side_by_side, wave};
+use super::drift;
 use super::health::{self, Health};
-use super::pass::Pass;
-use super::prepare::Target;
-use super::watches::Mark;
-use super::{drift, helm};
+use crate::agent::apply::applier::{Applier, all_or_first, side_by_side, wave};
+use crate::agent::apply::prepare::Target;
+use crate::agent::cluster::watches::Mark;
+use crate::agent::helm;
+use crate::agent::reconcile::Pass;
 use crate::api::{Entry, Failure, ObjectId};
 use crate::manifest::text_at;
 use crate::runtime::objects::{MANAGER, ObjectAddress, about, failure};
@@ -47,7 +48,7 @@ struct Reading {
 
 impl Pass<'_> {
     /// What was last seen of an object, if nothing has happened to it since.
-    pub(super) fn sighting(&self, id: &ObjectId) -> Option<&Sighting> {
+    pub fn sighting(&self, id: &ObjectId) -> Option<&Sighting> {
         let seen = self.memo.sightings.get(id)?;
         self.site.watches.follow(&self.key, seen.place.as_ref()?)?.is_covered_by(seen.mark?).then_some(seen)
     }
@@ -63,7 +64,7 @@ impl Pass<'_> {
         Sighting { place: Some(place.clone()), hash: hash.to_owned(), health, drift: None, mark, shape }
     }
 
-    pub(super) fn sight_applied(&self, target: &Target, live: &Value, mark: Option<Mark>) -> Sighting {
+    pub fn sight_applied(&self, target: &Target, live: &Value, mark: Option<Mark>) -> Sighting {
         self.sight(&target.place, &target.hash, live, mark)
     }
 
@@ -114,7 +115,7 @@ impl Pass<'_> {
         Ok(Reading { entry: entry.clone(), place, mark, live })
     }
 
-    pub(super) async fn observe(&mut self) -> Result<Next, Failure> {
+    pub async fn observe(&mut self) -> Result<Next, Failure> {
         let due = self.wanted().filter(|entry| self.sighting(&entry.id()).is_none_or(|seen| seen.hash != entry.hash));
         let readings = all_or_first(side_by_side(due.map(|entry| self.read(entry)).collect()).await)?;
         let (mut manifests, mut next) = (None, Next::Rest);
@@ -207,7 +208,7 @@ impl Pass<'_> {
     }
 
     /// Applies again what has drifted, less and less often while something fights back.
-    pub(super) async fn correct(&mut self) -> Result<Next, Failure> {
+    pub async fn correct(&mut self) -> Result<Next, Failure> {
         let mut drifted: Vec<_> =
             self.memo.sightings.iter().filter(|(_, seen)| seen.drift.is_some()).map(|(id, _)| id.clone()).collect();
         if drifted.is_empty() {

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::apply::side_by_side;
-use super::pass::Pass;
+use super::applier::side_by_side;
 use super::prepare::check_namespace;
+use crate::agent::reconcile::Pass;
 use crate::api::{Failure, Reason, digest};
 use crate::manifest::{list_at, text_at};
 use crate::runtime::http_status;
@@ -23,7 +23,7 @@ fn label_manager(source_namespace: &str, bundle: &str) -> String {
 
 impl Pass<'_> {
     /// The namespace is not in the inventory: others may come to keep things in it.
-    pub(super) async fn furnish_namespace(&self, is_needed: bool) -> Result<(), Failure> {
+    pub async fn furnish_namespace(&self, is_needed: bool) -> Result<(), Failure> {
         let options = &self.spec().options;
         let place = ObjectAddress::core("Namespace", "", options.effective_namespace());
         let has_metadata = !options.namespace_labels.is_empty() || !options.namespace_annotations.is_empty();

@@ -11,8 +11,8 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::Agent;
-use super::site::Site;
+use super::handle::Site;
+use crate::agent::Agent;
 use crate::api::names::{PROBLEM_ANNOTATION, SYSTEM_NAMESPACE, heartbeat};
 use crate::api::{Cluster, Route};
 use crate::runtime::{Key, Next, Queue, describe, kubeconfig};

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::prepare::{Target, yield_replicas};
+use crate::agent::apply::prepare::{Target, yield_replicas};
 use crate::api::text::wildcard;
 use crate::api::{ComparePatch, Failure, ObjectId};
 use crate::manifest::remove_at;

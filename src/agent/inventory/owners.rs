@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::at_work::AtWork;
+use super::active_passes::AtWork;
 use crate::api::{BundleDeployment, Entry, Failure, ObjectId, Reason, Route};
 use crate::runtime::{Cache, Index, Key};
 

@@ -7,13 +7,14 @@ use std::time::Duration;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
-use super::claims::Claims;
-use super::inventory::Ledger;
-use super::observe::Sighting;
-use super::redact::Redactor;
+use super::cluster::account::account;
+use super::cluster::handle::Site;
+use super::inventory::owners::Claims;
+use super::inventory::writer::Ledger;
+use super::observe::look::Sighting;
+use super::pass::redact::Redactor;
 use super::report::{Progress, Report};
-use super::site::Site;
-use super::{Agent, account, helm};
+use super::{Agent, helm};
 use crate::api::{BundleDeployment, DeploymentSpec, Failure, ObjectId, Reason, Removal, digest};
 use crate::runtime::objects::{ObjectAddress, ObjectClient, about};
 use crate::runtime::retry::Backoff;
@@ -42,18 +43,18 @@ pub struct Memo {
 }
 
 pub struct Pass<'a> {
-    pub(super) agent: &'a Agent,
-    pub(super) site: Arc<Site>,
-    pub(super) session: Arc<ObjectClient>,
-    pub(super) key: Key,
+    pub agent: &'a Agent,
+    pub site: Arc<Site>,
+    pub session: Arc<ObjectClient>,
+    pub key: Key,
     /// As the pass was given it. Its spec is the one that counts.
-    pub(super) deployment: Arc<BundleDeployment>,
-    pub(super) ledger: Ledger,
-    pub(super) memo: Memo,
-    pub(super) redactor: Redactor,
-    pub(super) unreadable_content: String,
+    pub deployment: Arc<BundleDeployment>,
+    pub ledger: Ledger,
+    pub memo: Memo,
+    pub redactor: Redactor,
+    pub unreadable_content: String,
     /// Given up while Helm runs.
-    pub(super) worker: Option<OwnedSemaphorePermit>,
+    pub worker: Option<OwnedSemaphorePermit>,
     account: Option<Key>,
 }
 
@@ -106,16 +107,16 @@ pub async fn reconcile(agent: Arc<Agent>, key: Key) -> kube::Result<Next> {
 }
 
 impl Pass<'_> {
-    pub(super) fn spec(&self) -> &DeploymentSpec {
+    pub fn spec(&self) -> &DeploymentSpec {
         &self.deployment.spec
     }
 
-    pub(super) fn claims(&self) -> Claims<'_> {
+    pub fn claims(&self) -> Claims<'_> {
         Claims { all: &self.agent.deployments, at_work: &self.agent.at_work, own: &self.deployment }
     }
 
     /// The API server lets anyone impersonate an account that does not exist.
-    pub(super) async fn check_account(&self) -> Result<(), Failure> {
+    pub async fn check_account(&self) -> Result<(), Failure> {
         let Some(account) = self.account.as_ref().filter(|account| &*account.name != "default") else { return Ok(()) };
         let place = ObjectAddress::core("ServiceAccount", &account.namespace, &account.name);
         let found = ObjectClient::new(self.site.client.clone(), None).get(&place).await.map_err(about(&place))?;

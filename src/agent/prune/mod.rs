@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::apply::{all_or_first, side_by_side, wave};
+use super::apply::applier::{all_or_first, side_by_side, wave};
+use super::apply::namespace::{is_protected, occupant};
 use super::helm::{RELEASE_ANNOTATION, shield};
-use super::namespace::{is_protected, occupant};
-use super::pass::Pass;
+use super::reconcile::Pass;
 use crate::api::names::PRUNE_ANNOTATION;
 use crate::api::{Entry, Failure, ObjectId, Reason, Removal};
 use crate::manifest::{list_at, text_at};
@@ -16,7 +16,7 @@ use crate::runtime::http_status;
 use crate::runtime::objects::{MANAGER, ObjectAddress, about, failure};
 
 /// What becomes of an entry.
-pub(super) enum Fate {
+pub enum Fate {
     Gone,
     /// The object stays, for this reason, and the entry goes.
     Spared(String),
@@ -31,7 +31,7 @@ impl Pass<'_> {
     }
 
     /// Returns what it still waits for.
-    pub(super) async fn prune(&mut self) -> Result<Option<String>, Failure> {
+    pub async fn prune(&mut self) -> Result<Option<String>, Failure> {
         // The approval must be the hub's current word, not one from before a cut connection.
         self.ledger.refresh().await?;
         if self.ledger.latest.metadata.generation != self.deployment.metadata.generation {
@@ -123,7 +123,7 @@ impl Pass<'_> {
         Ok(fate)
     }
 
-    pub(super) async fn fate(&self, entry: &Entry) -> Result<Fate, Failure> {
+    pub async fn fate(&self, entry: &Entry) -> Result<Fate, Failure> {
         let id = entry.id();
         let Some(place) = self.session.locate(&id, &entry.version).await.map_err(|error| failure(&error).at(&id))?
         else {
@@ -178,7 +178,7 @@ impl Pass<'_> {
             self.claims()
                 .on(&ObjectId::new("", "Namespace", "", name))
                 .into_iter()
-                .filter(super::claims::Claim::is_wanted),
+                .filter(crate::agent::inventory::owners::Claim::is_wanted),
         );
         if let Some(claim) = claims.iter().find(|claim| claim.is_wanted()) {
             return Ok(Some(Fate::Spared(format!("{} keeps things in it", claim.holder_name()))));

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::apply::{Applier, Trial, all_or_first, side_by_side, wave};
-use super::pass::Pass;
-use super::prepare::{Target, prepare};
+use crate::agent::apply::applier::{Applier, Trial, all_or_first, side_by_side, wave};
+use crate::agent::apply::prepare::{Target, prepare};
+use crate::agent::reconcile::Pass;
 use crate::api::{Entry, Failure, ObjectId, Reason};
 use crate::content::{Files, Payload};
 use crate::manifest::{Object, text_at};
@@ -12,7 +12,7 @@ use crate::runtime::contents;
 use crate::runtime::objects::MANAGER;
 
 impl Pass<'_> {
-    pub(super) async fn content(&mut self, name: &str) -> Result<Files, Failure> {
+    pub async fn content(&mut self, name: &str) -> Result<Files, Failure> {
         let files = contents::fetch_files(&self.agent.hub, &self.spec().source_namespace, name).await;
         if files.as_ref().is_err_and(|failure| failure.reason == Reason::ContentUnreadable) {
             name.clone_into(&mut self.unreadable_content);
@@ -20,19 +20,19 @@ impl Pass<'_> {
         files
     }
 
-    pub(super) async fn payload(&mut self) -> Result<Payload, Failure> {
+    pub async fn payload(&mut self) -> Result<Payload, Failure> {
         let files = self.content(&self.spec().content.clone()).await?;
         tokio::task::spawn_blocking(move || Payload::from_files(files)).await?
     }
 
-    pub(super) async fn targets(&mut self, objects: Vec<Object>) -> Result<Vec<Target>, Failure> {
+    pub async fn targets(&mut self, objects: Vec<Object>) -> Result<Vec<Target>, Failure> {
         for object in &objects {
             self.redactor.learn_object(&object.value);
         }
         prepare(&self.session, objects, self.spec(), self.site.key().await?).await
     }
 
-    pub(super) async fn deploy(&mut self) -> Result<(), Failure> {
+    pub async fn deploy(&mut self) -> Result<(), Failure> {
         self.check_account().await?;
         let payload = self.payload().await?;
         if payload.chart.is_empty() {
@@ -49,7 +49,7 @@ impl Pass<'_> {
     }
 
     /// The entries that these targets need. Fails if another bundle has one of them, and wants it otherwise.
-    pub(super) fn claim(&self, targets: &[Target]) -> Result<Vec<Entry>, Failure> {
+    pub fn claim(&self, targets: &[Target]) -> Result<Vec<Entry>, Failure> {
         let entry = |target: &Target| {
             self.claims().check_handover(&target.id, &target.hash)?;
             let shared = self.claims().is_shared(&target.id, &target.hash)?;
@@ -63,7 +63,7 @@ impl Pass<'_> {
     }
 
     /// The write ahead: from here on, whatever is applied can be found again. `others` are no longer wanted.
-    pub(super) async fn record(
+    pub async fn record(
         &mut self,
         targets: &[Target],
         release: Option<Entry>,

@@ -1,0 +1,4 @@
+//! Deploying a digest.
+
+pub mod chart;
+pub mod objects;

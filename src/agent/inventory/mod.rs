@@ -1,0 +1,5 @@
+//! Inventories.
+
+pub mod active_passes;
+pub mod owners;
+pub mod writer;

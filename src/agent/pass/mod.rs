@@ -1,0 +1,3 @@
+//! What every stage of a pass is given.
+
+pub mod redact;
