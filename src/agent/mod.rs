@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use self::cluster::handle::Site;
+use self::cluster::handle::ClusterHandle;
 use self::cluster::{downstream, heartbeat};
 use self::inventory::{active_passes, owners};
 use crate::api::{BundleDeployment, Cluster, Limits, Route};
@@ -61,9 +61,9 @@ pub struct Agent {
     clusters: Option<Cache<Cluster>>,
     queue: Queue,
     /// The cluster that this process runs in.
-    home: Arc<Site>,
+    home: Arc<ClusterHandle>,
     /// By Cluster.
-    remote: Mutex<HashMap<Key, Arc<Site>>>,
+    remote: Mutex<HashMap<Key, Arc<ClusterHandle>>>,
     memos: Mutex<HashMap<Key, reconcile::Memo>>,
     at_work: active_passes::AtWork,
     helm_working: Semaphore,
@@ -94,7 +94,7 @@ async fn serve(
     stop: &CancellationToken,
 ) -> anyhow::Result<()> {
     let queue = Queue::with_deadline("agent", PASS_DEADLINE);
-    let home = Arc::new(Site::new(config, &settings.process.system_namespace, String::new(), queue.clone())?);
+    let home = Arc::new(ClusterHandle::new(config, &settings.process.system_namespace, String::new(), queue.clone())?);
     let hub = link.as_ref().map_or_else(|| home.client.clone(), downstream::Link::client);
     let mut watches = Watches::new(hub.clone(), settings.process.scope.clone());
     let own = match &link {
@@ -155,7 +155,7 @@ impl Agent {
     }
 
     /// The cluster that a BundleDeployment goes to, once there is a way to it.
-    fn site_of(&self, deployment: &BundleDeployment) -> Option<Arc<Site>> {
+    fn site_of(&self, deployment: &BundleDeployment) -> Option<Arc<ClusterHandle>> {
         let spec = &deployment.spec;
         let is_at_home = *Key::of(deployment).namespace == spec.source_namespace;
         match (spec.route, &self.clusters) {

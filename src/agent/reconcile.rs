@@ -8,7 +8,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
 use super::cluster::account::account;
-use super::cluster::handle::Site;
+use super::cluster::handle::ClusterHandle;
 use super::inventory::owners::Claims;
 use super::inventory::writer::Ledger;
 use super::observe::look::Sighting;
@@ -39,12 +39,12 @@ pub struct Memo {
     setback: Option<(String, Failure, Instant)>,
     /// Passes in a row that waited for a deletion.
     waits: u32,
-    site: Option<Arc<Site>>,
+    site: Option<Arc<ClusterHandle>>,
 }
 
 pub struct Pass<'a> {
     pub agent: &'a Agent,
-    pub site: Arc<Site>,
+    pub site: Arc<ClusterHandle>,
     pub session: Arc<ObjectClient>,
     pub key: Key,
     /// As the pass was given it. Its spec is the one that counts.

@@ -13,7 +13,7 @@ use crate::runtime::{Queue, http_status};
 
 const PASSES_AT_ONCE: usize = 8;
 
-pub struct Site {
+pub struct ClusterHandle {
     pub client: Client,
     /// For Helm, which makes its own connections.
     pub config: Config,
@@ -29,7 +29,7 @@ pub struct Site {
     key: OnceCell<String>,
 }
 
-impl Site {
+impl ClusterHandle {
     pub fn new(config: Config, agent_namespace: &str, cluster_uid: String, queue: Queue) -> kube::Result<Self> {
         let client = Client::try_from(config.clone())?;
         Ok(Self {

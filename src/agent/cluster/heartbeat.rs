@@ -11,7 +11,7 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::handle::Site;
+use super::handle::ClusterHandle;
 use crate::agent::Agent;
 use crate::api::names::{PROBLEM_ANNOTATION, SYSTEM_NAMESPACE, heartbeat};
 use crate::api::{Cluster, Route};
@@ -76,25 +76,25 @@ async fn probe(agent: Arc<Agent>, key: Key) -> kube::Result<Next> {
     Ok(Next::After(Duration::from_secs(every.into()).mul_f64(1.0 - fastrand::f64() / 10.0)))
 }
 
-async fn connect(agent: &Agent, cluster: &Cluster, secret: Option<Secret>) -> Result<Arc<Site>, String> {
+async fn connect(agent: &Agent, cluster: &Cluster, secret: Option<Secret>) -> Result<Arc<ClusterHandle>, String> {
     let secret = secret.ok_or_else(|| format!("the Secret {} does not exist", cluster.spec.kube_config_secret))?;
     let namespace =
         Some(cluster.spec.agent_namespace.as_str()).filter(|name| !name.is_empty()).unwrap_or(SYSTEM_NAMESPACE);
     let (uid, version) = (cluster.uid().unwrap_or_default(), secret.resource_version().unwrap_or_default());
-    let is_same = |site: &Arc<Site>| {
+    let is_same = |site: &Arc<ClusterHandle>| {
         site.cluster_uid == uid && site.agent_namespace == namespace && site.secret_version == version
     };
     if let Some(site) = agent.remote.lock().get(&Key::of(cluster)).cloned().filter(is_same) {
         return Ok(site);
     }
-    let mut site = Site::new(kubeconfig::from_secret(secret).await?, namespace, uid, agent.queue.clone())
+    let mut site = ClusterHandle::new(kubeconfig::from_secret(secret).await?, namespace, uid, agent.queue.clone())
         .map_err(|error| describe(&error))?;
     site.secret_version = version;
     Ok(Arc::new(site))
 }
 
 impl Agent {
-    fn set_site(&self, cluster: &Key, site: Option<&Arc<Site>>) {
+    fn set_site(&self, cluster: &Key, site: Option<&Arc<ClusterHandle>>) {
         let old = match site {
             Some(site) => self.remote.lock().insert(cluster.clone(), site.clone()),
             None => self.remote.lock().remove(cluster),
