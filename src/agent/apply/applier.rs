@@ -7,7 +7,7 @@ use futures::StreamExt;
 use serde_json::Value;
 
 use super::adopt;
-use super::prepare::{Target, yield_replicas};
+use super::prepare::{PreparedObject, yield_replicas};
 use crate::api::names::REPLACE_ANNOTATION;
 use crate::api::{Failure, ObjectId, Options, Reason};
 use crate::manifest::text_at;
@@ -35,7 +35,7 @@ pub fn wave(id: &ObjectId) -> u8 {
 
 /// What a dry run showed.
 #[derive(Clone, Debug, Default)]
-pub struct Trial {
+pub struct DryRun {
     /// The metadata of the object, if it exists.
     pub existing: Option<Value>,
     pub must_adopt: bool,
@@ -88,7 +88,7 @@ pub fn all_or_first<T>(results: Vec<Result<T, Failure>>) -> Result<Vec<T>, Failu
 }
 
 impl Applier<'_> {
-    pub async fn try_all(&self, targets: &mut [&mut Target]) -> Result<Vec<Trial>, Failure> {
+    pub async fn try_all(&self, targets: &mut [&mut PreparedObject]) -> Result<Vec<DryRun>, Failure> {
         let trials = targets.iter_mut().map(|target| async {
             if target.is_served {
                 yield_replicas(self.session, &target.place, &mut target.value, None).await?;
@@ -98,8 +98,8 @@ impl Applier<'_> {
         all_or_first(side_by_side(trials.collect()).await)
     }
 
-    async fn try_one(&self, target: &Target) -> Result<Trial, Failure> {
-        let untried = Trial { is_untried: true, ..Trial::default() };
+    async fn try_one(&self, target: &PreparedObject) -> Result<DryRun, Failure> {
+        let untried = DryRun { is_untried: true, ..DryRun::default() };
         if !target.is_served {
             return Ok(untried);
         }
@@ -108,10 +108,10 @@ impl Applier<'_> {
                 let (exists, must_adopt) =
                     (result["metadata"]["resourceVersion"].is_string(), adopt::is_needed(&result, self.manager));
                 crate::manifest::remove_at(&mut result, "/metadata/managedFields");
-                return Ok(Trial {
+                return Ok(DryRun {
                     existing: exists.then(|| result["metadata"].take()),
                     must_adopt,
-                    ..Trial::default()
+                    ..DryRun::default()
                 });
             }
             Err(error) => error,
@@ -142,10 +142,10 @@ impl Applier<'_> {
                 return Err(invalid);
             }
         }
-        Ok(Trial::default())
+        Ok(DryRun::default())
     }
 
-    async fn try_replacement(&self, target: &Target, error: &kube::Error) -> Result<Trial, Failure> {
+    async fn try_replacement(&self, target: &PreparedObject, error: &kube::Error) -> Result<DryRun, Failure> {
         let is_asked =
             self.options.replaces() || target.value["metadata"]["annotations"][REPLACE_ANNOTATION] == "enabled";
         // Replacing either of these would delete all that is in it.
@@ -161,12 +161,12 @@ impl Applier<'_> {
             Err(error) if http_status(&error) != 409 && !describe(&error).contains("already allocated") => {
                 Err(failure(&error))
             }
-            _ => Ok(Trial { must_replace: true, ..Trial::default() }),
+            _ => Ok(DryRun { must_replace: true, ..DryRun::default() }),
         }
     }
 
     /// Waits until the kinds of new CRDs are served.
-    pub async fn await_kinds(&self, targets: &mut [&mut Target]) -> Result<(), Failure> {
+    pub async fn await_kinds(&self, targets: &mut [&mut PreparedObject]) -> Result<(), Failure> {
         let deadline = tokio::time::Instant::now() + PATIENCE;
         for target in targets.iter_mut().filter(|target| !target.is_served) {
             let resource = &target.place.resource;
@@ -192,7 +192,7 @@ impl Applier<'_> {
     }
 
     /// What must happen to the live object before it is applied.
-    pub async fn make_way(&self, target: &Target, trial: &Trial) -> Result<(), Failure> {
+    pub async fn make_way(&self, target: &PreparedObject, trial: &DryRun) -> Result<(), Failure> {
         let blame = |error| target.blame(failure(&error));
         if trial.must_adopt {
             adopt::adopt(self.session, &target.place, self.manager).await.map_err(blame)?;
@@ -213,7 +213,7 @@ impl Applier<'_> {
         Ok(())
     }
 
-    pub async fn apply(&self, target: &Target, trial: &Trial) -> Result<Value, Failure> {
+    pub async fn apply(&self, target: &PreparedObject, trial: &DryRun) -> Result<Value, Failure> {
         self.make_way(target, trial).await?;
         self.session
             .apply(&target.place, &target.value, self.manager, false)

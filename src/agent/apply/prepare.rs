@@ -12,7 +12,7 @@ use crate::render::finish::{defined_kinds, normalise, place_in_namespace};
 use crate::runtime::objects::{ObjectAddress, ObjectClient, ServedKind, about, failure};
 
 #[derive(Clone, Debug)]
-pub struct Target {
+pub struct PreparedObject {
     pub id: ObjectId,
     pub place: ObjectAddress,
     pub file: String,
@@ -24,7 +24,7 @@ pub struct Target {
     pub is_served: bool,
 }
 
-impl Target {
+impl PreparedObject {
     /// Names the object and its file in a failure.
     pub fn blame(&self, failure: Failure) -> Failure {
         failure.at(format_args!("{} ({})", self.id, self.file))
@@ -49,8 +49,8 @@ pub async fn prepare(
     objects: Vec<Object>,
     spec: &DeploymentSpec,
     key: &str,
-) -> Result<Vec<Target>, Failure> {
-    let (defined, mut targets, mut places) = (defined_kinds(&objects), Vec::<Target>::new(), HashMap::new());
+) -> Result<Vec<PreparedObject>, Failure> {
+    let (defined, mut targets, mut places) = (defined_kinds(&objects), Vec::<PreparedObject>::new(), HashMap::new());
     for mut object in objects {
         let (id, version) = (object.id(), object.group_version().1.to_owned());
         let blame = |failure: Failure| failure.at(format_args!("{id} ({})", object.file));
@@ -85,7 +85,8 @@ pub async fn prepare(
         check_namespace(if id.is_namespace() { &place.name } else { &place.namespace }, spec).map_err(blame)?;
         let Object { file, value } = object;
         let (hash, defined_by) = (hash(&value, key), definition.map(|own| own.crd.clone()));
-        let target = Target { id: place.id(), place, file, value, hash, defined_by, is_served: served.is_some() };
+        let target =
+            PreparedObject { id: place.id(), place, file, value, hash, defined_by, is_served: served.is_some() };
         match targets.get(*places.entry(target.id.clone()).or_insert(targets.len())) {
             None => targets.push(target),
             Some(first) if first.hash == target.hash => {}

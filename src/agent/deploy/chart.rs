@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
-use crate::agent::apply::applier::{Applier, Trial, all_or_first, side_by_side};
-use crate::agent::apply::prepare::{Target, check_namespace};
+use crate::agent::apply::applier::{Applier, DryRun, all_or_first, side_by_side};
+use crate::agent::apply::prepare::{PreparedObject, check_namespace};
 use crate::agent::helm::command::Workspace;
 use crate::agent::helm::record::{Record, record_place};
 use crate::agent::helm::{MANAGER, shield};
@@ -136,7 +136,7 @@ impl Pass<'_> {
         workspace: &Workspace,
         payload: &Payload,
         release: &ObjectId,
-    ) -> Result<Vec<Target>, Failure> {
+    ) -> Result<Vec<PreparedObject>, Failure> {
         let (agent, options) = (self.agent, &self.spec().options.helm);
         let places =
             if options.timeout_seconds > 0 || options.atomic { &agent.helm_waiting } else { &agent.helm_working };
@@ -163,7 +163,7 @@ impl Pass<'_> {
         mut helm: UnixStream,
         payload: &Payload,
         release: &ObjectId,
-    ) -> Result<Vec<Target>, Failure> {
+    ) -> Result<Vec<PreparedObject>, Failure> {
         let (limits, mut text) = (&self.agent.settings.limits, Vec::new());
         (&mut helm).take(limits.rendered_mib * MIB + 1).read_to_end(&mut text).await?;
         limits.check_rendered(text.len())?;
@@ -172,7 +172,7 @@ impl Pass<'_> {
             self.confine_hook(hook).await?;
         }
         let mut targets = self.targets(objects).await?;
-        self.vet(
+        self.prepare_release(
             &mut targets,
             release,
             hooks.iter().any(|hook| text_at(hook, "/metadata/annotations/helm.sh~1hook").contains("pre-")),
@@ -204,7 +204,12 @@ impl Pass<'_> {
     }
 
     /// Tries, records and prepares everything, before Helm writes anything.
-    async fn vet(&mut self, targets: &mut [Target], release: &ObjectId, has_early_hooks: bool) -> Result<(), Failure> {
+    async fn prepare_release(
+        &mut self,
+        targets: &mut [PreparedObject],
+        release: &ObjectId,
+        has_early_hooks: bool,
+    ) -> Result<(), Failure> {
         let (session, deployment) = (self.session.clone(), self.deployment.clone());
         let (spec, limits) = (&deployment.spec, &self.agent.settings.limits);
         self.claim(targets)?;
@@ -214,7 +219,7 @@ impl Pass<'_> {
         let trials = match applier.try_all(&mut targets.iter_mut().collect::<Vec<_>>()).await {
             // A hook may be there to clear the way.
             Err(failure) if has_early_hooks && !history.is_empty() && failure.reason == Reason::ImmutableField => {
-                vec![Trial::default(); targets.len()]
+                vec![DryRun::default(); targets.len()]
             }
             other => other?,
         };
@@ -267,7 +272,12 @@ impl Pass<'_> {
     }
 
     /// A first install takes only what is its own already, or moves over from another bundle.
-    async fn check_ownership(&self, targets: &[Target], trials: &[Trial], release: &ObjectId) -> Result<(), Failure> {
+    async fn check_ownership(
+        &self,
+        targets: &[PreparedObject],
+        trials: &[DryRun],
+        release: &ObjectId,
+    ) -> Result<(), Failure> {
         for (target, _) in targets.iter().zip(trials).filter(|(_, trial)| trial.existing.is_some()) {
             let is_listed = self.deployment.entries().iter().any(|entry| entry.is(&target.id))
                 || !self.claims().on(&target.id).is_empty();

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::agent::apply::applier::{Applier, Trial, all_or_first, side_by_side, wave};
-use crate::agent::apply::prepare::{Target, prepare};
+use crate::agent::apply::applier::{Applier, DryRun, all_or_first, side_by_side, wave};
+use crate::agent::apply::prepare::{PreparedObject, prepare};
 use crate::agent::reconcile::Pass;
 use crate::api::{Entry, Failure, ObjectId, Reason};
 use crate::content::{Files, Payload};
@@ -25,7 +25,7 @@ impl Pass<'_> {
         tokio::task::spawn_blocking(move || Payload::from_files(files)).await?
     }
 
-    pub async fn targets(&mut self, objects: Vec<Object>) -> Result<Vec<Target>, Failure> {
+    pub async fn targets(&mut self, objects: Vec<Object>) -> Result<Vec<PreparedObject>, Failure> {
         for object in &objects {
             self.redactor.learn_object(&object.value);
         }
@@ -49,8 +49,8 @@ impl Pass<'_> {
     }
 
     /// The entries that these targets need. Fails if another bundle has one of them, and wants it otherwise.
-    pub fn claim(&self, targets: &[Target]) -> Result<Vec<Entry>, Failure> {
-        let entry = |target: &Target| {
+    pub fn claim(&self, targets: &[PreparedObject]) -> Result<Vec<Entry>, Failure> {
+        let entry = |target: &PreparedObject| {
             self.claims().check_handover(&target.id, &target.hash)?;
             let shared = self.claims().is_shared(&target.id, &target.hash)?;
             Ok(Entry {
@@ -65,7 +65,7 @@ impl Pass<'_> {
     /// The write ahead: from here on, whatever is applied can be found again. `others` are no longer wanted.
     pub async fn record(
         &mut self,
-        targets: &[Target],
+        targets: &[PreparedObject],
         release: Option<Entry>,
         others: Vec<Entry>,
     ) -> Result<(), Failure> {
@@ -92,7 +92,7 @@ impl Pass<'_> {
     }
 
     /// Whether applying an object again would change nothing, or would run a finished Job again.
-    fn is_settled(&self, target: &Target, entry: Option<&Entry>) -> bool {
+    fn is_settled(&self, target: &PreparedObject, entry: Option<&Entry>) -> bool {
         let Some(entry) = entry.filter(|entry| entry.hash == target.hash && !entry.uid.is_empty() && !entry.stale)
         else {
             return false;
@@ -152,8 +152,8 @@ impl Pass<'_> {
         &mut self,
         applier: &Applier<'_>,
         number: u8,
-        targets: &[&mut Target],
-        trials: &[Trial],
+        targets: &[&mut PreparedObject],
+        trials: &[DryRun],
     ) -> Result<(), Failure> {
         let this = &*self;
         let own = targets.iter().zip(trials).filter(|(target, _)| wave(&target.id) == number);
@@ -175,6 +175,6 @@ impl Pass<'_> {
     }
 }
 
-fn due<'a>(targets: &'a mut [Target], is_due: &[bool]) -> Vec<&'a mut Target> {
+fn due<'a>(targets: &'a mut [PreparedObject], is_due: &[bool]) -> Vec<&'a mut PreparedObject> {
     targets.iter_mut().zip(is_due).filter(|(_, is_due)| **is_due).map(|(target, _)| target).collect()
 }

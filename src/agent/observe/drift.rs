@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::agent::apply::prepare::{Target, yield_replicas};
+use crate::agent::apply::prepare::{PreparedObject, yield_replicas};
 use crate::api::text::wildcard;
 use crate::api::{ComparePatch, Failure, ObjectId};
 use crate::manifest::remove_at;
@@ -102,7 +102,7 @@ pub enum Comparison {
 
 pub async fn drift(
     session: &ObjectClient,
-    target: &Target,
+    target: &PreparedObject,
     live: &Value,
     manager: &str,
     patches: &[ComparePatch],

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::drift;
 use super::health::{self, Health};
 use crate::agent::apply::applier::{Applier, all_or_first, side_by_side, wave};
-use crate::agent::apply::prepare::Target;
+use crate::agent::apply::prepare::PreparedObject;
 use crate::agent::cluster::watches::Mark;
 use crate::agent::helm;
 use crate::agent::reconcile::Pass;
@@ -64,7 +64,7 @@ impl Pass<'_> {
         Sighting { place: Some(place.clone()), hash: hash.to_owned(), health, drift: None, mark, shape }
     }
 
-    pub fn sight_applied(&self, target: &Target, live: &Value, mark: Option<Mark>) -> Sighting {
+    pub fn sight_applied(&self, target: &PreparedObject, live: &Value, mark: Option<Mark>) -> Sighting {
         self.sight(&target.place, &target.hash, live, mark)
     }
 
@@ -73,7 +73,7 @@ impl Pass<'_> {
     }
 
     /// The manifests as they were applied, and the field manager that applied them.
-    async fn manifests(&mut self) -> Result<(HashMap<ObjectId, Target>, &'static str), Failure> {
+    async fn manifests(&mut self) -> Result<(HashMap<ObjectId, PreparedObject>, &'static str), Failure> {
         let release = self.wanted().find(|entry| entry.id().is_release()).cloned();
         let (objects, manager) = match release {
             Some(release) => (self.release_objects(&release).await?, helm::MANAGER),
@@ -139,7 +139,7 @@ impl Pass<'_> {
     async fn assess(
         &mut self,
         reading: &Reading,
-        manifests: &mut Option<(HashMap<ObjectId, Target>, &'static str)>,
+        manifests: &mut Option<(HashMap<ObjectId, PreparedObject>, &'static str)>,
     ) -> Result<Option<Sighting>, Failure> {
         let (Reading { entry, place, mark, live }, id) = (reading, reading.entry.id());
         let deployment = self.deployment.clone();
