@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::cluster::account::account;
 use super::cluster::handle::ClusterHandle;
-use super::inventory::owners::Claims;
+use super::inventory::owners::OtherOwners;
 use super::inventory::writer::Ledger;
 use super::observe::look::Sighting;
 use super::pass::redact::Redactor;
@@ -111,8 +111,8 @@ impl Pass<'_> {
         &self.deployment.spec
     }
 
-    pub fn claims(&self) -> Claims<'_> {
-        Claims { all: &self.agent.deployments, at_work: &self.agent.at_work, own: &self.deployment }
+    pub fn claims(&self) -> OtherOwners<'_> {
+        OtherOwners { all: &self.agent.deployments, at_work: &self.agent.at_work, own: &self.deployment }
     }
 
     /// The API server lets anyone impersonate an account that does not exist.

@@ -11,7 +11,7 @@ use crate::manifest::to_yaml_stream;
 impl Pass<'_> {
     pub async fn uninstall(&mut self, entry: &Entry) -> Result<(), Failure> {
         let (release, agent) = (entry.id(), self.agent);
-        if self.claims().on(&release).iter().any(crate::agent::inventory::owners::Claim::is_wanted) {
+        if self.claims().on(&release).iter().any(crate::agent::inventory::owners::OtherOwner::is_wanted) {
             return Ok(());
         }
         // One that we recorded but never got to upgrade is still someone else's.

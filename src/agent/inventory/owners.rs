@@ -55,19 +55,19 @@ pub fn affected(
     others.map(|other| Key::of(&*other)).filter(|key| *key != Key::of(latest)).collect()
 }
 
-pub struct Claims<'a> {
+pub struct OtherOwners<'a> {
     pub all: &'a Cache<BundleDeployment>,
     pub at_work: &'a AtWork,
     pub own: &'a BundleDeployment,
 }
 
 /// Another BundleDeployment's entry for an object.
-pub struct Claim {
+pub struct OtherOwner {
     pub holder: Arc<BundleDeployment>,
     pub entry: Entry,
 }
 
-impl Claim {
+impl OtherOwner {
     /// It has not left that bundle, and the bundle is not leaving.
     pub fn is_wanted(&self) -> bool {
         !self.entry.stale && self.holder.spec.removal.is_none()
@@ -89,7 +89,7 @@ impl Claim {
     }
 }
 
-impl Claims<'_> {
+impl OtherOwners<'_> {
     fn others(&self, term: &impl Index<BundleDeployment>) -> impl Iterator<Item = Arc<BundleDeployment>> {
         self.all
             .find(term)
@@ -97,25 +97,25 @@ impl Claims<'_> {
             .filter(|other| other.metadata.uid != self.own.metadata.uid && site(other) == site(self.own))
     }
 
-    pub fn on(&self, id: &ObjectId) -> Vec<Claim> {
+    pub fn on(&self, id: &ObjectId) -> Vec<OtherOwner> {
         let term = ListsObject { cluster: site(self.own).to_owned(), id: id.clone() };
         let claim = |holder: Arc<BundleDeployment>| {
-            Some(Claim { entry: holder.entries().iter().find(|entry| entry.is(id))?.clone(), holder })
+            Some(OtherOwner { entry: holder.entries().iter().find(|entry| entry.is(id))?.clone(), holder })
         };
         self.others(&term).filter_map(claim).collect()
     }
 
     /// What the others have in a namespace.
-    pub fn within(&self, namespace: &str) -> Vec<Claim> {
+    pub fn within(&self, namespace: &str) -> Vec<OtherOwner> {
         let claims = |holder: Arc<BundleDeployment>| {
             let entries = holder.entries().iter().filter(|entry| entry.namespace == namespace);
-            entries.map(|entry| Claim { entry: entry.clone(), holder: holder.clone() }).collect::<Vec<_>>()
+            entries.map(|entry| OtherOwner { entry: entry.clone(), holder: holder.clone() }).collect::<Vec<_>>()
         };
         let term = UsesNamespace { cluster: site(self.own).to_owned(), namespace: namespace.to_owned() };
         self.others(&term).flat_map(claims).collect()
     }
 
-    fn is_sibling(&self, claim: &Claim) -> bool {
+    fn is_sibling(&self, claim: &OtherOwner) -> bool {
         let (ours, theirs) = (&self.own.spec, &claim.holder.spec);
         (&ours.source_namespace, &ours.git_repo) == (&theirs.source_namespace, &theirs.git_repo)
     }
@@ -133,7 +133,7 @@ impl Claims<'_> {
                 own.spec.digest != self.own.spec.digest || own.spec.superseded || own.spec.removal.is_some()
             })
         };
-        let is_in_the_way = |claim: &&Claim| {
+        let is_in_the_way = |claim: &&OtherOwner| {
             let work = self.at_work.of(&claim.holder);
             let applies_old = work.as_ref().is_some_and(|work| work.applies.as_ref() == claim.recorded_digest())
                 && claim.is_behind()
@@ -151,8 +151,9 @@ impl Claims<'_> {
 
     /// Whether another bundle has this object first and wants the same. If it wants something else, that is an error.
     pub fn is_shared(&self, id: &ObjectId, hash: &str) -> Result<bool, Failure> {
-        let stands =
-            |claim: &Claim| !(claim.entry.stale || claim.entry.shared || (self.is_sibling(claim) && claim.is_behind()));
+        let stands = |claim: &OtherOwner| {
+            !(claim.entry.stale || claim.entry.shared || (self.is_sibling(claim) && claim.is_behind()))
+        };
         match self.on(id).into_iter().find(stands) {
             None => Ok(false),
             Some(first) if first.entry.hash == hash => Ok(true),

@@ -178,7 +178,7 @@ impl Pass<'_> {
             self.claims()
                 .on(&ObjectId::new("", "Namespace", "", name))
                 .into_iter()
-                .filter(crate::agent::inventory::owners::Claim::is_wanted),
+                .filter(crate::agent::inventory::owners::OtherOwner::is_wanted),
         );
         if let Some(claim) = claims.iter().find(|claim| claim.is_wanted()) {
             return Ok(Some(Fate::Spared(format!("{} keeps things in it", claim.holder_name()))));
