@@ -65,7 +65,7 @@ pub struct Agent {
     /// By Cluster.
     remote: Mutex<HashMap<Key, Arc<ClusterHandle>>>,
     memos: Mutex<HashMap<Key, reconcile::Memo>>,
-    at_work: active_passes::AtWork,
+    at_work: active_passes::ActivePasses,
     helm_working: Semaphore,
     helm_waiting: Semaphore,
 }
@@ -114,7 +114,7 @@ async fn serve(
         home,
         remote: Mutex::default(),
         memos: Mutex::default(),
-        at_work: active_passes::AtWork::default(),
+        at_work: active_passes::ActivePasses::default(),
         helm_working: Semaphore::new(helm),
         helm_waiting: Semaphore::new(helm),
         settings,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::active_passes::AtWork;
+use super::active_passes::ActivePasses;
 use crate::api::{BundleDeployment, Entry, Failure, ObjectId, Reason, Route};
 use crate::runtime::{Cache, Index, Key};
 
@@ -57,7 +57,7 @@ pub fn affected(
 
 pub struct OtherOwners<'a> {
     pub all: &'a Cache<BundleDeployment>,
-    pub at_work: &'a AtWork,
+    pub at_work: &'a ActivePasses,
     pub own: &'a BundleDeployment,
 }
 
