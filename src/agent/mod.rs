@@ -64,7 +64,7 @@ pub struct Agent {
     home: Arc<ClusterHandle>,
     /// By Cluster.
     remote: Mutex<HashMap<Key, Arc<ClusterHandle>>>,
-    memos: Mutex<HashMap<Key, reconcile::Memo>>,
+    memos: Mutex<HashMap<Key, reconcile::Memory>>,
     at_work: active_passes::ActivePasses,
     helm_working: Semaphore,
     helm_waiting: Semaphore,

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::cluster::account::account;
 use super::cluster::handle::ClusterHandle;
 use super::inventory::owners::OtherOwners;
-use super::inventory::writer::Ledger;
+use super::inventory::writer::InventoryWriter;
 use super::observe::look::Sighting;
 use super::pass::redact::Redactor;
 use super::report::{Progress, Report};
@@ -27,7 +27,7 @@ const AWAIT_DELETION: Duration = Duration::from_secs(1);
 
 /// What passes remember. Losing it costs one look at each object.
 #[derive(Default)]
-pub struct Memo {
+pub struct Memory {
     /// What the sightings depend on, beside the objects themselves.
     basis: String,
     pub sightings: HashMap<ObjectId, Sighting>,
@@ -36,7 +36,7 @@ pub struct Memo {
     pub values_from: Option<helm::ValuesFrom>,
     failures: u32,
     /// A deploy that failed: for which inputs, why, and until when it is not tried again.
-    setback: Option<(String, Failure, Instant)>,
+    last_failure: Option<(String, Failure, Instant)>,
     /// Passes in a row that waited for a deletion.
     waits: u32,
     site: Option<Arc<ClusterHandle>>,
@@ -49,8 +49,8 @@ pub struct Pass<'a> {
     pub key: Key,
     /// As the pass was given it. Its spec is the one that counts.
     pub deployment: Arc<BundleDeployment>,
-    pub ledger: Ledger,
-    pub memo: Memo,
+    pub ledger: InventoryWriter,
+    pub memo: Memory,
     pub redactor: Redactor,
     pub unreadable_content: String,
     /// Given up while Helm runs.
@@ -63,7 +63,7 @@ pub async fn reconcile(agent: Arc<Agent>, key: Key) -> kube::Result<Next> {
     let site = agent.deployments.get(&key).and_then(|deployment| agent.site_of(&deployment));
     if let Some(old) = memo.site.take_if(|old| site.as_ref().is_none_or(|site| !Arc::ptr_eq(old, site))) {
         old.watches.retain(&key, |_| false);
-        memo = Memo::default();
+        memo = Memory::default();
     }
     let Some(site) = site else { return Ok(Next::Rest) };
     let worker = site.workers.clone().acquire_owned().await.ok();
@@ -81,7 +81,7 @@ pub async fn reconcile(agent: Arc<Agent>, key: Key) -> kube::Result<Next> {
         &spec.options.ignore,
     ));
     if memo.basis != basis {
-        memo = Memo { basis, ..Memo::default() };
+        memo = Memory { basis, ..Memory::default() };
     }
     memo.site = Some(site.clone());
     let account = account(spec, &agent.settings.admin_namespaces, &site.agent_namespace);
@@ -93,7 +93,7 @@ pub async fn reconcile(agent: Arc<Agent>, key: Key) -> kube::Result<Next> {
         session: Arc::new(ObjectClient::new(site.client.clone(), acting_as.as_ref())),
         site,
         key: key.clone(),
-        ledger: Ledger::new(agent.deployments.clone(), deployment.clone()),
+        ledger: InventoryWriter::new(agent.deployments.clone(), deployment.clone()),
         deployment: deployment.clone(),
         memo,
         redactor: Redactor::default(),
@@ -136,8 +136,11 @@ impl Pass<'_> {
                 done
             }
             Err(failure) => {
-                let waiting_out =
-                    self.memo.setback.as_ref().and_then(|(.., until)| until.checked_duration_since(Instant::now()));
+                let waiting_out = self
+                    .memo
+                    .last_failure
+                    .as_ref()
+                    .and_then(|(.., until)| until.checked_duration_since(Instant::now()));
                 self.memo.failures += u32::from(waiting_out.is_none());
                 (
                     Progress::Failed(failure),
@@ -216,12 +219,12 @@ impl Pass<'_> {
     /// Wake-ups from watches must not get round the back-off of a deploy that keeps failing.
     async fn deploy_or_wait(&mut self, values_from: &str) -> Result<(), Failure> {
         let inputs = format!("{:?} {values_from}", self.deployment.metadata.generation);
-        match &self.memo.setback {
+        match &self.memo.last_failure {
             Some((same, failure, until)) if *same == inputs && *until > Instant::now() => return Err(failure.clone()),
             Some((same, ..)) if *same == inputs => {}
             _ => self.memo.failures = 0,
         }
-        self.memo.setback = None;
+        self.memo.last_failure = None;
         let Err(failure) = self.deploy().await else { return Ok(()) };
         let failure = self.redactor.clean(failure);
         let backoff = match failure.reason {
@@ -232,7 +235,7 @@ impl Pass<'_> {
             _ => RETRY,
         };
         self.memo.failures += 1;
-        self.memo.setback =
+        self.memo.last_failure =
             Some((inputs, failure.clone(), Instant::now() + backoff.delay(self.memo.failures, fastrand::u64(..))));
         Err(failure)
     }

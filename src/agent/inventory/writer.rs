@@ -9,7 +9,7 @@ use crate::runtime::objects::failure;
 use crate::runtime::status::merge_patch;
 use crate::runtime::{Cache, Key, http_status, metrics, retry};
 
-pub struct Ledger {
+pub struct InventoryWriter {
     deployments: Cache<BundleDeployment>,
     /// The object as last read or written.
     pub latest: Arc<BundleDeployment>,
@@ -21,7 +21,7 @@ fn inventory_of(deployment: &BundleDeployment) -> Inventory {
     deployment.status.as_ref().map(|status| status.inventory.clone()).unwrap_or_default()
 }
 
-impl Ledger {
+impl InventoryWriter {
     pub fn new(deployments: Cache<BundleDeployment>, deployment: Arc<BundleDeployment>) -> Self {
         Self { deployments, inventory: inventory_of(&deployment), latest: deployment }
     }
