@@ -11,7 +11,7 @@ use super::cluster::account::account;
 use super::cluster::handle::ClusterHandle;
 use super::inventory::owners::OtherOwners;
 use super::inventory::writer::InventoryWriter;
-use super::observe::look::Sighting;
+use super::observe::look::Observation;
 use super::pass::redact::Redactor;
 use super::report::{Progress, Report};
 use super::{Agent, helm};
@@ -30,7 +30,7 @@ const AWAIT_DELETION: Duration = Duration::from_secs(1);
 pub struct Memory {
     /// What the sightings depend on, beside the objects themselves.
     basis: String,
-    pub sightings: HashMap<ObjectId, Sighting>,
+    pub sightings: HashMap<ObjectId, Observation>,
     /// How many in a row, and when the last one was.
     pub corrections: Option<(u32, Instant)>,
     pub values_from: Option<helm::ValuesFrom>,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::observe::health::Health;
-use super::observe::look::Sighting;
+use super::observe::look::Observation;
 use crate::api::condition::{READY, Verdict};
 use crate::api::text::clip;
 use crate::api::{BundleDeployment, DeploymentStatus, Failure, ObjectId, Reason, State};
@@ -54,7 +54,7 @@ impl Owned for Report {
 }
 
 /// The worst first: state, reason and message.
-fn problems(deployment: &BundleDeployment, sightings: &HashMap<ObjectId, Sighting>) -> Vec<(State, Reason, String)> {
+fn problems(deployment: &BundleDeployment, sightings: &HashMap<ObjectId, Observation>) -> Vec<(State, Reason, String)> {
     let mut found = Vec::new();
     for id in deployment.entries().iter().filter(|entry| !entry.stale).map(crate::api::Entry::id) {
         let Some(seen) = sightings.get(&id) else {
@@ -80,7 +80,7 @@ impl Report {
     pub fn of(
         deployment: &BundleDeployment,
         progress: &Progress,
-        sightings: &HashMap<ObjectId, Sighting>,
+        sightings: &HashMap<ObjectId, Observation>,
         unreadable: &str,
     ) -> Self {
         let problems =

@@ -43,12 +43,12 @@ struct Tracked {
 
 /// What the watch knows of an object at one moment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Mark {
+pub struct WatchPosition {
     version: u64,
     gaps: u64,
 }
 
-impl Mark {
+impl WatchPosition {
     /// The mark was taken before the object was read at `version`.
     pub fn read_at(self, version: u64) -> Self {
         Self { version: self.version.max(version), ..self }
@@ -66,7 +66,7 @@ impl SharedWatches {
 
     /// Wakes `follower` when an object changes. Call it before reading the object, so that no change is missed.
     /// `None` means that the watch does not work, and the object must be looked at from time to time.
-    pub fn follow(&self, follower: &Key, place: &ObjectAddress) -> Option<Mark> {
+    pub fn follow(&self, follower: &Key, place: &ObjectAddress) -> Option<WatchPosition> {
         let state = &mut *self.state.lock();
         let watched = state.kinds.entry(place.resource.clone()).or_insert_with(|| {
             let task = tokio::spawn(watch(self.client.clone(), place.resource.clone(), Arc::downgrade(&self.state)));
@@ -77,7 +77,7 @@ impl SharedWatches {
             tracked.followers.push(follower.clone());
             state.followed.entry(follower.clone()).or_default().insert(place.clone());
         }
-        (!watched.is_broken).then_some(Mark { version: tracked.version, gaps: tracked.gaps })
+        (!watched.is_broken).then_some(WatchPosition { version: tracked.version, gaps: tracked.gaps })
     }
 
     /// Stops following what `is_wanted` turns down. A watch ends with its last follower.

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
-use crate::agent::cluster::watches::Mark;
+use crate::agent::cluster::watches::WatchPosition;
 use crate::agent::reconcile::Pass;
 use crate::api::{Failure, KeyRef, Limits, Options, Reason, digest};
 use crate::manifest::{deep_merge, single, text_at};
@@ -14,7 +14,7 @@ use crate::runtime::objects::{ObjectAddress, ObjectClient, about};
 pub struct ValuesFrom {
     pub digest: String,
     sources: Vec<(ObjectAddress, String)>,
-    marks: Vec<Option<Mark>>,
+    marks: Vec<Option<WatchPosition>>,
 }
 
 impl ValuesFrom {
@@ -77,7 +77,7 @@ impl Pass<'_> {
     /// A digest of the `valuesFrom` data as it is now.
     pub async fn values_from(&mut self) -> Result<String, Failure> {
         let wanted = sources(&self.spec().options);
-        let is_unchanged = |((place, _), then): (&(ObjectAddress, String), &Option<Mark>)| {
+        let is_unchanged = |((place, _), then): (&(ObjectAddress, String), &Option<WatchPosition>)| {
             self.site.watches.follow(&self.key, place).zip(*then).is_some_and(|(now, then)| now.is_covered_by(then))
         };
         if !self

@@ -10,7 +10,7 @@ use super::drift;
 use super::health::{self, Health};
 use crate::agent::apply::applier::{Applier, all_or_first, side_by_side, wave};
 use crate::agent::apply::prepare::PreparedObject;
-use crate::agent::cluster::watches::Mark;
+use crate::agent::cluster::watches::WatchPosition;
 use crate::agent::helm;
 use crate::agent::reconcile::Pass;
 use crate::api::{Entry, Failure, ObjectId};
@@ -26,14 +26,14 @@ const MISSING: &str = "is missing";
 
 /// What was last seen of an object.
 #[derive(Clone, Debug)]
-pub struct Sighting {
+pub struct Observation {
     /// `None` if its kind is gone.
     pub place: Option<ObjectAddress>,
     /// Of the manifest that it was compared with.
     pub hash: String,
     pub health: Health,
     pub drift: Option<String>,
-    mark: Option<Mark>,
+    mark: Option<WatchPosition>,
     /// A digest of all but its status. While that stays, so does `drift`.
     shape: u64,
 }
@@ -42,18 +42,18 @@ pub struct Sighting {
 struct Reading {
     entry: Entry,
     place: Option<ObjectAddress>,
-    mark: Option<Mark>,
+    mark: Option<WatchPosition>,
     live: Option<Value>,
 }
 
 impl Pass<'_> {
     /// What was last seen of an object, if nothing has happened to it since.
-    pub fn sighting(&self, id: &ObjectId) -> Option<&Sighting> {
+    pub fn sighting(&self, id: &ObjectId) -> Option<&Observation> {
         let seen = self.memo.sightings.get(id)?;
         self.site.watches.follow(&self.key, seen.place.as_ref()?)?.is_covered_by(seen.mark?).then_some(seen)
     }
 
-    fn sight(&self, place: &ObjectAddress, hash: &str, live: &Value, mark: Option<Mark>) -> Sighting {
+    fn sight(&self, place: &ObjectAddress, hash: &str, live: &Value, mark: Option<WatchPosition>) -> Observation {
         let health = health::judge(live, &self.spec().options.ignore.conditions, jiff::Timestamp::now());
         let version = text_at(live, "/metadata/resourceVersion").parse().unwrap_or(0);
         // A pending pod turns from unscheduled to failed with no event.
@@ -61,10 +61,10 @@ impl Pass<'_> {
             .map(|mark| mark.read_at(version))
             .filter(|_| live["kind"] != "Pod" || live["status"]["phase"] != "Pending");
         let shape = quick_hash(&drift::comparable(live, &place.id(), &[]));
-        Sighting { place: Some(place.clone()), hash: hash.to_owned(), health, drift: None, mark, shape }
+        Observation { place: Some(place.clone()), hash: hash.to_owned(), health, drift: None, mark, shape }
     }
 
-    pub fn sight_applied(&self, target: &PreparedObject, live: &Value, mark: Option<Mark>) -> Sighting {
+    pub fn sight_applied(&self, target: &PreparedObject, live: &Value, mark: Option<WatchPosition>) -> Observation {
         self.sight(&target.place, &target.hash, live, mark)
     }
 
@@ -140,13 +140,13 @@ impl Pass<'_> {
         &mut self,
         reading: &Reading,
         manifests: &mut Option<(HashMap<ObjectId, PreparedObject>, &'static str)>,
-    ) -> Result<Option<Sighting>, Failure> {
+    ) -> Result<Option<Observation>, Failure> {
         let (Reading { entry, place, mark, live }, id) = (reading, reading.entry.id());
         let deployment = self.deployment.clone();
         let patches = &deployment.spec.options.diff.compare_patches;
         let mut seen = match (place, live) {
             (Some(place), Some(live)) => self.sight(place, &entry.hash, live, *mark),
-            _ => Sighting {
+            _ => Observation {
                 place: place.clone(),
                 hash: entry.hash.clone(),
                 health: Health::Current,
@@ -161,7 +161,7 @@ impl Pass<'_> {
             .get(&id)
             .filter(|old| live.is_some() && (old.shape, &old.hash) == (seen.shape, &seen.hash));
         if let Some(earlier) = earlier.filter(|old| old.drift.is_none()) {
-            return Ok(Some(Sighting { drift: earlier.drift.clone(), ..seen }));
+            return Ok(Some(Observation { drift: earlier.drift.clone(), ..seen }));
         }
         if id.is_release() {
             seen.drift = helm::record_drift(live.as_ref());
