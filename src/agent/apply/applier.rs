@@ -74,7 +74,7 @@ fn is_premature(error: &kube::Error) -> bool {
 }
 
 /// Runs requests side by side, and returns their results in order.
-pub async fn side_by_side<T>(requests: Vec<impl Future<Output = T>>) -> Vec<T> {
+pub async fn concurrently<T>(requests: Vec<impl Future<Output = T>>) -> Vec<T> {
     futures::stream::iter(requests).buffered(PARALLEL_REQUESTS).collect().await
 }
 
@@ -95,7 +95,7 @@ impl Applier<'_> {
             }
             self.try_one(target).await.map_err(|failure| target.blame(failure))
         });
-        all_or_first(side_by_side(trials.collect()).await)
+        all_or_first(concurrently(trials.collect()).await)
     }
 
     async fn try_one(&self, target: &PreparedObject) -> Result<DryRun, Failure> {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::applier::side_by_side;
+use super::applier::concurrently;
 use super::prepare::check_namespace;
 use crate::agent::reconcile::Pass;
 use crate::api::{Failure, Reason, digest};
@@ -23,7 +23,7 @@ fn label_manager(source_namespace: &str, bundle: &str) -> String {
 
 impl Pass<'_> {
     /// The namespace is not in the inventory: others may come to keep things in it.
-    pub async fn furnish_namespace(&self, is_needed: bool) -> Result<(), Failure> {
+    pub async fn ensure_namespace(&self, is_needed: bool) -> Result<(), Failure> {
         let options = &self.spec().options;
         let place = ObjectAddress::core("Namespace", "", options.effective_namespace());
         let has_metadata = !options.namespace_labels.is_empty() || !options.namespace_annotations.is_empty();
@@ -62,7 +62,7 @@ impl Pass<'_> {
 }
 
 /// What Kubernetes itself puts into a namespace, or clears away along with something else.
-fn is_furniture(kind: &str, metadata: &Value) -> bool {
+fn is_system_object(kind: &str, metadata: &Value) -> bool {
     let name = text_at(metadata, "/name");
     matches!(kind, "Event" | "Endpoints" | "Lease" | "PodMetrics")
         || matches!((kind, name), ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt"))
@@ -85,9 +85,9 @@ pub async fn occupant(session: &ObjectClient, namespace: &str) -> kube::Result<O
     }
     kinds.retain(|(resource, is_stored)| *is_stored && resource.namespaced && resource.kind != "Event");
     let lists =
-        side_by_side(kinds.iter().map(|(resource, _)| session.list_metadata(resource, namespace, "")).collect()).await;
+        concurrently(kinds.iter().map(|(resource, _)| session.list_metadata(resource, namespace, "")).collect()).await;
     for ((resource, _), list) in kinds.iter().zip(lists) {
-        if let Some(found) = list?.iter().find(|metadata| !is_furniture(&resource.kind, metadata)) {
+        if let Some(found) = list?.iter().find(|metadata| !is_system_object(&resource.kind, metadata)) {
             return Ok(Some(format!("{} {}", resource.kind, text_at(found, "/name"))));
         }
     }

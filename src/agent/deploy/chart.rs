@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
-use crate::agent::apply::applier::{Applier, DryRun, all_or_first, side_by_side};
+use crate::agent::apply::applier::{Applier, DryRun, all_or_first, concurrently};
 use crate::agent::apply::prepare::{PreparedObject, check_namespace};
 use crate::agent::helm::command::Workspace;
 use crate::agent::helm::record::{Record, record_place};
@@ -86,7 +86,7 @@ impl Pass<'_> {
         self.disown_from_fleet(&history).await?;
         let reads =
             targets.iter().map(|target| async { self.session.get(&target.place).await.map_err(about(&target.place)) });
-        let lives = all_or_first(side_by_side(reads.collect()).await)?;
+        let lives = all_or_first(concurrently(reads.collect()).await)?;
         let uids: HashMap<_, _> = targets
             .iter()
             .zip(&lives)
@@ -254,7 +254,7 @@ impl Pass<'_> {
             dropped,
         )
         .await?;
-        self.furnish_namespace(true).await?;
+        self.ensure_namespace(true).await?;
         for (target, trial) in targets.iter_mut().zip(&trials) {
             let is_shielded =
                 trial.existing.as_ref().is_some_and(|metadata| shield::is_on(&json!({"metadata": metadata})));

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::agent::apply::applier::{Applier, DryRun, all_or_first, side_by_side, wave};
+use crate::agent::apply::applier::{Applier, DryRun, all_or_first, concurrently, wave};
 use crate::agent::apply::prepare::{PreparedObject, prepare};
 use crate::agent::reconcile::Pass;
 use crate::api::{Entry, Failure, ObjectId, Reason};
@@ -128,7 +128,7 @@ impl Pass<'_> {
             targets.iter().any(|target| target.place.namespace == deployment.spec.options.effective_namespace());
         let mut targets = due(&mut targets, &is_due);
         self.apply_wave(&applier, 0, &targets, &trials).await?;
-        self.furnish_namespace(needs_home).await?;
+        self.ensure_namespace(needs_home).await?;
         applier.changing_crds.clear();
         let (mut late, late_trials): (Vec<_>, Vec<_>) = targets
             .iter_mut()
@@ -162,7 +162,7 @@ impl Pass<'_> {
             let live = applier.apply(target, trial).await?;
             Ok((target.id.clone(), text_at(&live, "/metadata/uid").to_owned(), this.sight_applied(target, &live, mark)))
         });
-        let results = side_by_side(requests.collect()).await;
+        let results = concurrently(requests.collect()).await;
         let uids: HashMap<_, _> = results.iter().flatten().map(|(id, uid, _)| (id, uid)).collect();
         for entry in &mut self.ledger.inventory.entries {
             if let Some(uid) = uids.get(&entry.id()).filter(|uid| ***uid != entry.uid) {

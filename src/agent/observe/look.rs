@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::drift;
 use super::health::{self, Health};
-use crate::agent::apply::applier::{Applier, all_or_first, side_by_side, wave};
+use crate::agent::apply::applier::{Applier, all_or_first, concurrently, wave};
 use crate::agent::apply::prepare::PreparedObject;
 use crate::agent::cluster::watches::WatchPosition;
 use crate::agent::helm;
@@ -117,7 +117,7 @@ impl Pass<'_> {
 
     pub async fn observe(&mut self) -> Result<Next, Failure> {
         let due = self.wanted().filter(|entry| self.sighting(&entry.id()).is_none_or(|seen| seen.hash != entry.hash));
-        let readings = all_or_first(side_by_side(due.map(|entry| self.read(entry)).collect()).await)?;
+        let readings = all_or_first(concurrently(due.map(|entry| self.read(entry)).collect()).await)?;
         let (mut manifests, mut next) = (None, Next::Rest);
         for reading in readings {
             if let Some(seen) = self.assess(&reading, &mut manifests).await? {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::apply::applier::{all_or_first, side_by_side, wave};
+use super::apply::applier::{all_or_first, concurrently, wave};
 use super::apply::namespace::{is_protected, occupant};
 use super::helm::{RELEASE_ANNOTATION, shield};
 use super::reconcile::Pass;
@@ -85,7 +85,7 @@ impl Pass<'_> {
         let (this, site) = (&*self, self.site.clone());
         let claims = site.claims.lock().await;
         let requests = entries.iter().map(|entry| async move { this.tolerate(this.prune_one(entry).await) });
-        let fates = side_by_side(requests.collect()).await;
+        let fates = concurrently(requests.collect()).await;
         let is_done = |fate: &Result<Fate, Failure>| matches!(fate, Ok(Fate::Gone | Fate::Spared(_)));
         let done: HashSet<_> =
             entries.iter().zip(&fates).filter(|(_, fate)| is_done(fate)).map(|(entry, _)| entry.id()).collect();
