@@ -10,7 +10,7 @@ use crate::agent::apply::applier::{Applier, DryRun, all_or_first, concurrently};
 use crate::agent::apply::prepare::{PreparedObject, check_namespace};
 use crate::agent::helm::command::Workspace;
 use crate::agent::helm::record::{Record, record_place};
-use crate::agent::helm::{MANAGER, shield};
+use crate::agent::helm::{MANAGER, keep_marker};
 use crate::agent::reconcile::Pass;
 use crate::api::names::MANAGED_LABEL;
 use crate::api::{DeploymentSpec, Entry, Failure, MIB, ObjectId, Reason};
@@ -240,7 +240,7 @@ impl Pass<'_> {
                     Some(place) => {
                         // A bundle that is pruning may be about to lift an earlier shield.
                         let _claims = self.site.claims.lock().await;
-                        shield::raise(&session, &place).await?;
+                        keep_marker::add(&session, &place).await?;
                     }
                     None => {}
                 }
@@ -257,15 +257,15 @@ impl Pass<'_> {
         self.ensure_namespace(true).await?;
         for (target, trial) in targets.iter_mut().zip(&trials) {
             let is_shielded =
-                trial.existing.as_ref().is_some_and(|metadata| shield::is_on(&json!({"metadata": metadata})));
+                trial.existing.as_ref().is_some_and(|metadata| keep_marker::is_on(&json!({"metadata": metadata})));
             // A bundle that it is moving from still needs the shield, and lifts it when it prunes.
             if is_shielded && self.claims().on(&target.id).is_empty() {
-                shield::lift(&session, &target.place).await?;
+                keep_marker::remove(&session, &target.place).await?;
             }
             applier.make_way(target, trial).await?;
             // Undoing a failure would delete what this revision only took over.
             if spec.options.helm.atomic && trial.existing.is_some() && !own.contains(&target.id) {
-                shield::raise_in(&mut target.value);
+                keep_marker::add_to_manifest(&mut target.value);
             }
         }
         Ok(())

@@ -5,8 +5,8 @@
 
 pub mod command;
 pub mod fleet;
+pub mod keep_marker;
 pub mod record;
-pub mod shield;
 pub mod uninstall;
 pub mod values;
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::apply::applier::{all_or_first, concurrently, wave};
 use super::apply::namespace::{is_protected, occupant};
-use super::helm::{RELEASE_ANNOTATION, shield};
+use super::helm::{RELEASE_ANNOTATION, keep_marker};
 use super::reconcile::Pass;
 use crate::api::names::PRUNE_ANNOTATION;
 use crate::api::{Entry, Failure, ObjectId, Reason, Removal};
@@ -131,7 +131,7 @@ impl Pass<'_> {
         };
         let Some(live) = self.session.get(&place).await.map_err(about(&place))? else { return Ok(Fate::Gone) };
         let (uid, annotations) = (text_at(&live, "/metadata/uid"), &live["metadata"]["annotations"]);
-        let is_shielded = shield::is_on(&live);
+        let is_shielded = keep_marker::is_on(&live);
         let wanted = || self.ledger.inventory.entries.iter().filter(|own| !own.stale && !self.is_removing());
         let claim = self.claims().on(&id).into_iter().find(|claim| claim.is_wanted() || !claim.entry.uid.is_empty());
         let why = match claim {
@@ -142,7 +142,7 @@ impl Pass<'_> {
             // The same object under another API group.
             None if wanted().any(|own| own.uid == uid) => "it is still wanted".into(),
             None if annotations[PRUNE_ANNOTATION] == "disabled" => format!("it has {PRUNE_ANNOTATION}: disabled"),
-            None if shield::is_kept(&live) => format!("it has {KEEP_ANNOTATION}: keep"),
+            None if keep_marker::is_kept(&live) => format!("it has {KEEP_ANNOTATION}: keep"),
             None if id.is_crd() && !self.spec().options.delete_crd_resources => "deleteCRDResources is not set".into(),
             None if live["metadata"]["deletionTimestamp"].is_null() => return Ok(Fate::Doomed(place, uid.to_owned())),
             None if id.is_namespace() => return Ok(Fate::Gone),
@@ -152,7 +152,7 @@ impl Pass<'_> {
             return Ok(Fate::Awaited(format!("{id} is moving to another bundle")));
         }
         if is_shielded {
-            shield::lift(&self.session, &place).await?;
+            keep_marker::remove(&self.session, &place).await?;
         }
         Ok(Fate::Spared(why))
     }

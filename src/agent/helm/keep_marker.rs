@@ -30,13 +30,13 @@ fn patch() -> Value {
 }
 
 /// An uninstall looks at the manifest, not at the live object.
-pub fn raise_in(manifest: &mut Value) {
+pub fn add_to_manifest(manifest: &mut Value) {
     if manifest["metadata"]["annotations"][KEEP_ANNOTATION] != "keep" {
         json_patch::merge(manifest, &patch());
     }
 }
 
-pub async fn raise(session: &ObjectClient, place: &ObjectAddress) -> Result<(), Failure> {
+pub async fn add(session: &ObjectClient, place: &ObjectAddress) -> Result<(), Failure> {
     let live = session.get(place).await.map_err(about(place))?;
     if live.is_some_and(|live| live["metadata"]["annotations"][KEEP_ANNOTATION] != "keep") {
         session.merge(place, &patch()).await.map_err(about(place))?;
@@ -44,7 +44,7 @@ pub async fn raise(session: &ObjectClient, place: &ObjectAddress) -> Result<(), 
     Ok(())
 }
 
-pub async fn lift(session: &ObjectClient, place: &ObjectAddress) -> Result<(), Failure> {
+pub async fn remove(session: &ObjectClient, place: &ObjectAddress) -> Result<(), Failure> {
     let Some(live) = session.get(place).await.map_err(about(place))? else { return Ok(()) };
     let keep = is_kept(&live).then_some("keep");
     session
