@@ -2,13 +2,16 @@
 
 use std::fmt::Write;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::scalar;
 
+/// YAML gives up looking for a key's colon after 1,024 characters, and an escape takes up to six a byte.
+const MAX_INLINE_KEY_BYTES: usize = 150;
+
 pub fn to_yaml(value: &Value) -> String {
     let mut out = String::new();
-    block(&mut out, value, 0);
+    write_value(&mut out, value, 0);
     out
 }
 
@@ -17,60 +20,96 @@ pub fn to_yaml_stream<'a>(values: impl IntoIterator<Item = &'a Value>) -> String
 }
 
 /// Writes a value whose first line is already indented.
-fn block(out: &mut String, value: &Value, indent: usize) {
-    let pad = |out: &mut String, index: usize, width: usize| out.extend(std::iter::repeat_n(' ', width * index.min(1)));
+fn write_value(out: &mut String, value: &Value, indent: usize) {
     match value {
-        Value::Object(map) if !map.is_empty() => {
-            for (index, (key, item)) in map.iter().enumerate() {
-                pad(out, index, indent);
-                // YAML gives up looking for the colon after 1,024 characters.
-                if key.len() > 150 {
-                    out.push_str("? ");
-                    string(out, key);
-                    out.push('\n');
-                    pad(out, 1, indent);
-                } else {
-                    string(out, key);
-                }
-                let nests =
-                    item.as_object().is_some_and(|m| !m.is_empty()) || item.as_array().is_some_and(|l| !l.is_empty());
-                out.push_str(if nests { ":\n" } else { ": " });
-                pad(out, nests.into(), indent + 2);
-                block(out, item, indent + 2);
-            }
-        }
-        Value::Array(list) if !list.is_empty() => {
-            for (index, item) in list.iter().enumerate() {
-                pad(out, index, indent);
-                out.push_str("- ");
-                block(out, item, indent + 2);
-            }
-        }
+        Value::Object(map) if !map.is_empty() => write_map(out, map, indent),
+        Value::Array(list) if !list.is_empty() => write_list(out, list, indent),
         Value::String(text) => {
-            string(out, text);
+            write_string(out, text);
             out.push('\n');
         }
-        other => drop(writeln!(out, "{other}")),
+        same_as_json => {
+            let _ = writeln!(out, "{same_as_json}");
+        }
     }
 }
 
-fn string(out: &mut String, text: &str) {
-    let is_word = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c))
-        && !text.ends_with(':');
-    if is_word && scalar::untagged(text.to_owned()).is_ok_and(|value| value.is_string()) {
-        return out.push_str(text);
+fn write_map(out: &mut String, map: &Map<String, Value>, indent: usize) {
+    for (index, (key, value)) in map.iter().enumerate() {
+        if index > 0 {
+            write_spaces(out, indent);
+        }
+        write_key(out, key, indent);
+        if needs_own_lines(value) {
+            out.push_str(":\n");
+            write_spaces(out, indent + 2);
+        } else {
+            out.push_str(": ");
+        }
+        write_value(out, value, indent + 2);
+    }
+}
+
+fn write_list(out: &mut String, list: &[Value], indent: usize) {
+    for (index, item) in list.iter().enumerate() {
+        if index > 0 {
+            write_spaces(out, indent);
+        }
+        out.push_str("- ");
+        write_value(out, item, indent + 2);
+    }
+}
+
+fn needs_own_lines(value: &Value) -> bool {
+    match value {
+        Value::Object(map) => !map.is_empty(),
+        Value::Array(list) => !list.is_empty(),
+        _ => false,
+    }
+}
+
+fn write_key(out: &mut String, key: &str, indent: usize) {
+    if key.len() <= MAX_INLINE_KEY_BYTES {
+        write_string(out, key);
+    } else {
+        out.push_str("? ");
+        write_string(out, key);
+        out.push('\n');
+        write_spaces(out, indent);
+    }
+}
+
+fn write_spaces(out: &mut String, count: usize) {
+    out.extend(std::iter::repeat_n(' ', count));
+}
+
+fn write_string(out: &mut String, text: &str) {
+    if is_safe_without_quotes(text) {
+        out.push_str(text);
+        return;
     }
     out.push('"');
-    for c in text.chars() {
-        match c {
-            '"' | '\\' => out.extend(['\\', c]),
-            '\n' => out.push_str("\\n"),
-            _ if c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}') => {
-                let _ = write!(out, "\\u{:04x}", u32::from(c));
-            }
-            _ => out.push(c),
+    for character in text.chars() {
+        if matches!(character, '"' | '\\') {
+            out.extend(['\\', character]);
+        } else if character == '\n' {
+            out.push_str("\\n");
+        } else if needs_unicode_escape(character) {
+            let _ = write!(out, "\\u{:04x}", u32::from(character));
+        } else {
+            out.push(character);
         }
     }
     out.push('"');
+}
+
+fn is_safe_without_quotes(text: &str) -> bool {
+    let is_word = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c))
+        && !text.ends_with(':');
+    is_word && scalar::untagged(text.to_owned()).is_ok_and(|value| value.is_string())
+}
+
+fn needs_unicode_escape(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
