@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Document, remove_at, text_at};
+use super::{Document, leaves, remove_at, text_at};
 use crate::api::{Failure, ObjectId, Reason};
 
 const SERVER_FIELDS: [&str; 8] = [
@@ -33,7 +33,8 @@ impl Object {
 
     pub fn id(&self) -> ObjectId {
         let text = |pointer| text_at(&self.value, pointer);
-        ObjectId::new(self.group_version().0, text("/kind"), text("/metadata/namespace"), text("/metadata/name"))
+        let (group, _) = self.group_version();
+        ObjectId::new(group, text("/kind"), text("/metadata/namespace"), text("/metadata/name"))
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
@@ -44,58 +45,88 @@ impl Object {
 /// The objects among a file's documents, with lists expanded.
 pub fn objects_in(file: &str, documents: Vec<Document>, warnings: &mut Vec<String>) -> Result<Vec<Object>, Failure> {
     let mut objects = Vec::new();
-    for Document { line, value, warnings: own } in documents {
-        let place = format!("{file}:{line}");
-        if value.get("apiVersion").is_none() && value.get("kind").is_none() {
+    for document in documents {
+        let place = format!("{file}:{}", document.line);
+        if has_no_type(&document.value) {
             warnings.push(format!("{place}: skipped, because it has neither apiVersion nor kind"));
-        } else {
-            warnings.extend(own);
-            collect(file, &place, value, &mut objects, warnings).map_err(|failure| failure.at(&place))?;
+            continue;
         }
+        warnings.extend(document.warnings);
+        let mut collector = Collector { file, place: &place, objects: &mut objects, warnings };
+        collector
+            .add(document.value)
+            .map_err(|problem| Failure::permanent(Reason::InvalidManifest, problem).at(&place))?;
     }
     Ok(objects)
 }
 
-fn collect(
-    file: &str,
-    place: &str,
-    mut value: Value,
-    objects: &mut Vec<Object>,
-    warnings: &mut Vec<String>,
-) -> Result<(), Failure> {
-    let invalid = |problem: String| Err(Failure::permanent(Reason::InvalidManifest, problem));
-    if let Some(field) = ["apiVersion", "kind"].iter().find(|field| value[field].as_str().is_none_or(str::is_empty)) {
-        return invalid(format!("the manifest has no {field}; if it is no manifest, list the file in .fleetignore"));
-    }
-    let kind = text_at(&value, "/kind").to_owned();
-    if let Some(item_kind) = kind.strip_suffix("List")
-        && let Some(items) = remove_at(&mut value, "/items")
-    {
-        if !items.is_array() && !items.is_null() {
-            return invalid(format!("the items of this {kind} are not a list"));
-        }
-        for mut item in items.as_array().cloned().unwrap_or_default() {
-            if item.is_object() && item.get("kind").is_none() && item.get("apiVersion").is_none() {
-                item["kind"] = item_kind.into();
-                item["apiVersion"] = value["apiVersion"].clone();
+fn has_no_type(value: &Value) -> bool {
+    value.get("apiVersion").is_none() && value.get("kind").is_none()
+}
+
+/// Gathers the objects of one document.
+struct Collector<'a> {
+    file: &'a str,
+    /// The document's file and line.
+    place: &'a str,
+    objects: &'a mut Vec<Object>,
+    warnings: &'a mut Vec<String>,
+}
+
+impl Collector<'_> {
+    /// Adds an object, or the items of a list.
+    fn add(&mut self, mut value: Value) -> Result<(), String> {
+        for field in ["apiVersion", "kind"] {
+            if value[field].as_str().is_none_or(str::is_empty) {
+                return Err(format!(
+                    "the manifest has no {field}; if it is no manifest, list the file in .fleetignore"
+                ));
             }
-            collect(file, place, item, objects, warnings)?;
         }
-        return Ok(());
+        let kind = text_at(&value, "/kind").to_owned();
+        if let Some(item_kind) = kind.strip_suffix("List")
+            && value.get("items").is_some()
+        {
+            return match value["items"].take() {
+                Value::Array(items) => self.add_items(items, &value["apiVersion"], item_kind),
+                Value::Null => Ok(()),
+                _ => Err(format!("the items of this {kind} are not a list")),
+            };
+        }
+        check_metadata(&value["metadata"]).map_err(|problem| format!("this {kind} {problem}"))?;
+        let dropped = drop_server_fields(&mut value);
+        if !dropped.is_empty() {
+            self.warnings.push(format!("{}: dropped {}, which the server sets", self.place, dropped.join(", ")));
+        }
+        self.objects.push(Object { file: self.file.to_owned(), value });
+        Ok(())
     }
-    check_metadata(&value["metadata"]).or_else(|problem| invalid(format!("this {kind} {problem}")))?;
-    // Generators write `creationTimestamp: null` and `status: {}`, which are worth no warning.
-    let says_something = |dropped: Value| super::leaves(&dropped).iter().any(|leaf| !leaf.is_null() && *leaf != "");
-    let dropped: Vec<_> = SERVER_FIELDS
-        .iter()
-        .filter(|pointer| remove_at(&mut value, pointer).is_some_and(says_something))
-        .map(|pointer| pointer[1..].replace('/', "."))
-        .collect();
-    if !dropped.is_empty() {
-        warnings.push(format!("{place}: dropped {}, which the server sets", dropped.join(", ")));
+
+    /// An item that names no type of its own takes it from its list.
+    fn add_items(&mut self, items: Vec<Value>, api_version: &Value, kind: &str) -> Result<(), String> {
+        for mut item in items {
+            if item.is_object() && has_no_type(&item) {
+                item["kind"] = kind.into();
+                item["apiVersion"] = api_version.clone();
+            }
+            self.add(item)?;
+        }
+        Ok(())
     }
-    objects.push(Object { file: file.to_owned(), value });
-    Ok(())
+}
+
+/// Removes the fields that the server sets, and returns the names of those that held something.
+fn drop_server_fields(value: &mut Value) -> Vec<String> {
+    let mut dropped = Vec::new();
+    for pointer in SERVER_FIELDS {
+        let Some(field) = remove_at(value, pointer) else { continue };
+        // Generators write `creationTimestamp: null` and `status: {}`, which are worth no warning.
+        let is_blank = leaves(&field).into_iter().all(|leaf| leaf.is_null() || leaf == "");
+        if !is_blank {
+            dropped.push(pointer.trim_start_matches('/').replace('/', "."));
+        }
+    }
+    dropped
 }
 
 fn check_metadata(metadata: &Value) -> Result<(), String> {
@@ -111,8 +142,10 @@ fn check_metadata(metadata: &Value) -> Result<(), String> {
             _ => return Err(format!("has a metadata.{field} that is not a string; quote it")),
         }
     }
-    match ["labels", "annotations"].iter().find(|field| !metadata[field].is_null() && !metadata[field].is_object()) {
-        Some(field) => Err(format!("has metadata.{field} that are not a map")),
-        None => Ok(()),
+    for field in ["labels", "annotations"] {
+        if !metadata[field].is_null() && !metadata[field].is_object() {
+            return Err(format!("has metadata.{field} that are not a map"));
+        }
     }
+    Ok(())
 }

@@ -7,7 +7,9 @@ pub fn deep_merge(base: &mut Map<String, Value>, over: Map<String, Value>) {
     for (key, value) in over {
         match (base.get_mut(&key), value) {
             (Some(Value::Object(below)), Value::Object(above)) => deep_merge(below, above),
-            (_, value) => drop(base.insert(key, value)),
+            (_, value) => {
+                base.insert(key, value);
+            }
         }
     }
 }
@@ -27,7 +29,10 @@ pub fn remove_at(value: &mut Value, pointer: &str) -> Option<Value> {
     let (parent, last) = pointer.rsplit_once('/')?;
     match value.pointer_mut(parent)? {
         Value::Object(map) => map.remove(&last.replace("~1", "/").replace("~0", "~")),
-        Value::Array(list) => last.parse().ok().filter(|index| *index < list.len()).map(|index| list.remove(index)),
+        Value::Array(list) => {
+            let index: usize = last.parse().ok()?;
+            if index < list.len() { Some(list.remove(index)) } else { None }
+        }
         _ => None,
     }
 }
