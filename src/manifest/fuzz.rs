@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::api::Limits;
 use crate::fuzzing::{fuzz, fuzz_text};
+use crate::testing::awkward_strings;
 
 const WORDS: &str = "--- ... : ? [ ] { } , # &a *a <<: !!int !!binary !!str !x | >- |+2 ~ 0x 0o 1e3 _ . .inf yes %YAML \\u \\x \\U items: kind: List";
 
@@ -32,7 +33,7 @@ fn what_is_read_is_written_so_that_it_reads_the_same() {
 
 #[test]
 fn any_string_stays_a_string_as_key_and_as_value() {
-    let samples = crate::testing::awkward_strings();
+    let samples = awkward_strings();
     fuzz_text(&samples.iter().map(String::as_str).collect::<Vec<_>>(), WORDS, |text| {
         let value = json!({text: [text]});
         assert_eq!(read(to_yaml(&value).as_bytes()), Some(vec![value]));

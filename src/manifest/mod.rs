@@ -1,18 +1,24 @@
 //! YAML as kubectl reads it, and the Kubernetes objects in it.
 
+mod document;
 #[cfg(test)]
 mod fuzz;
 mod object;
 mod read;
 mod scalar;
 mod secret;
+mod split;
 #[cfg(test)]
 mod tests;
+mod text;
 mod value;
 mod write;
+mod yaml;
 
+pub use document::Document;
 pub use object::{Object, objects_in};
-pub use read::{Document, decode, documents, single};
+pub use read::{documents, single};
 pub use secret::{SecretData, secret_data, secret_text};
+pub use text::decode;
 pub use value::{deep_merge, leaves, list_at, remove_at, text_at};
 pub use write::{to_yaml, to_yaml_stream};

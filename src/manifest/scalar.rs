@@ -1,40 +1,58 @@
 //! What a YAML scalar means to kubectl, whose parser follows YAML 1.1 loosely.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use libyaml_safer::ScalarStyle;
 use serde_json::Value;
 
 const CORE_TAG: &str = "tag:yaml.org,2002:";
 
-pub fn resolve(text: String, plain: bool, tag: Option<&str>) -> Result<Value, String> {
-    let Some(tag) = tag else {
-        return if plain { untagged(text) } else { Ok(Value::String(text)) };
-    };
+pub fn resolve(text: String, style: ScalarStyle, tag: Option<&str>) -> Result<Value, String> {
+    match tag {
+        Some(tag) => tagged(text, tag),
+        None if style == ScalarStyle::Plain => untagged(text),
+        None => Ok(Value::String(text)),
+    }
+}
+
+fn tagged(text: String, tag: &str) -> Result<Value, String> {
     let kind = tag.strip_prefix(CORE_TAG).unwrap_or_default();
-    let fits = match kind {
-        "binary" => {
-            let packed: String = text.split_whitespace().collect();
-            let bytes = BASE64_STANDARD.decode(packed).map_err(|_| "a !!binary value is not base64")?;
-            return Ok(String::from_utf8_lossy(&bytes).into());
-        }
+    let fits_tag = match kind {
+        "binary" => return binary(&text),
         "int" | "float" => Value::is_number,
         "bool" => Value::is_boolean,
         "null" => Value::is_null,
         _ => return Ok(Value::String(text)),
     };
-    Some(untagged(text)?).filter(fits).ok_or_else(|| format!("the value does not fit its tag !!{kind}"))
+    let value = untagged(text)?;
+    if !fits_tag(&value) {
+        return Err(format!("the value does not fit its tag !!{kind}"));
+    }
+    Ok(value)
 }
 
+fn binary(text: &str) -> Result<Value, String> {
+    let without_spaces: String = text.split_whitespace().collect();
+    let bytes = BASE64_STANDARD.decode(without_spaces).map_err(|_| "a !!binary value is not base64")?;
+    Ok(String::from_utf8_lossy(&bytes).into())
+}
+
+/// The meaning of a scalar that has neither quotes nor a tag.
 pub fn untagged(text: String) -> Result<Value, String> {
+    let is_nan = matches!(text.as_str(), ".nan" | ".NaN" | ".NAN");
+    let is_infinite = matches!(without_sign(&text), ".inf" | ".Inf" | ".INF");
+    if is_nan || is_infinite {
+        return Err(format!("{text} has no JSON form; quote it"));
+    }
     Ok(match text.as_str() {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => true.into(),
         "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => false.into(),
-        ".nan" | ".NaN" | ".NAN" => return Err(format!("{text} has no JSON form; quote it")),
-        _ if matches!(text.strip_prefix(['+', '-']).unwrap_or(&text), ".inf" | ".Inf" | ".INF") => {
-            return Err(format!("{text} has no JSON form; quote it"));
-        }
         _ => number(&text).unwrap_or(Value::String(text)),
     })
+}
+
+fn without_sign(text: &str) -> &str {
+    text.strip_prefix(['+', '-']).unwrap_or(text)
 }
 
 fn number(text: &str) -> Option<Value> {
@@ -43,17 +61,21 @@ fn number(text: &str) -> Option<Value> {
         '.' => text.to_owned(),
         _ => return None,
     };
-    if let Some(whole) = integer(&digits) {
-        return Some(whole);
-    }
+    integer(&digits).or_else(|| decimal(&digits))
+}
+
+fn decimal(text: &str) -> Option<Value> {
     // Rust would also take "inf" and "nan" for numbers.
-    let is_decimal = digits.bytes().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
-    digits.parse().ok().filter(|value: &f64| is_decimal && value.is_finite()).map(float)
+    if !text.bytes().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte)) {
+        return None;
+    }
+    let value: f64 = text.parse().ok()?;
+    value.is_finite().then(|| float(value))
 }
 
 #[expect(clippy::cast_precision_loss, reason = "kubectl loses the same digits")]
 fn integer(text: &str) -> Option<Value> {
-    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let unsigned = without_sign(text);
     let (radix, digits) = match unsigned.as_bytes() {
         [b'0', b'x' | b'X', ..] => (16, &unsigned[2..]),
         [b'0', b'o' | b'O', ..] => (8, &unsigned[2..]),
@@ -61,9 +83,16 @@ fn integer(text: &str) -> Option<Value> {
         [b'0', _, ..] => (8, &unsigned[1..]),
         _ => (10, unsigned),
     };
-    let magnitude = i128::from(u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?);
+    // Rust would accept a sign here, as in `0x+1`.
+    if digits.starts_with('+') {
+        return None;
+    }
+    let magnitude = i128::from(u64::from_str_radix(digits, radix).ok()?);
     let value = if text.starts_with('-') { -magnitude } else { magnitude };
-    Some(i64::try_from(value).map_or_else(|_| (value as f64).into(), Value::from))
+    match i64::try_from(value) {
+        Ok(whole) => Some(whole.into()),
+        Err(_) => Some((value as f64).into()),
+    }
 }
 
 /// A whole float is an integer once it has been through JSON.
@@ -72,7 +101,7 @@ pub fn float(value: f64) -> Value {
     if value.fract() == 0.0 && value.abs() < 9.2e18 { (value as i64).into() } else { value.into() }
 }
 
-/// A resolved key, printed again.
+/// Prints a resolved key again, because the keys of JSON are strings.
 #[expect(clippy::cast_possible_truncation, reason = "kubectl prints float keys with 32 bits")]
 pub fn key(value: Value) -> Result<String, String> {
     match value {

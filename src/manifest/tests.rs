@@ -2,16 +2,28 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::api::Limits;
+use crate::testing::{assert_has, awkward_map, awkward_strings};
 
 fn read(text: impl AsRef<[u8]>) -> Result<Vec<Value>, String> {
     let found = documents("a.yaml", text.as_ref(), &Limits::default()).map_err(|failure| failure.message)?;
     Ok(found.into_iter().map(|document| document.value).collect())
 }
 
-fn objects(text: &str) -> (Result<Vec<Object>, String>, Vec<String>) {
-    let mut warnings = Vec::new();
+fn objects(text: &str, warnings: &mut Vec<String>) -> Result<Vec<Object>, String> {
     let found = documents("a.yaml", text.as_bytes(), &Limits::default()).unwrap();
-    (objects_in("a.yaml", found, &mut warnings).map_err(|failure| failure.message), warnings)
+    objects_in("a.yaml", found, warnings).map_err(|failure| failure.message)
+}
+
+/// The bytes of a case's file, in the encoding that the case names.
+fn file_of(case: &Value) -> Vec<u8> {
+    let text = text_at(case, "/yaml");
+    let marked = format!("\u{feff}{}", text.trim_start_matches('\u{feff}'));
+    match text_at(case, "/encoding") {
+        "" => text.into(),
+        "utf-16le" => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        "utf-16be" => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        other => panic!("{other} is no known encoding"),
+    }
 }
 
 /// The answers are those of `kubectl patch --local --type merge -p '{}' -o json`, version 1.34.
@@ -20,28 +32,31 @@ fn reads_what_kubectl_reads() {
     let cases: Vec<Value> = serde_json::from_str(include_str!("testdata/kubectl-answers.json")).unwrap();
     assert_eq!(cases.len(), 75);
     for case in cases {
-        let (name, text) = (text_at(&case, "/name"), text_at(&case, "/yaml"));
-        let units = text.trim_start_matches('\u{feff}').encode_utf16();
-        let found = match text_at(&case, "/encoding") {
-            "" => read(text),
-            le if le.contains("le") => {
-                read([0xfeff].into_iter().chain(units).flat_map(u16::to_le_bytes).collect::<Vec<_>>())
-            }
-            _ => read([0xfeff].into_iter().chain(units).flat_map(u16::to_be_bytes).collect::<Vec<_>>()),
-        };
+        let name = text_at(&case, "/name");
+        let answer = &case["kubectl"];
+        let found = read(file_of(&case));
         match name {
             // kubectl drops the second object without a word.
             "content-after-document-end" => assert!(found.unwrap_err().contains("kubectl would drop it")),
             // kubectl refuses this escape, which YAML 1.2 and JSON allow.
             "escape-slash" => assert_eq!(found.unwrap()[0]["spec"]["v"], "a/b"),
             "int-above-int64" | "int-above-uint64" => {
-                let [ours, theirs] = [&found.unwrap()[0], &case["kubectl"]].map(|v| v["spec"]["v"].as_f64().unwrap());
+                let ours = found.unwrap()[0]["spec"]["v"].as_f64().unwrap();
+                let theirs = answer["spec"]["v"].as_f64().unwrap();
                 assert!((ours / theirs - 1.0).abs() < 1e-15, "{name}");
             }
-            _ if case["kubectl"]["error"] == true => assert!(found.is_err(), "{name}: {found:?}"),
-            _ if case["kubectl"].is_array() => assert_eq!(json!(found.unwrap()), case["kubectl"], "{name}"),
-            _ => assert_eq!(found, Ok(vec![case["kubectl"].clone()]), "{name}"),
+            _ => assert_same_answer(name, found, answer),
         }
+    }
+}
+
+fn assert_same_answer(name: &str, found: Result<Vec<Value>, String>, answer: &Value) {
+    if answer["error"] == true {
+        assert!(found.is_err(), "{name}: {found:?}");
+    } else if answer.is_array() {
+        assert_eq!(json!(found.unwrap()), *answer, "{name}");
+    } else {
+        assert_eq!(found, Ok(vec![answer.clone()]), "{name}");
     }
 }
 
@@ -53,7 +68,7 @@ fn an_error_gives_the_line_in_the_file() {
         ("```yaml\na: 1\n```\n", "Markdown fence"),
         ("a:\u{a0}1\nb: 2\n", "no-break space"),
     ] {
-        crate::testing::assert_has(&read(text).unwrap_err(), &[cause]);
+        assert_has(&read(text).unwrap_err(), &[cause]);
     }
     assert!(read("a: [!a, b]\n").is_err());
 }
@@ -100,24 +115,27 @@ fn expansion_and_nesting_are_bounded_above_real_use() {
 
 #[test]
 fn what_we_write_reads_back() {
-    let strings = crate::testing::awkward_strings();
-    let value =
-        json!({"list": [strings, {}, [], null, 1.5, [[1], {"a": {"b": 1}}]], "map": crate::testing::awkward_map()});
+    let strings = awkward_strings();
+    let value = json!({"list": [strings, {}, [], null, 1.5, [[1], {"a": {"b": 1}}]], "map": awkward_map()});
     assert_eq!(read(to_yaml(&value)), Ok(vec![value]));
 }
 
 #[test]
 fn documents_that_are_no_manifests_are_listed_and_half_manifests_fail() {
-    let (found, warnings) = objects("replicas: 1\n---\n- a\n");
-    assert_eq!((found, warnings.len()), (Ok(vec![]), 2));
-    assert!(objects("# note\nkind: Pod\n").0.unwrap_err().starts_with("a.yaml:2: the manifest has no apiVersion"));
-    assert!(objects("{apiVersion: v1, kind: Pod, metadata: {name: 12}}").0.unwrap_err().contains("quote it"));
+    let mut warnings = Vec::new();
+    assert_eq!(objects("replicas: 1\n---\n- a\n", &mut warnings), Ok(vec![]));
+    assert_eq!(warnings.len(), 2);
+    let error_of = |text| objects(text, &mut Vec::new()).unwrap_err();
+    assert!(error_of("# note\nkind: Pod\n").starts_with("a.yaml:2: the manifest has no apiVersion"));
+    assert!(error_of("{apiVersion: v1, kind: Pod, metadata: {name: 12}}").contains("quote it"));
 }
 
 #[test]
 fn lists_are_expanded_and_server_fields_dropped() {
-    let (found, warnings) = objects(
+    let mut warnings = Vec::new();
+    let found = objects(
         "apiVersion: v1\nkind: PodList\nitems:\n- metadata: {name: a, uid: u, name: b}\n  status: {phase: Running}\n",
+        &mut warnings,
     );
     assert_eq!(found.unwrap()[0].value, json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "b"}}));
     assert_eq!(

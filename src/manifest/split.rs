@@ -1,0 +1,43 @@
+//! Cuts a file at its `---` lines.
+//!
+//! kubectl does that before it parses, so anchors and directives do not cross documents.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::document::invalid_yaml;
+use crate::api::Failure;
+
+static CARRIAGE_RETURN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\r\n?").expect("the pattern is valid"));
+
+/// The text between two separators.
+pub struct Section {
+    pub first_line: usize,
+    pub text: String,
+}
+
+pub fn split(file: &str, text: &str) -> Result<Vec<Section>, Failure> {
+    // With old Macintosh line ends, kubectl would keep the first document and drop the rest.
+    let text = CARRIAGE_RETURN.replace_all(text, "\n");
+    let mut sections = Vec::new();
+    let mut current = Section { first_line: 1, text: String::new() };
+    for (number, mut line) in (1..).zip(text.lines()) {
+        // Joining files that Windows saved leaves a byte order mark at the start of each part.
+        if current.text.is_empty() || line.starts_with("\u{feff}---") {
+            line = line.trim_start_matches('\u{feff}');
+        }
+        let Some(after_separator) = line.strip_prefix("---").map(str::trim) else {
+            current.text.push_str(line);
+            current.text.push('\n');
+            continue;
+        };
+        if !after_separator.is_empty() && !after_separator.starts_with('#') {
+            return Err(invalid_yaml(file, number, "only a comment may follow --- on its line"));
+        }
+        sections.push(current);
+        current = Section { first_line: number + 1, text: String::new() };
+    }
+    sections.push(current);
+    Ok(sections)
+}
