@@ -4,11 +4,11 @@ use std::sync::{Arc, LazyLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
 use crate::api::{Failure, Reason};
 
@@ -22,7 +22,7 @@ pub struct Trust {
     pub insecure: bool,
 }
 
-/// Loaded on first use, and shared by every client.
+/// The public roots are loaded on first use, and every client shares them.
 static PUBLIC_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
@@ -39,23 +39,44 @@ pub fn config(trust: &Trust) -> Result<ClientConfig, Failure> {
     if listed.is_empty() && !trust.ca_bundle.is_empty() {
         return Err(Failure::permanent(Reason::InvalidSpec, "the CA bundle holds no PEM certificate"));
     }
-    listed.extend(certificates(std::env::var(CA_VARIABLE).unwrap_or_default().as_bytes()));
+    let installation_bundle = std::env::var(CA_VARIABLE).unwrap_or_default();
+    listed.extend(certificates(installation_bundle.as_bytes()));
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(listed.clone());
     let provider = provider();
     let verifier =
         Verifier { roots, listed, insecure: trust.insecure, algorithms: provider.signature_verification_algorithms };
-    let builder = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();
-    let builder = builder.map_err(|error| Failure::permanent(Reason::InvalidSpec, error.to_string()))?;
+    let builder = ClientConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()
+        .map_err(|error| Failure::permanent(Reason::InvalidSpec, error.to_string()))?;
     Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
 }
 
 #[derive(Debug)]
 struct Verifier {
+    /// The listed certificates, as authorities.
     roots: RootCertStore,
+    /// The certificates of the CA bundles.
     listed: Vec<CertificateDer<'static>>,
     insecure: bool,
     algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl Verifier {
+    /// Tries the listed authorities first, and the public ones only if none of those is the issuer.
+    fn verify_issuer(
+        &self,
+        leaf: &ParsedCertificate<'_>,
+        chain: &[CertificateDer<'_>],
+        now: UnixTime,
+    ) -> Result<(), rustls::Error> {
+        let verify_with =
+            |roots| verify_server_cert_signed_by_trust_anchor(leaf, roots, chain, now, self.algorithms.all);
+        match verify_with(&self.roots) {
+            Err(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)) => verify_with(&PUBLIC_ROOTS),
+            verdict => verdict,
+        }
+    }
 }
 
 impl ServerCertVerifier for Verifier {
@@ -67,21 +88,15 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        if !self.insecure {
-            let parsed = ParsedCertificate::try_from(leaf)?;
-            let signed_by =
-                |roots| verify_server_cert_signed_by_trust_anchor(&parsed, roots, chain, now, self.algorithms.all);
-            // A self-signed server certificate usually calls itself a CA, which path building refuses.
-            if !self.listed.contains(leaf) {
-                match signed_by(&self.roots) {
-                    Err(rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer)) => {
-                        signed_by(&PUBLIC_ROOTS)?;
-                    }
-                    verdict => verdict?,
-                }
-            }
-            verify_server_name(&parsed, name)?;
+        if self.insecure {
+            return Ok(ServerCertVerified::assertion());
         }
+        let parsed = ParsedCertificate::try_from(leaf)?;
+        // A self-signed server certificate usually calls itself a CA, which path building refuses.
+        if !self.listed.contains(leaf) {
+            self.verify_issuer(&parsed, chain, now)?;
+        }
+        verify_server_name(&parsed, name)?;
         Ok(ServerCertVerified::assertion())
     }
 
@@ -109,6 +124,6 @@ impl ServerCertVerifier for Verifier {
 }
 
 #[expect(deprecated, reason = "kube and russh use ring, and a second library would double the cryptography shipped")]
-pub fn provider() -> rustls::crypto::CryptoProvider {
+pub fn provider() -> CryptoProvider {
     rustls::crypto::ring::default_provider()
 }

@@ -1,8 +1,12 @@
 //! Repository URLs.
 
+use std::fmt;
+
 use percent_encoding::percent_decode_str;
 
 use crate::api::{Failure, Reason};
+
+const OLD_AZURE_SUFFIX: &str = ".visualstudio.com";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scheme {
@@ -19,47 +23,59 @@ pub struct Url {
     pub user: String,
     pub host: String,
     pub port: u16,
-    /// As written, without a trailing slash. In the form `user@host:path` it may be relative.
+    /// The path as it was written, without a trailing slash. In the form `user@host:path` it may be relative.
     pub path: String,
 }
 
 impl Scheme {
-    fn name_and_port(self) -> (&'static str, u16) {
+    fn name(self) -> &'static str {
         match self {
-            Self::Https => ("https", 443),
-            Self::Http => ("http", 80),
-            Self::Ssh => ("ssh", 22),
-            Self::Git => ("git", 9418),
+            Self::Https => "https",
+            Self::Http => "http",
+            Self::Ssh => "ssh",
+            Self::Git => "git",
+        }
+    }
+
+    fn default_port(self) -> u16 {
+        match self {
+            Self::Https => 443,
+            Self::Http => 80,
+            Self::Ssh => 22,
+            Self::Git => 9418,
         }
     }
 }
 
-/// Encoded ones count too: a path is decoded before it goes into git's protocol, where a zero byte ends it.
+fn invalid(why: &str) -> Failure {
+    Failure::permanent(Reason::InvalidURL, format!("the repository URL {why}"))
+}
+
+/// Encoded control characters count too: a path is decoded before it goes into git's protocol,
+/// where a zero byte ends it.
 fn holds_control(text: &str) -> bool {
     percent_decode_str(text).decode_utf8_lossy().contains(char::is_control)
 }
 
 /// Splits `host:path`, where the host may be an IPv6 address in brackets.
 fn split_host(text: &str) -> Option<(&str, &str)> {
-    let end = if text.starts_with('[') { text.find("]:")? + 1 } else { text.find(':')? };
-    Some((&text[..end], &text[end + 1..]))
+    let colon = if text.starts_with('[') { text.find("]:")? + 1 } else { text.find(':')? };
+    Some((&text[..colon], &text[colon + 1..]))
+}
+
+fn segments(path: &str) -> Vec<&str> {
+    path.split('/').filter(|segment| !segment.is_empty()).collect()
 }
 
 impl Url {
     pub fn parse(text: &str) -> Result<Self, Failure> {
-        let invalid = |why: &str| Failure::permanent(Reason::InvalidURL, format!("the repository URL {why}"));
         if holds_control(text) {
             return Err(invalid("holds a control character"));
         }
-        if !text.contains("://") {
-            let parts = text.split_once('@').and_then(|(user, rest)| Some((user, split_host(rest)?)));
-            let (user, (host, path)) =
-                parts.ok_or_else(|| invalid("is a local path; only remote repositories work"))?;
-            let host = ::url::Host::parse(host).ok().filter(|_| !user.contains([':', '/']) && !path.starts_with('-'));
-            let host = host.ok_or_else(|| invalid("is not of the form user@host:path"))?.to_string();
-            let path = path.trim_end_matches('/').to_owned();
-            return Ok(Self { scheme: Scheme::Ssh, user: user.into(), host, port: 22, path });
-        }
+        if text.contains("://") { Self::parse_with_scheme(text) } else { Self::parse_scp_form(text) }
+    }
+
+    fn parse_with_scheme(text: &str) -> Result<Self, Failure> {
         let url = ::url::Url::parse(text).map_err(|error| invalid(&format!("is malformed: {error}")))?;
         let scheme = match url.scheme() {
             "https" => Scheme::Https,
@@ -75,8 +91,27 @@ impl Url {
             scheme,
             user: percent_decode_str(url.username()).decode_utf8_lossy().into_owned(),
             host: url.host_str().ok_or_else(|| invalid("names no host"))?.to_lowercase(),
-            port: url.port().unwrap_or(scheme.name_and_port().1),
+            port: url.port().unwrap_or(scheme.default_port()),
             path: url.path().trim_end_matches('/').to_owned(),
+        })
+    }
+
+    /// Reads `user@host:path`.
+    fn parse_scp_form(text: &str) -> Result<Self, Failure> {
+        let local_path = || invalid("is a local path; only remote repositories work");
+        let malformed = || invalid("is not of the form user@host:path");
+        let (user, host_and_path) = text.split_once('@').ok_or_else(local_path)?;
+        let (host, path) = split_host(host_and_path).ok_or_else(local_path)?;
+        if user.contains([':', '/']) || path.starts_with('-') {
+            return Err(malformed());
+        }
+        let host = ::url::Host::parse(host).map_err(|_| malformed())?;
+        Ok(Self {
+            scheme: Scheme::Ssh,
+            user: user.to_owned(),
+            host: host.to_string(),
+            port: Scheme::Ssh.default_port(),
+            path: path.trim_end_matches('/').to_owned(),
         })
     }
 
@@ -99,8 +134,13 @@ impl Url {
 
     /// Whether a credential meant for this URL may go to `other`.
     pub fn shares_credentials_with(&self, other: &Self) -> bool {
-        let upgraded = (self.scheme, self.port, other.scheme, other.port) == (Scheme::Http, 80, Scheme::Https, 443);
-        self.host == other.host && ((self.scheme, self.port) == (other.scheme, other.port) || upgraded)
+        let is_same_service = self.scheme == other.scheme && self.port == other.port;
+        let is_upgrade = self.is_on_default_port_of(Scheme::Http) && other.is_on_default_port_of(Scheme::Https);
+        self.host == other.host && (is_same_service || is_upgrade)
+    }
+
+    fn is_on_default_port_of(&self, scheme: Scheme) -> bool {
+        self.scheme == scheme && self.port == scheme.default_port()
     }
 
     /// A submodule's URL, which may be relative to this one.
@@ -108,16 +148,21 @@ impl Url {
         if !other.starts_with("./") && !other.starts_with("../") {
             return Self::parse(other);
         }
-        let root = if self.path.starts_with('/') || self.is_http() { "/" } else { "" };
-        let mut parts: Vec<_> = self.path.split('/').filter(|part| !part.is_empty()).collect();
-        for part in other.split('/').filter(|part| !matches!(*part, "" | ".")) {
-            if part != ".." {
-                parts.push(part);
-            } else if parts.pop().is_none() {
-                return Err(Failure::permanent(Reason::InvalidURL, "a relative URL climbs above its host"));
+        let mut joined = segments(&self.path);
+        for segment in segments(other) {
+            match segment {
+                "." => {}
+                ".." if joined.is_empty() => {
+                    return Err(Failure::permanent(Reason::InvalidURL, "a relative URL climbs above its host"));
+                }
+                ".." => {
+                    joined.pop();
+                }
+                name => joined.push(name),
             }
         }
-        let path = format!("{root}{}", parts.join("/"));
+        let root = if self.path.starts_with('/') || self.is_http() { "/" } else { "" };
+        let path = format!("{root}{}", joined.join("/"));
         if path.starts_with('-') || holds_control(&path) {
             return Err(Failure::permanent(Reason::InvalidURL, "a relative URL is malformed"));
         }
@@ -127,36 +172,49 @@ impl Url {
     /// The same text for all the URLs by which a host offers one repository.
     pub fn identity(&self) -> String {
         let path = self.decoded_path().to_lowercase();
-        let mut parts: Vec<_> =
-            path.strip_suffix(".git").unwrap_or(&path).split('/').filter(|p| !p.is_empty()).collect();
+        let path = path.strip_suffix(".git").unwrap_or(&path);
+        let host = self.web_host();
+        if host == "dev.azure.com" || host.ends_with(OLD_AZURE_SUFFIX) {
+            return self.azure_identity(path);
+        }
+        format!("{host}/{}", segments(path).join("/"))
+    }
+
+    /// The host, less the prefix under which some providers serve SSH.
+    fn web_host(&self) -> &str {
+        let host = self.host.as_str();
+        if self.scheme != Scheme::Ssh {
+            return host;
+        }
+        host.strip_prefix("ssh.").or(host.strip_prefix("altssh.")).unwrap_or(host)
+    }
+
+    /// Brings the many forms of Azure DevOps to `dev.azure.com/ORGANISATION/PROJECT/REPOSITORY`.
+    fn azure_identity(&self, path: &str) -> String {
         let user = self.user.to_lowercase();
-        let mut host = self.host.as_str();
-        if self.scheme == Scheme::Ssh {
-            host = host.strip_prefix("ssh.").or(host.strip_prefix("altssh.")).unwrap_or(host);
+        let mut segments = segments(path);
+        if self.scheme == Scheme::Ssh && segments.first() == Some(&"v3") {
+            segments.remove(0);
+        } else if let Some(subdomain) = self.web_host().strip_suffix(OLD_AZURE_SUFFIX) {
+            let organisation = if subdomain == "vs-ssh" { &user } else { subdomain };
+            segments.insert(0, organisation);
         }
-        let old_azure = host.strip_suffix(".visualstudio.com");
-        if host == "dev.azure.com" || old_azure.is_some() {
-            host = "dev.azure.com";
-            if parts.first() == Some(&"v3") && self.scheme == Scheme::Ssh {
-                parts.remove(0);
-            } else if let Some(organisation) = old_azure {
-                parts.insert(0, if organisation == "vs-ssh" { &user } else { organisation });
-            }
-            parts.retain(|part| !matches!(*part, "_git" | "_ssh" | "defaultcollection"));
-            // The project is left out when it has the repository's name.
-            if let [_, repository] = parts[..] {
-                parts.push(repository);
-            }
+        segments.retain(|segment| !matches!(*segment, "_git" | "_ssh" | "defaultcollection"));
+        // The project is left out when it has the repository's name.
+        if let [_, repository] = segments[..] {
+            segments.push(repository);
         }
-        format!("{host}/{}", parts.join("/"))
+        format!("dev.azure.com/{}", segments.join("/"))
     }
 }
 
-impl std::fmt::Display for Url {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (scheme, usual_port) = self.scheme.name_and_port();
-        let port = if self.port == usual_port { String::new() } else { format!(":{}", self.port) };
-        write!(f, "{scheme}://{}{port}/{}", self.host, self.path.trim_start_matches('/'))
+impl fmt::Display for Url {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}://{}", self.scheme.name(), self.host)?;
+        if self.port != self.scheme.default_port() {
+            write!(formatter, ":{}", self.port)?;
+        }
+        write!(formatter, "/{}", self.path.trim_start_matches('/'))
     }
 }
 
@@ -195,9 +253,10 @@ mod tests {
             ],
             &["https://dev.azure.com/acme/_git/shop", "git@ssh.dev.azure.com:v3/acme/shop/shop"],
         ];
-        for (index, group) in groups.iter().enumerate() {
-            for (other, text) in groups.iter().enumerate().flat_map(|(i, g)| g.iter().map(move |text| (i, text))) {
-                assert_eq!(url(group[0]).identity() == url(text).identity(), index == other, "{text}");
+        for group in groups {
+            let identity = url(group[0]).identity();
+            for text in groups.concat() {
+                assert_eq!(url(text).identity() == identity, group.contains(&text), "{text}");
             }
         }
     }
