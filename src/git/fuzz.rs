@@ -31,13 +31,15 @@ fn a_url_shows_no_user_and_leads_to_its_own_host() {
 #[test]
 fn a_relative_url_stays_on_its_host() {
     fuzz_text(&["../other.git", "./sub", "../../x/y"], URL_WORDS, |text| {
-        let joined = URLS.map(|base| Url::parse(base).unwrap()).map(|base| (base.join(text), base));
-        for (url, base) in joined.iter().filter(|_| text.starts_with("./") || text.starts_with("../")) {
-            let Ok(url) = url else { continue };
-            assert!(base.shares_credentials_with(&Url::parse(&url.to_string()).unwrap()), "{url:?}");
-            assert!(!url.path.starts_with('-') && !url.decoded_path().contains(char::is_control), "{url:?}");
+        let bases = URLS.map(|base| Url::parse(base).unwrap());
+        if text.starts_with("./") || text.starts_with("../") {
+            for base in &bases {
+                let Ok(url) = base.join(text) else { continue };
+                assert!(base.shares_credentials_with(&Url::parse(&url.to_string()).unwrap()), "{url:?}");
+                assert!(!url.path.starts_with('-') && !url.decoded_path().contains(char::is_control), "{url:?}");
+            }
         }
-        joined[0].0.is_ok()
+        bases[0].join(text).is_ok()
     });
 }
 
@@ -52,7 +54,10 @@ fn packets_hold_just_the_bytes_that_were_sent() {
             let (header, sent) = before[..before.len() - rest.len()].split_at(4);
             let length = usize::from_str_radix(std::str::from_utf8(header).unwrap(), 16).unwrap();
             match packet {
-                Packet::Data(data) => assert_eq!((data.as_slice(), data.len() + 4), (sent, length)),
+                Packet::Data(data) => {
+                    assert_eq!(data, sent);
+                    assert_eq!(data.len() + 4, length);
+                }
                 Packet::Flush | Packet::Delimiter => assert!(sent.is_empty() && length < 3),
             }
         }
@@ -64,18 +69,14 @@ fn packets_hold_just_the_bytes_that_were_sent() {
 fn alternatives_of_ranges_add_up() {
     let versions =
         ["0.0.0", "1.2.3", "1.3.0-rc.1", "18446744073709551615.0.0"].map(|text| parse_version(text).unwrap());
-    fuzz_text(
-        &["^1.2.3", ">=1.2 <2", "~0.x || 1.2 - 1.9", "!=1.3.0-rc.1"],
-        "x * ^ ~ > < = ! , || . + v 18446744073709551615",
-        |text| {
-            let Ok(range) = Range::parse(text) else { return false };
-            let wider = Range::parse(&format!("{text} || 1.2.3")).unwrap();
-            assert!(
-                versions
-                    .iter()
-                    .all(|version| wider.contains(version) == (range.contains(version) || *version == versions[1]))
-            );
-            true
-        },
-    );
+    let added = parse_version("1.2.3").unwrap();
+    let samples = ["^1.2.3", ">=1.2 <2", "~0.x || 1.2 - 1.9", "!=1.3.0-rc.1"];
+    fuzz_text(&samples, "x * ^ ~ > < = ! , || . + v 18446744073709551615", |text| {
+        let Ok(range) = Range::parse(text) else { return false };
+        let wider = Range::parse(&format!("{text} || {added}")).unwrap();
+        for version in &versions {
+            assert_eq!(wider.contains(version), range.contains(version) || *version == added);
+        }
+        true
+    });
 }

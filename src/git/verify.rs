@@ -1,7 +1,7 @@
 //! Checks that a listed key signed a commit.
 
-use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey};
-use pgp::packet::{Signature, SignatureType};
+use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey, SignedPublicSubKey};
+use pgp::packet::SignatureType;
 use russh::keys::ssh_key::{PublicKey, SshSig};
 
 use super::Commit;
@@ -18,28 +18,21 @@ struct Keyring {
 }
 
 impl Keyring {
-    fn read(data: &SecretData) -> Result<Self, Failure> {
-        let mut ring = Self::default();
-        for name in data.keys() {
-            let (text, before) = (secret_text(data, name), ring.ssh.len() + ring.pgp.len());
-            for block in text.split(PGP_HEADER).skip(1) {
-                let armoured = format!("{PGP_HEADER}{block}\n");
-                ring.pgp.extend(
-                    SignedPublicKey::from_string_many(&armoured).into_iter().flat_map(|(keys, _)| keys).flatten(),
-                );
-            }
-            // A line of allowed_signers has an address and options before the key.
-            for line in text.lines().filter(|line| !line.starts_with('#')) {
-                let words: Vec<_> = line.split_whitespace().collect();
-                ring.ssh.extend(words.windows(2).find_map(|pair| PublicKey::from_openssh(&pair.join(" ")).ok()));
-            }
-            if ring.ssh.len() + ring.pgp.len() == before {
+    fn read(secret: &SecretData) -> Result<Self, Failure> {
+        let mut keyring = Self::default();
+        for name in secret.keys() {
+            let text = secret_text(secret, name);
+            let ssh_keys = ssh_keys_in(&text);
+            let pgp_keys = pgp_keys_in(&text);
+            if ssh_keys.is_empty() && pgp_keys.is_empty() {
                 let problem =
                     format!("the key {name:?} of the verify Secret holds no SSH or armoured OpenPGP public key");
                 return Err(Failure::permanent(Reason::InvalidSecret, problem));
             }
+            keyring.ssh.extend(ssh_keys);
+            keyring.pgp.extend(pgp_keys);
         }
-        Ok(ring)
+        Ok(keyring)
     }
 
     fn accepts(&self, signature: &str, signed: &[u8]) -> bool {
@@ -47,20 +40,52 @@ impl Keyring {
             return self.ssh.iter().any(|key| key.verify("git", signed, &signature).is_ok());
         }
         let Ok((signature, _)) = DetachedSignature::from_string(signature) else { return false };
-        let revokes = |signature: &Signature| signature.typ() == Some(SignatureType::SubkeyRevocation);
-        self.pgp.iter().filter(|key| key.details.revocation_signatures.is_empty()).any(|key| {
-            let mut subkeys = key.public_subkeys.iter().filter(|subkey| !subkey.signatures.iter().any(revokes));
-            signature.verify(key, signed).is_ok() || subkeys.any(|subkey| signature.verify(subkey, signed).is_ok())
-        })
+        self.pgp.iter().any(|key| pgp_key_accepts(key, &signature, signed))
     }
+}
+
+fn ssh_keys_in(text: &str) -> Vec<PublicKey> {
+    text.lines().filter(|line| !line.starts_with('#')).filter_map(ssh_key_in_line).collect()
+}
+
+/// A line of allowed_signers has an address and options before the key.
+fn ssh_key_in_line(line: &str) -> Option<PublicKey> {
+    let words: Vec<_> = line.split_whitespace().collect();
+    words.windows(2).find_map(|pair| PublicKey::from_openssh(&pair.join(" ")).ok())
+}
+
+fn pgp_keys_in(text: &str) -> Vec<SignedPublicKey> {
+    let mut keys = Vec::new();
+    for block in text.split(PGP_HEADER).skip(1) {
+        let armoured = format!("{PGP_HEADER}{block}\n");
+        let Ok((parsed, _headers)) = SignedPublicKey::from_string_many(&armoured) else { continue };
+        keys.extend(parsed.filter_map(Result::ok));
+    }
+    keys
+}
+
+/// Whether the key or one of its subkeys made the signature, and has not been revoked.
+fn pgp_key_accepts(key: &SignedPublicKey, signature: &DetachedSignature, signed: &[u8]) -> bool {
+    if !key.details.revocation_signatures.is_empty() {
+        return false;
+    }
+    let mut subkeys = key.public_subkeys.iter().filter(|subkey| !is_revoked(subkey));
+    signature.verify(key, signed).is_ok() || subkeys.any(|subkey| signature.verify(subkey, signed).is_ok())
+}
+
+fn is_revoked(subkey: &SignedPublicSubKey) -> bool {
+    subkey.signatures.iter().any(|signature| signature.typ() == Some(SignatureType::SubkeyRevocation))
 }
 
 pub fn verify(commit: &Commit, keys: &SecretData) -> Result<(), Failure> {
     let keyring = Keyring::read(keys)?;
-    let problem = match commit.repository.extract_signature(&commit.oid, None) {
-        Ok((signature, signed)) if keyring.accepts(&String::from_utf8_lossy(&signature), &signed) => return Ok(()),
-        Ok(_) => "is not signed by any key in spec.verify.secretName",
-        Err(_) => "is not signed",
+    let refusal =
+        |problem: &str| Failure::permanent(Reason::SignatureRefused, format!("commit {} {problem}", short(&commit.id)));
+    let Ok((signature, signed)) = commit.repository.extract_signature(&commit.oid, None) else {
+        return Err(refusal("is not signed"));
     };
-    Err(Failure::permanent(Reason::SignatureRefused, format!("commit {} {problem}", short(&commit.id))))
+    if !keyring.accepts(&String::from_utf8_lossy(&signature), &signed) {
+        return Err(refusal("is not signed by any key in spec.verify.secretName"));
+    }
+    Ok(())
 }

@@ -11,8 +11,14 @@ pub struct Worktree {
     scratch: PathBuf,
     limits: Limits,
     budget: Budget,
-    /// Each with the remote of the repository that names it.
-    unfetched: Vec<(Submodule, Remote)>,
+    unfetched: Vec<Unfetched>,
+}
+
+#[derive(Clone)]
+struct Unfetched {
+    submodule: Submodule,
+    /// The remote of the repository that names the submodule.
+    parent: Remote,
 }
 
 impl Worktree {
@@ -24,39 +30,46 @@ impl Worktree {
         scratch: &Path,
         limits: Limits,
     ) -> Result<Self, Failure> {
-        let (root, scratch) = (root.to_owned(), scratch.to_owned());
-        let mut worktree =
-            Self { root: root.clone(), scratch, limits, budget: Budget::new(limits), unfetched: Vec::new() };
-        worktree.add(commit, remote, &root)?;
+        let mut worktree = Self {
+            root: root.to_owned(),
+            scratch: scratch.to_owned(),
+            limits,
+            budget: Budget::new(limits),
+            unfetched: Vec::new(),
+        };
+        worktree.check_out(commit, remote, root)?;
         Ok(worktree)
     }
 
-    fn add(&mut self, commit: &Commit, remote: &Remote, directory: &Path) -> Result<(), Failure> {
-        let found = commit.check_out(directory, &mut self.budget)?;
-        self.unfetched.extend(found.into_iter().map(|submodule| (submodule, remote.clone())));
+    fn check_out(&mut self, commit: &Commit, remote: &Remote, directory: &Path) -> Result<(), Failure> {
+        for submodule in commit.check_out(directory, &mut self.budget)? {
+            self.unfetched.push(Unfetched { submodule, parent: remote.clone() });
+        }
         Ok(())
     }
 
     /// The submodules that are still empty, as paths from the root.
     pub fn unfetched(&self) -> Vec<String> {
-        let paths = self.unfetched.iter().filter_map(|(submodule, _)| submodule.path.strip_prefix(&self.root).ok());
+        let paths = self.unfetched.iter().filter_map(|entry| entry.submodule.path.strip_prefix(&self.root).ok());
         paths.map(|path| path.to_string_lossy().into_owned()).collect()
     }
 
     /// Fetches a submodule at its recorded commit.
     pub async fn fetch_submodule(&mut self, path: &str) -> Result<(), Failure> {
-        let Some(place) = self.unfetched.iter().position(|(submodule, _)| submodule.path == self.root.join(path))
-        else {
+        let full_path = self.root.join(path);
+        let Some(position) = self.unfetched.iter().position(|entry| entry.submodule.path == full_path) else {
             return Ok(());
         };
-        let (submodule, parent) = self.unfetched[place].clone();
-        let fill = async {
-            let remote = parent.for_submodule(parent.url.join(&submodule.url)?);
-            let commit = fetch(&remote, &Reference::Commit(submodule.commit), &self.scratch, &self.limits).await?;
-            self.add(&commit, &remote, &submodule.path)
-        };
-        fill.await.map_err(|failure| failure.at(format_args!("submodule {path}")))?;
-        self.unfetched.remove(place);
+        let entry = self.unfetched[position].clone();
+        self.fill(entry).await.map_err(|failure| failure.at(format_args!("submodule {path}")))?;
+        self.unfetched.remove(position);
         Ok(())
+    }
+
+    async fn fill(&mut self, Unfetched { submodule, parent }: Unfetched) -> Result<(), Failure> {
+        let url = parent.url.join(&submodule.url)?;
+        let remote = parent.for_submodule(url);
+        let commit = fetch(&remote, &Reference::Commit(submodule.commit), &self.scratch, &self.limits).await?;
+        self.check_out(&commit, &remote, &submodule.path)
     }
 }
