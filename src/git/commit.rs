@@ -1,10 +1,16 @@
 //! A commit, read from a fetched pack.
 
+use std::fs::File;
+use std::io::Seek;
 use std::path::Path;
 
 use git2::{Indexer, Oid, Repository};
 
+use crate::api::text::clip;
 use crate::api::{Failure, Reason};
+
+/// How much of an author's name or of a subject is kept.
+const MAX_TEXT_BYTES: usize = 200;
 
 pub fn is_commit_id(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
@@ -25,19 +31,34 @@ pub(super) fn damaged(error: git2::Error) -> Failure {
     Failure::transient(Reason::ProtocolError, format!("cannot read the fetched objects: {}", error.message()))
 }
 
-pub(super) fn index(mut pack: std::fs::File, id: &str, scratch: &Path) -> Result<Commit, Failure> {
-    let objects = tempfile::tempdir_in(scratch)?;
-    let repository = Repository::init_bare(objects.path()).map_err(damaged)?;
-    let mut indexer = Indexer::new(None, &objects.path().join("objects/pack"), 0, false).map_err(damaged)?;
-    std::io::Seek::rewind(&mut pack)?;
+impl Commit {
+    /// Makes a repository of a pack, in a new directory under `scratch`, and finds the commit in it.
+    pub(super) fn from_pack(pack: File, id: &str, scratch: &Path) -> Result<Self, Failure> {
+        let objects = tempfile::tempdir_in(scratch)?;
+        let repository = Repository::init_bare(objects.path()).map_err(damaged)?;
+        index_pack(pack, &objects.path().join("objects/pack"))?;
+        let oid: Oid = id.parse().map_err(damaged)?;
+        let commit = repository
+            .find_commit(oid)
+            .map_err(|_| Failure::transient(Reason::RefNotFound, format!("the repository has no commit {id}")))?;
+        let author = short_text(commit.author().name_bytes());
+        let subject = short_text(commit.summary_bytes().unwrap_or_default());
+        drop(commit);
+        Ok(Self { id: id.to_owned(), author, subject, repository, oid, _objects: objects })
+    }
+}
+
+fn index_pack(mut pack: File, directory: &Path) -> Result<(), Failure> {
+    let default_file_mode = 0;
+    // A shallow pack lacks the parents of its commits.
+    let check_connectivity = false;
+    let mut indexer = Indexer::new(None, directory, default_file_mode, check_connectivity).map_err(damaged)?;
+    pack.rewind()?;
     std::io::copy(&mut pack, &mut indexer)?;
     indexer.commit().map_err(damaged)?;
-    let oid: Oid = id.parse().map_err(damaged)?;
-    let commit = repository.find_commit(oid);
-    let commit =
-        commit.map_err(|_| Failure::transient(Reason::RefNotFound, format!("the repository has no commit {id}")))?;
-    let text = |bytes: &[u8]| crate::api::text::clip(&String::from_utf8_lossy(bytes), 200);
-    let (author, subject) = (text(commit.author().name_bytes()), text(commit.summary_bytes().unwrap_or_default()));
-    drop(commit);
-    Ok(Commit { id: id.to_owned(), author, subject, repository, oid, _objects: objects })
+    Ok(())
+}
+
+fn short_text(bytes: &[u8]) -> String {
+    clip(&String::from_utf8_lossy(bytes), MAX_TEXT_BYTES)
 }

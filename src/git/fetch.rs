@@ -3,41 +3,57 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::commit::{Commit, index};
-use super::protocol::UploadPack;
-use super::{Reference, Remote};
+use super::protocol::{Depth, UploadPack};
+use super::resolve::{HEADS, TAGS};
+use super::{Commit, Reference, Remote};
 use crate::api::{Failure, Limits};
 use crate::net::Error;
 
 /// Fetches what `reference` resolves to now, into a new directory under `scratch`.
 pub async fn fetch(remote: &Remote, reference: &Reference, scratch: &Path, limits: &Limits) -> Result<Commit, Failure> {
-    let attempts = async {
-        let mut upload_pack = UploadPack::open(remote).await?;
-        let wanted = reference.pick(&upload_pack.refs(&reference.prefixes()).await?)?;
-        let shallow = receive(upload_pack, &[&wanted.object], true, &wanted.commit, scratch, limits).await;
-        if !matches!(reference, Reference::Commit(_)) || !shallow.as_ref().is_err_and(|error| error.failure.retry) {
-            return shallow;
-        }
-        drop(shallow);
-        // An old server hands out only what its refs point at, so take the history of them all.
-        let mut upload_pack = UploadPack::open(remote).await?;
-        let refs = upload_pack.refs(&["refs/heads/".into(), "refs/tags/".into()]).await?;
-        let wants: Vec<_> = refs.values().map(|tip| tip.object.as_str()).collect::<BTreeSet<_>>().into_iter().collect();
-        receive(upload_pack, &wants, false, &wanted.commit, scratch, limits).await
-    };
-    attempts.await.map_err(|error| remote.explain(error).failure)
+    let fetcher = Fetcher { remote, scratch, limits };
+    fetcher.fetch(reference).await.map_err(|error| remote.explain(error).failure)
 }
 
-async fn receive(
-    mut upload_pack: UploadPack,
-    wants: &[&str],
-    shallow: bool,
-    id: &str,
-    scratch: &Path,
-    limits: &Limits,
-) -> Result<Commit, Error> {
-    let mut pack = tempfile::tempfile_in(scratch).map_err(Failure::from)?;
-    upload_pack.fetch_pack(wants, shallow, &mut pack, limits).await?;
-    upload_pack.close().await;
-    Ok(index(pack, id, scratch)?)
+struct Fetcher<'a> {
+    remote: &'a Remote,
+    scratch: &'a Path,
+    limits: &'a Limits,
+}
+
+impl Fetcher<'_> {
+    async fn fetch(&self, reference: &Reference) -> Result<Commit, Error> {
+        let mut upload_pack = UploadPack::open(self.remote).await?;
+        let wanted = reference.pick(&upload_pack.refs(&reference.prefixes()).await?)?;
+        let error = match self.receive(upload_pack, &[&wanted.object], Depth::Shallow, &wanted.commit).await {
+            Ok(commit) => return Ok(commit),
+            Err(error) => error,
+        };
+        if matches!(reference, Reference::Commit(_)) && error.failure.retry {
+            return self.fetch_from_history(&wanted.commit).await;
+        }
+        Err(error)
+    }
+
+    /// An old server hands out only what its refs point at, so this takes the history of them all.
+    async fn fetch_from_history(&self, commit_id: &str) -> Result<Commit, Error> {
+        let mut upload_pack = UploadPack::open(self.remote).await?;
+        let refs = upload_pack.refs(&[HEADS.into(), TAGS.into()]).await?;
+        let tips: BTreeSet<_> = refs.values().map(|tip| tip.object.as_str()).collect();
+        self.receive(upload_pack, &Vec::from_iter(tips), Depth::Full, commit_id).await
+    }
+
+    /// Downloads a pack with the wanted objects, and finds the commit in it.
+    async fn receive(
+        &self,
+        mut upload_pack: UploadPack,
+        wants: &[&str],
+        depth: Depth,
+        commit_id: &str,
+    ) -> Result<Commit, Error> {
+        let mut pack = tempfile::tempfile_in(self.scratch).map_err(Failure::from)?;
+        upload_pack.fetch_pack(wants, depth, &mut pack, self.limits).await?;
+        upload_pack.close().await;
+        Ok(Commit::from_pack(pack, commit_id, self.scratch)?)
+    }
 }

@@ -5,18 +5,41 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use jiff::Timestamp;
 use parking_lot::Mutex;
+use ring::rand::SystemRandom;
 use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 
 use crate::api::Reason;
+use crate::manifest::{SecretData, secret_text};
+use crate::net::http::{self, Caller};
 use crate::net::tls::Trust;
-use crate::net::{Error, Url, http};
+use crate::net::{Error, Url};
 
-/// A token lasts an hour.
-const REUSE: Duration = Duration::from_mins(45);
+/// How long a token is reused. It lasts an hour.
+const TOKEN_REUSE: Duration = Duration::from_mins(45);
+
+static TOKENS: LazyLock<Mutex<HashMap<TokenKey, CachedToken>>> = LazyLock::new(Mutex::default);
+
+#[derive(PartialEq, Eq, Hash)]
+struct TokenKey {
+    app: App,
+    api_root: String,
+}
+
+struct CachedToken {
+    token: String,
+    received: Instant,
+}
+
+fn cached_token(key: &TokenKey) -> Option<String> {
+    let mut tokens = TOKENS.lock();
+    tokens.retain(|_, cached| cached.received.elapsed() < TOKEN_REUSE);
+    tokens.get(key).map(|cached| cached.token.clone())
+}
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct App {
@@ -34,19 +57,27 @@ fn api_root(url: &Url) -> String {
 }
 
 impl App {
+    pub fn from_secret(data: &SecretData) -> Option<Self> {
+        if !data.contains_key("github_app_id") {
+            return None;
+        }
+        Some(Self {
+            id: secret_text(data, "github_app_id").trim().to_owned(),
+            installation: secret_text(data, "github_app_installation_id").trim().to_owned(),
+            private_key: secret_text(data, "github_app_private_key"),
+        })
+    }
+
     pub async fn token(&self, url: &Url, trust: &Trust) -> Result<String, Error> {
-        type Tokens = HashMap<(App, String), (String, Instant)>;
-        static TOKENS: LazyLock<Mutex<Tokens>> = LazyLock::new(Mutex::default);
-        let key = (self.clone(), api_root(url));
-        TOKENS.lock().retain(|_, (_, made)| made.elapsed() < REUSE);
-        if let Some((token, _)) = TOKENS.lock().get(&key) {
-            return Ok(token.clone());
+        let key = TokenKey { app: self.clone(), api_root: api_root(url) };
+        if let Some(token) = cached_token(&key) {
+            return Ok(token);
         }
         let token = self
-            .request_token(&key.1, trust)
+            .request_token(&key.api_root, trust)
             .await
-            .map_err(|error| Error { failure: error.failure.at("asking for a GitHub App token"), ..error })?;
-        TOKENS.lock().insert(key, (token.clone(), Instant::now()));
+            .map_err(|error| error.at("asking for a GitHub App token"))?;
+        TOKENS.lock().insert(key, CachedToken { token: token.clone(), received: Instant::now() });
         Ok(token)
     }
 
@@ -57,32 +88,37 @@ impl App {
             .map_err(|_| Error::new(Reason::InvalidSecret, "github_app_installation_id is not a number"))?;
         let response = http::client(trust)?
             .post(format!("{api}/app/installations/{installation}/access_tokens"))
-            .bearer_auth(self.assertion()?)
+            .bearer_auth(self.json_web_token()?)
             .header("accept", "application/vnd.github+json")
-            // Not narrowed to one repository, because submodules need it too.
+            // The token is not narrowed to one repository, because submodules need it too.
             .json(&json!({"permissions": {"contents": "read"}}))
             .send()
             .await?;
-        let reply: Value = http::accepted(response, true)?.json().await?;
+        let reply: Value = http::require_success(response, Caller::LoggedIn)?.json().await?;
         reply["token"].as_str().map(str::to_owned).ok_or_else(|| Error::protocol("the reply holds no token"))
     }
 
     /// The JSON Web Token that proves who the App is.
-    fn assertion(&self) -> Result<String, Error> {
-        let invalid = || Error::new(Reason::InvalidSecret, "github_app_private_key is not an RSA key in PEM form");
-        let key = match PrivateKeyDer::from_pem_slice(self.private_key.as_bytes()) {
-            Ok(PrivateKeyDer::Pkcs1(der)) => RsaKeyPair::from_der(der.secret_pkcs1_der()),
-            Ok(other) => RsaKeyPair::from_pkcs8(other.secret_der()),
-            Err(_) => return Err(invalid()),
+    fn json_web_token(&self) -> Result<String, Error> {
+        let now = Timestamp::now().as_second();
+        let header = json!({"alg": "RS256", "typ": "JWT"});
+        let claims = json!({"iat": now - 60, "exp": now + 480, "iss": self.id});
+        let signed = [header, claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+        let Some(signature) = self.sign(signed.as_bytes()) else {
+            return Err(Error::new(Reason::InvalidSecret, "github_app_private_key is not an RSA key in PEM form"));
         };
-        let key = key.map_err(|_| invalid())?;
-        let now = jiff::Timestamp::now().as_second();
-        let parts = [json!({"alg": "RS256", "typ": "JWT"}), json!({"iat": now - 60, "exp": now + 480, "iss": self.id})];
-        let signed = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
-        let mut signature = vec![0; key.public().modulus_len()];
-        key.sign(&RSA_PKCS1_SHA256, &ring::rand::SystemRandom::new(), signed.as_bytes(), &mut signature)
-            .map_err(|_| invalid())?;
         Ok(format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature)))
+    }
+
+    /// Returns `None` if the private key is of no use.
+    fn sign(&self, message: &[u8]) -> Option<Vec<u8>> {
+        let key = match PrivateKeyDer::from_pem_slice(self.private_key.as_bytes()).ok()? {
+            PrivateKeyDer::Pkcs1(der) => RsaKeyPair::from_der(der.secret_pkcs1_der()).ok()?,
+            other => RsaKeyPair::from_pkcs8(other.secret_der()).ok()?,
+        };
+        let mut signature = vec![0; key.public().modulus_len()];
+        key.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), message, &mut signature).ok()?;
+        Some(signature)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Talking to git servers: URLs, credentials, resolving a ref, fetching and checking out a commit.
+//! Talking to git servers: credentials, resolving a ref, fetching and checking out a commit.
 //!
 //! The wire protocol is ours, because libgit2 lacks protocol v2, per-repository trust and deadlines.
 //! libgit2 indexes the pack and reads the objects.
@@ -16,6 +16,7 @@ mod remote;
 mod resolve;
 mod ssh;
 mod stream;
+mod transport;
 pub mod verify;
 mod worktree;
 

@@ -1,5 +1,7 @@
 //! Git's pkt-line framing: four hex digits of length, then the data.
 
+use std::io::ErrorKind;
+
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::api::Reason;
@@ -7,6 +9,9 @@ use crate::net::Error;
 
 pub const FLUSH: &str = "0000";
 pub const DELIMITER: &str = "0001";
+
+/// The length of a packet counts its own four digits.
+const HEADER_BYTES: usize = 4;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Packet {
@@ -16,18 +21,13 @@ pub enum Packet {
 }
 
 pub fn line(text: &str) -> String {
-    format!("{:04x}{text}\n", text.len() + 5)
+    let length = HEADER_BYTES + text.len() + "\n".len();
+    format!("{length:04x}{text}\n")
 }
 
 pub async fn read(reader: &mut (impl AsyncRead + Unpin)) -> Result<Packet, Error> {
-    let ended = |error: std::io::Error| match error.kind() {
-        std::io::ErrorKind::UnexpectedEof => {
-            Error::new(Reason::RemoteUnreachable, "the server closed the connection early")
-        }
-        _ => error.into(),
-    };
-    let mut header = [0; 4];
-    reader.read_exact(&mut header).await.map_err(ended)?;
+    let mut header = [0; HEADER_BYTES];
+    reader.read_exact(&mut header).await.map_err(read_error)?;
     let mut length = [0; 2];
     hex::decode_to_slice(header, &mut length)
         .map_err(|_| Error::protocol("the server does not speak git's protocol"))?;
@@ -35,13 +35,24 @@ pub async fn read(reader: &mut (impl AsyncRead + Unpin)) -> Result<Packet, Error
         0 | 2 => return Ok(Packet::Flush),
         1 => return Ok(Packet::Delimiter),
         3 => return Err(Error::protocol("the server sent a packet of impossible length")),
-        length => vec![0; length - 4],
+        length => vec![0; length - HEADER_BYTES],
     };
-    reader.read_exact(&mut data).await.map_err(ended)?;
+    reader.read_exact(&mut data).await.map_err(read_error)?;
     match data.strip_prefix(b"ERR ") {
-        Some(message) => Err(Error::protocol(format!("the server says: {}", String::from_utf8_lossy(message).trim()))),
+        Some(message) => Err(server_error(message)),
         None => Ok(Packet::Data(data)),
     }
+}
+
+fn read_error(error: std::io::Error) -> Error {
+    if error.kind() == ErrorKind::UnexpectedEof {
+        return Error::new(Reason::RemoteUnreachable, "the server closed the connection early");
+    }
+    error.into()
+}
+
+pub fn server_error(message: &[u8]) -> Error {
+    Error::protocol(format!("the server says: {}", String::from_utf8_lossy(message).trim()))
 }
 
 /// The next line of a section, or `None` at its end.

@@ -5,44 +5,47 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::github;
 use crate::api::{Failure, Reason, Source};
 use crate::manifest::{SecretData, secret_text};
+use crate::net::http::Login;
 use crate::net::tls::Trust;
 use crate::net::{Error, Url};
 
-/// Deliberately not `Debug`.
+/// What a git Secret holds. The type has no `Debug`, so that it cannot end up in a log.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Credentials {
-    pub basic: Option<(String, String)>,
+    pub basic: Option<Login>,
     pub ssh_key: String,
     pub github_app: Option<github::App>,
-    /// When empty, the installation's list is used.
+    /// When this is empty, the installation's list is used.
     pub known_hosts: String,
 }
 
 impl Credentials {
     /// Reads Fleet's Secret formats. The keys decide, because a mounted Secret does not show its type.
     pub fn from_secret(data: &SecretData) -> Result<Self, Failure> {
-        let text = |key| secret_text(data, key);
         let credentials = Self {
-            basic: match (text("username"), text("password")) {
-                (user, password) if user.is_empty() => (!password.is_empty()).then_some((password, user)),
-                pair => Some(pair),
-            },
-            ssh_key: text("ssh-privatekey"),
-            github_app: data.contains_key("github_app_id").then(|| github::App {
-                id: text("github_app_id").trim().to_owned(),
-                installation: text("github_app_installation_id").trim().to_owned(),
-                private_key: text("github_app_private_key"),
-            }),
-            known_hosts: text("known_hosts"),
+            basic: basic_login(data),
+            ssh_key: secret_text(data, "ssh-privatekey"),
+            github_app: github::App::from_secret(data),
+            known_hosts: secret_text(data, "known_hosts"),
         };
         if credentials == Self::default() {
-            let wanted = "username and password, ssh-privatekey, or github_app_id";
-            return Err(Failure::transient(
-                Reason::InvalidSecret,
-                format!("the git Secret has none of the keys {wanted}"),
-            ));
+            let problem = "the git Secret has none of the keys username and password, ssh-privatekey, or github_app_id";
+            return Err(Failure::transient(Reason::InvalidSecret, problem));
         }
         Ok(credentials)
+    }
+}
+
+fn basic_login(data: &SecretData) -> Option<Login> {
+    let user = secret_text(data, "username");
+    let password = secret_text(data, "password");
+    if !user.is_empty() {
+        Some((user, password))
+    } else if !password.is_empty() {
+        // A password with no user is a token, which is sent as the user name.
+        Some((password, String::new()))
+    } else {
+        None
     }
 }
 
@@ -55,26 +58,29 @@ pub struct Remote {
 
 impl Remote {
     pub fn new(source: &Source, credentials: Credentials) -> Result<Self, Failure> {
-        let packed: String = source.ca_bundle.split_whitespace().collect();
+        let without_spaces: String = source.ca_bundle.split_whitespace().collect();
         let ca_bundle = BASE64_STANDARD
-            .decode(packed)
+            .decode(without_spaces)
             .map_err(|_| Failure::permanent(Reason::InvalidSpec, "caBundle is not base64"))?;
-        Ok(Self { url: Url::parse(&source.repo)?, credentials, trust: Trust { ca_bundle, insecure: source.insecure } })
+        let trust = Trust { ca_bundle, insecure: source.insecure };
+        Ok(Self { url: Url::parse(&source.repo)?, credentials, trust })
     }
 
     /// The remote of a submodule. Credentials stay with their own host.
     pub fn for_submodule(&self, url: Url) -> Self {
-        let anonymous = Credentials { known_hosts: self.credentials.known_hosts.clone(), ..Credentials::default() };
-        let credentials = if self.url.shares_credentials_with(&url) { self.credentials.clone() } else { anonymous };
+        let credentials = if self.url.shares_credentials_with(&url) {
+            self.credentials.clone()
+        } else {
+            Credentials { known_hosts: self.credentials.known_hosts.clone(), ..Credentials::default() }
+        };
         Self { url, credentials, trust: self.trust.clone() }
     }
 
     /// The user and password for HTTP.
-    pub(super) async fn login(&self) -> Result<Option<(String, String)>, Error> {
-        match &self.credentials.github_app {
-            Some(app) => Ok(Some(("x-access-token".into(), app.token(&self.url, &self.trust).await?))),
-            None => Ok(self.credentials.basic.clone()),
-        }
+    pub(super) async fn login(&self) -> Result<Option<Login>, Error> {
+        let Some(app) = &self.credentials.github_app else { return Ok(self.credentials.basic.clone()) };
+        let token = app.token(&self.url, &self.trust).await?;
+        Ok(Some(("x-access-token".into(), token)))
     }
 
     /// Names the repository in an error, and takes out any credential that the server echoed.
@@ -83,7 +89,7 @@ impl Remote {
             let secret = if password.is_empty() { user } else { password };
             error.failure.message = error.failure.message.replace(secret, "***");
         }
-        Error { failure: error.failure.at(&self.url), ..error }
+        error.at(&self.url)
     }
 }
 
@@ -91,7 +97,7 @@ impl Remote {
 mod tests {
     use super::*;
 
-    fn basic(pairs: &[(&str, &str)]) -> Result<Option<(String, String)>, Failure> {
+    fn basic(pairs: &[(&str, &str)]) -> Result<Option<Login>, Failure> {
         let data = pairs.iter().map(|(key, value)| ((*key).to_owned(), value.as_bytes().to_vec())).collect();
         Credentials::from_secret(&data).map(|credentials| credentials.basic)
     }

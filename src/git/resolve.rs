@@ -1,5 +1,6 @@
 //! From a branch, tag or range to a commit.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::protocol::{Ref, Refs, UploadPack};
@@ -8,8 +9,8 @@ use crate::api::range::{Range, parse_version};
 use crate::api::{Failure, Reason, Source};
 use crate::net::Error;
 
-const TAGS: &str = "refs/tags/";
-const HEADS: &str = "refs/heads/";
+pub(super) const TAGS: &str = "refs/tags/";
+pub(super) const HEADS: &str = "refs/heads/";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reference {
@@ -24,20 +25,26 @@ pub enum Reference {
 
 impl Reference {
     pub fn of(source: &Source) -> Self {
-        match (&source.branch, &source.revision, &source.semver) {
-            (branch, ..) if !branch.is_empty() => Self::Branch(branch.trim_start_matches(HEADS).to_owned()),
-            (_, id, _) if is_commit_id(id) => Self::Commit(id.to_lowercase()),
-            (_, tag, _) if !tag.is_empty() => Self::Tag(tag.trim_start_matches(TAGS).to_owned()),
-            (.., range) if !range.is_empty() => Self::Range(range.clone()),
-            _ => Self::Head,
+        if !source.branch.is_empty() {
+            Self::Branch(source.branch.trim_start_matches(HEADS).to_owned())
+        } else if is_commit_id(&source.revision) {
+            Self::Commit(source.revision.to_lowercase())
+        } else if !source.revision.is_empty() {
+            Self::Tag(source.revision.trim_start_matches(TAGS).to_owned())
+        } else if !source.semver.is_empty() {
+            Self::Range(source.semver.clone())
+        } else {
+            Self::Head
         }
     }
 
     pub fn named(name: &str) -> Self {
-        match name {
-            "" | "HEAD" => Self::Head,
-            id if is_commit_id(id) => Self::Commit(id.to_lowercase()),
-            name => Self::Any(name.to_owned()),
+        if name.is_empty() || name == "HEAD" {
+            Self::Head
+        } else if is_commit_id(name) {
+            Self::Commit(name.to_lowercase())
+        } else {
+            Self::Any(name.to_owned())
         }
     }
 
@@ -55,26 +62,23 @@ impl Reference {
     pub fn pick(&self, refs: &Refs) -> Result<Ref, Failure> {
         let found = match self {
             Self::Commit(id) => return Ok(Ref { object: id.clone(), commit: id.clone() }),
-            Self::Range(range) => {
-                let range = Range::parse(range)?;
-                let versions =
-                    refs.iter().filter_map(|(name, tag)| Some((parse_version(name.strip_prefix(TAGS)?)?, tag)));
-                versions.filter(|(version, _)| range.contains(version)).max_by(|a, b| a.0.cmp(&b.0)).map(|(_, tag)| tag)
-            }
+            Self::Range(range) => highest_tag_in(&Range::parse(range)?, refs),
             _ => self.prefixes().iter().find_map(|name| refs.get(name)),
         };
-        found.cloned().ok_or_else(|| {
-            let missing = match self {
-                Self::Branch(name) => format!("no branch {name:?}"),
-                Self::Tag(name) => {
-                    format!("no tag {name:?} (a commit id must be given in full, and a branch in spec.branch)")
-                }
-                Self::Range(range) => format!("no tag in the range {range:?}"),
-                Self::Any(name) => format!("no branch or tag {name:?}"),
-                Self::Head | Self::Commit(_) => "no default branch; push a commit, or set spec.branch".into(),
-            };
-            Failure::transient(Reason::RefNotFound, format!("the repository has {missing}"))
-        })
+        found.cloned().ok_or_else(|| self.not_found())
+    }
+
+    fn not_found(&self) -> Failure {
+        let missing = match self {
+            Self::Branch(name) => format!("no branch {name:?}"),
+            Self::Tag(name) => {
+                format!("no tag {name:?} (a commit id must be given in full, and a branch in spec.branch)")
+            }
+            Self::Range(range) => format!("no tag in the range {range:?}"),
+            Self::Any(name) => format!("no branch or tag {name:?}"),
+            Self::Head | Self::Commit(_) => "no default branch; push a commit, or set spec.branch".into(),
+        };
+        Failure::transient(Reason::RefNotFound, format!("the repository has {missing}"))
     }
 
     /// Whether a push to the ref of this full name can change what this resolves to.
@@ -88,6 +92,18 @@ impl Reference {
     }
 }
 
+fn highest_tag_in<'a>(range: &Range, refs: &'a Refs) -> Option<&'a Ref> {
+    let mut tags_by_version = BTreeMap::new();
+    for (name, tag) in refs {
+        if let Some(version) = name.strip_prefix(TAGS).and_then(parse_version)
+            && range.contains(&version)
+        {
+            tags_by_version.insert(version, tag);
+        }
+    }
+    tags_by_version.into_values().next_back()
+}
+
 /// Asks a remote for the refs that start with any of the prefixes.
 pub async fn list_refs(remote: &Remote, prefixes: &[String], deadline: Duration) -> Result<Refs, Error> {
     let list = async {
@@ -96,7 +112,8 @@ pub async fn list_refs(remote: &Remote, prefixes: &[String], deadline: Duration)
         upload_pack.close().await;
         Ok(refs)
     };
-    let late =
-        |_| Err(Error::new(Reason::Timeout, format!("the server did not answer within {} s", deadline.as_secs())));
-    tokio::time::timeout(deadline, list).await.unwrap_or_else(late).map_err(|error| remote.explain(error))
+    let listed = tokio::time::timeout(deadline, list).await.unwrap_or_else(|_| {
+        Err(Error::new(Reason::Timeout, format!("the server did not answer within {} s", deadline.as_secs())))
+    });
+    listed.map_err(|error| remote.explain(error))
 }

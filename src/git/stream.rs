@@ -6,3 +6,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 pub type Reader = Pin<Box<dyn AsyncRead + Send>>;
 pub type Writer = Pin<Box<dyn AsyncWrite + Send>>;
+
+pub struct Streams {
+    pub reader: Reader,
+    pub writer: Writer,
+}

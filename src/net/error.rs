@@ -1,7 +1,9 @@
 //! What can go wrong in talking to a server.
 
+use std::fmt::Display;
 use std::time::Duration;
 
+use crate::api::text::root_cause;
 use crate::api::{Failure, Reason};
 
 /// A failure to talk to a server. Its message holds no credential.
@@ -20,6 +22,12 @@ impl Error {
     pub fn protocol(message: impl AsRef<str>) -> Self {
         Self::new(Reason::ProtocolError, message)
     }
+
+    /// Says where it happened.
+    #[must_use]
+    pub fn at(self, place: impl Display) -> Self {
+        Self { failure: self.failure.at(place), ..self }
+    }
 }
 
 impl From<Failure> for Error {
@@ -36,6 +44,6 @@ impl From<Error> for Failure {
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self::new(Reason::RemoteUnreachable, crate::api::text::root_cause(&error))
+        Self::new(Reason::RemoteUnreachable, root_cause(&error))
     }
 }

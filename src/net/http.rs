@@ -4,8 +4,11 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
 use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, LOCATION, RETRY_AFTER};
+use reqwest::redirect::Policy;
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
 
 use super::tls::{self, Trust};
@@ -18,7 +21,31 @@ const USER_AGENT: &str = concat!("git/2.0 (towline ", env!("CARGO_PKG_VERSION"),
 const MAX_REDIRECTS: usize = 5;
 const MAX_CLIENTS: usize = 64;
 const MAX_RETRY_AFTER: Duration = Duration::from_hours(1);
-pub const SILENCE: Duration = Duration::from_mins(1);
+/// How long a server may send nothing.
+pub const MAX_SILENCE: Duration = Duration::from_mins(1);
+
+/// A user name and a password.
+pub type Login = (String, String);
+
+/// Whether a request carried credentials. That decides how a refusal is explained.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Caller {
+    Anonymous,
+    LoggedIn,
+}
+
+impl Caller {
+    pub fn of(login: Option<&Login>) -> Self {
+        if login.is_some() { Self::LoggedIn } else { Self::Anonymous }
+    }
+}
+
+/// The answer at the end of a chain of redirects.
+pub struct Arrival<'a> {
+    pub response: Response,
+    /// The login, if the last host was entitled to it.
+    pub login: Option<&'a Login>,
+}
 
 /// Clients are kept, so that polls reuse their connections.
 pub fn client(trust: &Trust) -> Result<Client, Error> {
@@ -29,10 +56,10 @@ pub fn client(trust: &Trust) -> Result<Client, Error> {
     }
     let client = Client::builder()
         .tls_backend_preconfigured(tls::config(trust)?)
-        .redirect(reqwest::redirect::Policy::none())
+        .redirect(Policy::none())
         .user_agent(USER_AGENT)
         .connect_timeout(Duration::from_secs(15))
-        .read_timeout(SILENCE)
+        .read_timeout(MAX_SILENCE)
         .build()?;
     if clients.len() >= MAX_CLIENTS {
         clients.clear();
@@ -43,94 +70,119 @@ pub fn client(trust: &Trust) -> Result<Client, Error> {
 
 impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Self {
-        let timed_out = error.is_timeout();
+        if error.is_timeout() {
+            return Self::new(Reason::Timeout, "the server did not answer in time");
+        }
         // The URL may hold a signed query.
         let cause = root_cause(&error.without_url());
-        if timed_out {
-            Self::new(Reason::Timeout, "the server did not answer in time")
-        } else if let Some((_, why)) = cause.split_once("invalid peer certificate: ") {
-            let hint = if why.contains("UnknownIssuer") || why.contains("CaUsedAsEndEntity") {
-                "; give its CA in caBundle"
-            } else {
-                ""
-            };
-            // Some causes print the current time, which would change the message at every poll.
-            let why = why.split(": verification time").next().unwrap_or(why);
-            Self::new(Reason::CertificateInvalid, format!("the server's TLS certificate is not trusted ({why}){hint}"))
-        } else {
-            Self::new(Reason::RemoteUnreachable, format!("cannot reach the server: {cause}"))
+        match cause.split_once("invalid peer certificate: ") {
+            Some((_, why)) => untrusted_certificate(why),
+            None => Self::new(Reason::RemoteUnreachable, format!("cannot reach the server: {cause}")),
         }
     }
 }
 
-pub fn with_login(request: RequestBuilder, login: Option<&(String, String)>) -> RequestBuilder {
+fn untrusted_certificate(why: &str) -> Error {
+    let lacks_authority = why.contains("UnknownIssuer") || why.contains("CaUsedAsEndEntity");
+    let hint = if lacks_authority { "; give its CA in caBundle" } else { "" };
+    // Some causes print the current time, which would change the message at every poll.
+    let why = why.split(": verification time").next().unwrap_or(why);
+    Error::new(Reason::CertificateInvalid, format!("the server's TLS certificate is not trusted ({why}){hint}"))
+}
+
+pub fn with_login(request: RequestBuilder, login: Option<&Login>) -> RequestBuilder {
     match login {
         Some((user, password)) => request.basic_auth(user, Some(password)),
         None => request,
     }
 }
 
-/// A GET that follows redirects. Also returns the login, if the last host was entitled to it.
+/// Sends a GET, and follows redirects.
 pub async fn get<'a>(
     client: &Client,
     address: &str,
-    mut login: Option<&'a (String, String)>,
+    mut login: Option<&'a Login>,
     headers: HeaderMap,
-) -> Result<(Response, Option<&'a (String, String)>), Error> {
+) -> Result<Arrival<'a>, Error> {
     let mut current =
         ::url::Url::parse(address).map_err(|error| Failure::permanent(Reason::InvalidURL, error.to_string()))?;
     let first = Url::parse(address)?;
     for _ in 0..=MAX_REDIRECTS {
-        let response = with_login(client.get(current.clone()), login).headers(headers.clone()).send().await?;
-        let location = response.headers().get(LOCATION).and_then(|value| current.join(value.to_str().ok()?).ok());
-        let Some(next) = location.filter(|_| response.status().is_redirection()) else {
-            return Ok((accepted(response, login.is_some())?, login));
+        let request = with_login(client.get(current.clone()), login).headers(headers.clone());
+        let response = request.send().await?;
+        let Some(next) = redirect_target(&response, &current) else {
+            let response = require_success(response, Caller::of(login))?;
+            return Ok(Arrival { response, login });
         };
         if current.scheme() == "https" && next.scheme() != "https" {
             return Err(Error::protocol("the server redirects from HTTPS to plain HTTP"));
         }
-        login = login.filter(|_| Url::parse(next.as_str()).is_ok_and(|next| first.shares_credentials_with(&next)));
+        let may_have_login = Url::parse(next.as_str()).is_ok_and(|next| first.shares_credentials_with(&next));
+        if !may_have_login {
+            login = None;
+        }
         current = next;
     }
     Err(Error::protocol("the server redirects too often"))
 }
 
-pub fn accepted(response: Response, logged_in: bool) -> Result<Response, Error> {
-    let status = response.status();
-    let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| retry_after(value.to_str().ok()?));
-    let (reason, what) = match status {
-        StatusCode::OK | StatusCode::CREATED => return Ok(response),
-        _ if status == StatusCode::TOO_MANY_REQUESTS || retry_after.is_some() => {
-            (Reason::RateLimited, "the server asks for a pause")
-        }
-        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN if logged_in => {
-            (Reason::AuthenticationFailed, "the server refused the credentials")
-        }
-        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-            (Reason::AuthenticationFailed, "the server wants credentials, and there are none for its host")
-        }
-        StatusCode::NOT_FOUND | StatusCode::GONE => (Reason::RepositoryNotFound, "it does not exist, or is private"),
-        _ => (Reason::RemoteUnreachable, "the server answered with an error"),
-    };
-    Err(Error { retry_after, ..Error::new(reason, format!("{what} (HTTP {})", status.as_u16())) })
+fn redirect_target(response: &Response, requested: &::url::Url) -> Option<::url::Url> {
+    if !response.status().is_redirection() {
+        return None;
+    }
+    let location = response.headers().get(LOCATION)?.to_str().ok()?;
+    requested.join(location).ok()
 }
 
-fn retry_after(value: &str) -> Option<Duration> {
-    let until = || {
-        let time = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
-        time.duration_since(jiff::Timestamp::now()).try_into().ok()
+pub fn require_success(response: Response, caller: Caller) -> Result<Response, Error> {
+    let status = response.status();
+    if matches!(status, StatusCode::OK | StatusCode::CREATED) {
+        return Ok(response);
+    }
+    let header = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+    Err(refusal(status, header.and_then(retry_after), caller))
+}
+
+fn refusal(status: StatusCode, retry_after: Option<Duration>, caller: Caller) -> Error {
+    let error =
+        |reason, what: &str| Error { retry_after, ..Error::new(reason, format!("{what} (HTTP {})", status.as_u16())) };
+    if status == StatusCode::TOO_MANY_REQUESTS || retry_after.is_some() {
+        return error(Reason::RateLimited, "the server asks for a pause");
+    }
+    match status {
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+            let what = match caller {
+                Caller::LoggedIn => "the server refused the credentials",
+                Caller::Anonymous => "the server wants credentials, and there are none for its host",
+            };
+            error(Reason::AuthenticationFailed, what)
+        }
+        StatusCode::NOT_FOUND | StatusCode::GONE => {
+            error(Reason::RepositoryNotFound, "it does not exist, or is private")
+        }
+        _ => error(Reason::RemoteUnreachable, "the server answered with an error"),
+    }
+}
+
+/// Reads the header Retry-After, which holds seconds or a date.
+fn retry_after(header: &str) -> Option<Duration> {
+    let wait = if let Ok(seconds) = header.trim().parse() {
+        Duration::from_secs(seconds)
+    } else {
+        let time = DateTimeParser::new().parse_timestamp(header).ok()?;
+        time.duration_since(Timestamp::now()).try_into().ok()?
     };
-    value.trim().parse().ok().map(Duration::from_secs).or_else(until).map(|wait| wait.min(MAX_RETRY_AFTER))
+    Some(wait.min(MAX_RETRY_AFTER))
 }
 
 /// Downloads a file into memory.
 pub async fn download(
     address: &str,
-    login: Option<&(String, String)>,
+    login: Option<&Login>,
     trust: &Trust,
     limits: &Limits,
 ) -> Result<Vec<u8>, Failure> {
-    let (mut response, _) = get(&client(trust)?, address, login, HeaderMap::new()).await?;
+    let mut response = get(&client(trust)?, address, login, HeaderMap::new()).await?.response;
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(Error::from)? {
         bytes.extend_from_slice(&chunk);
@@ -144,6 +196,24 @@ pub async fn download(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_refusal_is_explained_by_its_status_and_its_caller() {
+        let pause = Some(Duration::from_secs(1));
+        for (status, retry_after, caller, reason, words) in [
+            (429, None, Caller::Anonymous, Reason::RateLimited, "a pause (HTTP 429)"),
+            (403, pause, Caller::LoggedIn, Reason::RateLimited, "a pause (HTTP 403)"),
+            (403, None, Caller::LoggedIn, Reason::AuthenticationFailed, "refused the credentials"),
+            (401, None, Caller::Anonymous, Reason::AuthenticationFailed, "wants credentials"),
+            (410, None, Caller::Anonymous, Reason::RepositoryNotFound, "does not exist"),
+            (500, None, Caller::LoggedIn, Reason::RemoteUnreachable, "an error (HTTP 500)"),
+        ] {
+            let error = refusal(StatusCode::from_u16(status).unwrap(), retry_after, caller);
+            assert_eq!(error.failure.reason, reason);
+            assert_eq!(error.retry_after, retry_after);
+            assert!(error.failure.message.contains(words), "{error:?}");
+        }
+    }
 
     #[test]
     fn retry_after_takes_seconds_or_a_date_and_is_capped() {
