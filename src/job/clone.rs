@@ -1,57 +1,99 @@
 //! The container that has the git credentials, and no API token.
 
 use std::path::Path;
+use std::pin::pin;
 
-use futures::FutureExt;
 use futures::future::maybe_done;
 
 use super::container::{Task, mounted_secret};
 use super::handover::{self, Cloned, PeerSocket};
-use crate::api::Failure;
-use crate::api::request::{GIT_SECRET_DIRECTORY, VERIFY_SECRET_DIRECTORY, WORK_DIRECTORY};
+use crate::api::request::{GIT_SECRET_DIRECTORY, Request, VERIFY_SECRET_DIRECTORY, WORK_DIRECTORY};
+use crate::api::{Failure, Source};
+use crate::git::verify::verify;
 use crate::git::{self, Commit, Credentials, Reference, Remote, Worktree};
 
 pub async fn clone(task: Task) -> Result<(), Failure> {
     let listener = handover::listen()?;
     // The other container may start later, and the fetch need not wait for it.
-    let mut fetching = std::pin::pin!(maybe_done(fetch(&task)));
+    let mut fetching = pin!(maybe_done(fetch(&task)));
     let mut peer = tokio::select! {
-        peer = PeerSocket::accept(&listener) => peer?,
-        peer = fetching.as_mut().then(|()| std::future::pending()) => peer,
+        accepted = PeerSocket::accept(&listener) => accepted?,
+        () = fetching.as_mut() => PeerSocket::accept(&listener).await?,
     };
     peer.while_alive(fetching.as_mut()).await?;
-    let (cloned, worktree) = fetching.take_output().expect("it has just been awaited");
-    peer.send(&cloned).await?;
-    let unfetched = cloned.checkout?;
-    let Some(mut worktree) = worktree.filter(|_| !unfetched.is_empty()) else { return Ok(()) };
-    while let Ok(path) = peer.receive::<String>().await {
-        tracing::info!(path, "fetching a submodule");
-        let result = peer.while_alive(worktree.fetch_submodule(&path)).await?;
-        peer.send(&result.map(|()| worktree.unfetched())).await?;
+    let fetched = fetching.take_output().expect("it has just been awaited");
+    peer.send(&fetched.message()).await?;
+    let worktree = fetched.worktree?;
+    if !worktree.unfetched().is_empty() {
+        serve_submodules(peer, worktree).await?;
     }
     Ok(())
 }
 
-async fn fetch(task: &Task) -> (Cloned, Option<Worktree>) {
-    let (source, limits) = (&task.request.source, task.request.limits);
-    let mut cloned =
-        Cloned { commit: task.commit.clone(), author: String::new(), subject: String::new(), checkout: Ok(Vec::new()) };
-    let attempt = async {
-        let credentials =
-            mounted_secret(GIT_SECRET_DIRECTORY)?.map(|data| Credentials::from_secret(&data)).transpose()?;
-        let remote = Remote::new(source, credentials.unwrap_or_default())?;
-        tracing::info!(url = %remote.url, "cloning");
-        let commit = git::fetch(&remote, &Reference::of(source), Path::new(WORK_DIRECTORY), &limits).await?;
-        let Commit { id, author, subject, .. } = &commit;
-        tracing::info!(read = id, subject, "cloned");
-        (cloned.commit, cloned.author, cloned.subject) = (id.clone(), author.clone(), subject.clone());
-        if !source.verify_secret.is_empty() {
-            git::verify::verify(&commit, &mounted_secret(VERIFY_SECRET_DIRECTORY)?.unwrap_or_default())?;
+/// Fetches each submodule that `apply` asks for, until it hangs up.
+async fn serve_submodules(mut peer: PeerSocket, mut worktree: Worktree) -> Result<(), Failure> {
+    while let Ok(path) = peer.receive::<String>().await {
+        tracing::info!(path, "fetching a submodule");
+        let fetched = peer.while_alive(worktree.fetch_submodule(&path)).await?;
+        let answer = fetched.map(|()| worktree.unfetched());
+        peer.send(&answer).await?;
+    }
+    Ok(())
+}
+
+/// What is known of the commit, which is reported even if there is no worktree.
+struct Fetched {
+    commit: String,
+    author: String,
+    subject: String,
+    worktree: Result<Worktree, Failure>,
+}
+
+impl Fetched {
+    fn message(&self) -> Cloned {
+        Cloned {
+            commit: self.commit.clone(),
+            author: self.author.clone(),
+            subject: self.subject.clone(),
+            checkout: self.worktree.as_ref().map(Worktree::unfetched).map_err(Failure::clone),
         }
-        std::fs::create_dir(handover::checkout_directory())?;
-        Worktree::create(&commit, &remote, &handover::checkout_directory(), Path::new(WORK_DIRECTORY), limits)
+    }
+}
+
+async fn fetch(task: &Task) -> Fetched {
+    fetch_and_check_out(&task.request).await.unwrap_or_else(|failure| Fetched {
+        commit: task.commit.clone(),
+        author: String::new(),
+        subject: String::new(),
+        worktree: Err(failure),
+    })
+}
+
+/// Fails only if the commit cannot be fetched. A later failure is part of the result.
+async fn fetch_and_check_out(request: &Request) -> Result<Fetched, Failure> {
+    let remote = remote_of(&request.source)?;
+    tracing::info!(url = %remote.url, "cloning");
+    let reference = Reference::of(&request.source);
+    let commit = git::fetch(&remote, &reference, Path::new(WORK_DIRECTORY), &request.limits).await?;
+    tracing::info!(read = commit.id, subject = commit.subject, "cloned");
+    let worktree = verify_and_check_out(&commit, &remote, request);
+    Ok(Fetched { commit: commit.id, author: commit.author, subject: commit.subject, worktree })
+}
+
+fn remote_of(source: &Source) -> Result<Remote, Failure> {
+    let credentials = match mounted_secret(GIT_SECRET_DIRECTORY)? {
+        Some(secret) => Credentials::from_secret(&secret)?,
+        None => Credentials::default(),
     };
-    let worktree = attempt.await;
-    cloned.checkout = worktree.as_ref().map(Worktree::unfetched).map_err(Failure::clone);
-    (cloned, worktree.ok())
+    Remote::new(source, credentials)
+}
+
+fn verify_and_check_out(commit: &Commit, remote: &Remote, request: &Request) -> Result<Worktree, Failure> {
+    if !request.source.verify_secret.is_empty() {
+        let keys = mounted_secret(VERIFY_SECRET_DIRECTORY)?.unwrap_or_default();
+        verify(commit, &keys)?;
+    }
+    let directory = handover::checkout_directory();
+    std::fs::create_dir(&directory)?;
+    Worktree::create(commit, remote, &directory, Path::new(WORK_DIRECTORY), request.limits)
 }

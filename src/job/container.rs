@@ -6,10 +6,12 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing::Instrument;
 
 use crate::api::request::{REQUEST_DIRECTORY, Request};
-use crate::api::{Failure, Reason};
+use crate::api::text::clip;
+use crate::api::{Failure, Reason, to_json};
 use crate::manifest::SecretData;
 
 const TERMINATION_LOG: &str = "/dev/termination-log";
+const MAX_TERMINATION_MESSAGE_BYTES: usize = 1500;
 
 /// The request, and the commit that the ref was last seen at.
 pub struct Task {
@@ -17,26 +19,44 @@ pub struct Task {
     pub(super) commit: String,
 }
 
-/// Runs one container. A failure is left where the controller can read it from the pod's status.
+impl Task {
+    fn read() -> std::io::Result<Self> {
+        let read_file = |name| std::fs::read_to_string(Path::new(REQUEST_DIRECTORY).join(name));
+        let request = serde_json::from_str(&read_file("request")?)?;
+        Ok(Self { request, commit: read_file("commit")? })
+    }
+}
+
+/// Runs one container, and returns whether it succeeded.
 pub async fn run<F: Future<Output = Result<(), Failure>>>(work: impl FnOnce(Task) -> F) -> bool {
-    let attempt = async {
-        let read = |name| std::fs::read_to_string(Path::new(REQUEST_DIRECTORY).join(name));
-        let request: Request = serde_json::from_str(&read("request")?).map_err(std::io::Error::from)?;
-        let task = Task { request, commit: read("commit")? };
-        let gitrepo = format!("{}/{}", task.request.namespace, task.request.git_repo);
-        let span = tracing::info_span!("job", gitrepo, commit = task.commit);
-        // As process 1, it would otherwise ignore the signal.
-        let mut terminate = signal(SignalKind::terminate())?;
-        tokio::select! {
-            result = work(task).instrument(span) => result,
-            _ = terminate.recv() => Err(Failure::transient(Reason::Terminated, "the pod was told to stop")),
+    match run_until_terminated(work).await {
+        Ok(()) => true,
+        Err(failure) => {
+            report(failure);
+            false
         }
-    };
-    let Err(failure) = attempt.await else { return true };
+    }
+}
+
+async fn run_until_terminated<F: Future<Output = Result<(), Failure>>>(
+    work: impl FnOnce(Task) -> F,
+) -> Result<(), Failure> {
+    let task = Task::read()?;
+    let gitrepo = format!("{}/{}", task.request.namespace, task.request.git_repo);
+    let span = tracing::info_span!("job", gitrepo, commit = task.commit);
+    // This is process 1, which ignores any signal that it does not handle.
+    let mut terminate = signal(SignalKind::terminate())?;
+    tokio::select! {
+        result = work(task).instrument(span) => result,
+        _ = terminate.recv() => Err(Failure::transient(Reason::Terminated, "the pod was told to stop")),
+    }
+}
+
+/// Logs a failure, and leaves it where the controller can read it from the pod's status.
+fn report(failure: Failure) {
     tracing::error!(reason = failure.reason.as_str(), "{failure}");
-    let brief = Failure { message: crate::api::text::clip(&failure.message, 1500), ..failure };
-    let _ = std::fs::write(TERMINATION_LOG, crate::api::to_json(&brief).to_string());
-    false
+    let brief = Failure { message: clip(&failure.message, MAX_TERMINATION_MESSAGE_BYTES), ..failure };
+    let _ = std::fs::write(TERMINATION_LOG, to_json(&brief).to_string());
 }
 
 /// A mounted Secret, or `None` if the pod has no such volume.
@@ -46,7 +66,7 @@ pub fn mounted_secret(directory: &str) -> Result<Option<SecretData>, Failure> {
     for entry in entries {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().into_owned();
-        // The kubelet's own bookkeeping.
+        // The kubelet keeps its own bookkeeping under names that start with two dots.
         if !name.starts_with("..") {
             data.insert(name, std::fs::read(entry.path())?);
         }

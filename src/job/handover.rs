@@ -1,4 +1,4 @@
-//! The line between the two containers: a socket in their shared volume. Its closing shows a death.
+//! The two containers talk through a socket in their shared volume. When it closes, the other one has died.
 //!
 //! `clone` sends `Cloned`. Then `apply` sends the path of each submodule that it turns out to need,
 //! and `clone` answers with those that are still unfetched.
@@ -13,7 +13,9 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
 use crate::api::request::WORK_DIRECTORY;
-use crate::api::{Failure, Reason};
+use crate::api::{Failure, Reason, to_json};
+
+const CONNECT_INTERVAL: Duration = Duration::from_millis(3);
 
 pub fn checkout_directory() -> PathBuf {
     Path::new(WORK_DIRECTORY).join("checkout")
@@ -30,43 +32,45 @@ pub struct Cloned {
 
 pub struct PeerSocket {
     stream: BufReader<UnixStream>,
+    /// The name of the container at the other end.
     peer: &'static str,
 }
 
-fn socket() -> PathBuf {
+fn socket_path() -> PathBuf {
     Path::new(WORK_DIRECTORY).join("handover")
 }
 
-pub fn peer_died(peer: &str) -> Failure {
+fn peer_died(peer: &str) -> Failure {
     Failure::transient(Reason::PeerDied, format!("the {peer} container ended early"))
 }
 
 /// The socket gets its name only once it listens, so a refused connection means that `clone` is dead.
 pub fn listen() -> Result<UnixListener, Failure> {
-    let draft = socket().with_extension("new");
+    let draft = socket_path().with_extension("new");
     let listener = UnixListener::bind(&draft)?;
-    std::fs::rename(draft, socket())?;
+    std::fs::rename(draft, socket_path())?;
     Ok(listener)
 }
 
 impl PeerSocket {
     pub async fn accept(listener: &UnixListener) -> Result<Self, Failure> {
-        Ok(Self { stream: BufReader::new(listener.accept().await?.0), peer: "apply" })
+        let (stream, _) = listener.accept().await?;
+        Ok(Self { stream: BufReader::new(stream), peer: "apply" })
     }
 
-    /// A container that never starts is for the controller to notice.
+    /// Waits for `clone` without a deadline, because the controller notices a container that never starts.
     pub async fn connect() -> Result<Self, Failure> {
         loop {
-            match UnixStream::connect(socket()).await {
+            match UnixStream::connect(socket_path()).await {
                 Ok(stream) => return Ok(Self { stream: BufReader::new(stream), peer: "clone" }),
-                Err(error) if error.kind() == ErrorKind::NotFound => tokio::time::sleep(Duration::from_millis(3)).await,
+                Err(error) if error.kind() == ErrorKind::NotFound => tokio::time::sleep(CONNECT_INTERVAL).await,
                 Err(_) => return Err(peer_died("clone")),
             }
         }
     }
 
     pub async fn send(&mut self, message: &impl Serialize) -> Result<(), Failure> {
-        let line = format!("{}\n", crate::api::to_json(message));
+        let line = format!("{}\n", to_json(message));
         self.stream.write_all(line.as_bytes()).await.map_err(|_| peer_died(self.peer))
     }
 
