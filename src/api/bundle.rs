@@ -242,8 +242,9 @@ pub struct ClusterState {
 impl Definition {
     /// The Contents that it names.
     pub fn contents(&self) -> impl Iterator<Item = &String> {
-        let layers = std::iter::once(&self.base).chain(self.customizations.iter().map(|c| &c.layer));
+        let customized = self.customizations.iter().map(|customization| &customization.layer);
+        let values = std::iter::once(&self.base).chain(customized).map(|layer| &layer.values);
         let outputs = self.outputs.iter().map(|output| &output.content);
-        layers.map(|layer| &layer.values).chain(outputs).filter(|name| !name.is_empty())
+        values.chain(outputs).filter(|name| !name.is_empty())
     }
 }

@@ -16,7 +16,7 @@ pub const REACHABLE: &str = "Reachable";
 #[cfg(test)]
 pub const TYPES: [&str; 8] = [GIT_POLLING, ADMITTED, PODS_READY, FETCHED, RECONCILING, STALLED, READY, REACHABLE];
 
-const MAX_MESSAGE: usize = 4000;
+const MAX_MESSAGE_BYTES: usize = 4000;
 
 /// A condition without its type, time and generation, which the status writer adds.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub struct Verdict {
 
 impl Verdict {
     pub fn new(status: Option<bool>, reason: Reason, message: impl Into<String>) -> Self {
-        Self { status, reason, message: clip(&message.into(), MAX_MESSAGE) }
+        Self { status, reason, message: clip(&message.into(), MAX_MESSAGE_BYTES) }
     }
 
     pub fn yes(reason: Reason, message: impl Into<String>) -> Self {
@@ -41,7 +41,8 @@ impl Verdict {
     }
 
     pub fn of(condition: &Condition) -> Self {
-        Self::new(condition.status.to_lowercase().parse().ok(), condition.reason.as_str().into(), &condition.message)
+        let status: Option<bool> = condition.status.to_lowercase().parse().ok();
+        Self::new(status, condition.reason.as_str().into(), &condition.message)
     }
 
     /// The same reason and message with another status.

@@ -1,10 +1,15 @@
 //! Failure: the one error type for what users are told about.
 
+use std::fmt::Display;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tokio::task::JoinError;
 
 use super::text::clip;
 use super::{Reason, is_default};
+
+const MAX_MESSAGE_BYTES: usize = 3500;
 
 /// Something that went wrong.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -25,7 +30,7 @@ pub struct Failure {
 impl Failure {
     /// A fault that stays until someone changes something.
     pub fn permanent(reason: Reason, message: impl AsRef<str>) -> Self {
-        Self { reason, message: clip(message.as_ref(), 3500), retry: false }
+        Self { reason, message: clip(message.as_ref(), MAX_MESSAGE_BYTES), retry: false }
     }
 
     /// A fault that may pass by itself.
@@ -35,7 +40,7 @@ impl Failure {
 
     /// Says where it happened.
     #[must_use]
-    pub fn at(self, place: impl std::fmt::Display) -> Self {
+    pub fn at(self, place: impl Display) -> Self {
         Self { retry: self.retry, ..Self::permanent(self.reason, format!("{place}: {}", self.message)) }
     }
 }
@@ -46,9 +51,9 @@ impl From<std::io::Error> for Failure {
     }
 }
 
-impl From<tokio::task::JoinError> for Failure {
+impl From<JoinError> for Failure {
     /// The panic's own text is left to the log, because it may quote a Secret.
-    fn from(_: tokio::task::JoinError) -> Self {
+    fn from(_: JoinError) -> Self {
         Self::transient(Reason::InternalError, "a background task panicked; see the log")
     }
 }

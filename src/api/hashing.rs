@@ -1,12 +1,15 @@
 //! Digests that are stored, and so must never change.
 
+use ring::digest::{Context, SHA256};
 use serde::Serialize;
 
 use super::to_json;
 
+const DIGEST_DIGITS: usize = 20;
+
 /// The SHA-256 of some bytes, in hex.
 pub fn sha256(parts: &[&[u8]]) -> String {
-    let mut context = ring::digest::Context::new(&ring::digest::SHA256);
+    let mut context = Context::new(&SHA256);
     for part in parts {
         context.update(part);
     }
@@ -15,5 +18,6 @@ pub fn sha256(parts: &[&[u8]]) -> String {
 
 /// A short digest of a value, whose map keys are taken in sorted order.
 pub fn digest(value: &impl Serialize) -> String {
-    sha256(&[to_json(value).to_string().as_bytes()])[..20].to_owned()
+    let json = to_json(value).to_string();
+    sha256(&[json.as_bytes()])[..DIGEST_DIGITS].to_owned()
 }

@@ -1,12 +1,14 @@
 //! Bounds on what a repository can make Towline read or produce.
 
+use std::str::FromStr;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Failure, Reason};
 
 pub const MIB: u64 = 1 << 20;
 
-/// The names are those of the chart's `limits` values.
+/// The limits of an installation. Their names are those of the chart's `limits` values.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct Limits {
@@ -38,7 +40,7 @@ impl Default for Limits {
 }
 
 impl Limits {
-    /// Refuses `used` when it is past the limit called `name`.
+    /// Refuses `used` when it is past the limit called `name`. If that limit is in MiB, `used` is in bytes.
     pub fn check(what: &str, used: u64, name: &str, limit: u64) -> Result<(), Failure> {
         let unit = if name.ends_with("MiB") { MIB } else { 1 };
         if used > limit.saturating_mul(unit) { Err(Self::exceeded(what, name, limit)) } else { Ok(()) }
@@ -62,7 +64,7 @@ impl Limits {
     }
 }
 
-impl std::str::FromStr for Limits {
+impl FromStr for Limits {
     type Err = serde_json::Error;
 
     fn from_str(json: &str) -> Result<Self, Self::Err> {

@@ -8,9 +8,9 @@ use super::{GitRepo, sha256};
 pub const GITREPO_LABEL: &str = "towline.dev/gitrepo";
 pub const BUNDLE_LABEL: &str = "towline.dev/bundle";
 pub const CLUSTER_LABEL: &str = "towline.dev/cluster";
-/// On an object in a hub namespace: the namespace of the Cluster that it belongs to.
+/// An object in a hub namespace carries this label, which names the namespace of its Cluster.
 pub const NAMESPACE_LABEL: &str = "towline.dev/namespace";
-/// On the helper objects that the controller makes, so that it can watch only those.
+/// The controller puts this label on the supporting objects that it makes, so that it can watch only those.
 pub const MANAGED_LABEL: &str = "towline.dev/managed";
 pub const KUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 pub const DISPLAY_NAME_LABEL: &str = "management.cattle.io/cluster-display-name";
@@ -19,7 +19,7 @@ pub const COMMIT_ANNOTATION: &str = "towline.dev/commit";
 pub const POLL_ANNOTATION: &str = "towline.dev/poll-requested";
 pub const PRUNE_ANNOTATION: &str = "towline.dev/prune";
 pub const REPLACE_ANNOTATION: &str = "towline.dev/replace";
-/// On a heartbeat Lease: why the hub cannot reach the cluster through its kubeconfig.
+/// This annotation of a heartbeat Lease says why the hub cannot reach the cluster through its kubeconfig.
 pub const PROBLEM_ANNOTATION: &str = "towline.dev/problem";
 
 pub const FINALIZER: &str = "towline.dev/cleanup";
@@ -30,13 +30,20 @@ pub const RENEWAL_ACCOUNT: &str = "agent-renewal";
 /// The cluster that Towline runs in.
 pub const LOCAL: &str = "local";
 pub const SYSTEM_NAMESPACE: &str = "towline-system";
+pub const HUB_NAMESPACE_PREFIX: &str = "towline-cluster-";
 
 /// What the names of a GitRepo's Jobs and Snapshots start with.
 pub fn run_prefix(repo: &GitRepo) -> String {
     // 38 + 1 + 8 + 1 + nine digits is 57: any longer and the pod's name no longer shows its Job's.
-    let stem: String = repo.name_any().replace('.', "-").chars().take(38).collect();
     let uid = repo.uid().unwrap_or_default();
-    format!("{}-{}", stem.trim_end_matches('-'), &sha256(&[uid.as_bytes()])[..8])
+    name_with_hash(&repo.name_any(), 38, &uid)
+}
+
+/// A readable stem of bounded length, and eight digits of a hash that make the name unique.
+fn name_with_hash(readable: &str, max_stem_length: usize, unique: &str) -> String {
+    let stem: String = readable.replace('.', "-").chars().take(max_stem_length).collect();
+    let hash = sha256(&[unique.as_bytes()]);
+    format!("{}-{}", stem.trim_end_matches('-'), &hash[..8])
 }
 
 /// The name that a Job and its Snapshot share.
@@ -63,9 +70,10 @@ pub fn owned_by(namespace: &str, repo: &str, uid: &str, name: &str) -> ObjectMet
     ObjectMeta { owner_references: Some(vec![owner]), ..labelled(namespace, name, &[(GITREPO_LABEL, repo)]) }
 }
 
+/// Metadata with labels. An empty namespace is for a cluster-scoped object.
 pub fn labelled(namespace: &str, name: &str, labels: &[(&str, &str)]) -> ObjectMeta {
     ObjectMeta {
-        namespace: Some(namespace.to_owned()).filter(|namespace| !namespace.is_empty()),
+        namespace: if namespace.is_empty() { None } else { Some(namespace.to_owned()) },
         name: Some(name.to_owned()),
         labels: Some(labels.iter().map(|(key, value)| ((*key).to_owned(), (*value).to_owned())).collect()),
         ..ObjectMeta::default()
@@ -74,14 +82,13 @@ pub fn labelled(namespace: &str, name: &str, labels: &[(&str, &str)]) -> ObjectM
 
 /// Joins two names so that different pairs never give the same result.
 pub fn joined(prefix: &str, first: &str, second: &str) -> String {
-    let stem: String = format!("{prefix}{first}-{second}").replace('.', "-").chars().take(54).collect();
-    let hash = sha256(&[first.as_bytes(), b"/", second.as_bytes()]);
-    format!("{}-{}", stem.trim_end_matches('-'), &hash[..8])
+    // 54 + 1 + 8 is 63, the most that a namespace's name may have.
+    name_with_hash(&format!("{prefix}{first}-{second}"), 54, &format!("{first}/{second}"))
 }
 
 /// Where the BundleDeployments of a cluster with its own agent live.
 pub fn hub_namespace(namespace: &str, cluster: &str) -> String {
-    joined("towline-cluster-", namespace, cluster)
+    joined(HUB_NAMESPACE_PREFIX, namespace, cluster)
 }
 
 /// The Lease that shows a cluster to be reachable.

@@ -166,7 +166,13 @@ pub fn set_if_given(base: &mut String, over: &str) {
 impl Options {
     /// The namespace of the release, and of objects that name none.
     pub fn effective_namespace(&self) -> &str {
-        [&self.namespace, &self.default_namespace].into_iter().find(|name| !name.is_empty()).map_or("default", |n| n)
+        if !self.namespace.is_empty() {
+            &self.namespace
+        } else if !self.default_namespace.is_empty() {
+            &self.default_namespace
+        } else {
+            "default"
+        }
     }
 
     pub fn corrects_drift(&self) -> bool {
@@ -189,12 +195,11 @@ impl Options {
         self.keep_resources |= over.keep_resources;
         self.delete_namespace |= over.delete_namespace;
         self.delete_crd_resources |= over.delete_crd_resources;
-        self.correct_drift = over.correct_drift.clone().or(self.correct_drift.take());
+        if let Some(correct_drift) = &over.correct_drift {
+            self.correct_drift = Some(correct_drift.clone());
+        }
         self.force_sync_generation = self.force_sync_generation.wrapping_add(over.force_sync_generation);
-        let subject = |p: &ComparePatch| [&p.api_version, &p.kind, &p.namespace, &p.name].map(String::clone);
-        let patches = &over.diff.compare_patches;
-        self.diff.compare_patches.retain(|own| patches.iter().all(|patch| subject(patch) != subject(own)));
-        self.diff.compare_patches.extend(patches.clone());
+        self.diff.merge(&over.diff);
         self.ignore.conditions.extend(over.ignore.conditions.clone());
         self.helm.merge(&over.helm);
     }
@@ -211,6 +216,23 @@ impl Options {
             ignore: Ignore::default(),
             ..self.clone()
         }
+    }
+}
+
+impl Diff {
+    /// A customization's patch replaces the base's patches for the same objects.
+    fn merge(&mut self, over: &Self) {
+        self.compare_patches.retain(|own| !over.compare_patches.iter().any(|patch| patch.is_for_same_objects(own)));
+        self.compare_patches.extend(over.compare_patches.clone());
+    }
+}
+
+impl ComparePatch {
+    fn is_for_same_objects(&self, other: &Self) -> bool {
+        self.api_version == other.api_version
+            && self.kind == other.kind
+            && self.namespace == other.namespace
+            && self.name == other.name
     }
 }
 

@@ -1,10 +1,12 @@
 //! What the controller tells a Job, and where the Job finds it.
 
+use kube::api::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
+use super::names::owned_by;
 use super::{Limits, Source, is_default};
 
-/// Volumes of the pod.
+// The pod mounts its volumes at these paths.
 pub const REQUEST_DIRECTORY: &str = "/run/towline/request";
 pub const GIT_SECRET_DIRECTORY: &str = "/run/towline/git";
 pub const VERIFY_SECRET_DIRECTORY: &str = "/run/towline/verify";
@@ -17,7 +19,7 @@ pub const STORED_DIGITS: usize = 16;
 /// The Job logs this message when it starts to render, and `towline sync` looks for it in the log.
 pub const RENDERING_LOG_MESSAGE: &str = "rendering";
 
-/// It travels as an annotation of the pod template, which can change while the Job is queued.
+/// What a Job is to do. It travels as an annotation of the pod template, which can change while the Job is queued.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,9 +28,11 @@ pub struct Request {
     pub name: String,
     pub namespace: String,
     pub git_repo: String,
+    /// The GitRepo's UID.
     pub uid: String,
     pub source: Source,
     pub force_sync_generation: i64,
+    /// A digest of the names and versions of the Secrets that the Job is given.
     pub secrets: String,
     /// Contents that need not be sent again. The Job itself may not look.
     pub stored: Vec<String>,
@@ -38,8 +42,8 @@ pub struct Request {
 
 impl Request {
     /// Metadata for something that goes when the GitRepo does.
-    pub fn metadata(&self, name: &str) -> kube::api::ObjectMeta {
-        super::names::owned_by(&self.namespace, &self.git_repo, &self.uid, name)
+    pub fn metadata(&self, name: &str) -> ObjectMeta {
+        owned_by(&self.namespace, &self.git_repo, &self.uid, name)
     }
 }
 
@@ -47,13 +51,16 @@ impl Request {
 mod tests {
     use serde_json::json;
 
+    use super::Request;
+    use crate::testing::assert_round_trip;
+
     /// A Job that was queued before an upgrade still carries this.
     #[test]
     fn a_released_request_opens() {
         let limits = json!({
             "checkoutMiB": 1, "files": 2, "fileMiB": 3, "nesting": 4, "aliasMiB": 5, "renderedMiB": 6, "renderSeconds": 7,
         });
-        crate::testing::assert_round_trip::<super::Request>(&json!({
+        assert_round_trip::<Request>(&json!({
             "name": "app-1", "namespace": "team", "gitRepo": "app", "uid": "uid", "source": {"repo": "https://h/r"},
             "forceSyncGeneration": 1, "secrets": "digest", "stored": ["name"], "limits": limits, "remoteResources": true,
         }));

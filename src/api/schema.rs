@@ -17,13 +17,16 @@ pub fn definitions() -> Vec<Value> {
         ClusterGroup::crd(),
         Policy::crd(),
     ];
-    all.iter().map(|definition| finish(to_json(definition))).collect()
+    all.iter().map(|definition| complete(to_json(definition))).collect()
 }
 
-fn finish(mut definition: Value) -> Value {
+/// Adds what the derive macros cannot say.
+fn complete(mut definition: Value) -> Value {
     definition["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
     let properties = &mut definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"];
-    if let Some(status) = properties.get_mut("status").filter(|status| !status["properties"]["conditions"].is_null()) {
+    if let Some(status) = properties.get_mut("status")
+        && !status["properties"]["conditions"].is_null()
+    {
         // Without this, kstatus takes an object that no controller has seen for a healthy one.
         status["default"] = json!({"observedGeneration": -1});
         let conditions = &mut status["properties"]["conditions"];
@@ -53,41 +56,39 @@ mod tests {
         }
     }
 
-    fn rows(path: &str, schema: &Value, depth: usize, out: &mut Vec<String>) {
-        for (name, field) in schema["properties"].as_object().into_iter().flatten() {
-            let (path, inner) = (format!("{path}{name}"), field.get("items").unwrap_or(field));
+    fn schema_of(definition: &Value) -> &Value {
+        &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    }
+
+    /// Adds a table row for each field, down to `depth` levels.
+    fn add_rows(prefix: &str, schema: &Value, depth: usize, lines: &mut Vec<String>) {
+        let Some(fields) = schema["properties"].as_object() else { return };
+        for (name, field) in fields {
             let kind = field["type"].as_str().unwrap_or("integer or string");
-            out.push(format!(
-                "| `{path}` | {kind} | {} |",
-                field["description"].as_str().unwrap().replace('\n', " ").replace('|', "\\|")
-            ));
+            let meaning = field["description"].as_str().unwrap().replace('\n', " ").replace('|', "\\|");
+            lines.push(format!("| `{prefix}{name}` | {kind} | {meaning} |"));
             if depth > 1 && name != "conditions" {
-                rows(&format!("{path}{}.", if kind == "array" { "[]" } else { "" }), inner, depth - 1, out);
+                let brackets = if kind == "array" { "[]" } else { "" };
+                add_rows(&format!("{prefix}{name}{brackets}."), field.get("items").unwrap_or(field), depth - 1, lines);
             }
         }
     }
 
     #[test]
     fn resource_reference_is_current() {
-        let mut lines = vec![
-            "# Resources\n\nGenerated from the Rust types by `make generate`. `kubectl explain` goes deeper."
-                .to_owned(),
-        ];
+        let heading = "# Resources\n\nGenerated from the Rust types by `make generate`. `kubectl explain` goes deeper.";
+        let mut lines = vec![heading.to_owned()];
         for definition in definitions() {
-            let (names, schema) =
-                (&definition["spec"]["names"], &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]);
-            let [kind, short, about] =
-                [&names["kind"], &names["shortNames"][0], &schema["description"]].map(|text| text.as_str().unwrap());
-            lines.push(format!(
-                "\n## {kind}\n\n{about} Short name: `{short}`.\n\n| Field | Type | Meaning |\n|---|---|---|"
-            ));
-            rows(
-                "spec.",
-                &schema["properties"]["spec"],
-                if about.contains("Towline writes it") { 1 } else { 2 },
-                &mut lines,
-            );
-            rows("status.", &schema["properties"]["status"], 1, &mut lines);
+            let schema = schema_of(&definition);
+            let names = &definition["spec"]["names"];
+            let kind = names["kind"].as_str().unwrap();
+            let short_name = names["shortNames"][0].as_str().unwrap();
+            let about = schema["description"].as_str().unwrap();
+            lines.push(format!("\n## {kind}\n\n{about} Short name: `{short_name}`."));
+            lines.push("\n| Field | Type | Meaning |\n|---|---|---|".to_owned());
+            let spec_depth = if about.contains("Towline writes it") { 1 } else { 2 };
+            add_rows("spec.", &schema["properties"]["spec"], spec_depth, &mut lines);
+            add_rows("status.", &schema["properties"]["status"], 1, &mut lines);
         }
         assert_generated("docs/resources.md", &(lines.join("\n") + "\n"));
     }
@@ -101,8 +102,7 @@ mod tests {
             }
         }
         for definition in definitions() {
-            let schema = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
-            check(definition["metadata"]["name"].as_str().unwrap(), schema);
+            check(definition["metadata"]["name"].as_str().unwrap(), schema_of(&definition));
         }
     }
 }

@@ -84,7 +84,8 @@ pub enum Outcome {
 
 impl Snapshot {
     pub fn sequence(&self) -> u64 {
-        self.metadata.name.as_deref().and_then(names::split_run_name).map_or(0, |(_, sequence)| sequence)
+        let name = self.metadata.name.as_deref().unwrap_or_default();
+        names::split_run_name(name).map_or(0, |(_, sequence)| sequence)
     }
 
     pub fn outcome(&self) -> Option<Outcome> {
@@ -93,21 +94,32 @@ impl Snapshot {
 
     /// Why Bundles must not be moved to it.
     pub fn refusal(&self, spec: &GitRepoSpec) -> Option<Failure> {
-        let empty = &self.spec.empty;
-        self.spec.error.clone().or_else(|| {
-            (!empty.is_empty() && !spec.allow_empty)
-                .then(|| Failure::permanent(Reason::Empty, format!("{empty}; if that is meant, set spec.allowEmpty")))
-        })
+        if let Some(error) = &self.spec.error {
+            return Some(error.clone());
+        }
+        let what_is_empty = &self.spec.empty;
+        if what_is_empty.is_empty() || spec.allow_empty {
+            return None;
+        }
+        Some(Failure::permanent(Reason::Empty, format!("{what_is_empty}; if that is meant, set spec.allowEmpty")))
     }
 
-    /// Its refusal, or else the errors of its bundles. Worth retrying if any of those is.
+    /// Its refusal, or else the errors of its bundles.
     pub fn failure(&self, spec: &GitRepoSpec) -> Option<Failure> {
-        self.refusal(spec).or_else(|| {
-            let errors: Vec<_> = self.spec.bundles.iter().filter_map(|b| Some((&b.name, b.error.as_ref()?))).collect();
-            let lines: Vec<_> = errors.iter().map(|(name, error)| format!("bundle {name}: {error}")).collect();
-            let retry = errors.iter().any(|(_, error)| error.retry);
-            Some(Failure { retry, ..Failure::permanent(errors.first()?.1.reason.clone(), lines.join("\n")) })
-        })
+        self.refusal(spec).or_else(|| self.bundle_errors())
+    }
+
+    /// The errors of all bundles as one. It has the reason of the first, and is worth retrying if any of them is.
+    fn bundle_errors(&self) -> Option<Failure> {
+        let first_error = self.spec.bundles.iter().find_map(|bundle| bundle.error.as_ref())?;
+        let mut lines = Vec::new();
+        let mut retry = false;
+        for bundle in &self.spec.bundles {
+            let Some(error) = &bundle.error else { continue };
+            lines.push(format!("bundle {}: {error}", bundle.name));
+            retry |= error.retry;
+        }
+        Some(Failure { retry, ..Failure::permanent(first_error.reason.clone(), lines.join("\n")) })
     }
 
     /// The Contents that it names.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::is_default;
 
-// From best to worst. The names are Fleet's, because `acceptedStates` uses them.
+// The states run from best to worst. The names are Fleet's, because `acceptedStates` uses them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub enum State {
     Ready,
@@ -52,36 +52,42 @@ impl Summary {
     }
 
     pub fn sum<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
-        Self::from_counts(parts.into_iter().flat_map(|part| {
-            [
-                (State::Ready, part.ready),
-                (State::Pending, part.pending),
-                (State::OutOfSync, part.out_of_sync),
-                (State::WaitApplied, part.wait_applied),
-                (State::NotReady, part.not_ready),
-                (State::Modified, part.modified),
-                (State::Unreachable, part.unreachable),
-                (State::ErrApplied, part.err_applied),
-            ]
-        }))
+        Self::from_counts(parts.into_iter().flat_map(Self::counts))
     }
 
     fn from_counts(counts: impl Iterator<Item = (State, u32)>) -> Self {
         let mut sum = Self::default();
         for (state, count) in counts {
             sum.desired_ready += count;
-            *match state {
-                State::Ready => &mut sum.ready,
-                State::Pending => &mut sum.pending,
-                State::OutOfSync => &mut sum.out_of_sync,
-                State::WaitApplied => &mut sum.wait_applied,
-                State::NotReady => &mut sum.not_ready,
-                State::Modified => &mut sum.modified,
-                State::Unreachable => &mut sum.unreachable,
-                State::ErrApplied => &mut sum.err_applied,
-            } += count;
+            *sum.count_mut(state) += count;
         }
         sum.display = format!("{}/{}", sum.ready, sum.desired_ready);
         sum
+    }
+
+    fn counts(&self) -> [(State, u32); 8] {
+        [
+            (State::Ready, self.ready),
+            (State::Pending, self.pending),
+            (State::OutOfSync, self.out_of_sync),
+            (State::WaitApplied, self.wait_applied),
+            (State::NotReady, self.not_ready),
+            (State::Modified, self.modified),
+            (State::Unreachable, self.unreachable),
+            (State::ErrApplied, self.err_applied),
+        ]
+    }
+
+    fn count_mut(&mut self, state: State) -> &mut u32 {
+        match state {
+            State::Ready => &mut self.ready,
+            State::Pending => &mut self.pending,
+            State::OutOfSync => &mut self.out_of_sync,
+            State::WaitApplied => &mut self.wait_applied,
+            State::NotReady => &mut self.not_ready,
+            State::Modified => &mut self.modified,
+            State::Unreachable => &mut self.unreachable,
+            State::ErrApplied => &mut self.err_applied,
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Small functions on text that every layer needs.
 
+use std::error::Error;
+
 /// Bounds text from outside, and keeps it from driving a terminal.
 pub fn clip(text: &str, limit: usize) -> String {
     let mut clipped: String = text[..text.floor_char_boundary(limit)]
@@ -18,7 +20,8 @@ pub fn short(commit: &str) -> &str {
     commit.get(..7).unwrap_or(commit)
 }
 
-pub fn root_cause(error: &dyn std::error::Error) -> String {
+/// The message of the innermost error.
+pub fn root_cause(error: &dyn Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
