@@ -28,10 +28,10 @@ struct Signals {
 impl Leadership {
     pub fn new(config: Config, lease: Key, duration: Duration) -> anyhow::Result<Self> {
         let signals = Signals::default();
-        let own_signals = signals.clone();
+        let thread_signals = signals.clone();
         std::thread::Builder::new().name("election".into()).spawn(move || {
-            let _end = own_signals.ended.clone().drop_guard();
-            if let Err(error) = take_part(config, &lease, duration, &own_signals) {
+            let _signal_on_exit = thread_signals.ended.clone().drop_guard();
+            if let Err(error) = run_election_thread(config, &lease, duration, &thread_signals) {
                 tracing::error!("cannot take part in the election: {error:#}");
             }
         })?;
@@ -59,25 +59,26 @@ impl Leadership {
     }
 }
 
-/// The life of the election thread.
-fn take_part(config: Config, lease: &Key, duration: Duration, signals: &Signals) -> anyhow::Result<()> {
+fn run_election_thread(config: Config, lease: &Key, duration: Duration, signals: &Signals) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = runtime.block_on(async {
-        // A client does its work on the runtime that made it, so the election needs its own.
-        let mut election = Election::new(Client::try_from(config)?, &lease.namespace, &lease.name, duration);
-        let hold = async {
-            signals.start.cancelled().await;
-            election.acquire().await;
-            signals.acquired.cancel();
-            election.lost().await;
-        };
-        let was_lost = signals.release.run_until_cancelled(hold).await.is_some();
-        if !was_lost {
-            election.release().await;
-        }
-        Ok(())
-    });
+    let result = runtime.block_on(take_part(config, lease, duration, signals));
     // A name lookup that hangs must not delay the news that the Lease is lost.
     runtime.shutdown_background();
     result
+}
+
+async fn take_part(config: Config, lease: &Key, duration: Duration, signals: &Signals) -> anyhow::Result<()> {
+    // A client does its work on the runtime that made it, so the election needs its own.
+    let mut election = Election::new(Client::try_from(config)?, lease, duration);
+    let hold = async {
+        signals.start.cancelled().await;
+        election.acquire().await;
+        signals.acquired.cancel();
+        election.renew_until_lost().await;
+    };
+    let was_lost = signals.release.run_until_cancelled(hold).await.is_some();
+    if !was_lost {
+        election.release().await;
+    }
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! The life of a long-running process: probes, leadership and shutdown.
 
-use std::net::SocketAddr;
+use std::future::ready;
+use std::net::{Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -15,15 +16,17 @@ use tokio_util::sync::CancellationToken;
 use super::leader::Leadership;
 use super::metrics::METRICS;
 use super::{Key, Scope};
-use crate::net::server;
+use crate::api::names::SYSTEM_NAMESPACE;
+use crate::net::server::{self, Reply};
 
-/// Less than a pod's default of 30 s, so that there is time left to release the lease.
-const GRACE: Duration = Duration::from_secs(20);
+/// How long work may go on after a signal. It is less than a pod's default of 30 s,
+/// so that there is time left to release the lease.
+const GRACE_PERIOD: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Settings {
     /// The namespace that Towline is installed in
-    #[arg(long, env = "POD_NAMESPACE", default_value = crate::api::names::SYSTEM_NAMESPACE)]
+    #[arg(long, env = "POD_NAMESPACE", default_value = SYSTEM_NAMESPACE)]
     pub system_namespace: String,
     /// Where to serve /healthz, /readyz and /metrics
     #[arg(long, default_value = "127.0.0.1:8081")]
@@ -36,55 +39,62 @@ pub struct Settings {
 }
 
 pub struct Process {
-    /// Cancelled by SIGTERM or SIGINT.
+    /// SIGTERM or SIGINT cancels this token.
     pub stop: CancellationToken,
-    ready: Arc<AtomicBool>,
+    is_ready: Arc<AtomicBool>,
     leadership: Leadership,
 }
 
 pub async fn listen(address: SocketAddr, what: &str) -> anyhow::Result<TcpListener> {
-    let listener = match TcpListener::bind(address).await {
-        // `[::]` takes both families, but a node may have IPv6 turned off.
-        Err(_) if address.ip() == std::net::Ipv6Addr::UNSPECIFIED => {
-            TcpListener::bind(("0.0.0.0", address.port())).await
-        }
-        bound => bound,
-    };
-    let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
+    let mut bound = TcpListener::bind(address).await;
+    // `[::]` takes both families, but a node may have IPv6 turned off.
+    if bound.is_err() && address.ip() == Ipv6Addr::UNSPECIFIED {
+        bound = TcpListener::bind(("0.0.0.0", address.port())).await;
+    }
+    let listener = bound.with_context(|| format!("cannot listen on {address}"))?;
     tracing::info!(address = %listener.local_addr()?, "serving {what}");
     Ok(listener)
 }
 
+fn cancel_on_signal(kind: SignalKind, stop: CancellationToken) -> std::io::Result<()> {
+    let mut signals = signal(kind)?;
+    tokio::spawn(async move {
+        signals.recv().await;
+        stop.cancel();
+    });
+    Ok(())
+}
+
+async fn serve_probes(listener: TcpListener, is_ready: Arc<AtomicBool>) {
+    server::serve(listener, move |request| ready(answer_probe(request.uri().path(), &is_ready))).await;
+}
+
+fn answer_probe(path: &str, is_ready: &AtomicBool) -> Reply {
+    match path {
+        "/metrics" => (StatusCode::OK, METRICS.text()),
+        "/readyz" if !is_ready.load(Ordering::Relaxed) => (StatusCode::SERVICE_UNAVAILABLE, "starting\n".into()),
+        "/healthz" | "/readyz" => (StatusCode::OK, "ok\n".into()),
+        _ => (StatusCode::NOT_FOUND, "not found\n".into()),
+    }
+}
+
 impl Process {
     pub async fn start(config: Config, settings: &Settings, lease: &str) -> anyhow::Result<Self> {
-        let (stop, ready) = (CancellationToken::new(), Arc::new(AtomicBool::new(false)));
-        for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-            let (mut signals, stop) = (signal(kind)?, stop.clone());
-            tokio::spawn(async move {
-                signals.recv().await;
-                stop.cancel();
-            });
-        }
-        let is_ready = ready.clone();
-        tokio::spawn(server::serve(listen(settings.metrics_address, "metrics").await?, move |request| {
-            std::future::ready(match request.uri().path() {
-                "/metrics" => (StatusCode::OK, METRICS.text()),
-                "/readyz" if !is_ready.load(Ordering::Relaxed) => {
-                    (StatusCode::SERVICE_UNAVAILABLE, "starting\n".into())
-                }
-                "/healthz" | "/readyz" => (StatusCode::OK, "ok\n".into()),
-                _ => (StatusCode::NOT_FOUND, "not found\n".into()),
-            })
-        }));
+        let stop = CancellationToken::new();
+        cancel_on_signal(SignalKind::terminate(), stop.clone())?;
+        cancel_on_signal(SignalKind::interrupt(), stop.clone())?;
+        let is_ready = Arc::new(AtomicBool::new(false));
+        let listener = listen(settings.metrics_address, "metrics").await?;
+        tokio::spawn(serve_probes(listener, is_ready.clone()));
         let duration = Duration::from_secs(settings.lease_seconds);
         let leadership = Leadership::new(config, Key::new(&settings.system_namespace, lease), duration)?;
-        Ok(Self { stop, ready, leadership })
+        Ok(Self { stop, is_ready, leadership })
     }
 
     /// Waits to lead, and then does `work`, which should end soon after `stop`.
     /// Losing the lease drops the work at once, and is an error.
     pub async fn lead(self, work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
-        self.ready.store(true, Ordering::Relaxed);
+        self.is_ready.store(true, Ordering::Relaxed);
         let Some(acquired) = self.stop.run_until_cancelled(self.leadership.acquire()).await else {
             // The other thread may have taken the Lease at this very moment.
             self.leadership.release().await;
@@ -95,7 +105,7 @@ impl Process {
         METRICS.leader.set(1);
         let out_of_time = async {
             self.stop.cancelled().await;
-            tokio::time::sleep(GRACE).await;
+            tokio::time::sleep(GRACE_PERIOD).await;
         };
         let result = tokio::select! {
             biased;
