@@ -7,13 +7,11 @@ use pem::{EncodeConfig, LineEnding, Pem};
 use serde_json::Value;
 
 use crate::api::Limits;
-use crate::manifest::{list_at, single};
+use crate::manifest::{list_at, secret_data, single};
 
-const KEY: &str = "value";
-const REFUSED: [(&str, &str, &[&str]); 2] = [
-    ("/users", "user", &["exec", "auth-provider", "tokenFile", "client-certificate", "client-key"]),
-    ("/clusters", "cluster", &["certificate-authority"]),
-];
+const SECRET_KEY: &str = "value";
+const REFUSED_USER_FIELDS: &[&str] = &["exec", "auth-provider", "tokenFile", "client-certificate", "client-key"];
+const REFUSED_CLUSTER_FIELDS: &[&str] = &["certificate-authority"];
 
 /// The certificates that a configuration trusts its server by, as PEM.
 pub fn authority(config: &Config) -> Option<String> {
@@ -27,27 +25,39 @@ pub fn authority(config: &Config) -> Option<String> {
     Some(pem::encode_many_config(&blocks, EncodeConfig::new().set_line_ending(LineEnding::LF)))
 }
 
-/// Errors never quote the file.
+/// Reads the kubeconfig in a Secret. Errors never quote the file.
 pub async fn from_secret(secret: Secret) -> Result<Config, String> {
-    let data = crate::manifest::secret_data(secret);
-    let bytes = data.get(KEY).ok_or("the kubeconfig Secret has no key value")?;
-    let file: Value = single("kubeconfig", bytes, &Limits::default()).map_err(|failure| failure.message)?.value;
-    for (list, part, keys) in REFUSED {
-        let found = list_at(&file, list).iter().find_map(|entry| keys.iter().find(|key| !entry[part][key].is_null()));
-        if let Some(key) = found {
+    let data = secret_data(secret);
+    let bytes = data.get(SECRET_KEY).ok_or("the kubeconfig Secret has no key value")?;
+    let file = single("kubeconfig", bytes, &Limits::default()).map_err(|failure| failure.message)?.value;
+    for entry in list_at(&file, "/users") {
+        refuse_fields(&entry["user"], REFUSED_USER_FIELDS)?;
+    }
+    for entry in list_at(&file, "/clusters") {
+        refuse_fields(&entry["cluster"], REFUSED_CLUSTER_FIELDS)?;
+    }
+    let kubeconfig: Kubeconfig = serde_json::from_value(file).map_err(|_| "the Secret's value is not a kubeconfig")?;
+    let options = KubeConfigOptions { context: context_to_use(&kubeconfig), ..KubeConfigOptions::default() };
+    Config::from_custom_kubeconfig(kubeconfig, &options)
+        .await
+        .map_err(|error| format!("the kubeconfig cannot be used: {error}"))
+}
+
+fn refuse_fields(settings: &Value, refused: &[&str]) -> Result<(), String> {
+    for field in refused {
+        if !settings[field].is_null() {
             return Err(format!(
-                "the kubeconfig uses {key}, which is refused: it may hold only a token or embedded certificates"
+                "the kubeconfig uses {field}, which is refused: it may hold only a token or embedded certificates"
             ));
         }
     }
-    let parsed: Kubeconfig = serde_json::from_value(file).map_err(|_| "the Secret's value is not a kubeconfig")?;
-    let context = parsed
-        .current_context
-        .clone()
-        .filter(|name| !name.is_empty())
-        .or_else(|| Some(parsed.contexts.first()?.name.clone()));
-    let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
-    Config::from_custom_kubeconfig(parsed, &options)
-        .await
-        .map_err(|error| format!("the kubeconfig cannot be used: {error}"))
+    Ok(())
+}
+
+/// The current context, or else the first.
+fn context_to_use(kubeconfig: &Kubeconfig) -> Option<String> {
+    match &kubeconfig.current_context {
+        Some(name) if !name.is_empty() => Some(name.clone()),
+        _ => kubeconfig.contexts.first().map(|context| context.name.clone()),
+    }
 }
