@@ -1,12 +1,13 @@
 //! An indexed copy of the objects of one kind. Unlike kube's store, it also learns from our own writes.
 
+use std::any::{TypeId, type_name};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kube::Client;
 use parking_lot::RwLock;
 
-use super::{Index, Key, Kind, Watch, index, version_of};
+use super::{Index, Key, Kind, Watch, error, index, version_of};
 
 type Subscriber<K> = Box<dyn Fn(Option<&K>, Option<&K>) + Send + Sync>;
 
@@ -22,25 +23,61 @@ struct Shared<K> {
 
 struct State<K> {
     objects: BTreeMap<Key, Arc<K>>,
+    /// Each term of each index, with the key of an object that has it.
     index: BTreeSet<(u64, Key)>,
     /// Objects that could not be decoded, and why.
     unreadable: BTreeMap<Key, String>,
     /// The highest version that the watch has delivered.
-    watched: u64,
+    watched_version: u64,
 }
 
 /// Who tells the cache of a change, and at which version.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Origin {
     Watch(u64),
     /// A fresh list, which overrules everything: the server's storage may have been restored.
     List,
+    /// The server's reply to one of our own requests.
     Reply(u64),
+}
+
+impl Origin {
+    /// Whether a change from here is at least as new as what the cache knows.
+    fn is_current(self, held_version: Option<u64>, watched_version: u64) -> bool {
+        match self {
+            Self::List => true,
+            Self::Watch(version) => held_version.is_none_or(|held| held <= version),
+            Self::Reply(version) => match held_version {
+                Some(held) => held <= version,
+                // A reply that the watch has overtaken could bring a deleted object back.
+                None => version > watched_version,
+            },
+        }
+    }
+}
+
+impl<K: Kind> State<K> {
+    fn replace(&mut self, key: Key, new: Option<Arc<K>>, watch: &Watch<K>) {
+        if let Some(old) = self.objects.get(&key) {
+            for term in watch.terms(old) {
+                self.index.remove(&(term, key.clone()));
+            }
+        }
+        let Some(new) = new else {
+            self.objects.remove(&key);
+            return;
+        };
+        for term in watch.terms(&new) {
+            self.index.insert((term, key.clone()));
+        }
+        self.objects.insert(key, new);
+    }
 }
 
 impl<K: Kind> Cache<K> {
     pub(super) fn new(client: Client, watch: Watch<K>) -> Self {
-        let state = State { objects: BTreeMap::new(), index: BTreeSet::new(), unreadable: BTreeMap::new(), watched: 0 };
+        let state =
+            State { objects: BTreeMap::new(), index: BTreeSet::new(), unreadable: BTreeMap::new(), watched_version: 0 };
         Self(Arc::new(Shared { client, watch, state: RwLock::new(state), subscribers: RwLock::default() }))
     }
 
@@ -48,7 +85,7 @@ impl<K: Kind> Cache<K> {
         &self.0.client
     }
 
-    pub(super) fn settings(&self) -> &Watch<K> {
+    pub(super) fn watch(&self) -> &Watch<K> {
         &self.0.watch
     }
 
@@ -63,9 +100,12 @@ impl<K: Kind> Cache<K> {
     /// The objects of a namespace whose names start with `prefix`, by name.
     pub fn with_prefix(&self, namespace: &str, prefix: &str) -> Vec<Arc<K>> {
         let state = self.0.state.read();
-        let from = state.objects.range(Key::new(namespace, prefix)..);
-        let within = from.take_while(|(key, _)| *key.namespace == *namespace && key.name.starts_with(prefix));
-        within.map(|(_, object)| object.clone()).collect()
+        state
+            .objects
+            .range(Key::new(namespace, prefix)..)
+            .take_while(|(key, _)| key.starts_with(namespace, prefix))
+            .map(|(_, object)| object.clone())
+            .collect()
     }
 
     pub fn in_namespace(&self, namespace: &str) -> Vec<Arc<K>> {
@@ -74,21 +114,27 @@ impl<K: Kind> Cache<K> {
 
     /// The objects that an index finds under this value. The cache's watch must list that index.
     pub fn find<I: Index<K>>(&self, value: &I) -> Vec<Arc<K>> {
-        let is_kept = self.0.watch.indexes.iter().any(|indexer| indexer.index == std::any::TypeId::of::<I>());
-        assert!(is_kept, "this cache has no index {}", std::any::type_name::<I>());
+        let is_kept = self.watch().indexes.iter().any(|indexer| indexer.index == TypeId::of::<I>());
+        assert!(is_kept, "this cache has no index {}", type_name::<I>());
         let term = index::term(value);
+        let lowest_key = Key::new("", "");
         let state = self.0.state.read();
-        let filed = state.index.range((term, Key::new("", ""))..).take_while(|(other, _)| *other == term);
-        filed.filter_map(|(_, key)| state.objects.get(key).cloned()).collect()
+        state
+            .index
+            .range((term, lowest_key)..)
+            .take_while(|(other_term, _)| *other_term == term)
+            .filter_map(|(_, key)| state.objects.get(key).cloned())
+            .collect()
     }
 
     /// Fails if an object whose name starts like this could not be decoded: an error is never an empty list.
     pub fn require_readable(&self, prefix: &Key) -> kube::Result<()> {
-        let is_meant = |key: &Key| key.namespace == prefix.namespace && key.name.starts_with(&*prefix.name);
-        match self.0.state.read().unreadable.iter().find(|(key, _)| is_meant(key)) {
-            Some((key, why)) => Err(super::error(format!("{} {} cannot be read: {why}", K::kind(&()), key.name))),
-            None => Ok(()),
+        for (key, why) in &self.0.state.read().unreadable {
+            if key.starts_with(&prefix.namespace, &prefix.name) {
+                return Err(error(format!("{} {} cannot be read: {why}", K::kind(&()), key.name)));
+            }
         }
+        Ok(())
     }
 
     /// Calls back with the old and the new object after each change.
@@ -107,47 +153,58 @@ impl<K: Kind> Cache<K> {
         state.objects.keys().chain(state.unreadable.keys()).cloned().collect()
     }
 
-    pub(super) fn set_watched(&self, version: u64) {
-        self.0.state.write().watched = version;
+    pub(super) fn set_watched_version(&self, version: u64) {
+        self.0.state.write().watched_version = version;
     }
 
-    pub(super) fn mark_unreadable(&self, key: Key, why: Option<String>) {
-        let unreadable = &mut self.0.state.write().unreadable;
-        match why {
-            Some(why) => unreadable.insert(key, why),
-            None => unreadable.remove(&key),
-        };
+    pub(super) fn mark_unreadable(&self, key: Key, why: String) {
+        self.0.state.write().unreadable.insert(key, why);
     }
 
+    pub(super) fn clear_unreadable(&self, key: &Key) {
+        self.0.state.write().unreadable.remove(key);
+    }
+
+    /// Stores an object, or with `None` removes it, unless the cache knows better. Subscribers hear of each change.
     pub(super) fn put(&self, key: Key, new: Option<K>, origin: Origin) {
-        let watch = self.settings();
-        let new = new.and_then(|object| watch.admit(object)).map(Arc::new);
+        let new = new.and_then(|object| self.watch().admit(object)).map(Arc::new);
         let mut state = self.0.state.write();
+        if let Origin::Watch(version) = origin {
+            state.watched_version = state.watched_version.max(version);
+        }
         let old = state.objects.get(&key).cloned();
-        let held = old.as_deref().map(version_of);
-        let is_news = match origin {
-            Origin::List => true,
-            Origin::Watch(version) => {
-                state.watched = state.watched.max(version);
-                held <= Some(version)
-            }
-            // A reply that the watch has overtaken could bring a deleted object back.
-            Origin::Reply(version) => held <= Some(version) && (held.is_some() || version > state.watched),
-        };
-        if !is_news || held == new.as_deref().map(version_of) {
+        let held_version = old.as_deref().map(version_of);
+        let new_version = new.as_deref().map(version_of);
+        if held_version == new_version || !origin.is_current(held_version, state.watched_version) {
             return;
         }
-        for term in old.iter().flat_map(|object| watch.terms(object)) {
-            state.index.remove(&(term, key.clone()));
-        }
-        state.index.extend(new.iter().flat_map(|object| watch.terms(object)).map(|term| (term, key.clone())));
-        match &new {
-            Some(object) => state.objects.insert(key, object.clone()),
-            None => state.objects.remove(&key),
-        };
+        state.replace(key, new.clone(), self.watch());
+        // A subscriber may read this cache.
         drop(state);
         for subscriber in self.0.subscribers.read().iter() {
             subscriber(old.as_deref(), new.as_deref());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_list_takes_the_cache_back_in_time() {
+        let watched_version = 7;
+        for (origin, held_version, is_current) in [
+            (Origin::List, Some(9), true),
+            (Origin::Watch(5), None, true),
+            (Origin::Watch(5), Some(5), true),
+            (Origin::Watch(5), Some(6), false),
+            (Origin::Reply(5), Some(5), true),
+            (Origin::Reply(5), Some(6), false),
+            (Origin::Reply(7), None, false),
+            (Origin::Reply(8), None, true),
+        ] {
+            assert_eq!(origin.is_current(held_version, watched_version), is_current, "{origin:?} {held_version:?}");
         }
     }
 }

@@ -7,6 +7,11 @@ pub fn http_status(error: &kube::Error) -> u16 {
     if let kube::Error::Api(status) = error { status.code } else { 0 }
 }
 
+/// Whether the server answered Conflict or AlreadyExists.
+pub(super) fn is_conflict(error: &kube::Error) -> bool {
+    http_status(error) == 409
+}
+
 /// Turns NotFound into `None`.
 pub fn ignore_not_found<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
     match result {

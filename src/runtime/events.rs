@@ -3,13 +3,13 @@
 use kube::Client;
 use kube::runtime::events::{Event, EventType, Recorder};
 
-use super::Kind;
+use super::{Kind, describe};
 use crate::api::Reason;
 use crate::api::text::clip;
 
-const MAX_NOTE: usize = 1024;
+const MAX_NOTE_BYTES: usize = 1024;
 
-/// Something worth telling.
+/// An Event that is yet to be published.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Notice {
     pub warning: bool,
@@ -19,7 +19,7 @@ pub struct Notice {
 
 impl Notice {
     pub fn normal(reason: Reason, message: &str) -> Self {
-        Self { warning: false, reason, message: clip(message, MAX_NOTE) }
+        Self { warning: false, reason, message: clip(message, MAX_NOTE_BYTES) }
     }
 
     pub fn warning(reason: Reason, message: &str) -> Self {
@@ -36,7 +36,7 @@ pub async fn announce(client: &Client, object: &impl Kind, notices: Vec<Notice>)
         // A shared recorder would fold events of one reason together and keep only the first message.
         let recorder = Recorder::new(client.clone(), "towline".into());
         if let Err(error) = recorder.publish(&event, &object.object_ref(&())).await {
-            tracing::debug!(error = super::describe(&error), "an event was lost");
+            tracing::debug!(error = describe(&error), "an event was lost");
         }
     }
 }

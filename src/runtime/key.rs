@@ -1,5 +1,6 @@
 //! The namespace and name by which caches and queues know an object.
 
+use std::fmt;
 use std::sync::Arc;
 
 use kube::Resource;
@@ -25,10 +26,14 @@ impl Key {
     pub fn sibling(&self, name: &str) -> Self {
         Self { namespace: self.namespace.clone(), name: name.into() }
     }
+
+    pub(super) fn starts_with(&self, namespace: &str, name_prefix: &str) -> bool {
+        *self.namespace == *namespace && self.name.starts_with(name_prefix)
+    }
 }
 
-impl std::fmt::Display for Key {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
+impl fmt::Display for Key {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}/{}", self.namespace, self.name)
     }
 }

@@ -3,13 +3,17 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
-type By<M> = Family<[(&'static str, &'static str); 1], M>;
+use super::errors::is_conflict;
+
+/// A family of metrics with one label.
+type Labelled<M> = Family<[(&'static str, &'static str); 1], M>;
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
@@ -19,54 +23,61 @@ pub struct Metrics {
     pub jobs_running: Gauge,
     pub queue_wait: Histogram,
     pub commit_to_ready: Histogram,
-    gitrepos: By<Gauge>,
-    polls: By<Counter>,
-    webhooks: By<Counter>,
-    job_duration: By<Histogram>,
-    reconciles: By<Counter>,
-    errors: By<Counter>,
-    conflicts: By<Counter>,
+    gitrepos: Labelled<Gauge>,
+    polls: Labelled<Counter>,
+    webhooks: Labelled<Counter>,
+    job_duration: Labelled<Histogram>,
+    reconciles: Labelled<Counter>,
+    errors: Labelled<Counter>,
+    conflicts: Labelled<Counter>,
     registry: Registry,
 }
 
-fn seconds() -> Histogram {
+fn seconds_histogram() -> Histogram {
     Histogram::new(exponential_buckets(0.25, 2.0, 14))
 }
 
-fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
-    registry.register(name, help, metric.clone());
-    metric
+/// Registers a metric and hands it back, so that a field is described where it is made.
+struct Registrar(Registry);
+
+impl Registrar {
+    fn add<M: Metric + Clone>(&mut self, name: &str, help: &str, metric: M) -> M {
+        self.0.register(name, help, metric.clone());
+        metric
+    }
 }
 
 impl Metrics {
     fn new() -> Self {
-        let mut registry = Registry::with_prefix("towline");
-        let r = &mut registry;
+        let mut registrar = Registrar(Registry::with_prefix("towline"));
         Self {
-            leader: add(r, "leader", "1 while this process leads", Gauge::default()),
-            queue_depth: add(r, "queue_depth", "Jobs that wait for a slot", Gauge::default()),
-            jobs_running: add(r, "jobs_running", "Jobs that hold a slot", Gauge::default()),
-            queue_wait: add(r, "queue_wait_seconds", "Time from queued to admitted", seconds()),
-            commit_to_ready: add(r, "commit_to_ready_seconds", "Time from seeing a commit to Ready", seconds()),
-            gitrepos: add(r, "gitrepos", "GitRepos by state", By::default()),
-            polls: add(r, "polls", "Polls of git servers by result", By::default()),
-            webhooks: add(r, "webhooks", "Webhook requests by result", By::default()),
-            job_duration: add(
-                r,
+            leader: registrar.add("leader", "1 while this process leads", Gauge::default()),
+            queue_depth: registrar.add("queue_depth", "Jobs that wait for a slot", Gauge::default()),
+            jobs_running: registrar.add("jobs_running", "Jobs that hold a slot", Gauge::default()),
+            queue_wait: registrar.add("queue_wait_seconds", "Time from queued to admitted", seconds_histogram()),
+            commit_to_ready: registrar.add(
+                "commit_to_ready_seconds",
+                "Time from seeing a commit to Ready",
+                seconds_histogram(),
+            ),
+            gitrepos: registrar.add("gitrepos", "GitRepos by state", Labelled::default()),
+            polls: registrar.add("polls", "Polls of git servers by result", Labelled::default()),
+            webhooks: registrar.add("webhooks", "Webhook requests by result", Labelled::default()),
+            job_duration: registrar.add(
                 "job_duration_seconds",
                 "Time from admitted to ended",
-                By::new_with_constructor(seconds),
+                Labelled::new_with_constructor(seconds_histogram),
             ),
-            reconciles: add(r, "reconciles", "Passes by controller", By::default()),
-            errors: add(r, "reconcile_errors", "Passes that failed, by controller", By::default()),
-            conflicts: add(r, "conflicts", "Writes that met a newer object, by controller", By::default()),
-            registry,
+            reconciles: registrar.add("reconciles", "Passes by controller", Labelled::default()),
+            errors: registrar.add("reconcile_errors", "Passes that failed, by controller", Labelled::default()),
+            conflicts: registrar.add("conflicts", "Writes that met a newer object, by controller", Labelled::default()),
+            registry: registrar.0,
         }
     }
 
     pub fn text(&self) -> String {
         let mut text = String::new();
-        let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
+        let _ = encode(&mut text, &self.registry);
         text
     }
 }
@@ -74,9 +85,14 @@ impl Metrics {
 pub(super) fn reconciled<T>(controller: &'static str, result: &kube::Result<T>) {
     let labels = [("controller", controller)];
     METRICS.reconciles.get_or_create(&labels).inc();
-    match result {
-        Err(error) if super::http_status(error) == 409 => conflict(controller),
-        _ => drop(METRICS.errors.get_or_create(&labels).inc_by(result.is_err().into())),
+    if result.as_ref().is_err_and(is_conflict) {
+        conflict(controller);
+        return;
+    }
+    // A pass that succeeds makes the counter too, so that it shows zero before the first error.
+    let errors = METRICS.errors.get_or_create(&labels);
+    if result.is_err() {
+        errors.inc();
     }
 }
 

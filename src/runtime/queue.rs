@@ -7,14 +7,17 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
+use tracing::field::Empty;
 
-use super::{Key, metrics, retry};
+use super::errors::is_conflict;
+use super::{Key, describe, error, metrics, retry};
 
 /// kube's client has no read timeout, so a silent server would hold a worker for ever.
 const PASS_DEADLINE: Duration = Duration::from_mins(2);
@@ -29,14 +32,14 @@ pub enum Next {
 impl Next {
     pub const NOW: Self = Self::After(Duration::ZERO);
 
-    pub fn at(time: jiff::Timestamp) -> Self {
-        Self::After(time.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default())
+    pub fn at(time: Timestamp) -> Self {
+        Self::After(time.duration_since(Timestamp::now()).try_into().unwrap_or_default())
     }
 
     #[must_use]
     pub fn sooner(self, other: Self) -> Self {
         match (self, other) {
-            (Self::After(a), Self::After(b)) => Self::After(a.min(b)),
+            (Self::After(delay), Self::After(other_delay)) => Self::After(delay.min(other_delay)),
             (Self::Rest, next) | (next, Self::Rest) => next,
         }
     }
@@ -54,10 +57,49 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
+    /// When each waiting key is due.
     due: HashMap<Key, Instant>,
+    /// The same entries, with the earliest first.
     order: BTreeSet<(Instant, Key)>,
     running: HashSet<Key>,
+    /// How many passes in a row have failed for a key.
     failures: HashMap<Key, u32>,
+}
+
+/// What the queue has for a free worker.
+enum Work {
+    Due(Key),
+    NotBefore(Instant),
+    Nothing,
+}
+
+impl State {
+    /// Takes the first key that is due and not running, and marks it as running.
+    fn take(&mut self) -> Work {
+        let Some((due, key)) = self.order.iter().find(|(_, key)| !self.running.contains(key)).cloned() else {
+            return Work::Nothing;
+        };
+        if due > Instant::now() {
+            return Work::NotBefore(due);
+        }
+        self.order.remove(&(due, key.clone()));
+        self.due.remove(&key);
+        self.running.insert(key.clone());
+        Work::Due(key)
+    }
+
+    /// Records the end of a pass, and returns when the key comes again.
+    fn finish(&mut self, key: &Key, result: &kube::Result<Next>) -> Next {
+        self.running.remove(key);
+        if let Ok(next) = result {
+            self.failures.remove(key);
+            return *next;
+        }
+        // S6: a pass that failed comes again after a back-off, with no further event needed.
+        let failures = self.failures.entry(key.clone()).or_default();
+        *failures = failures.saturating_add(1);
+        Next::After(retry::RECONCILE.random_delay(*failures))
+    }
 }
 
 impl Queue {
@@ -75,44 +117,17 @@ impl Queue {
 
     /// Asks for a pass no later than this. Changes that come meanwhile share it.
     pub fn wake_within(&self, key: Key, delay: Duration) {
-        let at = Instant::now() + delay;
+        let due = Instant::now() + delay;
         let mut state = self.0.state.lock();
-        if state.due.get(&key).is_some_and(|due| *due <= at) {
-            return;
+        if let Some(&due_before) = state.due.get(&key) {
+            if due_before <= due {
+                return;
+            }
+            state.order.remove(&(due_before, key.clone()));
         }
-        if let Some(later) = state.due.insert(key.clone(), at) {
-            state.order.remove(&(later, key.clone()));
-        }
-        state.order.insert((at, key));
+        state.due.insert(key.clone(), due);
+        state.order.insert((due, key));
         self.0.changed.notify_one();
-    }
-
-    /// The next key that is due, or else when one will be.
-    fn take(&self) -> Result<Key, Option<Instant>> {
-        let state = &mut *self.0.state.lock();
-        let first = state.order.iter().find(|(_, key)| !state.running.contains(key)).cloned().ok_or(None)?;
-        if first.0 > Instant::now() {
-            return Err(Some(first.0));
-        }
-        state.order.remove(&first);
-        state.due.remove(&first.1);
-        state.running.insert(first.1.clone());
-        Ok(first.1)
-    }
-
-    /// S6: a pass that failed comes again after a back-off, with no further event needed.
-    fn finish(&self, key: Key, result: &kube::Result<Next>) {
-        let mut state = self.0.state.lock();
-        state.running.remove(&key);
-        let failures = state.failures.remove(&key).unwrap_or(0).saturating_add(1);
-        let next = *result.as_ref().unwrap_or(&Next::After(retry::RECONCILE.delay(failures, fastrand::u64(..))));
-        if result.is_err() {
-            state.failures.insert(key.clone(), failures);
-        }
-        drop(state);
-        if let Next::After(delay) = next {
-            self.wake_within(key, delay);
-        }
     }
 
     /// Works until `stop`, and then lets the passes under way end.
@@ -123,38 +138,53 @@ impl Queue {
     {
         let mut passes = JoinSet::new();
         while !stop.is_cancelled() {
-            match if passes.len() < workers { self.take() } else { Err(None) } {
-                Ok(key) => drop(passes.spawn(self.clone().watch_over(key.clone(), pass(context.clone(), key).boxed()))),
-                Err(due) => tokio::select! {
-                    () = self.0.changed.notified() => {}
-                    () = stop.cancelled() => {}
-                    Some(_) = passes.join_next() => {}
-                    () = tokio::time::sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {}
-                },
+            let work = if passes.len() < workers { self.0.state.lock().take() } else { Work::Nothing };
+            let alarm = match work {
+                Work::Due(key) => {
+                    let pass = pass(context.clone(), key.clone()).boxed();
+                    passes.spawn(self.clone().supervise(key, pass));
+                    continue;
+                }
+                Work::NotBefore(due) => Some(due),
+                Work::Nothing => None,
+            };
+            tokio::select! {
+                () = self.0.changed.notified() => {}
+                () = stop.cancelled() => {}
+                Some(_) = passes.join_next() => {}
+                () = sleep_until(alarm.unwrap_or_else(Instant::now)), if alarm.is_some() => {}
             }
         }
         passes.join_all().await;
     }
 
-    async fn watch_over(self, key: Key, pass: BoxFuture<'static, kube::Result<Next>>) {
-        let (controller, empty) = (self.0.name, tracing::field::Empty);
-        let span = tracing::info_span!("reconcile", controller, object = %key, gitrepo = empty, commit = empty);
-        let guarded = tokio::time::timeout(self.0.deadline, AssertUnwindSafe(pass).catch_unwind());
-        let result = match guarded.instrument(span.clone()).await {
-            Ok(Ok(result)) => result,
-            Ok(Err(_)) => Err(super::error("the pass panicked")),
-            Err(_) => Err(super::error("the pass took too long")),
-        };
+    /// Runs one pass, reports how it ended, and schedules the next.
+    async fn supervise(self, key: Key, pass: BoxFuture<'static, kube::Result<Next>>) {
+        let controller = self.0.name;
+        let span = tracing::info_span!("reconcile", controller, object = %key, gitrepo = Empty, commit = Empty);
+        let result = run_guarded(pass, self.0.deadline).instrument(span.clone()).await;
         metrics::reconciled(controller, &result);
-        match &result {
+        if let Err(error) = &result {
             // A conflict, AlreadyExists included, only says that the cache was behind.
-            Err(error) if super::http_status(error) == 409 => {
-                tracing::debug!(parent: &span, error = super::describe(error), "conflict");
+            if is_conflict(error) {
+                tracing::debug!(parent: &span, error = describe(error), "conflict");
+            } else {
+                tracing::warn!(parent: &span, error = describe(error), "reconcile failed");
             }
-            Err(error) => tracing::warn!(parent: &span, error = super::describe(error), "reconcile failed"),
-            Ok(_) => {}
         }
-        self.finish(key, &result);
+        let next = self.0.state.lock().finish(&key, &result);
+        if let Next::After(delay) = next {
+            self.wake_within(key, delay);
+        }
+    }
+}
+
+/// Turns a panic or a missed deadline into an error.
+async fn run_guarded(pass: BoxFuture<'static, kube::Result<Next>>, deadline: Duration) -> kube::Result<Next> {
+    match timeout(deadline, AssertUnwindSafe(pass).catch_unwind()).await {
+        Ok(Ok(result)) => result,
+        Ok(Err(_panic)) => Err(error("the pass panicked")),
+        Err(_elapsed) => Err(error("the pass took too long")),
     }
 }
 
@@ -164,13 +194,16 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn wake_ups_merge_and_a_failed_pass_comes_again() {
-        let (queue, passes) = (Queue::new("test"), Arc::new(Mutex::new(0)));
-        (0..5).for_each(|_| queue.wake(Key::new("a", "b")));
+        let queue = Queue::new("test");
+        let passes = Arc::new(Mutex::new(0));
+        for _ in 0..5 {
+            queue.wake(Key::new("a", "b"));
+        }
         let run = queue.run(passes.clone(), 4, CancellationToken::new(), |passes, _| async move {
             *passes.lock() += 1;
-            if *passes.lock() < 3 { Err(crate::runtime::error("no")) } else { Ok(Next::Rest) }
+            if *passes.lock() < 3 { Err(error("no")) } else { Ok(Next::Rest) }
         });
-        assert!(tokio::time::timeout(Duration::from_hours(1), run).await.is_err());
+        assert!(timeout(Duration::from_hours(1), run).await.is_err());
         assert_eq!(*passes.lock(), 3);
     }
 }

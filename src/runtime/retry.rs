@@ -6,7 +6,7 @@ use backoff::ExponentialBackoffBuilder;
 use backoff::backoff::Backoff as _;
 use futures::TryFutureExt;
 
-use super::http_status;
+use super::errors::is_conflict;
 
 const CONFLICT_ATTEMPTS: u32 = 9;
 const CONFLICT: Backoff = Backoff { first: Duration::from_millis(5), cap: Duration::from_millis(500) };
@@ -31,8 +31,17 @@ impl Backoff {
             .with_randomization_factor(0.0)
             .with_max_elapsed_time(None)
             .build();
-        let full = (0..failures.clamp(1, 32)).filter_map(|_| series.next_backoff()).last().unwrap_or(self.cap);
-        full.min(self.cap).mul_f64(1.0 - fastrand::Rng::with_seed(seed).f64() / 4.0)
+        let mut full_delay = self.cap;
+        for _ in 0..failures.clamp(1, 32) {
+            full_delay = series.next_backoff().unwrap_or(self.cap);
+        }
+        let jitter = fastrand::Rng::with_seed(seed).f64() / 4.0;
+        full_delay.min(self.cap).mul_f64(1.0 - jitter)
+    }
+
+    /// The same wait, for callers that need not arrive at it again.
+    pub(super) fn random_delay(self, failures: u32) -> Duration {
+        self.delay(failures, fastrand::u64(..))
     }
 }
 
@@ -53,7 +62,10 @@ struct Schedule {
 impl backoff::backoff::Backoff for Schedule {
     fn next_backoff(&mut self) -> Option<Duration> {
         self.failures = self.failures.saturating_add(1);
-        (self.failures < self.most_attempts).then(|| self.backoff.delay(self.failures, fastrand::u64(..)))
+        if self.failures >= self.most_attempts {
+            return None;
+        }
+        Some(self.backoff.random_delay(self.failures))
     }
 }
 
@@ -80,7 +92,7 @@ impl Backoff {
 
 /// Repeats a write that meets a newer object. After the first attempt, `write` must read the object again.
 pub async fn on_conflict<T, F: Future<Output = kube::Result<T>>>(write: impl FnMut(Attempt) -> F) -> kube::Result<T> {
-    CONFLICT.retry(CONFLICT_ATTEMPTS, |error| http_status(error) == 409, write).await
+    CONFLICT.retry(CONFLICT_ATTEMPTS, is_conflict, write).await
 }
 
 /// The pauses between attempts at a write that keeps meeting conflicts.

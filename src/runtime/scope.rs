@@ -14,7 +14,8 @@ pub struct Scope {
 
 impl Scope {
     pub fn contains(&self, namespace: &str) -> bool {
-        let listed = |patterns: &[String]| patterns.iter().any(|pattern| wildcard(pattern, namespace));
-        (self.watch_namespaces.is_empty() || listed(&self.watch_namespaces)) && !listed(&self.ignore_namespaces)
+        let is_in = |patterns: &[String]| patterns.iter().any(|pattern| wildcard(pattern, namespace));
+        let is_watched = self.watch_namespaces.is_empty() || is_in(&self.watch_namespaces);
+        is_watched && !is_in(&self.ignore_namespaces)
     }
 }

@@ -1,19 +1,22 @@
 //! The one status writer. Rules S2 to S5 are here; S1 is in the gitjob reconciler, S6 in the queue.
 
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::Resource;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use super::errors::is_conflict;
 use super::retry::{self, Attempt};
 use super::{Cache, Key, Kind, Next, http_status, metrics};
-use crate::api::condition::{Condition, Verdict};
+use crate::api::condition::{self, Condition, Verdict};
 use crate::api::to_json;
 use crate::manifest::list_at;
 
 /// The part of a status that one controller writes.
 pub trait Owned: Serialize {
     type Resource: Kind;
+    /// The writer's name in metrics.
     const WRITER: &str;
     const FIELDS: &[&str];
     const CONDITIONS: &[&str] = &[];
@@ -62,7 +65,8 @@ pub async fn write<S: Owned>(cache: &Cache<S::Resource>, read: &S::Resource, res
     .await
 }
 
-/// Makes one attempt. The generation of `stored` is the one that the pass was given, or S4 would have dropped the result.
+/// Makes one attempt.
+/// The generation of `stored` is the one that the pass was given, or S4 would have dropped the result.
 async fn write_over<S: Owned>(cache: &Cache<S::Resource>, stored: &S::Resource, result: &S) -> kube::Result<Written> {
     // S2: at rest nothing is written.
     let Some(patch) = own_changes(&to_json(stored)["status"], result, stored.meta().generation) else {
@@ -73,7 +77,7 @@ async fn write_over<S: Owned>(cache: &Cache<S::Resource>, stored: &S::Resource, 
         Ok(_) => Ok(Written::Stored),
         Err(error) if http_status(&error) == 404 => Ok(Written::Gone),
         Err(error) => {
-            if http_status(&error) == 409 {
+            if is_conflict(&error) {
                 metrics::conflict(S::WRITER);
             }
             Err(error)
@@ -83,12 +87,15 @@ async fn write_over<S: Owned>(cache: &Cache<S::Resource>, stored: &S::Resource, 
 
 /// S4: a result is stale once anything that it was computed from has changed.
 fn is_stale<S: Owned>(read: &Value, fresh: &Value) -> bool {
-    let part = |object: &'_ Value, name: &str| {
-        let condition = list_at(object, "/status/conditions").iter().find(|condition| condition["type"] == name);
-        condition.unwrap_or(&object["status"][name]).clone()
-    };
-    ["uid", "generation"].iter().any(|field| read["metadata"][field] != fresh["metadata"][field])
-        || [S::FIELDS, S::CONDITIONS, S::INPUTS].concat().iter().any(|name| part(read, name) != part(fresh, name))
+    let is_same_spec = ["uid", "generation"].iter().all(|field| read["metadata"][field] == fresh["metadata"][field]);
+    let mut names = S::FIELDS.iter().chain(S::CONDITIONS).chain(S::INPUTS);
+    !is_same_spec || names.any(|name| status_part(read, name) != status_part(fresh, name))
+}
+
+/// The condition of this type, or else the status field of this name.
+fn status_part<'a>(object: &'a Value, name: &str) -> &'a Value {
+    let condition = list_at(object, "/status/conditions").iter().find(|condition| condition["type"] == name);
+    condition.unwrap_or(&object["status"][name])
 }
 
 /// S3: a merge patch of just the writer's fields and condition types, if any of them changes.
@@ -96,11 +103,12 @@ pub fn own_changes<S: Owned>(stored: &Value, result: &S, generation: Option<i64>
     let mut fields = to_json(result);
     // S5: only a writer that lists the field sets it, and to the generation that the pass was given.
     fields["observedGeneration"] = json!(generation);
-    let mut patch: Map<String, Value> = S::FIELDS
-        .iter()
-        .filter(|field| stored[field] != fields[field])
-        .map(|field| ((*field).to_owned(), merge_patch(&stored[field], &fields[field])))
-        .collect();
+    let mut patch = Map::new();
+    for &field in S::FIELDS {
+        if stored[field] != fields[field] {
+            patch.insert(field.to_owned(), merge_patch(&stored[field], &fields[field]));
+        }
+    }
     let before: Vec<Condition> = serde_json::from_value(stored["conditions"].clone()).unwrap_or_default();
     let mut after = before.clone();
     for (kind, verdict) in S::CONDITIONS.iter().zip(result.verdicts()) {
@@ -109,34 +117,42 @@ pub fn own_changes<S: Owned>(stored: &Value, result: &S, generation: Option<i64>
     if after != before {
         patch.insert("conditions".into(), to_json(&after));
     }
-    (!patch.is_empty()).then(|| patch.into())
+    if patch.is_empty() { None } else { Some(patch.into()) }
 }
 
 fn set_condition(conditions: &mut Vec<Condition>, kind: &str, verdict: &Verdict, generation: Option<i64>) {
-    let place = conditions.iter().position(|condition| condition.type_ == kind);
-    let unflipped = place.map(|place| &conditions[place]).filter(|old| old.status == verdict.status_text());
-    let condition = Condition {
+    // The time moves only when the status flips.
+    let last_transition_time = match condition::find(conditions, kind) {
+        Some(old) if old.status == verdict.status_text() => old.last_transition_time.clone(),
+        _ => now(),
+    };
+    let new = Condition {
         type_: kind.to_owned(),
         status: verdict.status_text().to_owned(),
         reason: verdict.reason.to_string(),
         message: verdict.message.clone(),
         observed_generation: generation,
-        last_transition_time: unflipped.map_or_else(now, |old| old.last_transition_time.clone()),
+        last_transition_time,
     };
-    match place {
-        Some(place) => conditions[place] = condition,
-        None => conditions.push(condition),
+    match conditions.iter_mut().find(|condition| condition.type_ == kind) {
+        Some(old) => *old = new,
+        None => conditions.push(new),
     }
 }
 
 /// The time as the API stores it: in whole seconds.
 pub fn now() -> Time {
-    Time(jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).unwrap_or_default())
+    Time(Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default())
 }
 
 /// The merge patch that turns `old` into `new`.
 pub fn merge_patch(old: &Value, new: &Value) -> Value {
-    let (Value::Object(before), Value::Object(after)) = (old, new) else { return new.clone() };
-    let changed = before.keys().chain(after.keys()).filter(|key| old[key] != new[key]);
-    changed.map(|key| (key.clone(), merge_patch(&old[key], &new[key]))).collect::<Map<_, _>>().into()
+    let (Value::Object(old_map), Value::Object(new_map)) = (old, new) else { return new.clone() };
+    let mut patch = Map::new();
+    for key in old_map.keys().chain(new_map.keys()) {
+        if old[key] != new[key] {
+            patch.insert(key.clone(), merge_patch(&old[key], &new[key]));
+        }
+    }
+    patch.into()
 }

@@ -1,12 +1,16 @@
 //! Which objects a cache holds, and how much of each.
 
+use kube::api::ObjectMeta;
+
 use super::{Indexer, Kind, Scope};
-use crate::api::names::NAMESPACE_LABEL;
+use crate::api::names::{HUB_NAMESPACE_PREFIX, NAMESPACE_LABEL};
 
 /// What to watch, and how to keep it.
 pub struct Watch<K> {
     pub namespace: Option<String>,
+    /// A label selector.
     pub labels: &'static str,
+    /// A field selector.
     pub fields: &'static str,
     /// Cuts an object down to what the process reads.
     pub slim: fn(&mut K),
@@ -25,12 +29,10 @@ impl<K: Kind> Watch<K> {
         self.indexes.iter().flat_map(|indexer| (indexer.terms)(object)).collect()
     }
 
+    /// The part of an object that is cached, or `None` if the process does not serve its namespace.
     pub(super) fn admit(&self, mut object: K) -> Option<K> {
         let meta = object.meta_mut();
-        // What lies in a hub namespace is served along with its Cluster.
-        let hub_of = meta.labels.as_ref().and_then(|labels| labels.get(NAMESPACE_LABEL));
-        let is_hub = meta.namespace.as_ref().is_some_and(|name| name.starts_with("towline-cluster-"));
-        if hub_of.filter(|_| is_hub).or(meta.namespace.as_ref()).is_some_and(|home| !self.scope.contains(home)) {
+        if home_namespace(meta).is_some_and(|namespace| !self.scope.contains(namespace)) {
             return None;
         }
         meta.managed_fields = None;
@@ -40,4 +42,17 @@ impl<K: Kind> Watch<K> {
         (self.slim)(&mut object);
         Some(object)
     }
+}
+
+/// The namespace that decides whether an object is served.
+/// What lies in a hub namespace is served along with its Cluster.
+fn home_namespace(meta: &ObjectMeta) -> Option<&str> {
+    let namespace = meta.namespace.as_deref()?;
+    if namespace.starts_with(HUB_NAMESPACE_PREFIX)
+        && let Some(labels) = &meta.labels
+        && let Some(cluster_namespace) = labels.get(NAMESPACE_LABEL)
+    {
+        return Some(cluster_namespace);
+    }
+    Some(namespace)
 }

@@ -1,8 +1,10 @@
 //! Keeps caches in step with the API server.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use futures::StreamExt;
+use futures::stream::BoxStream;
 use kube::api::{ApiResource, ObjectMeta};
 use kube::core::{DeserializeGuard, DynamicResourceScope};
 use kube::runtime::watcher::{self, Event};
@@ -19,6 +21,7 @@ pub struct Watches {
     client: Client,
     scope: Scope,
     tasks: JoinSet<()>,
+    /// One receiver for each cache that may still lack its first list.
     unsynced: Vec<oneshot::Receiver<()>>,
 }
 
@@ -29,9 +32,9 @@ impl Watches {
 
     pub fn start<K: Kind>(&mut self, watch: Watch<K>) -> Cache<K> {
         let cache = Cache::new(self.client.clone(), Watch { scope: self.scope.clone(), ..watch });
-        let (done, synced) = oneshot::channel();
+        let (announce_synced, synced) = oneshot::channel();
         self.unsynced.push(synced);
-        self.tasks.spawn(follow(cache.clone(), done));
+        self.tasks.spawn(follow(cache.clone(), announce_synced));
         cache
     }
 
@@ -39,6 +42,7 @@ impl Watches {
     pub async fn synced(&mut self) {
         for synced in self.unsynced.drain(..) {
             if synced.await.is_err() {
+                // The watch ended without a list, and nothing may be decided from an incomplete cache.
                 std::future::pending::<()>().await;
             }
         }
@@ -54,88 +58,132 @@ impl<K: Kind> Resource for Guarded<K> {
     type DynamicType = ApiResource;
     type Scope = DynamicResourceScope;
 
-    fn kind(resource: &ApiResource) -> std::borrow::Cow<'_, str> {
+    fn kind(resource: &ApiResource) -> Cow<'_, str> {
         resource.kind.as_str().into()
     }
-    fn group(resource: &ApiResource) -> std::borrow::Cow<'_, str> {
+
+    fn group(resource: &ApiResource) -> Cow<'_, str> {
         resource.group.as_str().into()
     }
-    fn version(resource: &ApiResource) -> std::borrow::Cow<'_, str> {
+
+    fn version(resource: &ApiResource) -> Cow<'_, str> {
         resource.version.as_str().into()
     }
-    fn plural(resource: &ApiResource) -> std::borrow::Cow<'_, str> {
+
+    fn plural(resource: &ApiResource) -> Cow<'_, str> {
         resource.plural.as_str().into()
     }
+
     fn meta(&self) -> &ObjectMeta {
         self.0.meta()
     }
+
     fn meta_mut(&mut self) -> &mut ObjectMeta {
         self.0.meta_mut()
     }
+
     fn metadata_api() -> bool {
         K::metadata_api()
     }
 }
 
-async fn follow<K: Kind>(cache: Cache<K>, done: oneshot::Sender<()>) {
-    let (watch, resource) = (cache.settings(), ApiResource::erase::<K>(&()));
-    let api: Api<Guarded<K>> = match &watch.namespace {
-        Some(namespace) => Api::namespaced_with(cache.client().clone(), namespace, &resource),
-        None => Api::all_with(cache.client().clone(), &resource),
-    };
-    let config = watcher::Config::default().labels(watch.labels).fields(watch.fields).page_size(200);
-    let mut events = watcher::watcher(api, config).boxed();
-    let (mut done, mut listed, mut failures) = (Some(done), Vec::new(), 0);
+/// One object of a list that is still being received.
+struct Listed<K> {
+    key: Key,
+    version: u64,
+    /// This is `None` if the object cannot be decoded, or is not served.
+    object: Option<K>,
+}
+
+async fn follow<K: Kind>(cache: Cache<K>, announce_synced: oneshot::Sender<()>) {
+    let resource = ApiResource::erase::<K>(&());
+    let mut events = watch_events(&cache, &resource);
+    let mut announce_synced = Some(announce_synced);
+    let mut list = Vec::new();
+    let mut failures = 0;
     while let Some(event) = events.next().await {
         match event {
-            Ok(Event::Init) => listed.clear(),
-            Ok(Event::InitApply(object)) => {
-                let (key, version) = (Key::of(&object), version_of(&object));
-                listed.push((key, version, decoded(&cache, object).and_then(|object| watch.admit(object))));
-            }
+            Ok(Event::Init) => list.clear(),
+            Ok(Event::InitApply(guarded)) => list.push(listed(&cache, guarded)),
             Ok(Event::InitDone) => {
-                replace_all(&cache, std::mem::take(&mut listed));
-                let _ = done.take().map(|done| done.send(()));
+                replace_all(&cache, list);
+                list = Vec::new();
+                failures = 0;
+                if let Some(sender) = announce_synced.take() {
+                    let _ = sender.send(());
+                }
+            }
+            Ok(Event::Apply(guarded)) => {
+                let key = Key::of(&guarded);
+                let origin = Origin::Watch(version_of(&guarded));
+                cache.put(key, decode(&cache, guarded), origin);
                 failures = 0;
             }
-            Ok(Event::Apply(object)) => {
-                let (key, origin) = (Key::of(&object), Origin::Watch(version_of(&object)));
-                cache.put(key, decoded(&cache, object), origin);
-                failures = 0;
-            }
-            Ok(Event::Delete(object)) => {
-                cache.mark_unreadable(Key::of(&object), None);
-                cache.put(Key::of(&object), None, Origin::Watch(version_of(&object)));
-            }
+            Ok(Event::Delete(guarded)) => forget(&cache, Key::of(&guarded), Origin::Watch(version_of(&guarded))),
             Err(error) => {
                 failures += 1;
                 tracing::warn!(kind = resource.kind, error = root_cause(&error), "watch failed");
-                tokio::time::sleep(retry::WATCH.delay(failures, fastrand::u64(..))).await;
+                tokio::time::sleep(retry::WATCH.random_delay(failures)).await;
             }
         }
     }
 }
 
-fn decoded<K: Kind>(cache: &Cache<K>, object: Guarded<K>) -> Option<K> {
-    let key = Key::of(&object);
-    let why = object.0.0.as_ref().err().map(|invalid| invalid.error.clone());
-    if let Some(error) = &why {
-        tracing::error!(kind = %K::kind(&()), object = %key, error, "cannot decode an object; it is left alone");
-    }
-    cache.mark_unreadable(key, why);
-    object.0.0.ok()
+fn watch_events<K: Kind>(
+    cache: &Cache<K>,
+    resource: &ApiResource,
+) -> BoxStream<'static, watcher::Result<Event<Guarded<K>>>> {
+    let watch = cache.watch();
+    let client = cache.client().clone();
+    let api = match &watch.namespace {
+        Some(namespace) => Api::namespaced_with(client, namespace, resource),
+        None => Api::all_with(client, resource),
+    };
+    let config = watcher::Config::default().labels(watch.labels).fields(watch.fields).page_size(200);
+    watcher::watcher(api, config).boxed()
 }
 
-/// Additions come first, so that nobody sees a state that lacks something which exists.
-fn replace_all<K: Kind>(cache: &Cache<K>, listed: Vec<(Key, u64, Option<K>)>) {
+/// Cuts the object down at once, so that a long list takes little memory.
+fn listed<K: Kind>(cache: &Cache<K>, guarded: Guarded<K>) -> Listed<K> {
+    let key = Key::of(&guarded);
+    let version = version_of(&guarded);
+    let object = decode(cache, guarded).and_then(|object| cache.watch().admit(object));
+    Listed { key, version, object }
+}
+
+/// Returns the object if it could be decoded, and notes in the cache whether it could.
+fn decode<K: Kind>(cache: &Cache<K>, guarded: Guarded<K>) -> Option<K> {
+    let key = Key::of(&guarded);
+    let Guarded(DeserializeGuard(decoded)) = guarded;
+    match decoded {
+        Ok(object) => {
+            cache.clear_unreadable(&key);
+            Some(object)
+        }
+        Err(invalid) => {
+            let error = invalid.error;
+            tracing::error!(kind = %K::kind(&()), object = %key, error, "cannot decode an object; it is left alone");
+            cache.mark_unreadable(key, error);
+            None
+        }
+    }
+}
+
+fn replace_all<K: Kind>(cache: &Cache<K>, list: Vec<Listed<K>>) {
     let mut gone: HashSet<Key> = cache.keys().into_iter().collect();
-    cache.set_watched(listed.iter().map(|(_, version, _)| *version).max().unwrap_or(0));
-    for (key, _, object) in listed {
-        gone.remove(&key);
-        cache.put(key, object, Origin::List);
+    let highest_version = list.iter().map(|listed| listed.version).max();
+    cache.set_watched_version(highest_version.unwrap_or(0));
+    // Additions come first, so that nobody sees a state that lacks something which exists.
+    for listed in list {
+        gone.remove(&listed.key);
+        cache.put(listed.key, listed.object, Origin::List);
     }
     for key in gone {
-        cache.mark_unreadable(key.clone(), None);
-        cache.put(key, None, Origin::List);
+        forget(cache, key, Origin::List);
     }
+}
+
+fn forget<K: Kind>(cache: &Cache<K>, key: Key, origin: Origin) {
+    cache.clear_unreadable(&key);
+    cache.put(key, None, origin);
 }
