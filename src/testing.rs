@@ -1,6 +1,15 @@
 //! Helpers that unit tests share.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use ring::hmac;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+use tempfile::TempDir;
+
+use crate::api::to_json;
 
 /// The least that a Chart.yaml must say.
 pub const CHART: &str = "{apiVersion: v2, name: c, version: 1.0.0}";
@@ -17,7 +26,7 @@ pub fn assert_generated(path: &str, expected: &str) {
 }
 
 /// A temporary directory that holds these files.
-pub fn tree<T: AsRef<[u8]>>(files: &[(&str, T)]) -> tempfile::TempDir {
+pub fn tree<T: AsRef<[u8]>>(files: &[(&str, T)]) -> TempDir {
     let directory = tempfile::Builder::new().prefix("towline").tempdir().unwrap();
     for (path, content) in files {
         write(&directory.path().join(path), content);
@@ -36,7 +45,7 @@ pub fn config_map(name: &str, value: &str) -> String {
 }
 
 /// Builds one of our types from JSON.
-pub fn from_json<T: serde::de::DeserializeOwned>(value: serde_json::Value) -> T {
+pub fn from_json<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
 }
 
@@ -48,15 +57,14 @@ pub fn awkward_strings() -> Vec<String> {
     words.split(' ').chain(spaced).map(str::to_owned).chain(["k ".repeat(600)]).collect()
 }
 
-/// The same, as keys and values.
-pub fn awkward_map() -> serde_json::Map<String, serde_json::Value> {
+/// The awkward strings, as keys and as values.
+pub fn awkward_map() -> Map<String, Value> {
     awkward_strings().into_iter().map(|text| (text.clone(), text.into())).collect()
 }
 
 pub fn hmac_sha256(key: &str, message: &str) -> Vec<u8> {
-    ring::hmac::sign(&ring::hmac::Key::new(ring::hmac::HMAC_SHA256, key.as_bytes()), message.as_bytes())
-        .as_ref()
-        .to_vec()
+    let key = hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes());
+    hmac::sign(&key, message.as_bytes()).as_ref().to_vec()
 }
 
 pub struct Webhook {
@@ -66,50 +74,72 @@ pub struct Webhook {
     pub body: String,
 }
 
-/// A signed push from each provider, cut down to the fields that name the repository and the ref.
-pub fn webhook_samples(url: &str, name: &str, id: &str, secret: &str) -> Vec<Webhook> {
-    use base64::prelude::{BASE64_STANDARD, Engine};
-    use serde_json::json;
-    let (kind, short) =
-        name.strip_prefix("refs/tags/").map_or(("branch", name.trim_start_matches("refs/heads/")), |tag| ("tag", tag));
-    let github =
-        json!({"ref": name, "after": id, "repository": {"clone_url": url, "html_url": "https://elsewhere.test/x"}});
-    let gitlab = json!({"ref": name, "after": id, "project": {"git_http_url": url, "web_url": url, "ssh_url": null}, "repository": {"url": url}});
-    let cloud = json!({"push": {"changes": [{"old": null, "new": {"type": kind, "name": short, "target": {"hash": id}}}]}, "repository": {"links": {"html": {"href": url}}}});
-    let server = json!({"changes": [{"ref": {"id": name}, "refId": name, "toHash": id}], "repository": {"project": {"key": "T"}, "links": {"clone": [{"name": "http", "href": url}]}}});
-    let azure = json!({"eventType": "git.push", "resource": {"refUpdates": [{"name": name, "newObjectId": id}], "repository": {"remoteUrl": url}}});
-    let basic = format!("Basic {}", BASE64_STANDARD.encode(format!("hook:{secret}")));
-    let samples: [(_, _, &[_]); 9] = [
-        ("github", &github, &[("x-github-event", "push"), ("x-hub-signature-256", "sha256=HMAC")]),
-        (
-            "gitlab",
-            &gitlab,
-            &[
-                ("x-gitlab-event", if kind == "tag" { "Tag Push Hook" } else { "Push Hook" }),
-                ("x-gitlab-token", secret),
-            ],
-        ),
-        ("gogs", &github, &[("x-gitea-event", "push"), ("x-github-event", "push"), ("x-gitea-signature", "HMAC")]),
-        ("gogs", &github, &[("x-forgejo-event", "push"), ("x-github-event", "push"), ("x-forgejo-signature", "HMAC")]),
-        ("gogs", &github, &[("x-gogs-event", "push"), ("x-github-event", "push"), ("x-gogs-signature", "HMAC")]),
-        (
-            "bitbucket",
-            &cloud,
-            &[("x-event-key", "repo:push"), ("x-hook-uuid", "1234"), ("x-hub-signature", "sha256=HMAC")],
-        ),
-        ("bitbucket", &cloud, &[("x-event-key", "repo:push"), ("x-hook-uuid", secret)]),
-        ("bitbucket-server", &server, &[("x-event-key", "repo:refs_changed"), ("x-hub-signature", "sha256=HMAC")]),
-        ("azure-password", &azure, &[("authorization", &basic)]),
-    ];
-    let sample = |(key, body, headers): (_, &serde_json::Value, &[(_, &str)])| {
-        let (body, tag) = (body.to_string(), hex::encode(hmac_sha256(secret, &body.to_string())));
-        Webhook {
-            key,
-            headers: headers.iter().map(|(name, value)| (*name, value.replace("HMAC", &tag))).collect(),
-            body,
-        }
+/// A push, from which each provider's body is made. A body has only the fields that name the repository and the ref.
+struct Push<'a> {
+    url: &'a str,
+    ref_name: &'a str,
+    commit: &'a str,
+}
+
+impl Push<'_> {
+    fn github(&self) -> Value {
+        let repository = json!({"clone_url": self.url, "html_url": "https://elsewhere.test/x"});
+        json!({"ref": self.ref_name, "after": self.commit, "repository": repository})
+    }
+
+    fn gitlab(&self) -> Value {
+        let project = json!({"git_http_url": self.url, "web_url": self.url, "ssh_url": null});
+        json!({"ref": self.ref_name, "after": self.commit, "project": project, "repository": {"url": self.url}})
+    }
+
+    fn bitbucket_cloud(&self) -> Value {
+        let mut new = match self.ref_name.strip_prefix("refs/tags/") {
+            Some(tag) => json!({"type": "tag", "name": tag}),
+            None => json!({"type": "branch", "name": self.ref_name.trim_start_matches("refs/heads/")}),
+        };
+        new["target"] = json!({"hash": self.commit});
+        json!({"push": {"changes": [{"old": null, "new": new}]}, "repository": {"links": {"html": {"href": self.url}}}})
+    }
+
+    fn bitbucket_server(&self) -> Value {
+        json!({
+            "changes": [{"ref": {"id": self.ref_name}, "refId": self.ref_name, "toHash": self.commit}],
+            "repository": {"project": {"key": "T"}, "links": {"clone": [{"name": "http", "href": self.url}]}},
+        })
+    }
+
+    fn azure(&self) -> Value {
+        let update = json!({"name": self.ref_name, "newObjectId": self.commit});
+        json!({"eventType": "git.push", "resource": {"refUpdates": [update], "repository": {"remoteUrl": self.url}}})
+    }
+}
+
+/// A signed push from each provider.
+pub fn webhook_samples(url: &str, ref_name: &str, commit: &str, secret: &str) -> Vec<Webhook> {
+    let push = Push { url, ref_name, commit };
+    // In the value of a header, `HMAC` stands for the signature of the body.
+    let sample = |key, body: Value, headers: &[(&'static str, &str)]| {
+        let body = body.to_string();
+        let signature = hex::encode(hmac_sha256(secret, &body));
+        let headers = headers.iter().map(|(name, value)| (*name, value.replace("HMAC", &signature))).collect();
+        Webhook { key, headers, body }
     };
-    samples.into_iter().map(sample).collect()
+    let github_event = ("x-github-event", "push");
+    let gitlab_event = if ref_name.starts_with("refs/tags/") { "Tag Push Hook" } else { "Push Hook" };
+    let bitbucket_event = ("x-event-key", "repo:push");
+    let hub_signature = ("x-hub-signature", "sha256=HMAC");
+    let basic_login = format!("Basic {}", BASE64_STANDARD.encode(format!("hook:{secret}")));
+    vec![
+        sample("github", push.github(), &[github_event, ("x-hub-signature-256", "sha256=HMAC")]),
+        sample("gitlab", push.gitlab(), &[("x-gitlab-event", gitlab_event), ("x-gitlab-token", secret)]),
+        sample("gogs", push.github(), &[("x-gitea-event", "push"), github_event, ("x-gitea-signature", "HMAC")]),
+        sample("gogs", push.github(), &[("x-forgejo-event", "push"), github_event, ("x-forgejo-signature", "HMAC")]),
+        sample("gogs", push.github(), &[("x-gogs-event", "push"), github_event, ("x-gogs-signature", "HMAC")]),
+        sample("bitbucket", push.bitbucket_cloud(), &[bitbucket_event, ("x-hook-uuid", "1234"), hub_signature]),
+        sample("bitbucket", push.bitbucket_cloud(), &[bitbucket_event, ("x-hook-uuid", secret)]),
+        sample("bitbucket-server", push.bitbucket_server(), &[("x-event-key", "repo:refs_changed"), hub_signature]),
+        sample("azure-password", push.azure(), &[("authorization", &basic_login)]),
+    ]
 }
 
 #[track_caller]
@@ -119,27 +149,26 @@ pub fn assert_has(text: &str, parts: &[&str]) {
 
 /// Fails unless stored JSON opens, and is written again with the same fields and values.
 #[track_caller]
-pub fn assert_round_trip<T: serde::Serialize + serde::de::DeserializeOwned>(stored: &serde_json::Value) {
-    assert_eq!(&crate::api::to_json(&from_json::<T>(stored.clone())), stored);
+pub fn assert_round_trip<T: Serialize + DeserializeOwned>(stored: &Value) {
+    assert_eq!(&to_json(&from_json::<T>(stored.clone())), stored);
 }
 
 /// A file of the record of the last release.
-pub fn released_file(name: &str) -> std::path::PathBuf {
+pub fn released_file(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("compat/bbf68ca").join(name)
 }
 
 /// Writes a JSON map with one entry a line, and each item of a list on its own, so that a record can be searched.
-pub fn one_item_a_line(map: &serde_json::Value) -> String {
-    let line = |(key, value): (&String, &serde_json::Value)| {
-        let key = serde_json::Value::from(key.as_str());
-        match value.as_array() {
-            Some(items) => {
-                let items: Vec<_> = items.iter().map(ToString::to_string).collect();
-                format!("{key}: [\n{}\n]", items.join(",\n"))
-            }
-            None => format!("{key}: {value}"),
+pub fn one_item_a_line(map: &Value) -> String {
+    let mut entries = Vec::new();
+    for (key, value) in map.as_object().unwrap() {
+        let quoted_key = json!(key);
+        if let Some(items) = value.as_array() {
+            let items: Vec<_> = items.iter().map(ToString::to_string).collect();
+            entries.push(format!("{quoted_key}: [\n{}\n]", items.join(",\n")));
+        } else {
+            entries.push(format!("{quoted_key}: {value}"));
         }
-    };
-    let lines: Vec<_> = map.as_object().unwrap().iter().map(line).collect();
-    format!("{{\n{}\n}}\n", lines.join(",\n"))
+    }
+    format!("{{\n{}\n}}\n", entries.join(",\n"))
 }
