@@ -3,6 +3,8 @@
 mod blob;
 mod files;
 mod payload;
+#[cfg(test)]
+pub mod tests;
 
 #[cfg(test)]
 pub use blob::FORMAT;

@@ -1,12 +1,11 @@
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use super::*;
-use crate::api::{ContentSpec, sha256};
+use crate::api::sha256;
 use crate::bundle::chart::archive;
 use crate::bundle::fleet_yaml;
 use crate::bundle::source::address::Address;
-use crate::content::{Blob, FORMAT, Files};
+use crate::content::tests::{open, stays_inside, stored};
 use crate::fuzzing::{fuzz, fuzz_text};
 use crate::render::template::Renderer;
 
@@ -70,29 +69,6 @@ fn a_chart_address_splits_into_its_own_parts() {
         assert!(text.contains(&address.directory) && address.download_url().starts_with(&address.url));
         true
     });
-}
-
-fn stays_inside(files: &Files) -> bool {
-    files.keys().all(|path| !path.starts_with('/') && path.split('/').all(|part| part != ".."))
-}
-
-fn open(name: &str, compressed: &[u8]) -> Option<Files> {
-    let chunk =
-        ContentSpec { format: FORMAT, salt: "salt".into(), chunks: 1, data: BASE64_STANDARD.encode(compressed) };
-    Blob::assemble(name, &[chunk]).and_then(|blob| blob.unpack()).ok()
-}
-
-/// Some files, the name of their Content, and its data.
-fn stored() -> (Files, String, Vec<u8>) {
-    let files = super::content::sample().into_files();
-    let blob = Blob::pack("salt", &files).unwrap();
-    (files, blob.name.clone(), BASE64_STANDARD.decode(&blob.chunks()[0].spec.data).unwrap())
-}
-
-#[test]
-fn a_damaged_content_never_opens_as_something_else() {
-    let (files, name, compressed) = stored();
-    fuzz(&[compressed], "", |bytes| open(&name, bytes).inspect(|opened| assert_eq!(*opened, files)).is_some());
 }
 
 /// A Job can give any archive a digest that fits, and a chart's archive has none.

@@ -1,6 +1,5 @@
 //! Reading whole repositories. These tests run the real Helm and Kustomize.
 
-mod content;
 mod files;
 mod fuzz;
 mod options;

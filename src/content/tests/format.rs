@@ -1,20 +1,11 @@
 //! The storage format.
 
-use super::*;
+use super::sample;
 use crate::api::Reason;
-use crate::content::{Blob, Files};
-use crate::testing::from_json;
+use crate::content::{Blob, Files, Payload};
 
 /// Written by the first release. Every later one must open it.
 const FORMAT_1: &str = include_str!("content-format-1.json");
-
-pub fn sample() -> Payload {
-    let object = serde_json::json!({"file": "a.yaml", "value": {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "a"}}});
-    let files = |name: &str| Files::from([(name.to_owned(), b"text".to_vec())]);
-    let kustomization =
-        crate::content::Kustomization { directory: "repository".into(), files: files("repository/kustomization.yaml") };
-    Payload { objects: vec![from_json(object)], chart: files("Chart.yaml"), kustomization: Some(kustomization) }
-}
 
 #[test]
 fn format_1_opens_and_the_same_files_keep_their_name() {
