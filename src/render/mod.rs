@@ -9,4 +9,6 @@ pub mod naming;
 pub mod preview;
 pub mod program;
 pub mod template;
+#[cfg(test)]
+mod tests;
 pub mod values;

@@ -1,5 +1,3 @@
-use serde_json::json;
-
 use super::*;
 use crate::api::sha256;
 use crate::bundle::chart::archive;
@@ -7,7 +5,6 @@ use crate::bundle::fleet_yaml;
 use crate::bundle::source::address::Address;
 use crate::content::tests::{open, stays_inside, stored};
 use crate::fuzzing::{fuzz, fuzz_text};
-use crate::render::template::Renderer;
 
 const FLEET_YAML: &str = r#"namespace: shop
 labels: {tier: 1}
@@ -33,25 +30,6 @@ fn a_fleet_yaml_is_read_or_refused_by_name() {
             );
         }
         parsed.is_ok()
-    });
-}
-
-#[test]
-fn a_template_gives_one_answer_or_an_error() {
-    let calls =
-        super::templates::EXPRESSIONS.lines().flat_map(|line| line.split(" | ")).map(|call| format!("${{ {call} }}"));
-    let more = [
-        "${ range $k, $v := .Labels }${ $k }=${ $v | upper }${ end }",
-        r#"${ define "a" }${ template "a" }${ end }${ if .Name }x${ end }"#,
-    ];
-    let samples: Vec<_> = calls.chain(more.map(str::to_owned)).collect();
-    let renderer = Renderer::new(&json!({"Name": "a", "Labels": {"env": "prod"}}));
-    let words = "${ } ( ) | . $ := nil .Name .Labels (list) (dict) \"\" \"é😀\" -9223372036854775808 1e308 %9999999999d template range end";
-    fuzz_text(&samples.iter().map(String::as_str).collect::<Vec<_>>(), words, |text| {
-        let rendered = renderer.render(text);
-        assert_eq!(rendered, renderer.render(text));
-        assert!(text.contains("${") || rendered == Ok(text.to_owned()));
-        rendered.is_ok()
     });
 }
 

@@ -3,7 +3,6 @@
 mod files;
 mod fuzz;
 mod options;
-mod templates;
 
 use std::path::Path;
 

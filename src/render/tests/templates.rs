@@ -1,11 +1,13 @@
 //! `${ }`, with each function checked against Helm's.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
+use crate::api::Limits;
 use crate::manifest::{single, to_yaml};
+use crate::render::customize::ClusterFacts;
 use crate::render::template::Renderer;
 use crate::render::values::Values;
+use crate::testing::{assert_has, tree};
 
 pub const EXPRESSIONS: &str = r#"trim " a " | trimAll "$" "$5$" | trimPrefix "a" "aab" | trimSuffix "b" "abb" | upper "é" | lower "AB" | title "a b-c_d"
 repeat 3 "ab" | substr 1 3 "abcd" | substr -1 2 "abcd" | substr 2 9 "abcd" | trunc 2 "abcd" | trunc -3 "abcd" | trunc 9 "ab" | nospace "a b\tc" | contains "b" "abc"
