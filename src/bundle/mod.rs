@@ -1,6 +1,7 @@
 //! From a checkout to bundles: scanning, fleet.yaml, rendering and packing. It talks to no cluster.
 
 mod chart;
+mod failures;
 pub mod fleet_yaml;
 pub mod kustomize;
 mod raw;

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::failures::all_of;
 use super::source::checkout::Checkout;
 use super::source::ignore::carried_files;
 use super::source::scan;
@@ -53,7 +54,7 @@ impl Raw<'_> {
             }
             found.map_or_else(|failure| errors.push(failure), |objects| payload.objects.extend(objects));
         }
-        super::read::all_of(&errors).map_or(Ok(payload), Err)
+        all_of(&errors).map_or(Ok(payload), Err)
     }
 
     fn sources(&mut self, root: &str) -> Result<Sources, Failure> {

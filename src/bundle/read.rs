@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::chart::vendor::{Downloads, Vendor};
+use super::failures::all_of;
 use super::fleet_yaml::variants::variants;
 use super::fleet_yaml::{self, FleetYaml, Mode, Settings};
 use super::raw::Raw;
@@ -35,13 +36,6 @@ pub struct ReadCommit {
     pub warnings: Vec<String>,
     pub bundles: Vec<SnapshotBundle>,
     pub blobs: BTreeMap<String, Blob>,
-}
-
-/// Several failures as one, which is worth retrying if any of them is.
-pub(super) fn all_of(failures: &[Failure]) -> Option<Failure> {
-    let lines: Vec<_> = failures.iter().map(|failure| failure.message.as_str()).collect();
-    let retry = failures.iter().any(|failure| failure.retry);
-    Some(Failure { retry, ..Failure::permanent(failures.first()?.reason.clone(), lines.join("\n")) })
 }
 
 /// Must run on a blocking thread of a Tokio runtime.
