@@ -7,9 +7,10 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
+use super::blocking::wait;
 use super::source::address::{Address, without_secrets};
 use super::source::checkout::Checkout;
-use super::{as_utf8, wait};
+use super::source::encoding::as_utf8;
 use crate::api::{Failure, Limits, Reason};
 use crate::content::{Files, Kustomization, child, join};
 use crate::git::{Credentials, Remote};

@@ -3,10 +3,12 @@
 use serde_json::Value;
 
 use super::failures::all_of;
+use super::kustomize;
 use super::source::checkout::Checkout;
+use super::source::encoding::as_utf8;
+use super::source::file_name::has_extension;
 use super::source::ignore::carried_files;
 use super::source::scan;
-use super::{as_utf8, has_extension, kustomize};
 use crate::api::{Failure, Limits, Reason};
 use crate::content::{Files, Payload, child};
 use crate::manifest::{Document, documents, objects_in, text_at, to_yaml_stream};

@@ -2,15 +2,17 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::blocking::wait;
+use super::chart::access::ChartAccess;
 use super::chart::vendor::{Downloads, Vendor};
 use super::failures::all_of;
 use super::fleet_yaml::variants::variants;
 use super::fleet_yaml::{self, FleetYaml, Mode, Settings};
+use super::kustomize;
 use super::raw::Raw;
 use super::source::address::without_secrets;
 use super::source::checkout::{Checkout, shown};
 use super::source::scan::{Found, scan};
-use super::{ChartAccess, kustomize, wait};
 use crate::api::text::clip;
 use crate::api::{Customization, Definition, Failure, Layer, Output, Reason, SnapshotBundle, Source, Variant, digest};
 use crate::content::{Blob, Files, Payload, child, join};

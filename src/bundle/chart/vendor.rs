@@ -8,11 +8,13 @@ use super::access::Login;
 use super::archive::{chart_in, unpack};
 use super::download;
 use crate::api::{Failure, Reason, Variant};
+use crate::bundle::chart::access::ChartAccess;
 use crate::bundle::source::address::Address;
 use crate::bundle::source::checkout::Checkout;
+use crate::bundle::source::encoding::as_utf8;
+use crate::bundle::source::file_name::has_extension;
 use crate::bundle::source::ignore::carried_files;
 use crate::bundle::source::scan;
-use crate::bundle::{ChartAccess, as_utf8, has_extension};
 use crate::content::{Files, child, join};
 use crate::manifest::{list_at, single, text_at};
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::api::{Failure, Limits};
-use crate::bundle::{Checkout, wait};
+use crate::bundle::blocking::wait;
+use crate::bundle::source::checkout::Checkout;
 use crate::git::{self, Reference, Remote, Worktree};
 use crate::net::Url;
 

@@ -2,5 +2,7 @@
 
 pub mod address;
 pub mod checkout;
+pub mod encoding;
+pub mod file_name;
 pub mod ignore;
 pub mod scan;

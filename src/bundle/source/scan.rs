@@ -3,7 +3,7 @@
 use super::checkout::{Checkout, Node};
 use super::ignore::go_pattern;
 use crate::api::{BundlePath, Failure, Reason, Source};
-use crate::bundle::has_extension;
+use crate::bundle::source::file_name::has_extension;
 use crate::content::{child, join};
 use crate::render::naming;
 
