@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::FleetYaml;
+use super::file::FleetYaml;
 use crate::api::{Labels, Options};
 
 fn is_word(text: &str, longest: usize, inner: &str, letters: fn(&char) -> bool) -> bool {

@@ -1,6 +1,6 @@
 //! Which things must be rendered, so that every cluster finds what its customizations add up to.
 
-use super::{FleetYaml, Mode};
+use super::file::{FleetYaml, Mode};
 use crate::api::{Failure, Labels, Reason, Target, Variant};
 
 const MAX_VARIANTS: usize = 512;
