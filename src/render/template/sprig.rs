@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
-use super::printed;
+use super::go_value::printed;
 use crate::api::range::{Range, parse_version};
 
 pub const MAX_SIZE: usize = 1 << 20;
