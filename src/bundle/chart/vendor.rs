@@ -114,7 +114,7 @@ impl Vendor<'_> {
             }
             let is_source = name.starts_with("templates/")
                 || (!name.contains('/') && has_extension(&name, &["yaml", "json", "lock"]));
-            let bytes = if is_source { as_utf8(checkout.read(&path)?) } else { checkout.read(&path)? };
+            let bytes = if is_source { as_utf8(&checkout.read(&path)?) } else { checkout.read(&path)? };
             size += bytes.len();
             checkout.limits.check_rendered(size)?;
             files.insert(name, bytes);

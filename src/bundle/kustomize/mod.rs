@@ -85,7 +85,7 @@ impl Stage {
         let none =
             || Failure::permanent(Reason::RenderFailed, format!("the directory {directory} has no kustomization.yaml"));
         let path = child(directory, checkout.first_file(directory, &FILE_NAMES)?.ok_or_else(none)?);
-        let bytes = as_utf8(checkout.read(&path)?);
+        let bytes = as_utf8(&checkout.read(&path)?);
         let original = single(&path, &bytes, &checkout.limits)?.value;
         let mut rewritten = original.clone();
         let over_helm = std::mem::take(&mut self.over_helm);
@@ -127,7 +127,7 @@ impl Stage {
         let (checkout, name) = (place.checkout, &text[start..]);
         let path = join(place.directory, name)?;
         let moved = if checkout.is_file(&path)? {
-            let bytes = if is_data { checkout.read(&path)? } else { as_utf8(checkout.read(&path)?) };
+            let bytes = if is_data { checkout.read(&path)? } else { as_utf8(&checkout.read(&path)?) };
             let bytes = if is_plugin { self.plugin(place, &path, bytes)? } else { bytes };
             if among(&BASES) {
                 // Kustomize's own message would not give the line.
@@ -180,7 +180,7 @@ impl Stage {
             address.is_git || !address.directory.is_empty() || format!("{}/", address.url).contains(".git/");
         let mut not_a_file = None;
         if !(may_be_git && looks_like_git) {
-            let bytes = wait(http::download(&address.download_url(), None, &Trust::default(), &limits)).map(as_utf8);
+            let bytes = wait(http::download(&address.download_url(), None, &Trust::default(), &limits)).map(|bytes| as_utf8(&bytes));
             let is_yaml =
                 |bytes: &[u8]| documents("", bytes, &limits).is_ok_and(|all| all.iter().all(|d| d.value.is_object()));
             match bytes {

@@ -71,7 +71,7 @@ impl Raw<'_> {
             let is_helper = name.starts_with(TEMPLATES) && has_extension(&name, &["tpl"]);
             let is_wanted = is_helper || has_extension(&name, &["yaml", "yml", "json"]);
             if is_wanted && !self.excluded.contains(&path) && scan::options_rank(&name).is_none() {
-                let bytes = as_utf8(checkout.read(&path)?);
+                let bytes = as_utf8(&checkout.read(&path)?);
                 size += bytes.len();
                 checkout.limits.check_rendered(size)?;
                 sources.insert(name, (path, bytes));
