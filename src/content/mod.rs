@@ -6,8 +6,6 @@ mod payload;
 #[cfg(test)]
 pub mod tests;
 
-#[cfg(test)]
-pub use blob::FORMAT;
 pub use blob::{Blob, archive_name, chunk_name, corrupt};
-pub use files::{Files, child, escapes, from_json_file, join, json_file, write_files};
+pub use files::{Files, child, escapes, from_json_file, insert_under, join, json_file, write_files};
 pub use payload::{Kustomization, Payload};

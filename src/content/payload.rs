@@ -1,8 +1,14 @@
 //! What a bundle deploys, and how that is laid out as files.
 
-use super::{Files, from_json_file, json_file};
+use super::files::{Files, from_json_file, insert_under, json_file};
 use crate::api::Failure;
 use crate::manifest::Object;
+
+const OBJECTS_FILE: &str = "objects.json";
+const CHART_DIRECTORY: &str = "chart";
+/// This file says which directory Kustomize builds.
+const KUSTOMIZE_FILE: &str = "kustomize.json";
+const KUSTOMIZE_DIRECTORY: &str = "kustomize";
 
 /// What a bundle deploys.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,28 +29,30 @@ pub struct Kustomization {
 
 impl Payload {
     pub fn into_files(self) -> Files {
-        let mut files = Files::from([("objects.json".to_owned(), json_file(&self.objects))]);
-        files.extend(self.chart.into_iter().map(|(path, bytes)| (format!("chart/{path}"), bytes)));
+        let mut files = Files::new();
+        files.insert(OBJECTS_FILE.to_owned(), json_file(&self.objects));
+        insert_under(&mut files, CHART_DIRECTORY, self.chart);
         if let Some(kustomization) = self.kustomization {
-            files.insert("kustomize.json".into(), json_file(&kustomization.directory));
-            files.extend(kustomization.files.into_iter().map(|(path, bytes)| (format!("kustomize/{path}"), bytes)));
+            files.insert(KUSTOMIZE_FILE.to_owned(), json_file(&kustomization.directory));
+            insert_under(&mut files, KUSTOMIZE_DIRECTORY, kustomization.files);
         }
         files
     }
 
     pub fn from_files(files: Files) -> Result<Self, Failure> {
-        let mut payload = Self { objects: from_json_file(&files, "objects.json")?, ..Self::default() };
-        if files.contains_key("kustomize.json") {
-            payload.kustomization =
-                Some(Kustomization { directory: from_json_file(&files, "kustomize.json")?, files: Files::new() });
+        let mut payload = Self { objects: from_json_file(&files, OBJECTS_FILE)?, ..Self::default() };
+        if files.contains_key(KUSTOMIZE_FILE) {
+            let directory = from_json_file(&files, KUSTOMIZE_FILE)?;
+            payload.kustomization = Some(Kustomization { directory, files: Files::new() });
         }
         for (path, bytes) in files {
-            match (path.split_once('/'), &mut payload.kustomization) {
-                (Some(("chart", path)), _) => drop(payload.chart.insert(path.to_owned(), bytes)),
-                (Some(("kustomize", path)), Some(kustomization)) => {
-                    drop(kustomization.files.insert(path.to_owned(), bytes));
-                }
-                _ => {}
+            let Some((directory, inner_path)) = path.split_once('/') else { continue };
+            if directory == CHART_DIRECTORY {
+                payload.chart.insert(inner_path.to_owned(), bytes);
+            } else if directory == KUSTOMIZE_DIRECTORY
+                && let Some(kustomization) = &mut payload.kustomization
+            {
+                kustomization.files.insert(inner_path.to_owned(), bytes);
             }
         }
         Ok(payload)

@@ -1,9 +1,10 @@
-use super::*;
-use crate::api::sha256;
+//! Damaged fleet.yaml files, addresses and chart archives.
+
+use crate::api::Limits;
 use crate::bundle::chart::archive;
 use crate::bundle::fleet_yaml;
 use crate::bundle::source::address::Address;
-use crate::content::tests::{open, stays_inside, stored};
+use crate::content::tests::samples::{ARCHIVE_WORDS, stays_inside, tar_archive, with_valid_checksums};
 use crate::fuzzing::{fuzz, fuzz_text};
 
 const FLEET_YAML: &str = r#"namespace: shop
@@ -24,12 +25,10 @@ fn a_fleet_yaml_is_read_or_refused_by_name() {
     ];
     fuzz(&samples, ": [ ] { } , null true [] {} 1.5 &a *a <<: Helm: targets: NAME", |bytes| {
         let parsed = fleet_yaml::parse("fleet.yaml", bytes, &Limits::default(), &mut Vec::new());
-        if let Err(failures) = &parsed {
-            assert!(
-                !failures.is_empty() && failures.iter().all(|one| !one.retry && one.message.contains("fleet.yaml"))
-            );
-        }
-        parsed.is_ok()
+        let Err(failures) = parsed else { return true };
+        assert!(!failures.is_empty());
+        assert!(failures.iter().all(|failure| !failure.retry && failure.message.contains("fleet.yaml")));
+        false
     });
 }
 
@@ -44,24 +43,18 @@ fn a_chart_address_splits_into_its_own_parts() {
     fuzz_text(&samples, "// :// ? & = @ : .git/ git::", |text| {
         let Some(mut address) = Address::parse(text) else { return false };
         address.split_repository();
-        assert!(text.contains(&address.directory) && address.download_url().starts_with(&address.url));
+        assert!(text.contains(&address.directory));
+        assert!(address.download_url().starts_with(&address.url));
         true
     });
 }
 
-/// A Job can give any archive a digest that fits, and a chart's archive has none.
+/// A chart's archive has no digest, so it may hold anything.
 #[test]
-fn no_archive_leads_outside() {
-    fuzz(&[zstd::decode_all(stored().2.as_slice()).unwrap()], "../ /etc chart/ objects.json 77777777777", |bytes| {
-        let mut bytes = bytes.to_vec();
-        for block in bytes.chunks_exact_mut(512).filter(|block| block[257..].starts_with(b"ustar")) {
-            let mut header = tar::Header::from_byte_slice(block).clone();
-            header.set_cksum();
-            block.copy_from_slice(header.as_bytes());
-        }
-        assert!(archive::unpack(&bytes, &Limits::default()).iter().all(stays_inside));
-        let files = open(&sha256(&[b"salt\0", &bytes])[..40], &zstd::bulk::compress(&bytes, 1).unwrap());
-        assert!(files.iter().all(stays_inside));
-        files.is_some_and(|files| Payload::from_files(files).is_ok())
+fn no_chart_archive_leads_outside() {
+    fuzz(&[tar_archive()], ARCHIVE_WORDS, |damaged| {
+        let Ok(files) = archive::unpack(&with_valid_checksums(damaged), &Limits::default()) else { return false };
+        assert!(stays_inside(&files));
+        true
     });
 }
