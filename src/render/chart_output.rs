@@ -1,6 +1,8 @@
 //! What Helm rendered, as objects.
 
-use serde_json::Value;
+use json_patch::jsonptr::PointerBuf;
+use serde_json::{Map, Value};
+use tokio::task::spawn_blocking;
 
 use super::kustomize;
 use crate::api::{Failure, Limits};
@@ -9,42 +11,81 @@ use crate::manifest::{Object, documents, objects_in, remove_at, to_yaml_stream};
 
 /// Closes the agent's answer to the post-renderer.
 pub const END: &str = "\n# end\n";
+/// Helm notes here which template an object came from.
 pub const FILE_ANNOTATION: &str = "postrenderer.helm.sh/postrender-filename";
+const HOOK_ANNOTATION: &str = "helm.sh/hook";
 
 pub struct Output {
     pub objects: Vec<Object>,
-    /// They belong to Helm alone, and need not even have names.
+    /// Hooks belong to Helm alone, and need not even have names.
     pub hooks: Vec<Value>,
 }
 
 impl Output {
-    /// Also adds the payload's plain objects, and runs its kustomization.
+    /// Reads Helm's output, adds the payload's plain objects, and runs the payload's kustomization over both.
+    ///
+    /// Reading and writing a large bundle takes seconds, so both happen off the async thread.
     pub async fn of(text: Vec<u8>, payload: &Payload, limits: &Limits) -> Result<Self, Failure> {
-        let mut output = Self { objects: payload.objects.clone(), hooks: Vec::new() };
-        let own_limits = *limits;
-        let parse = move || documents("Helm's output", &text, &own_limits);
-        for document in tokio::task::spawn_blocking(parse).await?? {
+        let limits = *limits;
+        let plain_objects = payload.objects.clone();
+        let Self { mut objects, hooks } = spawn_blocking(move || Self::parse(&text, plain_objects, &limits)).await??;
+        if let Some(kustomization) = &payload.kustomization {
+            let input = spawn_blocking(move || to_yaml_stream(objects.iter().map(|object| &object.value))).await?;
+            objects = kustomize::build(kustomization, Some(input.as_bytes()), &limits).await?;
+        }
+        for object in &mut objects {
+            take_file_annotation(object);
+            remove_empty_annotations(&mut object.value);
+        }
+        Ok(Self { objects, hooks })
+    }
+
+    fn parse(text: &[u8], plain_objects: Vec<Object>, limits: &Limits) -> Result<Self, Failure> {
+        let mut output = Self { objects: plain_objects, hooks: Vec::new() };
+        for document in documents("Helm's output", text, limits)? {
             let annotations = &document.value["metadata"]["annotations"];
-            if annotations["helm.sh/hook"].is_string() {
+            if annotations[HOOK_ANNOTATION].is_string() {
                 output.hooks.push(document.value);
             } else {
                 let file = annotations[FILE_ANNOTATION].as_str().unwrap_or("the chart").to_owned();
                 output.objects.extend(objects_in(&file, vec![document], &mut Vec::new())?);
             }
         }
-        if let Some(kustomization) = &payload.kustomization {
-            let input = to_yaml_stream(output.objects.iter().map(|object| &object.value));
-            output.objects = kustomize::build(kustomization, Some(input.as_bytes()), limits).await?;
-        }
-        for object in &mut output.objects {
-            if let Some(file) = object.annotation(FILE_ANNOTATION).map(str::to_owned) {
-                object.file = file;
-                remove_at(&mut object.value, &format!("/metadata/annotations/{}", FILE_ANNOTATION.replace('/', "~1")));
-            }
-            if object.value["metadata"]["annotations"].as_object().is_some_and(serde_json::Map::is_empty) {
-                remove_at(&mut object.value, "/metadata/annotations");
-            }
-        }
         Ok(output)
+    }
+}
+
+/// Moves the template's name from Helm's annotation to `object.file`.
+fn take_file_annotation(object: &mut Object) {
+    let Some(file) = object.annotation(FILE_ANNOTATION) else { return };
+    object.file = file.to_owned();
+    let pointer = PointerBuf::from_tokens(["metadata", "annotations", FILE_ANNOTATION]);
+    remove_at(&mut object.value, pointer.as_str());
+}
+
+fn remove_empty_annotations(manifest: &mut Value) {
+    if manifest["metadata"]["annotations"].as_object().is_some_and(Map::is_empty) {
+        remove_at(manifest, "/metadata/annotations");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn hooks_are_set_apart_and_each_object_knows_its_template() {
+        let annotated = |annotations: Value| json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "annotations": annotations}});
+        let hook = annotated(json!({HOOK_ANNOTATION: "test"}));
+        let pod = annotated(json!({FILE_ANNOTATION: "templates/pod.yaml"}));
+        let text = to_yaml_stream([&hook, &pod]).into_bytes();
+
+        let output = Output::of(text, &Payload::default(), &Limits::default()).await.unwrap();
+
+        let value = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}});
+        assert_eq!(output.objects, [Object { file: "templates/pod.yaml".into(), value }]);
+        assert_eq!(output.hooks, [hook]);
     }
 }
