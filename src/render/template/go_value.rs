@@ -2,26 +2,27 @@
 
 use std::sync::Arc;
 
+use gotmpl::Value as Go;
 use serde_json::Value;
 
-pub fn to_go(value: &Value) -> gotmpl::Value {
-    use gotmpl::Value as Go;
+pub fn to_go(value: &Value) -> Go {
     match value {
         Value::Null => Go::Nil,
         Value::Bool(flag) => Go::Bool(*flag),
-        Value::Number(number) => {
-            number.as_i64().map_or_else(|| Go::Float(number.as_f64().unwrap_or_default()), Go::Int)
-        }
+        Value::Number(number) => match number.as_i64() {
+            Some(whole) => Go::Int(whole),
+            None => Go::Float(number.as_f64().unwrap_or_default()),
+        },
         Value::String(text) => Go::String(text.as_str().into()),
         Value::Array(list) => Go::List(list.iter().map(to_go).collect()),
         Value::Object(map) => {
-            Go::Map(Arc::new(map.iter().map(|(key, item)| (key.as_str().into(), to_go(item))).collect()))
+            let entries = map.iter().map(|(key, item)| (key.as_str().into(), to_go(item)));
+            Go::Map(Arc::new(entries.collect()))
         }
     }
 }
 
-pub fn from_go(value: &gotmpl::Value) -> Value {
-    use gotmpl::Value as Go;
+pub fn from_go(value: &Go) -> Value {
     match value {
         Go::Bool(flag) => (*flag).into(),
         Go::Int(number) => (*number).into(),

@@ -2,6 +2,7 @@
 
 mod go_value;
 mod renderer;
+mod size;
 pub mod sprig;
 
 pub use renderer::Renderer;

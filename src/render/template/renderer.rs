@@ -1,77 +1,89 @@
-//! `${ }` templates: Go's syntax, with Sprig's common functions.
+//! Renders templates for one cluster, within limits on time and size.
 
+use std::fmt;
 use std::sync::Arc;
 
-use gotmpl::{FuncMap, MissingKey, Template, TemplateError};
+use gotmpl::{FuncMap, MissingKey, Template, TemplateError, Value as Go};
 use serde_json::Value;
 
 use super::go_value::{from_go, to_go};
+use super::size::check_size;
 use super::sprig;
 use crate::api::{Failure, Reason};
 
 const MAX_ITERATIONS: u64 = 100_000;
+/// Go's own printers get a size limit too, because a loop of them could double a string until memory ran out.
+const PRINTERS: [&str; 6] = ["print", "println", "printf", "html", "js", "urlquery"];
 
 pub struct Renderer {
-    context: gotmpl::Value,
+    context: Go,
     functions: FuncMap,
-}
-
-/// Output that refuses to grow past the size limit.
-struct Bounded(String);
-
-impl std::fmt::Write for Bounded {
-    fn write_str(&mut self, text: &str) -> std::fmt::Result {
-        self.0.push_str(text);
-        if self.0.len() > sprig::MAX_SIZE { Err(std::fmt::Error) } else { Ok(()) }
-    }
-}
-
-fn add(
-    functions: &mut FuncMap,
-    name: &'static str,
-    function: impl Fn(&[gotmpl::Value]) -> Result<gotmpl::Value, String> + Send + Sync + 'static,
-) {
-    let named = move |arguments: &[gotmpl::Value]| {
-        function(arguments).map_err(|problem| TemplateError::Exec(format!("{name}: {problem}")))
-    };
-    functions.insert(name.to_owned(), Arc::new(named));
 }
 
 impl Renderer {
     pub fn new(context: &Value) -> Self {
         let mut functions = FuncMap::new();
         for (name, function) in sprig::functions() {
-            add(&mut functions, name, move |arguments| {
-                sprig::call(function, &arguments.iter().map(from_go).collect::<Vec<_>>()).map(|result| to_go(&result))
-            });
+            register(&mut functions, name, move |arguments| call_sprig(function, arguments));
         }
-        // Go's own printers, but bounded: a loop of them could double a string until memory ran out.
-        for name in ["print", "println", "printf", "html", "js", "urlquery"] {
-            add(&mut functions, name, move |arguments| {
-                let call = (0..arguments.len()).map(|index| format!("(index . {index})")).collect::<Vec<_>>().join(" ");
-                let text = gotmpl::execute(&format!("{{{{{name} {call}}}}}"), &gotmpl::Value::List(arguments.into()));
-                let text = text.map_err(|error| error.to_string())?;
-                if text.len() > sprig::MAX_SIZE {
-                    Err(sprig::TOO_LARGE.into())
-                } else {
-                    Ok(gotmpl::Value::String(text.into()))
-                }
-            });
+        for name in PRINTERS {
+            register(&mut functions, name, move |arguments| call_printer(name, arguments));
         }
         Self { context: to_go(context), functions }
     }
 
     pub fn render(&self, text: &str) -> Result<String, Failure> {
         let failed = |problem: String| Failure::permanent(Reason::TemplateError, problem);
-        let template =
-            Template::new("").delims("${", "}").missing_key(MissingKey::Error).max_range_iters(MAX_ITERATIONS);
-        let mut output = Bounded(String::new());
-        let result =
-            template.funcs(self.functions.clone()).parse(text).and_then(|t| t.execute_fmt(&mut output, &self.context));
-        if output.0.len() > sprig::MAX_SIZE {
-            return Err(failed(sprig::TOO_LARGE.into()));
-        }
-        result.map_err(|error| failed(error.to_string()))?;
+        let template = Template::new("")
+            .delims("${", "}")
+            .missing_key(MissingKey::Error)
+            .max_range_iters(MAX_ITERATIONS)
+            .funcs(self.functions.clone())
+            .parse(text)
+            .map_err(|error| failed(error.to_string()))?;
+        let mut output = BoundedText(String::new());
+        let executed = template.execute_fmt(&mut output, &self.context);
+        // The size is checked first, because the error of a refused write does not give the cause.
+        check_size(output.0.len()).map_err(failed)?;
+        executed.map_err(|error| failed(error.to_string()))?;
         Ok(output.0)
+    }
+}
+
+/// Adds a function whose errors begin with its name.
+fn register(
+    functions: &mut FuncMap,
+    name: &'static str,
+    function: impl Fn(&[Go]) -> Result<Go, String> + Send + Sync + 'static,
+) {
+    let named = move |arguments: &[Go]| {
+        function(arguments).map_err(|problem| TemplateError::Exec(format!("{name}: {problem}")))
+    };
+    functions.insert(name.to_owned(), Arc::new(named));
+}
+
+fn call_sprig(function: sprig::Function, arguments: &[Go]) -> Result<Go, String> {
+    let arguments: Vec<_> = arguments.iter().map(from_go).collect();
+    let result = function(sprig::Args(&arguments))?;
+    check_size(result.to_string().len())?;
+    Ok(to_go(&result))
+}
+
+/// Reaches the built-in printer through a template of its own, in which ours does not hide it.
+fn call_printer(name: &str, arguments: &[Go]) -> Result<Go, String> {
+    let operands: Vec<_> = (0..arguments.len()).map(|index| format!("(index . {index})")).collect();
+    let template = format!("{{{{{name} {}}}}}", operands.join(" "));
+    let text = gotmpl::execute(&template, &Go::List(arguments.into())).map_err(|error| error.to_string())?;
+    check_size(text.len())?;
+    Ok(Go::String(text.into()))
+}
+
+/// Output that refuses more once it is past the size limit.
+struct BoundedText(String);
+
+impl fmt::Write for BoundedText {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        check_size(self.0.len()).map_err(|_| fmt::Error)
     }
 }

@@ -1,15 +1,19 @@
 //! `${ }`, with each function checked against Helm's.
 
+use std::process::Command;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::api::Limits;
 use crate::manifest::{single, to_yaml};
 use crate::render::customize::ClusterFacts;
-use crate::render::template::Renderer;
+use crate::render::template::{Renderer, sprig};
 use crate::render::values::Values;
-use crate::testing::{assert_has, tree};
+use crate::testing::{CHART, assert_has, awkward_map, awkward_strings, from_json, tree};
 
-pub const EXPRESSIONS: &str = r#"trim " a " | trimAll "$" "$5$" | trimPrefix "a" "aab" | trimSuffix "b" "abb" | upper "é" | lower "AB" | title "a b-c_d"
+/// Calls of every function. A line break or ` | ` separates them.
+const EXPRESSIONS: &str = r#"trim " a " | trimAll "$" "$5$" | trimPrefix "a" "aab" | trimSuffix "b" "abb" | upper "é" | lower "AB" | title "a b-c_d"
 repeat 3 "ab" | substr 1 3 "abcd" | substr -1 2 "abcd" | substr 2 9 "abcd" | trunc 2 "abcd" | trunc -3 "abcd" | trunc 9 "ab" | nospace "a b\tc" | contains "b" "abc"
 hasPrefix "a" "ba" | hasSuffix "a" "ba" | quote "a\"b\n" 4 nil | squote "a" | cat "a" 1 nil true | indent 2 "a\nb" | nindent 1 "a" | replace "." "-" "a.b.c"
 splitList "," "a,,b" | split "-" "a-b" | join "+" (list 1 "a") | toString 1.5 | toString (list 1 2) | toStrings (list 1 true)
@@ -28,13 +32,25 @@ printf "%s-%03d" "a" 7 | print "a" 1 2 | println 1 | urlquery "a b&" | html "<" 
 const RANGES: &str = "1.2.3|=v1.2|1.x|*|~1.2.3|~1.2|~1|^1.2.3|^0.2.3|^0.0.3|^0|^0.0|>1.2|>1.2.3|>=1.2 <2|<=1.2|<1.2.3|!=1.2.3|!=1.x|1.2 - 1.9|>= 1.2.3-0|^1.2.3-beta.1|<1, >0.0.3 OR ^2";
 const VERSIONS: &str = "0.0.3 0.0.4 0.2.3 0.2.9 0.3.0 1.2.0 1.2.3 v1.2.4 1.2.3-beta.2 1.3.0-rc.1 1.3 1.9.9+build 2.0.0";
 
-fn helm_template(template: &str, values: &Value) -> Value {
-    let chart = tree(&[
-        ("Chart.yaml", crate::testing::CHART),
-        ("templates/t.yaml", template),
-        ("given.yaml", &to_yaml(values)),
-    ]);
-    let output = std::process::Command::new("helm")
+pub fn sample_calls() -> impl Iterator<Item = &'static str> {
+    EXPRESSIONS.lines().flat_map(|line| line.split(" | "))
+}
+
+fn version_comparisons() -> Vec<String> {
+    let mut calls = Vec::new();
+    for range in RANGES.split('|') {
+        let range = range.replace("OR", "||");
+        for version in VERSIONS.split(' ') {
+            calls.push(format!("semverCompare {range:?} {version:?}"));
+        }
+    }
+    calls
+}
+
+/// Has Helm render a template, and returns what is under the key `answer`.
+fn helms_answer(template: &str, values: &Value) -> Value {
+    let chart = tree(&[("Chart.yaml", CHART), ("templates/t.yaml", template), ("given.yaml", &to_yaml(values))]);
+    let output = Command::new("helm")
         .args(["template", ".", "--values=given.yaml"])
         .current_dir(chart.path())
         .output()
@@ -45,61 +61,89 @@ fn helm_template(template: &str, values: &Value) -> Value {
 
 #[test]
 fn every_function_gives_helms_answer() {
-    let ranges = RANGES.split('|').flat_map(|range| {
-        VERSIONS.split(' ').map(move |version| format!("semverCompare {:?} {version:?}", range.replace("OR", "||")))
-    });
-    let expressions: Vec<_> =
-        EXPRESSIONS.lines().flat_map(|line| line.split(" | ")).map(str::to_owned).chain(ranges).collect();
-    let lines: Vec<_> =
-        expressions.iter().map(|expression| format!("- {{{{ toJson (toJson ({expression})) }}}}\n")).collect();
-    let (theirs, renderer) =
-        (helm_template(&format!("answer:\n{}", lines.concat()), &json!({})), Renderer::new(&json!({})));
-    let differences: Vec<_> = (expressions.iter().zip(theirs.as_array().unwrap()))
-        .map(|(expression, theirs)| (expression, renderer.render(&format!("${{ toJson ({expression}) }}")), theirs))
-        .filter(|(_, ours, theirs)| ours.as_deref().ok() != theirs.as_str())
-        .collect();
-    assert!(differences.is_empty(), "{differences:?}");
-    let is_checked =
-        |name: &str| name == "fail" || expressions.iter().any(|expression| expression.contains(&format!("{name} ")));
-    assert!(crate::render::template::sprig::functions().all(|(name, _)| is_checked(name)));
+    let calls: Vec<_> = sample_calls().map(str::to_owned).chain(version_comparisons()).collect();
+    let lines: Vec<_> = calls.iter().map(|call| format!("- {{{{ toJson (toJson ({call})) }}}}\n")).collect();
+    let answers = helms_answer(&format!("answer:\n{}", lines.concat()), &json!({}));
+    let renderer = Renderer::new(&json!({}));
+    let mut differences = Vec::new();
+    for (call, theirs) in calls.iter().zip(answers.as_array().unwrap()) {
+        let ours = renderer.render(&format!("${{ toJson ({call}) }}"));
+        if ours.as_deref().ok() != theirs.as_str() {
+            differences.push(format!("{call}: we give {ours:?}, and Helm gives {theirs}"));
+        }
+    }
+    assert!(differences.is_empty(), "{differences:#?}");
+
+    for (name, _) in sprig::functions() {
+        let is_called = calls.iter().any(|call| call.contains(&format!("{name} ")));
+        assert!(is_called || name == "fail", "no sample calls {name}");
+    }
 }
 
 #[test]
 fn what_we_write_reads_back_in_helm() {
-    let values = json!({"list": crate::testing::awkward_strings(), "map": crate::testing::awkward_map()});
-    let packed = helm_template("answer: {{ pick .Values \"list\" \"map\" | toJson | b64enc }}", &values);
-    let json = base64::Engine::decode(&base64::prelude::BASE64_STANDARD, packed.as_str().unwrap()).unwrap();
+    let values = json!({"list": awkward_strings(), "map": awkward_map()});
+    let encoded = helms_answer("answer: {{ pick .Values \"list\" \"map\" | toJson | b64enc }}", &values);
+    let json = BASE64_STANDARD.decode(encoded.as_str().unwrap()).unwrap();
     assert_eq!(serde_json::from_slice::<Value>(&json).unwrap(), values);
 }
 
-fn fitted(values: Value, preprocess: bool) -> Result<Value, String> {
-    let labels = [("flag", "yes"), ("zone", "004"), ("count", "3"), ("x.cattle.io/y", "hidden")]
-        .map(|(key, value)| (key.to_owned(), value.to_owned()));
+fn fill_in(values: Value, preprocess: bool) -> Result<Value, String> {
     let cluster = ClusterFacts {
         name: "eu".into(),
-        labels: labels.into(),
-        values: crate::testing::from_json(json!({"hosts": ["a", "b"]})),
+        labels: from_json(json!({"flag": "yes", "zone": "004", "count": "3", "x.cattle.io/y": "hidden"})),
+        values: from_json(json!({"hosts": ["a", "b"]})),
         ..ClusterFacts::default()
     };
-    let values = crate::testing::from_json::<Values>(values).for_cluster(&cluster.context(), preprocess);
-    values.map(|values| values.values.into()).map_err(|failure| failure.message)
+    let values: Values = from_json(values);
+    let filled = values.for_cluster(&cluster.context(), preprocess).map_err(|failure| failure.message)?;
+    Ok(filled.values.into())
+}
+
+fn with_templates(values: Value) -> Result<Value, String> {
+    let preprocess = true;
+    fill_in(values, preprocess)
+}
+
+fn without_templates(values: Value) -> Result<Value, String> {
+    let preprocess = false;
+    fill_in(values, preprocess)
 }
 
 #[test]
 fn output_is_typed_as_in_fleet() {
     let values = json!({
         "values": {
-            "number": "${ .ClusterLabels.count }", "flag": "${ .ClusterLabels.flag | quote }", "zone": "${ quote .ClusterLabels.zone }",
-            "list": "${ toJson .ClusterValues.hosts }", "text": "a: ${ .ClusterLabels.count }", "${ .ClusterName }": [{"old": "global.fleet.clusterLabels.zone"}],
-            "absent": "${ index .ClusterLabels \"no-such\" }", "hidden": "${ hasKey .ClusterLabels \"x.cattle.io/y\" }", "helm": "{{ .Values.x }} ${ `${HOME}` }", "loop": {"replaced": true},
+            "number": "${ .ClusterLabels.count }",
+            "flag": "${ .ClusterLabels.flag | quote }",
+            "zone": "${ quote .ClusterLabels.zone }",
+            "list": "${ toJson .ClusterValues.hosts }",
+            "text": "a: ${ .ClusterLabels.count }",
+            "${ .ClusterName }": [{"old": "global.fleet.clusterLabels.zone"}],
+            "absent": "${ index .ClusterLabels \"no-such\" }",
+            "hidden": "${ hasKey .ClusterLabels \"x.cattle.io/y\" }",
+            "helm": "{{ .Values.x }} ${ `${HOME}` }",
+            "loop": {"replaced": true},
         },
         "templateValues": {"loop": "${ range .ClusterValues.hosts }- ${ . }\n${ end }"},
     });
-    let expected = json!({"number": 3, "flag": "yes", "zone": "004", "list": ["a", "b"], "text": "a: 3", "eu": [{"old": "004"}], "absent": "<no value>", "hidden": false, "helm": "{{ .Values.x }} ${HOME}", "loop": ["a", "b"]});
-    assert_eq!(fitted(values, true), Ok(expected));
+    let expected = json!({
+        "number": 3,
+        "flag": "yes",
+        "zone": "004",
+        "list": ["a", "b"],
+        "text": "a: 3",
+        "eu": [{"old": "004"}],
+        "absent": "<no value>",
+        "hidden": false,
+        "helm": "{{ .Values.x }} ${HOME}",
+        "loop": ["a", "b"],
+    });
+    assert_eq!(with_templates(values), Ok(expected));
+
     let untouched =
         json!({"values": {"a": "${ x }", "b": "global.fleet.clusterLabels.absent"}, "templateValues": {"c": "1"}});
-    assert_eq!(fitted(untouched, false), Ok(json!({"a": "${ x }", "b": ""})));
+    assert_eq!(without_templates(untouched), Ok(json!({"a": "${ x }", "b": ""})));
 }
 
 #[test]
@@ -111,6 +155,7 @@ fn a_template_error_names_its_cause_and_place() {
         ("${ $s := \"x\" }${ range until 99 }${ $s = print $s $s }${ end }", "larger than 1 MiB"),
         ("${ range until 9999 }${ range until 9999 }${ end }${ end }", "iteration"),
     ] {
-        assert_has(&fitted(json!({"values": {"a": {"b": template}}}), true).unwrap_err(), &["helm.values.a.b", cause]);
+        let error = with_templates(json!({"values": {"a": {"b": template}}})).unwrap_err();
+        assert_has(&error, &["helm.values.a.b", cause]);
     }
 }
