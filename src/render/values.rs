@@ -1,4 +1,4 @@
-//! Helm values: how they are stored, merged, and fitted to a cluster.
+//! Helm values: how they are stored, merged, and filled in for a cluster.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -9,6 +9,7 @@ use crate::content::{Files, from_json_file, json_file};
 use crate::manifest::{deep_merge, single};
 
 const FILE: &str = "values.json";
+/// A value that starts with this stands for the cluster label that the rest of it names.
 const LABEL_PREFIX: &str = "global.fleet.clusterLabels.";
 
 /// The values of one layer of a fleet.yaml, or of several merged.
@@ -20,6 +21,7 @@ pub struct Values {
     pub template_values: Labels,
 }
 
+/// Takes a document as values. An empty one has none.
 pub fn as_map(place: &str, value: Value) -> Result<Map<String, Value>, Failure> {
     match value {
         Value::Object(map) => Ok(map),
@@ -51,73 +53,97 @@ impl Values {
         self.template_values.extend(over.template_values);
     }
 
+    /// Whether the values may differ from cluster to cluster.
     pub fn is_templated(&self) -> bool {
-        let text = String::from_utf8_lossy(&json_file(&self.values)).into_owned();
-        !self.template_values.is_empty() || text.contains("${") || text.contains(LABEL_PREFIX)
+        if !self.template_values.is_empty() {
+            return true;
+        }
+        let json = json_file(&self.values);
+        let text = String::from_utf8_lossy(&json);
+        text.contains("${") || text.contains(LABEL_PREFIX)
     }
 
-    /// The values for one cluster, with nothing left to fill in.
+    /// The values for one cluster, with nothing left to fill in. Without `preprocess`, only labels are filled in.
     pub fn for_cluster(&self, context: &Value, preprocess: bool) -> Result<Self, Failure> {
         let renderer = preprocess.then(|| Renderer::new(context));
-        let fitter = Fitter { labels: &context["ClusterLabels"], renderer: renderer.as_ref() };
-        let mut values = fitter.map(&self.values, "helm.values")?;
+        let filler = Filler { labels: &context["ClusterLabels"], renderer: renderer.as_ref() };
+        let mut values = filler.fill_map(&self.values, "helm.values")?;
         if let Some(renderer) = &renderer {
             for (key, template) in &self.template_values {
                 let place = format!("helm.templateValues.{key}");
                 let text = renderer.render(template).map_err(|failure| failure.at(&place))?;
-                values.insert(key.clone(), single(&place, text.as_bytes(), &Limits::default())?.value);
+                let document = single(&place, text.as_bytes(), &Limits::default())?;
+                values.insert(key.clone(), document.value);
             }
         }
         Ok(Self { values, template_values: Labels::new() })
     }
 }
 
-struct Fitter<'a> {
+/// Fills in one cluster's labels, and its `${ }` templates if there is a renderer.
+struct Filler<'a> {
     labels: &'a Value,
     renderer: Option<&'a Renderer>,
 }
 
-impl Fitter<'_> {
-    fn map(&self, map: &Map<String, Value>, place: &str) -> Result<Map<String, Value>, Failure> {
-        let entry = |(key, value): (&String, &Value)| {
+impl Filler<'_> {
+    fn fill_map(&self, map: &Map<String, Value>, place: &str) -> Result<Map<String, Value>, Failure> {
+        let mut filled = Map::new();
+        for (key, value) in map {
             let place = format!("{place}.{key}");
-            let value = match value.as_str().and_then(|text| text.strip_prefix(LABEL_PREFIX)) {
+            let label = value.as_str().and_then(|text| text.strip_prefix(LABEL_PREFIX));
+            let value = match label {
                 Some(label) => self.labels[label].as_str().unwrap_or_default().into(),
-                None => self.value(value, &place)?,
+                None => self.fill_value(value, &place)?,
             };
-            let key = self.value(&key.as_str().into(), &place)?;
-            Ok((key.as_str().map_or_else(|| key.to_string(), str::to_owned), value))
-        };
-        map.iter().map(entry).collect()
+            let key = match self.fill_text(key, &place)? {
+                Value::String(text) => text,
+                other => other.to_string(),
+            };
+            filled.insert(key, value);
+        }
+        Ok(filled)
     }
 
-    fn value(&self, value: &Value, place: &str) -> Result<Value, Failure> {
-        match (value, self.renderer) {
-            (Value::Object(map), _) => self.map(map, place).map(Value::Object),
-            (Value::Array(list), _) => list.iter().map(|item| self.value(item, place)).collect(),
-            (Value::String(template), Some(renderer)) if template.contains("${") => {
-                Ok(typed(template, renderer.render(template).map_err(|failure| failure.at(place))?))
-            }
+    fn fill_value(&self, value: &Value, place: &str) -> Result<Value, Failure> {
+        match value {
+            Value::Object(map) => self.fill_map(map, place).map(Value::Object),
+            Value::Array(list) => list.iter().map(|item| self.fill_value(item, place)).collect(),
+            Value::String(text) => self.fill_text(text, place),
             _ => Ok(value.clone()),
         }
     }
+
+    /// Fleet writes the values as YAML, renders that, and reads it again. So the output has a type of
+    /// its own wherever the template needs no quotes.
+    fn fill_text(&self, text: &str, place: &str) -> Result<Value, Failure> {
+        let Some(renderer) = self.renderer else { return Ok(text.into()) };
+        if !text.contains("${") {
+            return Ok(text.into());
+        }
+        let output = renderer.render(text).map_err(|failure| failure.at(place))?;
+        if needs_quotes_in_yaml(text) {
+            return Ok(output.into());
+        }
+        Ok(read_as_yaml_value(&output).unwrap_or_else(|| output.into()))
+    }
 }
 
-/// Fleet writes the values as YAML, renders that, and reads it again. So the output has a type of
-/// its own wherever the template needs no quotes.
-fn typed(template: &str, output: String) -> Value {
-    let starts_with_indicator = template.starts_with(|c| "#,[]{}&*!|>'\"%@`".contains(c))
-        || template.starts_with("- ")
-        || template.starts_with("? ");
-    let needs_quotes = starts_with_indicator
-        || template.trim() != template
-        || template.ends_with(':')
-        || [": ", " #", "\n"].iter().any(|part| template.contains(part));
-    let parsed =
-        (!needs_quotes).then(|| single("", format!("v: {output}\n").as_bytes(), &Limits::default()).ok()).flatten();
-    match parsed.map(|document| document.value) {
-        Some(Value::Object(mut map)) if map.len() == 1 => map.remove("v").unwrap_or_default(),
-        _ => output.into(),
+fn needs_quotes_in_yaml(text: &str) -> bool {
+    let starts_with_indicator =
+        text.starts_with(|c| "#,[]{}&*!|>'\"%@`".contains(c)) || text.starts_with("- ") || text.starts_with("? ");
+    starts_with_indicator
+        || text.trim() != text
+        || text.ends_with(':')
+        || [": ", " #", "\n"].iter().any(|part| text.contains(part))
+}
+
+/// What the text means after a key in YAML, or `None` if it is not exactly one value.
+fn read_as_yaml_value(text: &str) -> Option<Value> {
+    let document = single("", format!("v: {text}\n").as_bytes(), &Limits::default()).ok()?;
+    match document.value {
+        Value::Object(mut map) if map.len() == 1 => Some(map.remove("v").unwrap_or_default()),
+        _ => None,
     }
 }
 
@@ -126,12 +152,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::testing::from_json;
 
     /// These bytes decide the name of the Content, and so the digest of each deploy that uses it.
     #[test]
     fn values_are_stored_in_the_released_form() {
-        let values: Values =
-            crate::testing::from_json(json!({"values": {"b": 1.5, "a": [null]}, "templateValues": {"c": "d"}}));
+        let values: Values = from_json(json!({"values": {"b": 1.5, "a": [null]}, "templateValues": {"c": "d"}}));
         let stored = br#"{"values":{"a":[null],"b":1.5},"templateValues":{"c":"d"}}"#;
         assert_eq!(values.to_files(), Files::from([("values.json".to_owned(), stored.to_vec())]));
     }
