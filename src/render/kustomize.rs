@@ -1,5 +1,7 @@
 //! Runs the real Kustomize on a copy of the files that a kustomization reads.
 
+use tokio::task::spawn_blocking;
+
 use super::program::Program;
 use crate::api::{Failure, Limits};
 use crate::content::{Kustomization, join, write_files};
@@ -9,6 +11,8 @@ use crate::manifest::{Object, documents, objects_in};
 pub const HELM_OUTPUT: &str = "fleet-manifests.yaml";
 /// The directory of the copy that holds the repository's own files.
 pub const LOCAL: &str = "repository";
+/// In an error, any of these may begin the text of an object.
+const OBJECT_STARTS: [&str; 6] = ["map[", "{\"", "apiVersion:", "\n", "&{", "[]interface"];
 
 pub async fn build(
     kustomization: &Kustomization,
@@ -26,26 +30,49 @@ pub async fn build(
     kustomize.command.envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, "http://127.0.0.1:0")));
     kustomize.command.args(["build", "--load-restrictor=LoadRestrictionsRootOnly", &format!("./{directory}")]);
     let label = format!("{directory}/kustomization").replacen(&format!("{LOCAL}/"), "", 1);
-    let output = kustomize.render(limits).await.map_err(|failure| tidy(failure).at(&label))?;
+    let output = match kustomize.render(limits).await {
+        Ok(output) => output,
+        Err(failure) => return Err(Failure { message: tidy_error(&failure.message), ..failure }.at(&label)),
+    };
     let limits = *limits;
-    tokio::task::spawn_blocking(move || objects_in(&label, documents(&label, &output, &limits)?, &mut Vec::new()))
-        .await?
+    spawn_blocking(move || parse_output(&label, &output, &limits)).await?
+}
+
+fn parse_output(label: &str, output: &[u8], limits: &Limits) -> Result<Vec<Object>, Failure> {
+    objects_in(label, documents(label, output, limits)?, &mut Vec::new())
 }
 
 /// Kustomize prints whole objects in some errors, and those may be Secrets.
-fn tidy(mut failure: Failure) -> Failure {
-    if failure.message.contains("--enable-helm") {
-        failure.message = "helmCharts is not supported; name the chart in helm.chart of a fleet.yaml".into();
+fn tidy_error(original: &str) -> String {
+    if original.contains("--enable-helm") {
+        return "helmCharts is not supported; name the chart in helm.chart of a fleet.yaml".into();
     }
-    if let Some((start, end)) =
-        failure.message.find(" with config: `").zip(failure.message.rfind("`: ")).filter(|(start, end)| start < end)
+    let mut message = original.to_owned();
+    if let Some(config_start) = message.find(" with config: `")
+        && let Some(config_end) = message.rfind("`: ")
+        && config_start < config_end
     {
-        failure.message.replace_range(start..=end, "");
+        message.replace_range(config_start..=config_end, "");
     }
-    let dumps = ["map[", "{\"", "apiVersion:", "\n", "&{", "[]interface"];
-    if let Some(start) = dumps.iter().filter_map(|dump| failure.message.find(dump)).min() {
-        failure.message.replace_range(start.., "...");
+    if let Some(object_start) = OBJECT_STARTS.iter().filter_map(|start| message.find(start)).min() {
+        message.replace_range(object_start.., "...");
     }
-    failure.message = failure.message.replace(&format!("{LOCAL}/"), "");
-    failure
+    message.replace(&format!("{LOCAL}/"), "")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::tidy_error;
+
+    #[test]
+    fn an_error_quotes_no_object_and_no_path_of_the_copy() {
+        for (original, tidied) in [
+            ("cannot read repository/app/a.yaml", "cannot read app/a.yaml"),
+            ("plugin fails with config: `password: x`: no target", "plugin fails: no target"),
+            ("missing name in map[data:secret]", "missing name in ..."),
+            ("bad patch\ndata: secret", "bad patch..."),
+        ] {
+            assert_eq!(tidy_error(original), tidied);
+        }
+    }
 }
