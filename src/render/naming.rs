@@ -2,30 +2,44 @@
 
 use md5::{Digest, Md5};
 
-const MAX_NAME: usize = 53;
+use crate::api::Options;
 
-fn md5(text: &str, digits: usize) -> String {
+/// Helm allows no longer release name.
+const MAX_LENGTH: usize = 53;
+/// A name that is too long ends in a dash and this many digits of its hash.
+const SUFFIX_DIGITS: usize = 5;
+
+fn short_hash(text: &str, digits: usize) -> String {
     hex::encode(Md5::digest(text))[..digits].to_owned()
 }
 
+fn is_plain(character: char) -> bool {
+    character.is_ascii_lowercase() || character.is_ascii_digit()
+}
+
+/// Turns a path into a name, as Fleet does. A hash keeps apart the paths that would otherwise give the same name.
 pub fn normalise(text: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    let mut name = text.replace('/', "-");
-    if name.contains(|c| !is_plain(c) && c != '-') {
-        name = format!("{name}-{}", md5(&name, 8));
+    let mut dashed = text.replace('/', "-");
+    if dashed.contains(|c| !is_plain(c) && c != '-') {
+        dashed = format!("{dashed}-{}", short_hash(&dashed, 8));
     }
-    let name =
-        name.to_lowercase().split(|c| !is_plain(c)).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
-    match name.len() {
-        0 => md5(text, 24),
-        1..=MAX_NAME => name,
-        _ => format!("{}-{}", name[..47].trim_end_matches('-'), md5(&name, 5)),
+    let lower_case = dashed.to_lowercase();
+    let words: Vec<_> = lower_case.split(|c| !is_plain(c)).filter(|word| !word.is_empty()).collect();
+    let name = words.join("-");
+    if name.is_empty() {
+        return short_hash(text, 24);
     }
+    if name.len() <= MAX_LENGTH {
+        return name;
+    }
+    let start = name[..MAX_LENGTH - SUFFIX_DIGITS - 1].trim_end_matches('-');
+    format!("{start}-{}", short_hash(&name, SUFFIX_DIGITS))
 }
 
 /// The name of a bundle's Helm release.
-pub fn release_name(bundle: &str, options: &crate::api::Options) -> String {
-    Some(&options.helm.release_name).filter(|name| !name.is_empty()).cloned().unwrap_or_else(|| normalise(bundle))
+pub fn release_name(bundle: &str, options: &Options) -> String {
+    let given = &options.helm.release_name;
+    if given.is_empty() { normalise(bundle) } else { given.clone() }
 }
 
 #[cfg(test)]

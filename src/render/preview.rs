@@ -6,12 +6,12 @@ use serde_json::Value;
 
 use super::chart_output::Output;
 use super::customize::{ClusterFacts, Customized};
-use super::finish::{defined_kinds, place_in_namespace};
+use super::finish::{DefinedKind, defined_kinds, is_built_in_group, place_in_namespace};
 use super::naming::release_name;
 use super::program::Program;
 use super::values::Values;
-use crate::api::{Failure, Limits, Options};
-use crate::content::{Blob, Payload, write_files};
+use crate::api::{Failure, Limits, ObjectId, Options};
+use crate::content::{Blob, Files, Payload, write_files};
 use crate::manifest::{Object, to_yaml};
 
 /// The built-in kinds that have no namespace. With no cluster to ask, all others are taken to have one.
@@ -25,53 +25,73 @@ const CLUSTER_SCOPED: &str = "APIService CSIDriver CSINode CertificateSigningReq
 pub async fn objects(
     blobs: &BTreeMap<String, Blob>,
     bundle: &str,
-    fitted: &Customized,
+    customized: &Customized,
     cluster: &ClusterFacts,
 ) -> Result<Output, Failure> {
-    let payload = Payload::from_files(blobs[&fitted.content.clone()?].unpack()?)?;
+    let content = customized.content.clone()?;
+    let payload = Payload::from_files(blobs[&content].unpack()?)?;
     if payload.chart.is_empty() {
         return Ok(Output { objects: payload.objects, hooks: Vec::new() });
     }
-    let options = &fitted.options;
     let limits = Limits::default();
-    let layers = fitted.values.iter().map(|name| blobs[name].unpack()).collect::<Result<Vec<_>, _>>()?;
+    let values = values_for(blobs, customized, cluster)?;
+    let text = helm_template(bundle, payload.chart.clone(), values, &customized.options, &limits).await?;
+    Output::of(text, &payload, &limits).await
+}
+
+fn values_for(
+    blobs: &BTreeMap<String, Blob>,
+    customized: &Customized,
+    cluster: &ClusterFacts,
+) -> Result<Values, Failure> {
+    let layers = customized.values.iter().map(|name| blobs[name].unpack()).collect::<Result<Vec<_>, _>>()?;
     let values = Values::from_layers(&layers)?;
-    let values = if fitted.templated {
-        values.for_cluster(&cluster.context(), !options.helm.disable_pre_process)?
-    } else {
-        values
+    if !customized.templated {
+        return Ok(values);
     }
-    .values;
+    let preprocess = !customized.options.helm.disable_pre_process;
+    values.for_cluster(&cluster.context(), preprocess)
+}
+
+async fn helm_template(
+    bundle: &str,
+    chart: Files,
+    values: Values,
+    options: &Options,
+    limits: &Limits,
+) -> Result<Vec<u8>, Failure> {
     let home = tempfile::tempdir()?;
-    write_files(&home.path().join("chart"), payload.chart.clone()).await?;
-    std::fs::write(home.path().join("values.yaml"), to_yaml(&values.into()))?;
+    write_files(&home.path().join("chart"), chart).await?;
+    std::fs::write(home.path().join("values.yaml"), to_yaml(&values.values.into()))?;
     let mut helm = Program::new("helm", home.path())?;
-    helm.command.args([
-        "template",
-        "--values=values.yaml",
-        "--skip-tests",
-        &format!("--namespace={}", options.effective_namespace()),
-    ]);
-    helm.command.args([
-        format!("--skip-schema-validation={}", options.helm.skip_schema_validation),
-        format!("--enable-dns={}", !options.helm.disable_dns),
-    ]);
-    helm.command.args(["--", &release_name(bundle, options), "./chart"]);
-    Output::of(helm.render(&limits).await?, &payload, &limits).await
+    helm.command
+        .args(["template", "--values=values.yaml", "--skip-tests"])
+        .arg(format!("--namespace={}", options.effective_namespace()))
+        .arg(format!("--skip-schema-validation={}", options.helm.skip_schema_validation))
+        .arg(format!("--enable-dns={}", !options.helm.disable_dns))
+        .args(["--", &release_name(bundle, options), "./chart"]);
+    helm.render(limits).await
 }
 
 /// The objects and hooks, each in its namespace.
 pub fn placed(output: Output, options: &Options) -> Result<Vec<Value>, Failure> {
-    let defined = defined_kinds(&output.objects);
+    let own_kinds = defined_kinds(&output.objects);
     let hooks = output.hooks.into_iter().map(|value| Object { file: "a hook".into(), value });
-    let place = |mut object: Object| {
+    let mut manifests = Vec::new();
+    for mut object in output.objects.into_iter().chain(hooks) {
         let id = object.id();
-        let is_built_in = !id.group.contains('.') || id.group.ends_with(".k8s.io");
-        let guess = !(is_built_in && CLUSTER_SCOPED.split_whitespace().any(|kind| kind == id.kind));
-        let is_namespaced = defined.iter().find(|kind| kind.is_kind_of(&id)).map_or(guess, |kind| kind.namespaced);
-        place_in_namespace(&mut object.value, is_namespaced, options)
+        place_in_namespace(&mut object.value, is_namespaced(&id, &own_kinds), options)
             .map_err(|failure| failure.at(format_args!("{id} ({})", object.file)))?;
-        Ok(object.value)
-    };
-    output.objects.into_iter().chain(hooks).map(place).collect()
+        manifests.push(object.value);
+    }
+    Ok(manifests)
+}
+
+fn is_namespaced(id: &ObjectId, own_kinds: &[DefinedKind]) -> bool {
+    if let Some(kind) = own_kinds.iter().find(|kind| kind.is_kind_of(id)) {
+        return kind.namespaced;
+    }
+    let is_cluster_scoped =
+        is_built_in_group(&id.group) && CLUSTER_SCOPED.split_whitespace().any(|kind| kind == id.kind);
+    !is_cluster_scoped
 }
