@@ -2,10 +2,12 @@
 
 use std::os::unix::fs::symlink;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
-use crate::api::BundlePath;
+use super::support::{read_directory, read_files};
+use crate::api::{BundlePath, Limits, Source};
+use crate::bundle::ReadCommit;
+use crate::testing::{assert_has, config_map, from_json, tree};
 
 fn names(objects: &[Value]) -> Vec<&str> {
     objects.iter().map(|object| object["metadata"]["name"].as_str().unwrap()).collect()
@@ -35,12 +37,13 @@ fn bundles_are_found_as_fleet_finds_them() {
     assert_has(&paths(&["../x"]).errors(), &["outside the checkout"]);
     let listed = ["dev.yaml", "prod.yaml"].map(|options| BundlePath { base: "driven".into(), options: options.into() });
     let driven = scan(Source { bundles: listed.into(), ..Source::default() });
-    assert_eq!((driven.names(), driven.warnings.len()), (vec!["app-driven-dev", "app-driven-prod"], 0));
+    assert_eq!(driven.names(), ["app-driven-dev", "app-driven-prod"]);
+    assert_eq!(driven.warnings.len(), 0);
 }
 
 #[test]
 fn all_errors_of_a_commit_are_listed_at_once() {
-    let found = reading(&[
+    let commit = read_files(&[
         ("a/b/fleet.yaml", ""),
         ("a-b/fleet.yaml", ""),
         ("c/fleet.yaml", "paused: maybe\nhelm: {valuesFiles: x}"),
@@ -48,9 +51,9 @@ fn all_errors_of_a_commit_are_listed_at_once() {
         ("d/x.yaml", "a: b: c"),
         ("d/y.yaml", "kind: Pod"),
     ]);
-    assert!(found.bundles.is_empty() && found.blobs.is_empty());
+    assert!(commit.bundles.is_empty() && commit.blobs.is_empty());
     assert_has(
-        &found.errors(),
+        &commit.errors(),
         &[
             "both give the bundle name app-a-b",
             "paused must be true or false",
@@ -63,21 +66,22 @@ fn all_errors_of_a_commit_are_listed_at_once() {
 
 #[test]
 fn fleetignore_and_stray_files_are_left_out_and_said_to_be() {
-    let (a, b) = (config_map("a", "1"), config_map("b", "1"));
+    let kept = config_map("a", "1");
+    let ignored = config_map("b", "1");
     let fleet = "{apiVersion: fleet.cattle.io/v1alpha1, kind: GitRepo, metadata: {name: nested}}";
-    let found = reading(&[
+    let commit = read_files(&[
         (".fleetignore", "\u{feff}# note\r\nskip-*.yaml  \r\ndrafts/*\r\nsub/a.yaml\r\n"),
-        ("sub/a.yaml", &a),
-        ("sub/skip-me.yaml", &b),
-        ("sub/drafts/b.yaml", &b),
-        (".github/b.yaml", &b),
+        ("sub/a.yaml", &kept),
+        ("sub/skip-me.yaml", &ignored),
+        ("sub/drafts/b.yaml", &ignored),
+        (".github/b.yaml", &ignored),
         ("chart/Chart.yaml", "apiVersion: v2"),
         ("package.json", "{\"name\": \"x\"}"),
         ("z.yaml", fleet),
     ]);
-    assert_eq!(names(&found.objects(&[])), ["a", "nested"]);
+    assert_eq!(names(&commit.objects(&[])), ["a", "nested"]);
     assert_has(
-        &found.warnings.join("\n"),
+        &commit.warnings.join("\n"),
         &[".fleetignore:4", "package.json:1: skipped", "z.yaml: GitRepo nested is Fleet's"],
     );
 }
@@ -87,7 +91,7 @@ fn overlays_replace_add_and_patch() {
     let base = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\n\
                 spec: {replicas: 1, template: {spec: {containers: [{name: a, image: a}, {name: b, image: b}]}}}\n\
                 ---\n{apiVersion: x.test/v1, kind: X, metadata: {name: x}, spec: {list: [1], gone: 1}}";
-    let found = reading(&[
+    let commit = read_files(&[
         (
             "fleet.yaml",
             "yaml: {overlays: [all]}\ntargetCustomizations: [{clusterSelector: {matchLabels: {env: prod}}, yaml: {overlays: [prod, typo]}}]",
@@ -101,16 +105,16 @@ fn overlays_replace_add_and_patch() {
         ("overlays/prod/web_patch.yaml", "- {op: replace, path: /spec/replicas, value: 3}"),
         ("overlays/prod/a.yaml", &config_map("a", "prod")),
     ]);
-    let (dev, prod) = (found.objects(&[]), found.objects(&[("env", "prod")]));
+    let dev = commit.objects(&[]);
+    let prod = commit.objects(&[("env", "prod")]);
     assert_eq!(
         dev[1]["spec"],
         json!({"replicas": 1, "template": {"spec": {"containers": [{"name": "a", "image": "new"}, {"name": "b", "image": "b"}]}}})
     );
-    assert_eq!(
-        (&dev[2]["spec"], &prod[0]["data"]["v"], &prod[1]["spec"]["replicas"]),
-        (&json!({"list": [2]}), &json!("prod"), &json!(3))
-    );
-    assert_has(&found.warnings.join("\n"), &["\"typo\" has no effect"]);
+    assert_eq!(dev[2]["spec"], json!({"list": [2]}));
+    assert_eq!(prod[0]["data"]["v"], "prod");
+    assert_eq!(prod[1]["spec"]["replicas"], 3);
+    assert_has(&commit.warnings.join("\n"), &["\"typo\" has no effect"]);
 }
 
 #[test]
@@ -129,10 +133,10 @@ fn kustomize_reaches_bases_components_and_built_in_transformers() {
         ("parts/extra/.env.txt", "x"),
     ]);
     symlink("deep/base", directory.path().join("linked")).unwrap();
-    let objects =
-        read_directory(directory.path(), &Source { paths: vec!["app".into()], ..Source::default() }, Limits::default())
-            .objects(&[]);
-    assert_eq!([&objects[0]["data"], &objects[1]["data"]], [&json!({"v": "patched"}), &json!({"k": "x"})]);
+    let source = Source { paths: vec!["app".into()], ..Source::default() };
+    let objects = read_directory(directory.path(), &source, Limits::default()).objects(&[]);
+    assert_eq!(objects[0]["data"], json!({"v": "patched"}));
+    assert_eq!(objects[1]["data"], json!({"k": "x"}));
 }
 
 #[test]
@@ -146,7 +150,7 @@ fn a_kustomization_runs_no_program_and_reads_nothing_outside() {
         ("configMapGenerator: [{name: x, files: [/etc/passwd]}]", "is not in or below"),
         ("resources: ['https://127.0.0.1/x.yaml?token=marker']", "does not fetch remote"),
     ] {
-        let errors = reading(&[("kustomization.yaml", kustomization), ("function.yaml", function)]).errors();
+        let errors = read_files(&[("kustomization.yaml", kustomization), ("function.yaml", function)]).errors();
         assert!(errors.contains(cause) && !errors.contains("marker"), "{kustomization}: {errors}");
     }
 }
@@ -172,43 +176,50 @@ fn each_limit_is_named_when_it_is_passed() {
     let big = config_map("a", &"x".repeat(2 << 20));
     let directory = tree(&[("kustomization.yaml", "resources: [a/b/c.yaml]"), ("a/b/c.yaml", &big)]);
     for (limit, value) in [("fileMiB", 1), ("renderedMiB", 1), ("nesting", 1), ("renderSeconds", 0)] {
-        let errors =
-            read_directory(directory.path(), &Source::default(), crate::testing::from_json(json!({limit: value})))
-                .errors();
+        let limits = from_json(json!({limit: value}));
+        let errors = read_directory(directory.path(), &Source::default(), limits).errors();
         assert_has(&errors, &[&format!("limits.{limit} ({value})")]);
     }
 }
 
-#[test]
-fn files_as_people_save_them_give_the_same_result() {
-    type Saver<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+/// Turns text into the bytes of a file.
+type Save = fn(&str) -> Vec<u8>;
+
+fn as_windows_utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(to_bytes).collect()
+}
+
+fn read_saved_with(save: Save) -> ReadCommit {
     let manifest = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  v: |\n    café\n";
     let options = "defaultNamespace: shop\nhelm:\n  valuesFiles:\n    - mes valeurs/é.YAML\n";
-    let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| {
-        format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(unit).collect()
-    };
-    let ways: [Saver<'_>; 6] = [
-        &|text| text.into(),
-        &|text| text.replace('\n', "\r\n").into(),
-        &|text| format!("\u{feff}{}", text.trim_end()).into(),
-        &|text| text.replace(": ", ":\t").into(),
-        &|text| utf16(text, u16::to_le_bytes),
-        &|text| utf16(text, u16::to_be_bytes),
+    read_files(&[
+        ("Fleet.txt", save("")),
+        ("fleet.YAML", save(options)),
+        ("my apps/A.YAML", save(manifest)),
+        ("mes valeurs/é.YAML", save("a: é\n")),
+        ("templates/t.yaml", save("")),
+        ("templates/u.yaml", "{{ 1 }}".into()),
+    ])
+}
+
+#[test]
+fn files_as_people_save_them_give_the_same_result() {
+    let plain = read_saved_with(|text| text.into());
+    assert_eq!(plain.objects(&[])[0]["data"]["v"], "café\n");
+    let ways: [Save; 6] = [
+        |text| text.into(),
+        |text| text.replace('\n', "\r\n").into(),
+        |text| format!("\u{feff}{}", text.trim_end()).into(),
+        |text| text.replace(": ", ":\t").into(),
+        |text| as_windows_utf16(text, u16::to_le_bytes),
+        |text| as_windows_utf16(text, u16::to_be_bytes),
     ];
-    let result = |save: Saver<'_>| {
-        let files = [
-            ("Fleet.txt", ""),
-            ("fleet.YAML", options),
-            ("my apps/A.YAML", manifest),
-            ("mes valeurs/é.YAML", "a: é\n"),
-            ("templates/t.yaml", ""),
-        ];
-        let found = reading(
-            &[&files.map(|(name, text)| (name, save(text)))[..], &[("templates/u.yaml", "{{ 1 }}".into())]].concat(),
-        );
-        let fitted = found.fitted(&[]);
-        (found.objects(&[]), fitted.options.default_namespace, fitted.values)
-    };
-    assert_eq!(result(ways[0]).0[0]["data"]["v"], "café\n");
-    assert!(ways.iter().all(|save| result(save) == result(ways[0])));
+    let expected = plain.customized(&[]);
+    for save in ways {
+        let commit = read_saved_with(save);
+        let customized = commit.customized(&[]);
+        assert_eq!(commit.objects(&[]), plain.objects(&[]));
+        assert_eq!(customized.options.default_namespace, expected.options.default_namespace);
+        assert_eq!(customized.values, expected.values);
+    }
 }
