@@ -1,5 +1,7 @@
 //! Reading is plain recursive code on a blocking thread. This is how it waits for the network.
 
+use tokio::runtime::Handle;
+
 pub fn wait<T>(future: impl Future<Output = T>) -> T {
-    tokio::runtime::Handle::current().block_on(future)
+    Handle::current().block_on(future)
 }

@@ -2,9 +2,18 @@
 
 use crate::api::Failure;
 
-/// Several failures as one, which is worth retrying if any of them is.
+/// Several failures as one, which has the first one's reason and is worth retrying if any of them is.
 pub fn all_of(failures: &[Failure]) -> Option<Failure> {
+    let first = failures.first()?;
     let lines: Vec<_> = failures.iter().map(|failure| failure.message.as_str()).collect();
     let retry = failures.iter().any(|failure| failure.retry);
-    Some(Failure { retry, ..Failure::permanent(failures.first()?.reason.clone(), lines.join("\n")) })
+    Some(Failure { retry, ..Failure::permanent(first.reason.clone(), lines.join("\n")) })
+}
+
+/// Fails with all of the failures, if there are any.
+pub fn fail_if_any(failures: &[Failure]) -> Result<(), Failure> {
+    match all_of(failures) {
+        Some(failure) => Err(failure),
+        None => Ok(()),
+    }
 }

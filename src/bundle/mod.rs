@@ -4,7 +4,7 @@ mod blocking;
 mod chart;
 mod failures;
 pub mod fleet_yaml;
-pub mod kustomize;
+mod kustomize;
 mod raw;
 mod read;
 mod source;

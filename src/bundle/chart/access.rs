@@ -1,131 +1,100 @@
 //! Which credentials a chart download may use.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use std::ops::Range;
+
+use glob::MatchOptions;
 use regex::Regex;
 
-use crate::api::{Failure, Limits, Reason, Source};
+use super::login::{Login, PathLogin, logins_by_path};
+use crate::api::{Failure, Reason, Source};
 use crate::bundle::source::checkout::shown;
 use crate::bundle::source::ignore::go_pattern;
-use crate::git::Credentials;
-use crate::manifest::{SecretData, secret_text, single, text_at};
-use crate::net::tls::Trust;
-
-const PATHS_KEY: &str = "secrets-path.yaml";
-
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Login {
-    pub credentials: Credentials,
-    pub trust: Trust,
-    pub plain_http: bool,
-    /// There are credentials, but `helmRepoURLRegex` keeps them from this URL.
-    pub withheld: bool,
-}
+use crate::manifest::SecretData;
 
 #[derive(Clone, Default)]
 pub struct ChartAccess {
-    /// By bundle directory, in lexical order.
-    by_path: Vec<(String, Login)>,
+    by_path: Vec<PathLogin>,
+    /// The login for a directory that no entry of `by_path` matches.
     fallback: Login,
-    allowed: Option<Regex>,
-}
-
-fn pair(user: String, password: String) -> Option<(String, String)> {
-    (!user.is_empty() && !password.is_empty()).then_some((user, password))
+    /// Credentials go only to the URLs that this matches. Without it, they go nowhere.
+    allowed_urls: Option<Regex>,
 }
 
 impl ChartAccess {
     /// `secret` is the data of `helmSecretNameForPaths` if that is set, or else of `helmSecretName`.
     pub fn new(source: &Source, secret: &SecretData) -> Result<Self, Failure> {
-        let invalid = |_| Failure::permanent(Reason::InvalidSpec, "helmRepoURLRegex is not a regular expression");
-        let pattern = Some(&source.helm_url_regex).filter(|pattern| !pattern.is_empty());
-        let allowed = pattern.map(|pattern| Regex::new(&format!("^(?:{pattern})")).map_err(invalid)).transpose()?;
+        let allowed_urls = url_expression(&source.helm_url_regex)?;
         if !source.helm_secret_for_paths.is_empty() {
-            return Ok(Self { by_path: logins_by_path(secret)?, fallback: Login::default(), allowed });
+            return Ok(Self { by_path: logins_by_path(secret)?, fallback: Login::default(), allowed_urls });
         }
-        let text = |key| secret_text(secret, key);
-        let is_on = |key| matches!(text(key).trim(), "1" | "t" | "T" | "true" | "True" | "TRUE");
-        let credentials = Credentials {
-            basic: pair(text("username"), text("password")),
-            ssh_key: text("ssh-privatekey"),
-            known_hosts: text("known_hosts"),
-            github_app: None,
-        };
-        let trust =
-            Trust { ca_bundle: text("cacerts").into_bytes(), insecure: source.insecure || is_on("insecureSkipVerify") };
-        Ok(Self {
-            by_path: Vec::new(),
-            fallback: Login { credentials, trust, plain_http: is_on("basicHTTP"), withheld: false },
-            allowed,
-        })
+        let mut fallback = Login::from_secret(secret);
+        fallback.trust.insecure |= source.insecure;
+        Ok(Self { by_path: Vec::new(), fallback, allowed_urls })
     }
 
+    /// What the bundle in `directory` may send to `url`.
     pub fn login(&self, directory: &str, url: &str) -> Login {
-        let directory = shown(directory);
-        let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
-        let exact = self.by_path.iter().find(|(path, _)| path == directory);
-        let wild = || {
-            self.by_path.iter().find(|(path, _)| go_pattern(path).is_some_and(|p| p.matches_with(directory, options)))
-        };
-        let mut login = exact.or_else(wild).map_or(&self.fallback, |(_, login)| login).clone();
+        let mut login = self.login_for_directory(shown(directory)).clone();
         if !self.allows(url) {
-            let credentials = &mut login.credentials;
-            login.withheld = credentials.basic.take().is_some() | !std::mem::take(&mut credentials.ssh_key).is_empty();
+            login.withhold_credentials();
         }
         login
     }
 
+    /// An entry with the directory's own name wins over the first whose pattern matches it.
+    fn login_for_directory(&self, directory: &str) -> &Login {
+        let exact = self.by_path.iter().find(|entry| entry.pattern == directory);
+        let found = exact.or_else(|| self.by_path.iter().find(|entry| matches_path(&entry.pattern, directory)));
+        found.map_or(&self.fallback, |entry| &entry.login)
+    }
+
     /// A match of `https://charts.acme.test` must not let in `charts.acme.test.evil.test` or `charts.acme.test@evil.test`.
     fn allows(&self, url: &str) -> bool {
-        let Some(found) = self.allowed.as_ref().and_then(|allowed| allowed.find(url)) else { return false };
-        let scheme = url.split_once("://").filter(|(scheme, _)| !scheme.contains(['@', '/', '?']));
-        let start = scheme.map_or(0, |(scheme, _)| scheme.len() + 3);
-        let end =
-            url[start..].find(if start == 0 { &['/', ':'][..] } else { &['/'] }).map_or(url.len(), |at| start + at);
-        let rest = url.get(found.end()..end).unwrap_or_default();
-        let ends_on_a_name = found.end() > start && found.as_str().ends_with(|c: char| c.is_ascii_alphanumeric());
-        !ends_on_a_name || rest.is_empty() || rest.strip_prefix(':').is_some_and(|port| port.parse::<u16>().is_ok())
+        let Some(allowed_urls) = &self.allowed_urls else { return false };
+        let Some(matched) = allowed_urls.find(url) else { return false };
+        let authority = authority_of(url);
+        let ends_on_a_name =
+            matched.end() > authority.start && matched.as_str().ends_with(|c: char| c.is_ascii_alphanumeric());
+        if !ends_on_a_name {
+            return true;
+        }
+        let rest_of_authority = url.get(matched.end()..authority.end).unwrap_or_default();
+        let is_only_a_port = rest_of_authority.strip_prefix(':').is_some_and(|port| port.parse::<u16>().is_ok());
+        rest_of_authority.is_empty() || is_only_a_port
     }
 }
 
-fn logins_by_path(secret: &SecretData) -> Result<Vec<(String, Login)>, Failure> {
-    let invalid =
-        |why: &str| Failure::permanent(Reason::InvalidSecret, format!("the Secret in helmSecretNameForPaths {why}"));
-    let bytes = secret.get(PATHS_KEY).ok_or_else(|| invalid(&format!("has no key {PATHS_KEY}")))?;
-    let document = single(PATHS_KEY, bytes, &Limits::default())?.value;
-    let entries = document.as_object().ok_or_else(|| invalid("must map directories to credentials"))?;
-    let mut logins = Vec::new();
-    for (path, entry) in entries {
-        if let Some(key) = ["username", "password"].iter().find(|key| !entry[key].is_null() && !entry[key].is_string())
-        {
-            return Err(invalid(&format!("has a {key} for {path:?} that is not a string; quote it")));
-        }
-        let decoded = |key: &str| {
-            let packed: String = entry[key].as_str().unwrap_or_default().split_whitespace().collect();
-            let bytes = BASE64_STANDARD
-                .decode(packed)
-                .map_err(|_| invalid(&format!("has a {key} for {path:?} that is not base64")));
-            bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
-        };
-        let text = |pointer| text_at(entry, pointer).trim_end_matches(['\r', '\n']).to_owned();
-        let credentials = Credentials {
-            basic: pair(text("/username"), text("/password")),
-            ssh_key: decoded("sshPrivateKey")?,
-            known_hosts: decoded("sshKnownHosts")?,
-            github_app: None,
-        };
-        let trust =
-            Trust { ca_bundle: decoded("caBundle")?.into_bytes(), insecure: entry["insecureSkipVerify"] == true };
-        logins.push((
-            path.clone(),
-            Login { credentials, trust, plain_http: entry["basicHTTP"] == true, withheld: false },
-        ));
+fn url_expression(pattern: &str) -> Result<Option<Regex>, Failure> {
+    if pattern.is_empty() {
+        return Ok(None);
     }
-    Ok(logins)
+    match Regex::new(&format!("^(?:{pattern})")) {
+        Ok(expression) => Ok(Some(expression)),
+        Err(_) => Err(Failure::permanent(Reason::InvalidSpec, "helmRepoURLRegex is not a regular expression")),
+    }
+}
+
+fn matches_path(pattern: &str, directory: &str) -> bool {
+    let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+    go_pattern(pattern).is_some_and(|pattern| pattern.matches_with(directory, options))
+}
+
+/// Where the user, the host and the port lie in a URL, or the user and the host in `git@host:path`.
+fn authority_of(url: &str) -> Range<usize> {
+    if let Some((scheme, rest)) = url.split_once("://")
+        && !scheme.contains(['@', '/', '?'])
+    {
+        let start = scheme.len() + "://".len();
+        let length = rest.find('/').unwrap_or(rest.len());
+        return start..start + length;
+    }
+    0..url.find(['/', ':']).unwrap_or(url.len())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::bundle::chart::login::PATHS_KEY;
 
     #[test]
     fn credentials_go_only_where_the_expression_and_the_path_say() {
@@ -146,7 +115,8 @@ mod tests {
             ("apps/a", "https://charts.acme.test:1@evil.test/", None),
             ("apps/a", "https://evil.test/https://charts.acme.test", None),
         ] {
-            assert_eq!(access.login(directory, url).credentials.basic.map(|(user, _)| user).as_deref(), user, "{url}");
+            let basic = access.login(directory, url).credentials.basic;
+            assert_eq!(basic.map(|(user, _)| user).as_deref(), user, "{url}");
         }
     }
 }

@@ -1,20 +1,19 @@
-//! Fetches a chart from a repository, an OCI registry, an archive URL or git.
+//! Fetches a chart from a repository, an archive URL or git.
+
+use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::json;
 
-use super::access::Login;
-use super::archive::{chart_in, check_sum, unpack};
-use crate::api::range::{Range, parse_version};
+use super::archive::unpack_chart;
+use super::login::Login;
+use super::{checksum, index, registry};
 use crate::api::{Failure, Limits, Reason};
 use crate::bundle::blocking::wait;
 use crate::bundle::source::address::{Address, without_secrets};
 use crate::bundle::source::checkout::Checkout;
 use crate::content::Files;
-use crate::git::Remote;
-use crate::manifest::{decode, list_at, single, text_at};
+use crate::git::{Credentials, Remote};
 use crate::net::{Url, http};
-use crate::render::program::Program;
 
 pub fn from_repository(
     repo: &str,
@@ -23,138 +22,68 @@ pub fn from_repository(
     login: &Login,
     limits: &Limits,
 ) -> Result<Files, Failure> {
-    let mut base = url::Url::parse(repo)
-        .map_err(|error| Failure::permanent(Reason::InvalidURL, format!("helm.repo is no URL: {error}")))?;
-    base.set_path(&format!("{}/index.yaml", base.path().trim_end_matches('/')));
-    let basic = login.credentials.basic.as_ref();
-    let index = wait(http::download(base.as_str(), basic, &login.trust, limits))?;
-    let index = decode("index.yaml", &index)?;
-    let parse = |text: &str| single("index.yaml", text.as_bytes(), limits).map(|document| document.value);
-    let index = section(&index, chart).and_then(|text| parse(&text).ok()).map_or_else(|| parse(&index), Ok);
-    let index = index.map_err(|failure| Failure::transient(Reason::ChartUnavailable, failure.message))?;
-    let entries = list_at(&index["entries"][chart], "");
-    let range = Range::parse(if version.is_empty() { "*" } else { version });
-    let newest = || {
-        let versions = entries.iter().filter_map(|entry| Some((parse_version(text_at(entry, "/version"))?, entry)));
-        let fitting = versions.filter(|(found, _)| range.as_ref().is_ok_and(|range| range.contains(found)));
-        fitting.max_by(|a, b| a.0.cmp(&b.0)).map(|(_, entry)| entry)
-    };
-    let Some(entry) = entries.iter().find(|entry| entry["version"] == version).or_else(newest) else {
-        range?;
-        let missing = if entries.is_empty() {
-            format!("no chart {chart:?}")
-        } else {
-            format!("no version {version:?} of {chart}")
-        };
-        // It may be published a moment from now.
-        return Err(Failure::transient(Reason::ChartNotFound, format!("the repository has {missing}")));
-    };
-    let archive = base
-        .join(text_at(entry, "/urls/0"))
+    let index_url = index_url(repo)?;
+    let index = download(index_url.as_str(), login, limits)?;
+    let entry = index::find(&index, chart, version, limits)?;
+    let archive_url = index_url
+        .join(&entry.url)
         .map_err(|_| Failure::transient(Reason::ChartUnavailable, "the index gives a malformed URL"))?;
-    if archive.scheme() == "oci" {
-        let is_same_host = base.scheme() == "https" && base.authority() == archive.authority();
-        let credentials = if is_same_host { login.credentials.clone() } else { <_>::default() };
-        return from_registry(
-            archive.as_str(),
-            text_at(entry, "/version"),
-            &Login { credentials, ..login.clone() },
-            limits,
-        );
+
+    // The index may point anywhere, but the credentials are for the repository's own host.
+    let anonymous = Login { credentials: Credentials::default(), ..login.clone() };
+    if archive_url.scheme() == "oci" {
+        let is_same_host = index_url.scheme() == "https" && index_url.authority() == archive_url.authority();
+        let login = if is_same_host { login } else { &anonymous };
+        return registry::pull(archive_url.as_str(), &entry.version, login, limits);
     }
-    let same_host = Url::parse(repo)?.shares_credentials_with(&Url::parse(archive.as_str())?);
-    chart_in(
-        unpack(&wait(http::download(archive.as_str(), basic.filter(|_| same_host), &login.trust, limits))?, limits)?,
-        "",
-    )
+    let is_same_host = Url::parse(repo)?.shares_credentials_with(&Url::parse(archive_url.as_str())?);
+    let login = if is_same_host { login } else { &anonymous };
+    let archive = download(archive_url.as_str(), login, limits)?;
+    unpack_chart(&archive, "", limits)
 }
 
-/// One chart's part of an index that Helm wrote. Parsing a whole big index takes hundreds of megabytes.
-fn section(index: &str, chart: &str) -> Option<String> {
-    let heading = format!("  {chart}:");
-    let mut lines = index.lines().skip_while(|line| *line != heading);
-    lines.next()?;
-    let body = lines.take_while(|line| line.is_empty() || line.starts_with("   ") || line.starts_with("  -"));
-    Some(["entries:", &heading].into_iter().chain(body).collect::<Vec<_>>().join("\n"))
-}
-
-pub fn from_registry(url: &str, version: &str, login: &Login, limits: &Limits) -> Result<Files, Failure> {
-    let home = tempfile::tempdir()?;
-    let host = url.trim_start_matches("oci://").split('/').next().unwrap_or_default();
-    let mut auths = json!({});
-    if let Some((user, password)) = &login.credentials.basic {
-        let is_docker_hub = matches!(host, "docker.io" | "registry-1.docker.io");
-        auths[if is_docker_hub { "https://index.docker.io/v1/" } else { host }] =
-            json!({"auth": BASE64_STANDARD.encode(format!("{user}:{password}"))});
-    }
-    std::fs::write(home.path().join("registry.json"), json!({"auths": auths}).to_string())?;
-    let shared_ca = std::env::var(crate::net::tls::CA_VARIABLE).unwrap_or_default();
-    std::fs::create_dir(home.path().join("trust"))?;
-    std::fs::write(
-        home.path().join("trust/ca.pem"),
-        [&login.trust.ca_bundle[..], b"\n", shared_ca.as_bytes()].concat(),
-    )?;
-    std::fs::create_dir(home.path().join("out"))?;
-
-    let mut helm = Program::new("helm", home.path())?;
-    helm.pass_proxy_settings();
-    // Unlike --ca-file, this adds to the public roots.
-    helm.command.env("SSL_CERT_DIR", home.path().join("trust"));
-    helm.command.args([
-        "pull",
-        "--registry-config=registry.json",
-        "--destination=out",
-        &format!("--version={version}"),
-    ]);
-    helm.command.args([
-        format!("--plain-http={}", login.plain_http),
-        format!("--insecure-skip-tls-verify={}", login.trust.insecure),
-    ]);
-    helm.command.args(["--", url.trim_end_matches('/')]);
-    wait(helm.render(limits)).map_err(|failure| Failure::transient(Reason::ChartUnavailable, failure.message))?;
-    let pulled = home
-        .path()
-        .join("out")
-        .read_dir()?
-        .next()
-        .ok_or_else(|| Failure::transient(Reason::ChartUnavailable, "Helm pulled nothing"))??;
-    chart_in(unpack(&std::fs::read(pulled.path())?, limits)?, "")
+fn index_url(repo: &str) -> Result<url::Url, Failure> {
+    let mut url = url::Url::parse(repo)
+        .map_err(|error| Failure::permanent(Reason::InvalidURL, format!("helm.repo is no URL: {error}")))?;
+    let path = format!("{}/{}", url.path().trim_end_matches('/'), index::FILE_NAME);
+    url.set_path(&path);
+    Ok(url)
 }
 
 pub fn from_archive(address: &Address, login: &Login, limits: &Limits) -> Result<Files, Failure> {
-    let bytes = wait(http::download(&address.download_url(), login.credentials.basic.as_ref(), &login.trust, limits))?;
-    if let Some(checksum) = address.query.get("checksum") {
-        check_sum(&bytes, checksum)?;
+    let archive = download(&address.download_url(), login, limits)?;
+    if let Some(expected) = address.query.get("checksum") {
+        checksum::verify(&archive, expected)?;
     }
-    chart_in(unpack(&bytes, limits)?, &address.directory)
+    unpack_chart(&archive, &address.directory, limits)
 }
 
-pub fn from_git(
-    address: &Address,
-    login: &Login,
-    scratch: &std::path::Path,
-    limits: Limits,
-) -> Result<Checkout, Failure> {
+fn download(url: &str, login: &Login, limits: &Limits) -> Result<Vec<u8>, Failure> {
+    wait(http::download(url, login.credentials.basic.as_ref(), &login.trust, limits))
+}
+
+/// Checks the repository out under `scratch`, which must outlive the result.
+pub fn from_git(address: &Address, login: &Login, scratch: &Path, limits: Limits) -> Result<Checkout, Failure> {
     let mut credentials = login.credentials.clone();
-    if let Some(key) = address.query.get("sshkey") {
-        let key = BASE64_STANDARD
-            .decode(key.replace(' ', "+"))
-            .map_err(|_| Failure::permanent(Reason::InvalidURL, "?sshkey= is not base64"))?;
-        credentials.ssh_key = String::from_utf8_lossy(&key).into_owned();
+    if let Some(parameter) = address.query.get("sshkey") {
+        credentials.ssh_key = decode_ssh_key(parameter)?;
     }
-    address.check_out(
-        &Remote { url: Url::parse(&address.url)?, credentials, trust: login.trust.clone() },
-        scratch,
-        limits,
-    )
+    let remote = Remote { url: Url::parse(&address.url)?, credentials, trust: login.trust.clone() };
+    address.check_out(&remote, scratch, limits)
+}
+
+fn decode_ssh_key(parameter: &str) -> Result<String, Failure> {
+    // Reading the query has turned each `+` of the base64 into a space.
+    let key = BASE64_STANDARD
+        .decode(parameter.replace(' ', "+"))
+        .map_err(|_| Failure::permanent(Reason::InvalidURL, "?sshkey= is not base64"))?;
+    Ok(String::from_utf8_lossy(&key).into_owned())
 }
 
 /// Names the source in an error, and says if credentials were held back from it.
 pub fn explain(mut failure: Failure, url: &str, login: &Login) -> Failure {
     if login.withheld {
-        failure
-            .message
-            .push_str("; the Helm credentials were not sent, because helmRepoURLRegex does not match this URL");
+        failure.message += "; the Helm credentials were not sent, because helmRepoURLRegex does not match this URL";
     }
     failure.at(format_args!("chart from {}", without_secrets(url)))
 }

@@ -2,5 +2,10 @@
 
 pub mod access;
 pub mod archive;
-pub mod download;
+mod checksum;
+mod dependencies;
+mod download;
+mod index;
+mod login;
+mod registry;
 pub mod vendor;

@@ -3,77 +3,139 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::file::FleetYaml;
-use crate::api::{Labels, Options};
+use crate::api::{Labels, Options, RolloutStrategy};
 
-fn is_word(text: &str, longest: usize, inner: &str, letters: fn(&char) -> bool) -> bool {
-    let edge = |c: char| letters(&c) || c.is_ascii_digit();
-    text.len() <= longest
-        && text.starts_with(edge)
-        && text.ends_with(edge)
-        && text.chars().all(|c| edge(c) || inner.contains(c))
+const COMPARE_OPERATIONS: [&str; 4] = ["remove", "replace", "add", "ignore"];
+
+/// The form of a word that begins and ends with a letter or a digit.
+struct WordRule {
+    max_length: usize,
+    /// The other characters that the word may have inside.
+    punctuation: &'static str,
+    is_letter: fn(&char) -> bool,
 }
 
-fn name(problems: &mut Vec<String>, key: &str, text: &str, longest: usize, inner: &str) {
-    let is_valid = is_word(text, longest, inner, char::is_ascii_lowercase)
-        && text.split('.').all(|part| is_word(part, longest, "-", char::is_ascii_lowercase));
-    if !text.is_empty() && !is_valid {
-        problems.push(format!("{key} {text:?} must be at most {longest} lower-case letters, digits and dashes"));
-    }
-}
+const BUNDLE_NAME: WordRule = WordRule::lower_case(63, "-.");
+const NAMESPACE: WordRule = WordRule::lower_case(63, "-");
+const RELEASE_NAME: WordRule = WordRule::lower_case(53, "-.");
+const DNS_SUBDOMAIN: WordRule = WordRule::lower_case(253, "-.");
+/// A label's value, or its key without the prefix.
+const LABEL_WORD: WordRule = WordRule { max_length: 63, punctuation: "-_.", is_letter: char::is_ascii_alphabetic };
 
-fn metadata(problems: &mut Vec<String>, key: &str, entries: &Labels, are_labels: bool) {
-    let is_part = |text: &str| is_word(text, 63, "-_.", char::is_ascii_alphabetic);
-    for (label, value) in entries {
-        let (prefix, rest) = label.split_once('/').unwrap_or(("a", label));
-        let is_key = is_word(prefix, 253, "-.", char::is_ascii_lowercase) && is_part(rest);
-        if !is_key || (are_labels && !value.is_empty() && !is_part(value)) {
-            problems.push(format!("{key}: Kubernetes does not allow the entry {label:?}"));
-        }
+impl WordRule {
+    const fn lower_case(max_length: usize, punctuation: &'static str) -> Self {
+        Self { max_length, punctuation, is_letter: char::is_ascii_lowercase }
     }
-}
 
-fn options(problems: &mut Vec<String>, options: &Options) {
-    name(problems, "defaultNamespace", &options.default_namespace, 63, "-");
-    name(problems, "namespace", &options.namespace, 63, "-");
-    name(problems, "serviceAccount", &options.service_account, 253, "-.");
-    name(problems, "helm.releaseName", &options.helm.release_name, 53, "-.");
-    metadata(problems, "namespaceLabels", &options.namespace_labels, true);
-    metadata(problems, "namespaceAnnotations", &options.namespace_annotations, false);
-    for reference in
-        options.helm.values_from.iter().flat_map(|from| from.config_map_key_ref.iter().chain(&from.secret_key_ref))
-    {
-        name(problems, "helm.valuesFrom name", &reference.name, 253, "-.");
-        name(problems, "helm.valuesFrom namespace", &reference.namespace, 63, "-");
-        if reference.name.is_empty() {
-            problems.push("an entry of helm.valuesFrom has no name".into());
-        }
-    }
-    for operation in options.diff.compare_patches.iter().flat_map(|patch| &patch.operations) {
-        if !["remove", "replace", "add", "ignore"].contains(&operation.op.as_str()) {
-            problems.push(format!("diff.comparePatches: op {:?} must be remove, replace, add or ignore", operation.op));
-        }
+    fn allows(&self, text: &str) -> bool {
+        let is_letter_or_digit = |character: char| (self.is_letter)(&character) || character.is_ascii_digit();
+        text.len() <= self.max_length
+            && text.starts_with(is_letter_or_digit)
+            && text.ends_with(is_letter_or_digit)
+            && text.chars().all(|c| is_letter_or_digit(c) || self.punctuation.contains(c))
     }
 }
 
 pub fn problems(file: &FleetYaml) -> Vec<String> {
-    let (mut problems, top) = (Vec::new(), &file.top);
-    name(&mut problems, "name", &top.name, 63, "-.");
-    metadata(&mut problems, "labels", &top.labels, true);
-    metadata(&mut problems, "annotations", &top.annotations, false);
+    let top = &file.top;
+    let mut checker = Checker { problems: Vec::new() };
+    checker.check_name("name", &top.name, &BUNDLE_NAME);
+    checker.check_labels("labels", &top.labels);
+    checker.check_annotations("annotations", &top.annotations);
     if top.depends_on.iter().any(|dependency| dependency.name.is_empty() && dependency.selector.is_none()) {
-        problems.push("an entry of dependsOn has neither name nor selector".into());
+        checker.problems.push("an entry of dependsOn has neither name nor selector".into());
     }
-    let strategy = &top.rollout_strategy;
-    let amounts = [&strategy.max_unavailable, &strategy.max_unavailable_partitions, &strategy.auto_partition_size];
-    for amount in amounts.into_iter().chain(strategy.partitions.iter().map(|partition| &partition.max_unavailable)) {
-        if let Some(IntOrString::String(text)) = amount
-            && text.trim_end_matches('%').parse::<u16>().is_err()
-        {
-            problems.push(format!("rolloutStrategy: {text:?} is neither a whole number nor a percentage"));
+    checker.check_rollout(&top.rollout_strategy);
+    for settings in file.layers() {
+        checker.check_options(&settings.options);
+    }
+    checker.problems
+}
+
+struct Checker {
+    problems: Vec<String>,
+}
+
+impl Checker {
+    fn check_options(&mut self, options: &Options) {
+        self.check_name("defaultNamespace", &options.default_namespace, &NAMESPACE);
+        self.check_name("namespace", &options.namespace, &NAMESPACE);
+        self.check_name("serviceAccount", &options.service_account, &DNS_SUBDOMAIN);
+        self.check_name("helm.releaseName", &options.helm.release_name, &RELEASE_NAME);
+        self.check_labels("namespaceLabels", &options.namespace_labels);
+        self.check_annotations("namespaceAnnotations", &options.namespace_annotations);
+        self.check_values_from(options);
+        self.check_compare_patches(options);
+    }
+
+    fn check_values_from(&mut self, options: &Options) {
+        for source in &options.helm.values_from {
+            for reference in source.config_map_key_ref.iter().chain(&source.secret_key_ref) {
+                self.check_name("helm.valuesFrom name", &reference.name, &DNS_SUBDOMAIN);
+                self.check_name("helm.valuesFrom namespace", &reference.namespace, &NAMESPACE);
+                if reference.name.is_empty() {
+                    self.problems.push("an entry of helm.valuesFrom has no name".into());
+                }
+            }
         }
     }
-    for settings in std::iter::once(&file.base).chain(file.customizations.iter().map(|(_, settings)| settings)) {
-        options(&mut problems, &settings.options);
+
+    fn check_compare_patches(&mut self, options: &Options) {
+        for operation in options.diff.compare_patches.iter().flat_map(|patch| &patch.operations) {
+            let op = operation.op.as_str();
+            if !COMPARE_OPERATIONS.contains(&op) {
+                self.problems.push(format!("diff.comparePatches: op {op:?} must be remove, replace, add or ignore"));
+            }
+        }
     }
-    problems
+
+    fn check_rollout(&mut self, strategy: &RolloutStrategy) {
+        let overall = [&strategy.max_unavailable, &strategy.max_unavailable_partitions, &strategy.auto_partition_size];
+        let of_partitions = strategy.partitions.iter().map(|partition| &partition.max_unavailable);
+        for amount in overall.into_iter().chain(of_partitions) {
+            if let Some(IntOrString::String(text)) = amount
+                && text.trim_end_matches('%').parse::<u16>().is_err()
+            {
+                self.problems.push(format!("rolloutStrategy: {text:?} is neither a whole number nor a percentage"));
+            }
+        }
+    }
+
+    fn check_name(&mut self, field: &str, name: &str, rule: &WordRule) {
+        // Each part between dots must begin and end as the whole does.
+        let is_valid = rule.allows(name) && name.split('.').all(|part| rule.allows(part));
+        if !name.is_empty() && !is_valid {
+            let longest = rule.max_length;
+            self.problems
+                .push(format!("{field} {name:?} must be at most {longest} lower-case letters, digits and dashes"));
+        }
+    }
+
+    fn check_labels(&mut self, field: &str, labels: &Labels) {
+        for (key, value) in labels {
+            let is_valid_value = value.is_empty() || LABEL_WORD.allows(value);
+            if !is_metadata_key(key) || !is_valid_value {
+                self.refuse_entry(field, key);
+            }
+        }
+    }
+
+    fn check_annotations(&mut self, field: &str, annotations: &Labels) {
+        for key in annotations.keys() {
+            if !is_metadata_key(key) {
+                self.refuse_entry(field, key);
+            }
+        }
+    }
+
+    fn refuse_entry(&mut self, field: &str, key: &str) {
+        self.problems.push(format!("{field}: Kubernetes does not allow the entry {key:?}"));
+    }
+}
+
+fn is_metadata_key(key: &str) -> bool {
+    match key.split_once('/') {
+        Some((prefix, name)) => DNS_SUBDOMAIN.allows(prefix) && LABEL_WORD.allows(name),
+        None => LABEL_WORD.allows(key),
+    }
 }

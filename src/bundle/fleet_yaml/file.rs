@@ -1,5 +1,7 @@
 //! The keys of a fleet.yaml. Doc comments here become the JSON Schema for editors.
 
+use std::iter::once;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -104,11 +106,25 @@ pub struct Settings {
     pub inputs: Inputs,
 }
 
+/// An entry of `targets` or `targetCustomizations`.
+#[derive(Clone, Debug, Default)]
+pub struct TargetCustomization {
+    pub clusters: Match,
+    pub settings: Settings,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct FleetYaml {
     pub top: Top,
     pub base: Settings,
-    pub customizations: Vec<(Match, Settings)>,
+    pub customizations: Vec<TargetCustomization>,
+}
+
+impl FleetYaml {
+    /// The settings of the top level, and then those of each customization.
+    pub fn layers(&self) -> impl Iterator<Item = &Settings> {
+        once(&self.base).chain(self.customizations.iter().map(|customization| &customization.settings))
+    }
 }
 
 impl Inputs {

@@ -7,6 +7,6 @@ mod parse;
 mod schema;
 pub mod variants;
 
-pub use file::{FleetYaml, Match, Mode, Settings};
+pub use file::{FleetYaml, Mode};
 pub use parse::parse;
 pub use schema::SCHEMA;

@@ -3,9 +3,10 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::file::{FleetYaml, Inputs, Match, Settings, Top};
+use super::check;
+use super::conform::conform;
+use super::file::{FleetYaml, Inputs, Match, Settings, TargetCustomization, Top};
 use super::schema::SCHEMA;
-use super::{check, conform};
 use crate::api::{Failure, Limits, Options, Reason};
 use crate::manifest::{list_at, single};
 
@@ -14,33 +15,33 @@ pub fn parse(file: &str, bytes: &[u8], limits: &Limits, warnings: &mut Vec<Strin
     let document = single(file, bytes, limits).map_err(|failure| vec![failure])?;
     warnings.extend(document.warnings);
     let mut value = if document.value.is_null() { json!({}) } else { document.value };
-    let mut findings = conform::Findings::default();
-    conform::conform(&mut value, &SCHEMA, "", &mut findings);
+
+    let findings = conform(&mut value, &SCHEMA);
     warnings.extend(findings.warnings.iter().map(|warning| format!("{file}: {warning}")));
-    let mut problems = findings.errors;
-    if problems.is_empty() {
-        match typed(&value) {
-            Ok(parsed) => {
-                problems = check::problems(&parsed);
-                if problems.is_empty() {
-                    return Ok(parsed);
-                }
-            }
-            Err(error) => problems.push(error.to_string()),
-        }
+    if !findings.errors.is_empty() {
+        return Err(as_failures(file, &findings.errors));
     }
-    Err(problems
-        .iter()
-        .map(|problem| Failure::permanent(Reason::InvalidFleetYAML, format!("{file}: {problem}")))
-        .collect())
+    let parsed = deserialize(&value).map_err(|error| as_failures(file, &[error.to_string()]))?;
+    let problems = check::problems(&parsed);
+    if !problems.is_empty() {
+        return Err(as_failures(file, &problems));
+    }
+    Ok(parsed)
 }
 
-fn typed(value: &Value) -> serde_json::Result<FleetYaml> {
-    let settings = |value| {
-        serde_json::Result::Ok(Settings { options: Options::deserialize(value)?, inputs: Inputs::deserialize(value)? })
-    };
-    let entries = list_at(value, "/targets").iter().chain(list_at(value, "/targetCustomizations"));
-    let customizations =
-        entries.map(|entry| Ok((Match::deserialize(entry)?, settings(entry)?))).collect::<serde_json::Result<_>>()?;
-    Ok(FleetYaml { top: Top::deserialize(value)?, base: settings(value)?, customizations })
+fn as_failures(file: &str, problems: &[String]) -> Vec<Failure> {
+    problems.iter().map(|problem| Failure::permanent(Reason::InvalidFleetYAML, format!("{file}: {problem}"))).collect()
+}
+
+fn deserialize(value: &Value) -> serde_json::Result<FleetYaml> {
+    let mut customizations = Vec::new();
+    for entry in list_at(value, "/targets").iter().chain(list_at(value, "/targetCustomizations")) {
+        customizations
+            .push(TargetCustomization { clusters: Match::deserialize(entry)?, settings: settings_in(entry)? });
+    }
+    Ok(FleetYaml { top: Top::deserialize(value)?, base: settings_in(value)?, customizations })
+}
+
+fn settings_in(value: &Value) -> serde_json::Result<Settings> {
+    Ok(Settings { options: Options::deserialize(value)?, inputs: Inputs::deserialize(value)? })
 }

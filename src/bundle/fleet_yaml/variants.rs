@@ -4,42 +4,75 @@ use super::file::{FleetYaml, Mode};
 use crate::api::{Failure, Labels, Reason, Target, Variant};
 
 const MAX_VARIANTS: usize = 512;
+/// In requirements, the cluster's name goes under a key that no label can have.
+const NAME_KEY: &str = "";
 
-/// What a cluster must have to match a target, as far as that can rule out matching another.
-fn demands(target: &Target) -> Labels {
-    let labels = target.cluster_selector.iter().flat_map(|selector| selector.match_labels.clone());
-    labels.chain((!target.cluster_name.is_empty()).then(|| (String::new(), target.cluster_name.clone()))).collect()
+/// A variant that some cluster can get.
+pub struct PossibleVariant {
+    pub variant: Variant,
+    /// The file plainly means it to be used. The top level alone, or a mix of customizations, may be for no cluster.
+    pub is_intended: bool,
 }
 
-/// Every variant that a cluster can get, and whether the file plainly means it to be used.
-/// The top level alone, or a mix of customizations, may well be meant for no cluster.
-pub fn variants(file: &FleetYaml) -> Result<Vec<(Variant, bool)>, Failure> {
+#[derive(Clone)]
+struct Candidate {
+    variant: Variant,
+    is_intended: bool,
+    /// The labels and name that every cluster with this variant has.
+    requirements: Labels,
+}
+
+/// Every variant that a cluster can get.
+pub fn variants(file: &FleetYaml) -> Result<Vec<PossibleVariant>, Failure> {
     let all_matches = file.top.target_customization_mode == Mode::AllMatches;
-    let mut found = vec![(file.base.inputs.variant(), false, Labels::new())];
-    for (entry, settings) in file.customizations.iter().filter(|(entry, _)| !entry.do_not_deploy) {
-        let own = demands(&entry.target);
-        let mut bases = found[..if all_matches { found.len() } else { 1 }].to_vec();
-        // A cluster has one name, and one value for each label.
-        bases.retain(|(.., needs)| own.iter().all(|(key, value)| needs.get(key).is_none_or(|other| other == value)));
-        for (mut variant, _, mut needs) in bases {
-            variant.merge(&settings.inputs.variant());
-            needs.extend(own.clone());
+    let top_level = Candidate { variant: file.base.inputs.variant(), is_intended: false, requirements: Labels::new() };
+    let mut candidates = vec![top_level];
+    for customization in file.customizations.iter().filter(|entry| !entry.clusters.do_not_deploy) {
+        let requirements = requirements_of(&customization.clusters.target);
+        let mut bases = if all_matches { candidates.clone() } else { candidates[..1].to_vec() };
+        bases.retain(|base| can_both_hold(&base.requirements, &requirements));
+        for mut candidate in bases {
+            candidate.variant.merge(&customization.settings.inputs.variant());
+            candidate.requirements.extend(requirements.clone());
             // Under AllMatches, a customization may rely on another that always comes with it.
-            match found.iter_mut().find(|(other, ..)| *other == variant) {
-                Some((_, is_certain, shared)) => {
-                    *is_certain |= !all_matches;
-                    shared.retain(|key, value| needs.get(key) == Some(value));
-                }
-                None => found.push((variant, !all_matches, needs)),
-            }
+            candidate.is_intended = !all_matches;
+            add_or_combine(&mut candidates, candidate);
         }
-        if found.len() > MAX_VARIANTS {
-            return Err(Failure::permanent(
-                Reason::LimitExceeded,
-                format!("the customizations give more than {MAX_VARIANTS} things to render"),
-            ));
+        if candidates.len() > MAX_VARIANTS {
+            let problem = format!("the customizations give more than {MAX_VARIANTS} things to render");
+            return Err(Failure::permanent(Reason::LimitExceeded, problem));
         }
     }
-    let is_alone = found.len() == 1;
-    Ok(found.into_iter().map(|(variant, is_certain, _)| (variant, is_certain || is_alone)).collect())
+    if let [only] = candidates.as_mut_slice() {
+        only.is_intended = true;
+    }
+    let possible = |Candidate { variant, is_intended, .. }| PossibleVariant { variant, is_intended };
+    Ok(candidates.into_iter().map(possible).collect())
+}
+
+/// What a cluster must have to match a target, as far as that can rule out matching another.
+fn requirements_of(target: &Target) -> Labels {
+    let mut requirements = Labels::new();
+    if let Some(selector) = &target.cluster_selector {
+        requirements.extend(selector.match_labels.clone());
+    }
+    if !target.cluster_name.is_empty() {
+        requirements.insert(NAME_KEY.to_owned(), target.cluster_name.clone());
+    }
+    requirements
+}
+
+/// A cluster has one name, and one value for each label.
+fn can_both_hold(first: &Labels, second: &Labels) -> bool {
+    second.iter().all(|(key, value)| first.get(key).is_none_or(|other| other == value))
+}
+
+/// A variant that can be reached in two ways requires only what both ways do.
+fn add_or_combine(candidates: &mut Vec<Candidate>, new: Candidate) {
+    let Some(known) = candidates.iter_mut().find(|known| known.variant == new.variant) else {
+        candidates.push(new);
+        return;
+    };
+    known.is_intended |= new.is_intended;
+    known.requirements.retain(|key, value| new.requirements.get(key) == Some(value));
 }

@@ -1,22 +1,27 @@
 //! Plain manifests, with their overlays.
 
-use serde_json::Value;
+mod patch;
+mod source_file;
 
-use super::failures::all_of;
+use patch::apply_patch_file;
+use serde_json::json;
+use source_file::{SourceFile, SourceFiles};
+
+use super::failures::fail_if_any;
 use super::kustomize;
 use super::source::checkout::Checkout;
 use super::source::encoding::as_utf8;
-use super::source::file_name::has_extension;
+use super::source::file_name::{CHART_FILE, TEMPLATES_PREFIX, base_name, has_extension, is_options_file};
 use super::source::ignore::carried_files;
-use super::source::scan;
-use crate::api::{Failure, Limits, Reason};
-use crate::content::{Files, Payload, child};
-use crate::manifest::{Document, documents, objects_in, text_at, to_yaml_stream};
+use crate::api::{Failure, Reason};
+use crate::content::{Files, Payload, child, join};
+use crate::manifest::{Object, documents, objects_in};
 
-const OVERLAYS: &str = "overlays";
-const TEMPLATES: &str = "templates/";
+const OVERLAYS_DIRECTORY: &str = "overlays";
+/// In an overlay, `web_patch.yaml` patches `web.yaml`.
+const PATCH_MARK: &str = "_patch.";
 
-pub struct Raw<'a> {
+pub struct RawBundle<'a> {
     pub checkout: &'a Checkout,
     pub name: &'a str,
     pub directory: &'a str,
@@ -25,116 +30,112 @@ pub struct Raw<'a> {
     pub warnings: &'a mut Vec<String>,
 }
 
-/// A file's path in the checkout, and its text.
-type Sources = std::collections::BTreeMap<String, (String, Vec<u8>)>;
-
-impl Raw<'_> {
+impl RawBundle<'_> {
     pub fn render(&mut self, overlays: &[String]) -> Result<Payload, Failure> {
-        let mut sources = self.sources(self.directory)?;
+        let mut files = self.read_files(self.directory)?;
         for overlay in overlays {
-            self.lay_over(&mut sources, overlay)?;
+            self.apply_overlay(&mut files, overlay)?;
         }
-        let mut payload = Payload::default();
-        // As in Fleet, these are Helm templates. Without an action among them there is no need for Helm.
-        let has_actions = |(name, (_, bytes)): (&String, &(String, Vec<u8>))| {
-            name.starts_with(TEMPLATES) && bytes.windows(2).any(|pair| pair == b"{{")
-        };
-        if sources.iter().any(has_actions) {
-            let templates = sources.extract_if(.., |name, _| name.starts_with(TEMPLATES));
-            payload.chart = templates.map(|(name, (_, bytes))| (name, bytes)).collect::<Files>();
-            let chart = serde_json::json!({"apiVersion": "v2", "name": self.name, "version": "0.0.0"});
-            payload.chart.insert("Chart.yaml".into(), chart.to_string().into_bytes());
-        }
+        let chart = if needs_helm(&files) { take_templates_as_chart(&mut files, self.name) } else { Files::new() };
+        let mut objects = Vec::new();
         let mut errors = Vec::new();
-        for (name, (path, bytes)) in sources.iter().filter(|(name, _)| !has_extension(name, &["tpl"])) {
-            let mut found =
-                documents(path, bytes, &self.checkout.limits).and_then(|found| objects_in(path, found, self.warnings));
-            if found.is_err() && kustomize::FILE_NAMES.contains(&name.rsplit('/').next().unwrap_or_default()) {
-                let hint =
-                    "a kustomization lies among plain manifests; name its directory in kustomize.dir or spec.paths";
-                found = Err(Failure::permanent(Reason::InvalidManifest, format!("{path}: {hint}")));
+        for (name, file) in &files {
+            if has_extension(name, &["tpl"]) {
+                continue;
             }
-            found.map_or_else(|failure| errors.push(failure), |objects| payload.objects.extend(objects));
+            match self.objects_of(name, file) {
+                Ok(found) => objects.extend(found),
+                Err(failure) => errors.push(failure),
+            }
         }
-        all_of(&errors).map_or(Ok(payload), Err)
+        fail_if_any(&errors)?;
+        Ok(Payload { objects, chart, kustomization: None })
     }
 
-    fn sources(&mut self, root: &str) -> Result<Sources, Failure> {
-        let (checkout, overlays) = (self.checkout, child(root, OVERLAYS));
-        let is_apart = |directory: &str| {
-            let marks = |(name, _): &(String, _)| name == "Chart.yaml" || scan::options_rank(name).is_some();
-            Ok(directory == overlays || checkout.list(directory)?.iter().any(marks))
-        };
-        let (mut sources, mut size) = (Sources::new(), 0);
-        for name in carried_files(checkout, root, &is_apart, self.warnings)? {
-            let path = child(root, &name);
-            let is_helper = name.starts_with(TEMPLATES) && has_extension(&name, &["tpl"]);
-            let is_wanted = is_helper || has_extension(&name, &["yaml", "yml", "json"]);
-            if is_wanted && !self.excluded.contains(&path) && scan::options_rank(&name).is_none() {
-                let bytes = as_utf8(&checkout.read(&path)?);
-                size += bytes.len();
-                checkout.limits.check_rendered(size)?;
-                sources.insert(name, (path, bytes));
-            }
+    fn objects_of(&mut self, name: &str, file: &SourceFile) -> Result<Vec<Object>, Failure> {
+        let path = &file.path;
+        let objects = documents(path, &file.bytes, &self.checkout.limits)
+            .and_then(|documents| objects_in(path, documents, self.warnings));
+        if objects.is_err() && kustomize::FILE_NAMES.contains(&base_name(name)) {
+            let hint = "a kustomization lies among plain manifests; name its directory in kustomize.dir or spec.paths";
+            return Err(Failure::permanent(Reason::InvalidManifest, format!("{path}: {hint}")));
         }
-        Ok(sources)
+        objects
+    }
+
+    /// Reads the manifests and templates below `root`, but not those of overlays, charts or other bundles.
+    fn read_files(&mut self, root: &str) -> Result<SourceFiles, Failure> {
+        let checkout = self.checkout;
+        let overlays = child(root, OVERLAYS_DIRECTORY);
+        let skip = |directory: &str| Ok(directory == overlays || is_chart_or_bundle(checkout, directory)?);
+        let mut files = SourceFiles::new();
+        let mut size = 0;
+        for name in carried_files(checkout, root, &skip, self.warnings)? {
+            let path = child(root, &name);
+            if !is_manifest_or_template(&name) || self.excluded.contains(&path) || is_options_file(&name) {
+                continue;
+            }
+            let bytes = as_utf8(&checkout.read(&path)?);
+            size += bytes.len();
+            checkout.limits.check_rendered(size)?;
+            files.insert(name, SourceFile { path, bytes });
+        }
+        Ok(files)
     }
 
     /// Replacements come first, so that an overlay can patch a file of its own.
-    fn lay_over(&mut self, sources: &mut Sources, overlay: &str) -> Result<(), Failure> {
-        let directory = crate::content::join(&child(self.directory, OVERLAYS), overlay)?;
+    fn apply_overlay(&mut self, files: &mut SourceFiles, overlay: &str) -> Result<(), Failure> {
+        let directory = join(&child(self.directory, OVERLAYS_DIRECTORY), overlay)?;
         if !self.checkout.is_directory(&directory)? {
             self.warnings.push(format!("{directory}: not there, so the overlay {overlay:?} has no effect"));
             return Ok(());
         }
-        let is_patch = |name: &str| name.rsplit('/').next().is_some_and(|base| base.contains("_patch."));
-        let (patches, replacements): (Sources, Sources) =
-            self.sources(&directory)?.into_iter().partition(|(name, _)| is_patch(name));
-        sources.extend(replacements);
-        for (name, (path, bytes)) in patches {
-            let base_start = name.rfind('/').map_or(0, |at| at + 1);
-            let target = format!("{}{}", &name[..base_start], name[base_start..].replacen("_patch.", ".", 1));
-            let missing =
-                || Failure::permanent(Reason::InvalidOverlay, format!("{path}: there is no {target} to patch"));
-            let (base_path, base) = sources.get_mut(&target).ok_or_else(missing)?;
-            let limits = &self.checkout.limits;
-            let mut values: Vec<_> =
-                documents(base_path, base, limits)?.into_iter().map(|document| document.value).collect();
-            for Document { line, value, .. } in documents(&path, &bytes, limits)? {
-                patch(&mut values, value, limits).map_err(|failure| failure.at(format_args!("{path}:{line}")))?;
+        let mut patches = SourceFiles::new();
+        for (name, file) in self.read_files(&directory)? {
+            if base_name(&name).contains(PATCH_MARK) {
+                patches.insert(name, file);
+            } else {
+                files.insert(name, file);
             }
-            *base = to_yaml_stream(&values).into_bytes();
+        }
+        for (name, patch) in patches {
+            let target_name = name_of_patched_file(&name);
+            let Some(target) = files.get_mut(&target_name) else {
+                let problem = format!("{}: there is no {target_name} to patch", patch.path);
+                return Err(Failure::permanent(Reason::InvalidOverlay, problem));
+            };
+            apply_patch_file(target, &patch, &self.checkout.limits)?;
         }
         Ok(())
     }
 }
 
-/// Patches the document that the patch names, or else the first. The others stay.
-fn patch(documents: &mut Vec<Value>, patch: Value, limits: &Limits) -> Result<(), Failure> {
-    let invalid = |problem: &dyn std::fmt::Display| Failure::permanent(Reason::InvalidOverlay, problem.to_string());
-    let is_named = |document: &Value| {
-        ["/kind", "/metadata/name"].iter().all(|p| patch.pointer(p).is_none_or(|v| document.pointer(p) == Some(v)))
-    };
-    let index = documents.iter().position(is_named).unwrap_or(0);
-    let base = documents
-        .get_mut(index)
-        .filter(|base| base.is_object())
-        .ok_or_else(|| invalid(&"the file to patch holds no manifest"))?;
-    let group = text_at(base, "/apiVersion").split_once('/').map_or("", |(group, _)| group);
-    match patch {
-        Value::Array(_) => {
-            let operations: json_patch::Patch =
-                serde_json::from_value(patch).map_err(|_| invalid(&"this list is no JSON Patch"))?;
-            json_patch::patch(base, &operations).map_err(|error| invalid(&error))?;
-        }
-        Value::Object(_) if !group.contains('.') || group.ends_with(".k8s.io") => {
-            match kustomize::strategic_merge(base, &patch, limits)? {
-                Some(merged) => *base = merged,
-                None => drop(documents.remove(index)),
-            }
-        }
-        Value::Object(_) => json_patch::merge(base, &patch),
-        _ => return Err(invalid(&"a patch must be a map or a list")),
-    }
-    Ok(())
+fn is_chart_or_bundle(checkout: &Checkout, directory: &str) -> Result<bool, Failure> {
+    let entries = checkout.list(directory)?;
+    Ok(entries.iter().any(|entry| entry.name == CHART_FILE || is_options_file(&entry.name)))
+}
+
+fn is_manifest_or_template(name: &str) -> bool {
+    let is_template_helper = name.starts_with(TEMPLATES_PREFIX) && has_extension(name, &["tpl"]);
+    is_template_helper || has_extension(name, &["yaml", "yml", "json"])
+}
+
+fn name_of_patched_file(patch_name: &str) -> String {
+    let base = base_name(patch_name);
+    let directory = &patch_name[..patch_name.len() - base.len()];
+    format!("{directory}{}", base.replacen(PATCH_MARK, ".", 1))
+}
+
+/// As in Fleet, the files in `templates/` are Helm templates. Without an action among them there is no need for Helm.
+fn needs_helm(files: &SourceFiles) -> bool {
+    let mut templates = files.iter().filter(|(name, _)| name.starts_with(TEMPLATES_PREFIX));
+    templates.any(|(_, file)| file.bytes.windows(2).any(|pair| pair == b"{{"))
+}
+
+fn take_templates_as_chart(files: &mut SourceFiles, chart_name: &str) -> Files {
+    let templates = files.extract_if(.., |name, _| name.starts_with(TEMPLATES_PREFIX));
+    let mut chart: Files = templates.map(|(name, file)| (name, file.bytes)).collect();
+    let metadata = json!({"apiVersion": "v2", "name": chart_name, "version": "0.0.0"});
+    chart.insert(CHART_FILE.into(), metadata.to_string().into_bytes());
+    chart
 }

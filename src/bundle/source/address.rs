@@ -3,41 +3,41 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use url::form_urlencoded;
+
 use crate::api::{Failure, Limits};
 use crate::bundle::blocking::wait;
 use crate::bundle::source::checkout::Checkout;
 use crate::git::{self, Reference, Remote, Worktree};
 use crate::net::Url;
 
-const SHORTHAND_HOSTS: [&str; 3] = ["github.com/", "gitlab.com/", "bitbucket.org/"];
+/// On these hosts an address needs no scheme, and a repository's path is always `owner/name`.
+const WELL_KNOWN_HOSTS: [&str; 3] = ["github.com/", "gitlab.com/", "bitbucket.org/"];
 
 pub struct Address {
-    /// Without the directory and the query.
+    /// The URL, without the directory and the query.
     pub url: String,
     pub directory: String,
     pub query: BTreeMap<String, String>,
-    /// It can only be a git repository.
+    /// The address can only be that of a git repository.
     pub is_git: bool,
     raw_query: String,
 }
 
 impl Address {
-    /// `None` for what looks like a local path.
+    /// Returns `None` for what looks like a local path.
     pub fn parse(text: &str) -> Option<Self> {
-        let plain = text.strip_prefix("git::").unwrap_or(text);
-        let (location, raw_query) = plain.split_once('?').unwrap_or((plain, ""));
-        let is_shorthand = SHORTHAND_HOSTS.iter().any(|host| location.starts_with(host));
+        let has_git_prefix = text.starts_with("git::");
+        let text = text.strip_prefix("git::").unwrap_or(text);
+        let (location, raw_query) = text.split_once('?').unwrap_or((text, ""));
+        let is_shorthand = starts_with_well_known_host(location);
         let location = if is_shorthand { format!("https://{location}") } else { location.to_owned() };
-        let after_scheme = location.find("://").map(|at| at + 3).or_else(|| Url::parse(&location).ok().map(|_| 0))?;
-        let (url, directory) = match location[after_scheme..].find("//") {
-            Some(at) => (&location[..after_scheme + at], &location[after_scheme + at + 2..]),
-            None => (location.as_str(), ""),
-        };
+        let (url, directory) = split_at_double_slash(&location)?;
         let mut address = Self {
             url: url.to_owned(),
             directory: directory.to_owned(),
-            query: url::form_urlencoded::parse(raw_query.as_bytes()).into_owned().collect(),
-            is_git: plain != text || is_shorthand || !url.starts_with("http"),
+            query: form_urlencoded::parse(raw_query.as_bytes()).into_owned().collect(),
+            is_git: has_git_prefix || is_shorthand || !url.starts_with("http"),
             raw_query: raw_query.to_owned(),
         };
         if is_shorthand {
@@ -46,45 +46,81 @@ impl Address {
         Some(address)
     }
 
-    /// With no `//`, the repository ends at `.git`, or on a big host after owner and name.
+    /// Whether the address is more likely that of a git repository than of a file.
+    pub fn looks_like_git(&self) -> bool {
+        self.is_git || !self.directory.is_empty() || format!("{}/", self.url).contains(".git/")
+    }
+
+    /// Moves the end of the URL to `directory`, if no `//` has said where the repository ends.
     pub fn split_repository(&mut self) {
-        let on_big_host = SHORTHAND_HOSTS.iter().any(|host| self.url.starts_with(&format!("https://{host}")));
-        let after_name = self.url.match_indices('/').nth(4).filter(|_| on_big_host).map(|(at, _)| at);
-        if let Some(end) = self.url.find(".git/").map(|at| at + 4).or(after_name).filter(|_| self.directory.is_empty())
+        if self.directory.is_empty()
+            && let Some(slash) = slash_after_repository(&self.url)
         {
-            self.directory = self.url.split_off(end).split_off(1);
+            self.directory = self.url[slash + 1..].to_owned();
+            self.url.truncate(slash);
         }
     }
 
     /// The URL to download, less the parameters that are meant for us.
     pub fn download_url(&self) -> String {
-        let ours = |pair: &&str| pair.is_empty() || pair.starts_with("checksum=") || pair.starts_with("archive=");
-        let query: Vec<_> = self.raw_query.split('&').filter(|pair| !ours(pair)).collect();
+        let is_ours = |pair: &str| pair.starts_with("checksum=") || pair.starts_with("archive=");
+        let query: Vec<_> = self.raw_query.split('&').filter(|pair| !pair.is_empty() && !is_ours(pair)).collect();
         if query.is_empty() { self.url.clone() } else { format!("{}?{}", self.url, query.join("&")) }
     }
 
     /// Checks the repository out under `scratch`, which must outlive the result.
     pub fn check_out(&self, remote: &Remote, scratch: &Path, limits: Limits) -> Result<Checkout, Failure> {
-        let name = self.query.get("ref").or(self.query.get("version")).map_or("", String::as_str);
-        let commit = wait(git::fetch(remote, &Reference::named(name), scratch, &limits))?;
+        let revision = self.query.get("ref").or(self.query.get("version")).map_or("", String::as_str);
+        let commit = wait(git::fetch(remote, &Reference::named(revision), scratch, &limits))?;
         let root = tempfile::tempdir_in(scratch)?.keep();
         let mut worktree = Worktree::create(&commit, remote, &root, scratch, limits)?;
         let unfetched = worktree.unfetched();
-        let fetcher = move |path: &str| wait(worktree.fetch_submodule(path)).map(|()| worktree.unfetched());
+        let fetcher = move |path: &str| {
+            wait(worktree.fetch_submodule(path))?;
+            Ok(worktree.unfetched())
+        };
         Ok(Checkout::with_submodules(&root, limits, unfetched, Box::new(fetcher)))
     }
 }
 
+fn starts_with_well_known_host(text: &str) -> bool {
+    WELL_KNOWN_HOSTS.iter().any(|host| text.starts_with(host))
+}
+
+/// Splits `URL//directory`. Returns `None` if the text does not begin with a URL.
+fn split_at_double_slash(location: &str) -> Option<(&str, &str)> {
+    let after_scheme = if let Some(scheme_end) = location.find("://") {
+        scheme_end + "://".len()
+    } else if Url::parse(location).is_ok() {
+        // An address such as `git@host:path` has no scheme.
+        0
+    } else {
+        return None;
+    };
+    let Some(offset) = location[after_scheme..].find("//") else { return Some((location, "")) };
+    let url_end = after_scheme + offset;
+    Some((&location[..url_end], &location[url_end + "//".len()..]))
+}
+
+/// A repository's URL ends at `.git`, or on a well-known host after the owner and the name.
+fn slash_after_repository(url: &str) -> Option<usize> {
+    if let Some(suffix) = url.find(".git/") {
+        return Some(suffix + ".git".len());
+    }
+    if !url.strip_prefix("https://").is_some_and(starts_with_well_known_host) {
+        return None;
+    }
+    // `https://host/owner/name` has four slashes.
+    url.match_indices('/').nth(4).map(|(position, _)| position)
+}
+
 /// A URL without the parts that may be credentials.
 pub fn without_secrets(text: &str) -> String {
-    let text = text.split('?').next().unwrap_or(text);
-    match text.split_once("://") {
-        Some((scheme, rest)) => {
-            let host_start = rest.split('/').next().and_then(|authority| authority.rfind('@')).map_or(0, |at| at + 1);
-            format!("{scheme}://{}", &rest[host_start..])
-        }
-        None => text.to_owned(),
-    }
+    let location = text.split_once('?').map_or(text, |(location, _)| location);
+    let Some((scheme, rest)) = location.split_once("://") else { return location.to_owned() };
+    let authority = rest.split_once('/').map_or(rest, |(authority, _)| authority);
+    let host_start = authority.rfind('@').map_or(0, |at_sign| at_sign + 1);
+    format!("{scheme}://{}", &rest[host_start..])
 }
 
 #[cfg(test)]
@@ -100,7 +136,9 @@ mod tests {
             ("https://h/x.tgz?checksum=md5:00", "https://h/x.tgz", "", false),
         ] {
             let address = Address::parse(text).unwrap();
-            assert_eq!((&*address.url, &*address.directory, address.is_git), (url, directory, is_git));
+            assert_eq!(address.url, url);
+            assert_eq!(address.directory, directory);
+            assert_eq!(address.is_git, is_git, "{text}");
         }
         assert!(Address::parse("../charts/x").is_none());
         assert_eq!(without_secrets("https://u:p@h/a@b?sshkey=k"), "https://h/a@b");

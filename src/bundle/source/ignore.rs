@@ -2,51 +2,13 @@
 
 use glob::Pattern;
 
-use super::checkout::{Checkout, Node};
+use super::checkout::{Checkout, Entry, EntryKind};
+use super::file_name::is_hidden;
 use crate::api::Failure;
 use crate::content::child;
 use crate::manifest::decode;
 
-#[derive(Clone)]
-struct Rule {
-    pattern: Pattern,
-    directories_only: bool,
-}
-
-/// Go's `filepath.Match` syntax, in which `\` escapes and `[^` negates.
-pub fn go_pattern(text: &str) -> Option<Pattern> {
-    let (mut translated, mut chars) = (String::new(), text.chars());
-    while let Some(c) = chars.next() {
-        match c {
-            '\\' => translated.push_str(&Pattern::escape(&chars.next()?.to_string())),
-            '^' if translated.ends_with('[') => translated.push('!'),
-            '*' if translated.ends_with('*') => {}
-            _ => translated.push(c),
-        }
-    }
-    Pattern::new(&translated).ok()
-}
-
-fn rules(file: &str, text: &str, warnings: &mut Vec<String>) -> Vec<Rule> {
-    let mut rules = Vec::new();
-    for (number, line) in (1..).zip(text.lines()) {
-        let trimmed = line.trim_end();
-        let line = if trimmed.ends_with('\\') { line.get(..=trimmed.len()).unwrap_or(line) } else { trimmed };
-        if line.is_empty() || line.starts_with('#') {
-            continue;
-        }
-        let name = line.strip_suffix("/*").unwrap_or(line);
-        match go_pattern(name).filter(|_| !name.contains('/') && !name.starts_with('!')) {
-            Some(pattern) => rules.push(Rule { pattern, directories_only: name != line }),
-            // Honouring it would prune what Fleet deployed.
-            None => {
-                warnings
-                    .push(format!("{file}:{number}: {line:?} matches nothing; write a name such as *.md, or dir/*"));
-            }
-        }
-    }
-    rules
-}
+const IGNORE_FILE: &str = ".fleetignore";
 
 /// The files below `root`, relative to it. `skip` is asked about each directory's path in the checkout.
 pub fn carried_files(
@@ -55,34 +17,113 @@ pub fn carried_files(
     skip: &dyn Fn(&str) -> Result<bool, Failure>,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<String>, Failure> {
-    let (mut files, mut seen) = (Vec::new(), 0);
-    let mut pending = vec![(String::new(), Vec::new())];
-    while let Some((relative, mut in_force)) = pending.pop() {
-        let directory = child(root, &relative).trim_end_matches('/').to_owned();
-        let listing = child(&directory, ".fleetignore");
-        if checkout.is_file(&listing)? {
-            in_force.extend(rules(&listing, &decode(&listing, &checkout.read(&listing)?)?, warnings));
-        }
-        for (name, node) in checkout.list(&directory)? {
+    let mut files = Vec::new();
+    let mut entry_count = 0;
+    let mut pending = vec![PendingDirectory::default()];
+    while let Some(PendingDirectory { relative_path, mut rules }) = pending.pop() {
+        let directory = child(root, &relative_path).trim_end_matches('/').to_owned();
+        rules.add_from(checkout, &directory, warnings)?;
+        for Entry { name, kind } in checkout.list(&directory)? {
             // Links to directories can make a small checkout look endless.
-            seen += 1;
-            checkout.limits.check_checkout("the bundle", seen, 0)?;
-            let ignored = |is_directory| {
-                in_force
-                    .iter()
-                    .any(|rule: &Rule| (is_directory || !rule.directories_only) && rule.pattern.matches(&name))
-            };
-            if name.starts_with('.') || ignored(node == Node::Directory) {
+            entry_count += 1;
+            checkout.limits.check_checkout("the bundle", entry_count, 0)?;
+            if is_hidden(&name) || rules.ignore_anything_named(&name) {
                 continue;
             }
             let path = child(&directory, &name);
-            if node == Node::File || (node == Node::Link && !checkout.is_directory(&path)?) {
-                files.push(child(&relative, &name));
-            } else if !ignored(true) && !skip(&path)? {
-                pending.push((child(&relative, &name), in_force.clone()));
+            let is_directory = match kind {
+                EntryKind::File => false,
+                EntryKind::Directory => true,
+                EntryKind::Link => checkout.is_directory(&path)?,
+            };
+            if !is_directory {
+                files.push(child(&relative_path, &name));
+            } else if !rules.ignore_directory_named(&name) && !skip(&path)? {
+                pending.push(PendingDirectory { relative_path: child(&relative_path, &name), rules: rules.clone() });
             }
         }
     }
     files.sort();
     Ok(files)
+}
+
+#[derive(Default)]
+struct PendingDirectory {
+    relative_path: String,
+    /// The rules of the directories above it.
+    rules: Rules,
+}
+
+#[derive(Clone, Default)]
+struct Rules {
+    for_anything: Vec<Pattern>,
+    /// The rules of the form `name/*`.
+    for_directories: Vec<Pattern>,
+}
+
+impl Rules {
+    fn ignore_anything_named(&self, name: &str) -> bool {
+        self.for_anything.iter().any(|pattern| pattern.matches(name))
+    }
+
+    fn ignore_directory_named(&self, name: &str) -> bool {
+        self.for_directories.iter().any(|pattern| pattern.matches(name))
+    }
+
+    /// Adds the rules of a directory's `.fleetignore`, if it has one.
+    fn add_from(&mut self, checkout: &Checkout, directory: &str, warnings: &mut Vec<String>) -> Result<(), Failure> {
+        let file = child(directory, IGNORE_FILE);
+        if !checkout.is_file(&file)? {
+            return Ok(());
+        }
+        let bytes = checkout.read(&file)?;
+        let text = decode(&file, &bytes)?;
+        for (number, line) in (1..).zip(text.lines().map(trim_unescaped_spaces)) {
+            if line.is_empty() || line.starts_with('#') {
+                continue;
+            }
+            let directory_name = line.strip_suffix("/*");
+            let Some(pattern) = name_pattern(directory_name.unwrap_or(line)) else {
+                warnings
+                    .push(format!("{file}:{number}: {line:?} matches nothing; write a name such as *.md, or dir/*"));
+                continue;
+            };
+            if directory_name.is_some() {
+                self.for_directories.push(pattern);
+            } else {
+                self.for_anything.push(pattern);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Trims the end of a line, but keeps a space that a backslash escapes.
+fn trim_unescaped_spaces(line: &str) -> &str {
+    let trimmed = line.trim_end();
+    if trimmed.ends_with('\\') { line.get(..=trimmed.len()).unwrap_or(line) } else { trimmed }
+}
+
+/// A path or a negation matches nothing in Fleet. Honouring one would prune what Fleet deployed.
+fn name_pattern(text: &str) -> Option<Pattern> {
+    if text.contains('/') || text.starts_with('!') { None } else { go_pattern(text) }
+}
+
+/// Reads Go's `filepath.Match` syntax, in which `\` escapes and `[^` negates.
+pub fn go_pattern(text: &str) -> Option<Pattern> {
+    let mut translated = String::new();
+    let mut characters = text.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            '\\' => {
+                let escaped = characters.next()?;
+                translated.push_str(&Pattern::escape(&escaped.to_string()));
+            }
+            '^' if translated.ends_with('[') => translated.push('!'),
+            // To Go, `**` means no more than `*`.
+            '*' if translated.ends_with('*') => {}
+            _ => translated.push(character),
+        }
+    }
+    Pattern::new(&translated).ok()
 }

@@ -1,42 +1,49 @@
 //! Finds the directories that are bundles.
 
-use super::checkout::{Checkout, Node};
+use std::path::Path;
+
+use glob::Pattern;
+
+use super::checkout::{Checkout, Entry, EntryKind};
+use super::file_name::{has_extension, is_hidden, options_rank};
 use super::ignore::go_pattern;
 use crate::api::{BundlePath, Failure, Reason, Source};
-use crate::bundle::source::file_name::has_extension;
 use crate::content::{child, join};
 use crate::render::naming;
 
-pub const OPTIONS_FILES: [&str; 4] = ["towline.yaml", "towline.yml", "fleet.yaml", "fleet.yml"];
-
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Found {
+pub struct FoundBundle {
     pub directory: String,
     /// The path of its fleet.yaml.
-    pub options: Option<String>,
+    pub options_file: Option<String>,
     /// Its name, unless the fleet.yaml gives another.
-    pub name: String,
+    pub default_name: String,
 }
 
 #[derive(Default)]
 pub struct Scan {
-    pub bundles: Vec<Found>,
-    /// Entries of the spec that led to no bundle.
+    pub bundles: Vec<FoundBundle>,
+    /// A message for each entry of the spec that led to no bundle.
     pub unmatched: Vec<String>,
     pub errors: Vec<Failure>,
     pub warnings: Vec<String>,
 }
 
-pub fn scan(checkout: &Checkout, repo: &str, source: &Source) -> Scan {
-    let mut scanner = Scanner { checkout, repo, scan: Scan::default() };
-    let root = [".".to_owned()];
-    if source.bundles.is_empty() {
-        for pattern in if source.paths.is_empty() { &root[..] } else { &source.paths } {
-            scanner.entry(pattern, |scanner| scanner.glob(pattern));
+pub fn scan(checkout: &Checkout, repo_name: &str, source: &Source) -> Scan {
+    let mut scanner = Scanner { checkout, repo_name, scan: Scan::default() };
+    if !source.bundles.is_empty() {
+        for listed in &source.bundles {
+            let outcome = scanner.add_listed(listed);
+            scanner.report(&listed.base, outcome);
         }
-    }
-    for listed in &source.bundles {
-        scanner.entry(&listed.base, |scanner| scanner.listed(listed));
+    } else if source.paths.is_empty() {
+        let outcome = scanner.add_matching(".");
+        scanner.report(".", outcome);
+    } else {
+        for pattern in &source.paths {
+            let outcome = scanner.add_matching(pattern);
+            scanner.report(pattern, outcome);
+        }
     }
     let mut scan = scanner.scan;
     scan.bundles.sort();
@@ -44,119 +51,164 @@ pub fn scan(checkout: &Checkout, repo: &str, source: &Source) -> Scan {
     scan
 }
 
-struct Scanner<'a> {
-    checkout: &'a Checkout,
-    repo: &'a str,
-    scan: Scan,
+/// What one entry of the spec led to.
+enum Outcome {
+    NoDirectory,
+    NoManifests,
+    Bundles,
 }
 
-/// What can be reached from a directory without entering a bundle.
+/// The files that can be reached from a directory without entering a bundle. A later variant outranks an earlier.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Loose {
+enum LooseFiles {
     Nothing,
     Json,
     Yaml,
 }
 
+impl LooseFiles {
+    fn of_file(name: &str) -> Self {
+        if has_extension(name, &["yaml", "yml"]) || name == "Kustomization" {
+            Self::Yaml
+        } else if has_extension(name, &["json"]) {
+            Self::Json
+        } else {
+            Self::Nothing
+        }
+    }
+}
+
+struct Scanner<'a> {
+    checkout: &'a Checkout,
+    repo_name: &'a str,
+    scan: Scan,
+}
+
 impl Scanner<'_> {
-    fn entry(&mut self, path: &str, find: impl FnOnce(&mut Self) -> Result<bool, Failure>) {
-        let before = self.scan.bundles.len();
-        match find(self) {
+    fn report(&mut self, path: &str, outcome: Result<Outcome, Failure>) {
+        match outcome {
+            Ok(Outcome::Bundles) => {}
+            Ok(Outcome::NoDirectory) => self.scan.unmatched.push(format!("the path {path:?} matches no directory")),
+            Ok(Outcome::NoManifests) => self.scan.unmatched.push(format!("the path {path:?} holds no manifests")),
             Err(failure) => self.scan.errors.push(failure),
-            Ok(false) => self.scan.unmatched.push(format!("the path {path:?} matches no directory")),
-            Ok(true) if self.scan.bundles.len() == before => {
-                self.scan.unmatched.push(format!("the path {path:?} holds no manifests"));
-            }
-            Ok(true) => {}
         }
     }
 
-    fn add(&mut self, directory: &str, options: Option<String>, suffix: &str) {
-        let name = naming::normalise(&join(self.repo, &child(directory, suffix)).unwrap_or_default());
-        self.scan.bundles.push(Found { directory: directory.to_owned(), options, name });
-    }
-
-    fn options_file(&mut self, directory: &str) -> Result<Option<String>, Failure> {
-        let names = self.checkout.list(directory)?.into_iter().filter(|(_, node)| *node != Node::Directory);
-        let mut found: Vec<_> =
-            names.filter_map(|(name, _)| Some((options_rank(&name)?, child(directory, &name)))).collect();
-        found.sort();
-        if let [(_, used), (_, other), ..] = &found[..] {
-            self.scan.warnings.push(format!("{other}: not read, because {used} is there"));
-        }
-        Ok(found.into_iter().next().map(|(_, path)| path))
-    }
-
-    fn listed(&mut self, listed: &BundlePath) -> Result<bool, Failure> {
+    /// Adds the bundle that an entry of `spec.bundles` names.
+    fn add_listed(&mut self, listed: &BundlePath) -> Result<Outcome, Failure> {
         let directory = join("", listed.base.trim_start_matches('/'))?;
         if !self.checkout.is_directory(&directory)? {
-            return Ok(false);
+            return Ok(Outcome::NoDirectory);
         }
-        let options = if listed.options.is_empty() {
-            self.options_file(&directory)?
+        let options_file = if listed.options.is_empty() {
+            self.find_options_file(&directory)?
         } else {
             Some(join(&directory, &listed.options)?)
         };
-        let stem = std::path::Path::new(&listed.options).with_extension("");
-        self.add(&directory, options, &stem.to_string_lossy());
-        Ok(true)
+        let options_stem = Path::new(&listed.options).with_extension("");
+        let default_name = self.name_for(&child(&directory, &options_stem.to_string_lossy()));
+        self.scan.bundles.push(FoundBundle { directory, options_file, default_name });
+        Ok(Outcome::Bundles)
     }
 
-    fn glob(&mut self, pattern: &str) -> Result<bool, Failure> {
-        let mut roots = vec![String::new()];
-        for part in join("", pattern.trim_start_matches('/'))?.split('/').filter(|part| !part.is_empty()) {
-            let part = go_pattern(part).ok_or_else(|| {
-                Failure::permanent(Reason::InvalidSpec, format!("the path {pattern:?} is a malformed pattern"))
-            })?;
-            for directory in std::mem::take(&mut roots) {
-                for (name, _) in self.checkout.list(&directory)? {
-                    if part.matches(&name) && self.checkout.is_directory(&child(&directory, &name))? {
-                        roots.push(child(&directory, &name));
-                    }
-                }
+    /// Adds the bundles in and below the directories that an entry of `spec.paths` matches.
+    fn add_matching(&mut self, pattern: &str) -> Result<Outcome, Failure> {
+        let roots = directories_matching(self.checkout, pattern)?;
+        if roots.is_empty() {
+            return Ok(Outcome::NoDirectory);
+        }
+        let count_before = self.scan.bundles.len();
+        for root in &roots {
+            let is_hidden_under_wildcard = is_hidden(root) && pattern.ends_with('*');
+            if !is_hidden_under_wildcard {
+                self.add_tree(root)?;
             }
         }
-        for root in roots.iter().filter(|root| !is_hidden(root) || !pattern.ends_with('*')) {
-            let before = self.scan.bundles.len();
+        Ok(if self.scan.bundles.len() == count_before { Outcome::NoManifests } else { Outcome::Bundles })
+    }
+
+    /// Adds the bundles that have an options file, and then `root` itself if manifests are left over.
+    fn add_tree(&mut self, root: &str) -> Result<(), Failure> {
+        let count_before = self.scan.bundles.len();
+        let is_bundle = match self.walk(root)? {
+            LooseFiles::Yaml => true,
             // JSON alone makes no bundle in Fleet, so it counts only where there is nothing else.
-            match self.walk(root)? {
-                Loose::Yaml => self.add(root, None, ""),
-                Loose::Json if self.scan.bundles.len() == before => self.add(root, None, ""),
-                _ => {}
+            LooseFiles::Json => self.scan.bundles.len() == count_before,
+            LooseFiles::Nothing => false,
+        };
+        if is_bundle {
+            self.add(root, None);
+        }
+        Ok(())
+    }
+
+    /// Adds each directory that has an options file, and returns what lies outside all of those.
+    fn walk(&mut self, directory: &str) -> Result<LooseFiles, Failure> {
+        let options_file = self.find_options_file(directory)?;
+        let mut loose = LooseFiles::Nothing;
+        for Entry { name, kind } in self.checkout.list(directory)? {
+            let path = child(directory, &name);
+            let found = if kind != EntryKind::Directory {
+                LooseFiles::of_file(&name)
+            } else if is_hidden(&path) && self.checkout.is_unfetched(&path) {
+                LooseFiles::Nothing
+            } else {
+                self.walk(&path)?
+            };
+            loose = loose.max(found);
+        }
+        let Some(options_file) = options_file else { return Ok(loose) };
+        if is_hidden(directory) {
+            self.scan.warnings.push(format!("{options_file}: skipped, because its directory's name starts with a dot"));
+        } else {
+            self.add(directory, Some(options_file));
+        }
+        Ok(LooseFiles::Nothing)
+    }
+
+    fn find_options_file(&mut self, directory: &str) -> Result<Option<String>, Failure> {
+        let mut entries = self.checkout.list(directory)?;
+        entries.retain(|entry| entry.kind != EntryKind::Directory && options_rank(&entry.name).is_some());
+        entries.sort_by_key(|entry| options_rank(&entry.name));
+        let paths: Vec<_> = entries.iter().map(|entry| child(directory, &entry.name)).collect();
+        if let [used, other, ..] = paths.as_slice() {
+            self.scan.warnings.push(format!("{other}: not read, because {used} is there"));
+        }
+        Ok(paths.into_iter().next())
+    }
+
+    fn add(&mut self, directory: &str, options_file: Option<String>) {
+        let default_name = self.name_for(directory);
+        self.scan.bundles.push(FoundBundle { directory: directory.to_owned(), options_file, default_name });
+    }
+
+    fn name_for(&self, path: &str) -> String {
+        naming::normalise(&join(self.repo_name, path).unwrap_or_default())
+    }
+}
+
+fn directories_matching(checkout: &Checkout, pattern: &str) -> Result<Vec<String>, Failure> {
+    let tidy_pattern = join("", pattern.trim_start_matches('/'))?;
+    let mut directories = vec![String::new()];
+    for part in tidy_pattern.split('/').filter(|part| !part.is_empty()) {
+        let Some(part) = go_pattern(part) else {
+            let problem = format!("the path {pattern:?} is a malformed pattern");
+            return Err(Failure::permanent(Reason::InvalidSpec, problem));
+        };
+        directories = subdirectories_matching(checkout, &directories, &part)?;
+    }
+    Ok(directories)
+}
+
+fn subdirectories_matching(checkout: &Checkout, parents: &[String], name: &Pattern) -> Result<Vec<String>, Failure> {
+    let mut matching = Vec::new();
+    for parent in parents {
+        for entry in checkout.list(parent)? {
+            let path = child(parent, &entry.name);
+            if name.matches(&entry.name) && checkout.is_directory(&path)? {
+                matching.push(path);
             }
         }
-        Ok(!roots.is_empty())
     }
-
-    fn walk(&mut self, directory: &str) -> Result<Loose, Failure> {
-        let options = self.options_file(directory)?;
-        let mut loose = Loose::Nothing;
-        for (name, node) in self.checkout.list(directory)? {
-            let path = child(directory, &name);
-            loose = loose.max(match node {
-                Node::Directory if is_hidden(&path) && self.checkout.is_unfetched(&path) => Loose::Nothing,
-                Node::Directory => self.walk(&path)?,
-                _ if has_extension(&name, &["yaml", "yml"]) || name == "Kustomization" => Loose::Yaml,
-                _ if has_extension(&name, &["json"]) => Loose::Json,
-                _ => Loose::Nothing,
-            });
-        }
-        let Some(options) = options else { return Ok(loose) };
-        if is_hidden(directory) {
-            self.scan.warnings.push(format!("{options}: skipped, because its directory's name starts with a dot"));
-        } else {
-            self.add(directory, Some(options), "");
-        }
-        Ok(Loose::Nothing)
-    }
-}
-
-/// Which of the options file names this is. The extension may be in any case.
-pub fn options_rank(name: &str) -> Option<usize> {
-    let (stem, extension) = name.split_once('.')?;
-    OPTIONS_FILES.iter().position(|known| *known == format!("{stem}.{}", extension.to_lowercase()))
-}
-
-fn is_hidden(path: &str) -> bool {
-    path.rsplit('/').next().is_some_and(|name| name.starts_with('.'))
+    Ok(matching)
 }

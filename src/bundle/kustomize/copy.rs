@@ -1,0 +1,279 @@
+//! Follows a kustomization's references, and copies what they name.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use super::keys::{Role, holds_user_keys, path_start};
+use crate::api::{Failure, Limits, Reason};
+use crate::bundle::blocking::wait;
+use crate::bundle::source::address::{Address, without_secrets};
+use crate::bundle::source::checkout::Checkout;
+use crate::bundle::source::encoding::as_utf8;
+use crate::bundle::source::file_name::base_name;
+use crate::content::{Files, Kustomization, child, join};
+use crate::git::{Credentials, Remote};
+use crate::manifest::{documents, list_at, single, to_yaml, to_yaml_stream};
+use crate::net::tls::Trust;
+use crate::net::{Url, http};
+use crate::render::kustomize::{HELM_OUTPUT, LOCAL};
+
+pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+/// What a kustomization works on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Input {
+    OwnFiles,
+    WithHelmOutput,
+}
+
+/// Gathers the kustomization in `directory`, and all that it reads.
+pub fn gather(
+    checkout: &Checkout,
+    directory: &str,
+    input: Input,
+    allow_remote: bool,
+) -> Result<Kustomization, Failure> {
+    let mut copier = Copier { allow_remote, ..Copier::default() };
+    let directory = copier.add_directory(Place { checkout, root_in_copy: LOCAL, directory }, input)?;
+    Ok(Kustomization { directory, files: copier.files })
+}
+
+/// The directory of a kustomization.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    checkout: &'a Checkout,
+    /// Where that checkout lies in the copy.
+    root_in_copy: &'a str,
+    directory: &'a str,
+}
+
+impl Place<'_> {
+    /// The relative path from here to a path in the copy.
+    fn way_to(&self, path_in_copy: &str) -> String {
+        let here = child(self.root_in_copy, self.directory);
+        let depth = here.split('/').filter(|part| !part.is_empty()).count();
+        "../".repeat(depth) + path_in_copy
+    }
+}
+
+#[derive(Default)]
+struct Copier {
+    allow_remote: bool,
+    files: Files,
+    size: usize,
+    /// The kustomizations that are copied or being copied, by their directory in the copy.
+    visited: HashSet<String>,
+    remote_count: usize,
+}
+
+impl Copier {
+    fn put(&mut self, place: Place<'_>, path: &str, bytes: Vec<u8>) -> Result<(), Failure> {
+        self.size += bytes.len();
+        self.files.insert(child(place.root_in_copy, path), bytes);
+        place.checkout.limits.check_rendered(self.size)
+    }
+
+    /// Copies a kustomization, and returns its directory in the copy.
+    fn add_directory(&mut self, place: Place<'_>, input: Input) -> Result<String, Failure> {
+        let checkout = place.checkout;
+        let directory = &checkout.resolve(place.directory)?.unwrap_or_default();
+        let place = Place { directory, ..place };
+        let directory_in_copy = join(place.root_in_copy, directory)?;
+        let is_new = self.visited.insert(directory_in_copy.clone());
+        if !is_new {
+            return Ok(directory_in_copy);
+        }
+        let Some(file_name) = checkout.first_file(directory, &FILE_NAMES)? else {
+            let problem = format!("the directory {directory} has no kustomization.yaml");
+            return Err(Failure::permanent(Reason::RenderFailed, problem));
+        };
+        let path = child(directory, file_name);
+        let bytes = as_utf8(&checkout.read(&path)?);
+        let original = single(&path, &bytes, &checkout.limits)?.value;
+        let mut rewritten = original.clone();
+        self.follow(place, "", &mut rewritten).map_err(|failure| failure.at(&path))?;
+        if input == Input::WithHelmOutput {
+            take_in_helm_output(&mut rewritten);
+        }
+        let bytes = if rewritten == original { bytes } else { to_yaml(&rewritten).into_bytes() };
+        self.put(place, &path, bytes)?;
+        Ok(directory_in_copy)
+    }
+
+    /// Copies whatever a value names, and points it at the copy where that differs.
+    fn follow(&mut self, place: Place<'_>, key: &str, value: &mut Value) -> Result<(), Failure> {
+        match value {
+            Value::Array(items) => {
+                for item in items {
+                    self.follow(place, key, item)?;
+                }
+            }
+            Value::Object(map) => {
+                for (inner_key, item) in map {
+                    if !holds_user_keys(inner_key) {
+                        self.follow(place, &inner_key.to_lowercase(), item)?;
+                    }
+                }
+            }
+            Value::String(text) => self.follow_text(place, key, text)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn follow_text(&mut self, place: Place<'_>, key: &str, text: &mut String) -> Result<(), Failure> {
+        let Some(role) = Role::of(key) else { return Ok(()) };
+        let is_inline = text.contains('\n');
+        if is_inline {
+            if role == Role::Plugin {
+                let rewritten = self.follow_plugin(place, "", text.clone().into_bytes())?;
+                *text = String::from_utf8_lossy(&rewritten).into_owned();
+            }
+            return Ok(());
+        }
+        // This may be a JSON pointer under `path`. If it is a file, Kustomize refuses it.
+        if text.starts_with('/') && !role.may_be_directory() {
+            return Ok(());
+        }
+        let start = path_start(key, text);
+        if let Some(new_reference) = self.add_reference(place, &text[start..], role)? {
+            text.replace_range(start.., &new_reference);
+        }
+        Ok(())
+    }
+
+    /// The configuration of a built-in plugin can name files too. Returns it as the copy must hold it.
+    fn follow_plugin(&mut self, place: Place<'_>, file: &str, bytes: Vec<u8>) -> Result<Vec<u8>, Failure> {
+        let documents = documents(file, &bytes, &place.checkout.limits)?;
+        let original: Vec<_> = documents.into_iter().map(|document| document.value).collect();
+        let mut rewritten = original.clone();
+        for configuration in &mut rewritten {
+            self.follow(place, "", configuration)?;
+        }
+        Ok(if rewritten == original { bytes } else { to_yaml_stream(&rewritten).into_bytes() })
+    }
+
+    /// Copies what a path or a URL names. Returns the reference to use in its place, if it must change.
+    fn add_reference(&mut self, place: Place<'_>, reference: &str, role: Role) -> Result<Option<String>, Failure> {
+        let path = join(place.directory, reference)?;
+        if place.checkout.is_file(&path)? {
+            self.add_file(place, &path, role)?;
+            return Ok(None);
+        }
+        if role.may_be_directory() && place.checkout.is_directory(&path)? {
+            let directory_in_copy = self.add_directory(Place { directory: &path, ..place }, Input::OwnFiles)?;
+            let went_through_link = directory_in_copy != join(place.root_in_copy, &path)?;
+            return Ok(went_through_link.then(|| place.way_to(&directory_in_copy)));
+        }
+        let Some(address) = Address::parse(reference) else { return Ok(None) };
+        self.add_remote(place, address, role).map(Some).map_err(|failure| failure.at(without_secrets(reference)))
+    }
+
+    fn add_file(&mut self, place: Place<'_>, path: &str, role: Role) -> Result<(), Failure> {
+        let mut bytes = place.checkout.read(path)?;
+        if role != Role::Data {
+            bytes = as_utf8(&bytes);
+        }
+        if role == Role::Plugin {
+            bytes = self.follow_plugin(place, path, bytes)?;
+        }
+        if role == Role::Base {
+            // A mistake is caught here, because Kustomize's own message would not give the line.
+            documents(path, &bytes, &place.checkout.limits)?;
+        }
+        self.put(place, path, bytes)
+    }
+
+    /// Fetches a file or a repository with no credentials, and returns the way to its copy.
+    fn add_remote(&mut self, place: Place<'_>, address: Address, role: Role) -> Result<String, Failure> {
+        if !self.allow_remote {
+            let problem = "this installation does not fetch remote Kustomize resources";
+            return Err(Failure::permanent(Reason::RemoteResourcesDisabled, problem));
+        }
+        let limits = &place.checkout.limits;
+        self.remote_count += 1;
+        limits.check_nesting(self.remote_count).map_err(|failure| failure.at("remote resources"))?;
+        let name = format!("remote-{}", self.remote_count);
+
+        if !role.may_be_directory() {
+            let bytes = download(&address, limits)?;
+            return self.add_download(place, &name, &address, bytes, role);
+        }
+        let mut download_failure = None;
+        if !address.looks_like_git() {
+            match download(&address, limits) {
+                Ok(bytes) if is_yaml_maps(&bytes, limits) => {
+                    return self.add_download(place, &name, &address, bytes, role);
+                }
+                // This may be a repository's web page.
+                Ok(_) => {}
+                Err(failure) => download_failure = Some(failure),
+            }
+        }
+        self.add_repository(place, &name, address, download_failure)
+    }
+
+    fn add_download(
+        &mut self,
+        place: Place<'_>,
+        name: &str,
+        address: &Address,
+        mut bytes: Vec<u8>,
+        role: Role,
+    ) -> Result<String, Failure> {
+        let file = format!(".towline/{name}/{}", base_name(&address.url));
+        if role == Role::Plugin {
+            bytes = self.follow_plugin(place, &file, bytes)?;
+        }
+        self.put(place, &join(place.directory, &file)?, bytes)?;
+        Ok(file)
+    }
+
+    /// If the address is no repository either, the failure to download it as a file is the one to report.
+    fn add_repository(
+        &mut self,
+        place: Place<'_>,
+        name: &str,
+        mut address: Address,
+        download_failure: Option<Failure>,
+    ) -> Result<String, Failure> {
+        address.split_repository();
+        let url = Url::parse(&address.url)?;
+        let remote = Remote { url, credentials: Credentials::default(), trust: Trust::default() };
+        let scratch = tempfile::tempdir()?;
+        let checkout = address
+            .check_out(&remote, scratch.path(), place.checkout.limits)
+            .map_err(|failure| download_failure.unwrap_or(failure))?;
+        let directory = join("", &address.directory)?;
+        if !checkout.is_directory(&directory)? {
+            let problem = format!("the repository has no directory {directory}");
+            return Err(Failure::permanent(Reason::FileNotFound, problem));
+        }
+        let remote_place = Place { checkout: &checkout, root_in_copy: name, directory: &directory };
+        let directory_in_copy = self.add_directory(remote_place, Input::OwnFiles)?;
+        Ok(place.way_to(&directory_in_copy))
+    }
+}
+
+fn download(address: &Address, limits: &Limits) -> Result<Vec<u8>, Failure> {
+    let bytes = wait(http::download(&address.download_url(), None, &Trust::default(), limits))?;
+    Ok(as_utf8(&bytes))
+}
+
+fn is_yaml_maps(bytes: &[u8], limits: &Limits) -> bool {
+    let Ok(documents) = documents("", bytes, limits) else { return false };
+    documents.iter().all(|document| document.value.is_object())
+}
+
+fn take_in_helm_output(kustomization: &mut Value) {
+    let mut resources = list_at(kustomization, "/resources").to_vec();
+    let is_listed = resources.iter().filter_map(Value::as_str).any(|name| name.trim_start_matches("./") == HELM_OUTPUT);
+    if !is_listed {
+        resources.insert(0, HELM_OUTPUT.into());
+    }
+    if !kustomization.is_object() {
+        *kustomization = json!({});
+    }
+    kustomization["resources"] = resources.into();
+}

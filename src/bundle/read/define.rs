@@ -1,0 +1,157 @@
+//! Turns a parsed bundle into the definition that a Snapshot holds, and packs its Contents.
+
+use std::collections::BTreeMap;
+
+use super::parse::ParsedBundle;
+use super::payload::PayloadBuilder;
+use super::request::Request;
+use crate::api::text::clip;
+use crate::api::{Customization, Definition, Failure, Layer, Limits, Output, Reason, SnapshotBundle, Variant, digest};
+use crate::bundle::failures::fail_if_any;
+use crate::bundle::fleet_yaml::Mode;
+use crate::bundle::fleet_yaml::variants::{PossibleVariant, variants};
+use crate::bundle::source::address::without_secrets;
+use crate::bundle::source::checkout::{Checkout, shown};
+use crate::content::{Blob, Files};
+use crate::render::values::Values;
+
+const MAX_VARIANT_ERROR_BYTES: usize = 1000;
+
+/// Defines the bundles of one commit.
+pub struct Definer<'a> {
+    payloads: PayloadBuilder<'a>,
+    salt: &'a str,
+    limits: Limits,
+    /// Every archive packed so far, by name.
+    pub blobs: BTreeMap<String, Blob>,
+    /// Some variant of some bundle has objects or a chart.
+    pub has_objects: bool,
+}
+
+impl<'a> Definer<'a> {
+    pub fn new(checkout: &'a Checkout, request: &'a Request<'a>, warnings: &'a mut Vec<String>) -> Self {
+        Self {
+            payloads: PayloadBuilder::new(checkout, request, warnings),
+            salt: request.salt,
+            limits: checkout.limits,
+            blobs: BTreeMap::new(),
+            has_objects: false,
+        }
+    }
+
+    pub fn snapshot_bundle(&mut self, bundle: &ParsedBundle) -> SnapshotBundle {
+        let name = bundle.name.clone();
+        let path = shown(&bundle.directory).to_owned();
+        match self.define(bundle) {
+            Ok(definition) => SnapshotBundle { name, path, definition: Some(definition), error: None },
+            Err(failure) => SnapshotBundle { name, path, definition: None, error: Some(failure) },
+        }
+    }
+
+    fn define(&mut self, bundle: &ParsedBundle) -> Result<Definition, Failure> {
+        let outputs = self.render_variants(bundle)?;
+        let mut layers = self.layers(bundle, &outputs)?;
+        let base = layers.remove(0);
+        let mut customizations = Vec::new();
+        for (entry, layer) in bundle.file.customizations.iter().zip(layers) {
+            let target = entry.clusters.target.clone();
+            customizations.push(Customization { target, do_not_deploy: entry.clusters.do_not_deploy, layer });
+        }
+        let top = bundle.file.top.clone();
+        Ok(Definition {
+            labels: top.labels,
+            annotations: top.annotations,
+            paused: top.paused,
+            depends_on: top.depends_on,
+            rollout_strategy: top.rollout_strategy,
+            override_targets: top.override_targets,
+            all_matches: top.target_customization_mode == Mode::AllMatches,
+            base,
+            customizations,
+            outputs,
+        })
+    }
+
+    fn render_variants(&mut self, bundle: &ParsedBundle) -> Result<Vec<Output>, Failure> {
+        let mut outputs = Vec::new();
+        let mut errors = Vec::new();
+        for possible in variants(&bundle.file)? {
+            let mut output = Output { variant: without_credentials(&possible.variant), ..Output::default() };
+            match self.payloads.build(bundle, &possible.variant) {
+                Ok(payload) => {
+                    output.chart = !payload.chart.is_empty();
+                    self.has_objects |= output.chart || !payload.objects.is_empty();
+                    output.content = self.store(&payload.into_files())?;
+                }
+                Err(failure) if fails_whole_bundle(&possible, &failure) => {
+                    if !errors.contains(&failure) {
+                        errors.push(failure);
+                    }
+                }
+                Err(failure) => output.error = clip(&failure.message, MAX_VARIANT_ERROR_BYTES),
+            }
+            outputs.push(output);
+        }
+        fail_if_any(&errors)?;
+        Ok(outputs)
+    }
+
+    /// The layer of the top level, and then that of each customization. Values are stored only for a chart.
+    fn layers(&mut self, bundle: &ParsedBundle, outputs: &[Output]) -> Result<Vec<Layer>, Failure> {
+        let has_chart = outputs.iter().any(|output| output.chart);
+        let mut layers = Vec::new();
+        for (settings, values) in bundle.file.layers().zip(&bundle.values) {
+            let mut layer = Layer {
+                options: settings.options.clone(),
+                variant: without_credentials(&settings.inputs.variant()),
+                ..Layer::default()
+            };
+            if has_chart && *values != Values::default() {
+                layer.values = self.store(&values.to_files())?;
+                layer.templated = values.is_templated();
+            }
+            layers.push(layer);
+        }
+        Ok(layers)
+    }
+
+    /// Packs the files, and returns the name of their Content.
+    fn store(&mut self, files: &Files) -> Result<String, Failure> {
+        self.limits.check_rendered(files.values().map(Vec::len).sum())?;
+        let blob = Blob::pack(self.salt, files)?;
+        let name = blob.name.clone();
+        self.blobs.entry(name.clone()).or_insert(blob);
+        Ok(name)
+    }
+}
+
+/// A variant that may be meant for no cluster fails only the clusters that get it, unless another try could mend it.
+fn fails_whole_bundle(possible: &PossibleVariant, failure: &Failure) -> bool {
+    let is_worth_retrying = failure.retry && failure.reason != Reason::ChartNotFound;
+    possible.is_intended || is_worth_retrying
+}
+
+/// Variants are stored in Bundles, where no credential may appear. A URL that may hold one becomes its digest.
+fn without_credentials(variant: &Variant) -> Variant {
+    let hide = |url: &String| if without_secrets(url) == *url { url.clone() } else { digest(url) };
+    Variant { chart: hide(&variant.chart), repo: hide(&variant.repo), ..variant.clone() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unintended_variant_fails_its_bundle_only_if_another_try_could_help() {
+        for (is_intended, failure, expected) in [
+            (true, Failure::permanent(Reason::RenderFailed, ""), true),
+            (true, Failure::transient(Reason::ChartNotFound, ""), true),
+            (false, Failure::permanent(Reason::RenderFailed, ""), false),
+            (false, Failure::transient(Reason::ChartNotFound, ""), false),
+            (false, Failure::transient(Reason::ChartUnavailable, ""), true),
+        ] {
+            let possible = PossibleVariant { variant: Variant::default(), is_intended };
+            assert_eq!(fails_whole_bundle(&possible, &failure), expected, "{is_intended}, {failure:?}");
+        }
+    }
+}

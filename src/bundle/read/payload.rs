@@ -1,0 +1,122 @@
+//! Renders one variant of a bundle: as a chart, a kustomization or plain manifests.
+
+use std::collections::HashMap;
+
+use super::parse::ParsedBundle;
+use super::request::Request;
+use crate::api::{Failure, Reason, Variant};
+use crate::bundle::blocking::wait;
+use crate::bundle::chart::vendor::{Downloads, Vendor};
+use crate::bundle::kustomize::{self, Input};
+use crate::bundle::raw::RawBundle;
+use crate::bundle::source::checkout::{Checkout, shown};
+use crate::content::{Files, Kustomization, Payload, child, join};
+use crate::manifest::Object;
+use crate::render::kustomize::build as run_kustomize;
+
+const FLEET_GROUP: &str = "fleet.cattle.io";
+
+pub struct PayloadBuilder<'a> {
+    checkout: &'a Checkout,
+    request: &'a Request<'a>,
+    downloads: Downloads,
+    warnings: &'a mut Vec<String>,
+}
+
+impl<'a> PayloadBuilder<'a> {
+    pub fn new(checkout: &'a Checkout, request: &'a Request<'a>, warnings: &'a mut Vec<String>) -> Self {
+        Self { checkout, request, downloads: Downloads::new(), warnings }
+    }
+
+    pub fn build(&mut self, bundle: &ParsedBundle, variant: &Variant) -> Result<Payload, Failure> {
+        let chart = self.chart(bundle, variant)?;
+        let input = if chart.is_some() { Input::WithHelmOutput } else { Input::OwnFiles };
+        let kustomization = self.kustomization(bundle, variant, input)?;
+        let is_plain = chart.is_none() && kustomization.is_none();
+        if !is_plain && !variant.overlays.is_empty() {
+            let directory = shown(&bundle.directory);
+            self.warnings.push(format!("{directory}: yaml.overlays has no effect on a chart or a kustomization"));
+        }
+        let mut payload = if let Some(chart) = chart {
+            Payload { chart, kustomization, ..Payload::default() }
+        } else if let Some(kustomization) = kustomization {
+            let objects = wait(run_kustomize(&kustomization, None, &self.checkout.limits))?;
+            Payload { objects, ..Payload::default() }
+        } else {
+            self.plain_manifests(bundle, variant)?
+        };
+        payload.objects = without_repeats(payload.objects, self.warnings)?;
+        warn_of_fleet_objects(&payload.objects, self.warnings);
+        Ok(payload)
+    }
+
+    fn chart(&mut self, bundle: &ParsedBundle, variant: &Variant) -> Result<Option<Files>, Failure> {
+        let mut vendor = Vendor {
+            bundle_directory: &bundle.directory,
+            excluded: &bundle.excluded,
+            fetch_dependencies: !bundle.file.base.inputs.helm.disable_dependency_update,
+            access: self.request.access,
+            downloads: &mut self.downloads,
+            warnings: self.warnings,
+        };
+        vendor.chart(self.checkout, variant)
+    }
+
+    fn kustomization(
+        &mut self,
+        bundle: &ParsedBundle,
+        variant: &Variant,
+        input: Input,
+    ) -> Result<Option<Kustomization>, Failure> {
+        let directory = join(&bundle.directory, &variant.kustomize_dir)?;
+        if self.checkout.first_file(&directory, &kustomize::FILE_NAMES)?.is_some() {
+            return kustomize::gather(self.checkout, &directory, input, self.request.remote_resources).map(Some);
+        }
+        if !variant.kustomize_dir.is_empty() {
+            let missing = child(&directory, kustomize::FILE_NAMES[0]);
+            self.warnings.push(format!("{missing}: not there, so kustomize.dir has no effect"));
+        }
+        Ok(None)
+    }
+
+    fn plain_manifests(&mut self, bundle: &ParsedBundle, variant: &Variant) -> Result<Payload, Failure> {
+        let mut raw = RawBundle {
+            checkout: self.checkout,
+            name: &bundle.name,
+            directory: &bundle.directory,
+            excluded: &bundle.excluded,
+            warnings: self.warnings,
+        };
+        raw.render(&variant.overlays)
+    }
+}
+
+/// Keeps the first of equal objects. Two that share a name but differ are an error.
+fn without_repeats(objects: Vec<Object>, warnings: &mut Vec<String>) -> Result<Vec<Object>, Failure> {
+    let mut kept = Vec::<Object>::new();
+    let mut position_by_id = HashMap::<_, usize>::new();
+    for object in objects {
+        let id = object.id();
+        let Some(position) = position_by_id.get(&id) else {
+            position_by_id.insert(id, kept.len());
+            kept.push(object);
+            continue;
+        };
+        let first = &kept[*position];
+        let repeat = format!("{}: {id} is also in {}", object.file, first.file);
+        if first.value != object.value {
+            return Err(Failure::permanent(Reason::InvalidManifest, format!("{repeat}, with other content")));
+        }
+        warnings.push(repeat);
+    }
+    Ok(kept)
+}
+
+fn warn_of_fleet_objects(objects: &[Object], warnings: &mut Vec<String>) {
+    for object in objects {
+        let (group, _) = object.group_version();
+        if group == FLEET_GROUP {
+            warnings.push(format!("{}: {} is Fleet's; `towline import fleet` converts it", object.file, object.id()));
+        }
+    }
+}
