@@ -1,242 +1,231 @@
-//! One pass over one BundleDeployment.
+//! One pass over one BundleDeployment. This is the only file that calls one stage after another.
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use tokio::sync::OwnedSemaphorePermit;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::cluster::account::account;
-use super::cluster::handle::ClusterHandle;
-use super::inventory::owners::OtherOwners;
-use super::inventory::writer::InventoryWriter;
-use super::observe::look::Observation;
-use super::pass::redact::Redactor;
+use super::cluster::{ClusterHandle, Clusters, account};
+use super::inventory::{ActivePasses, InventoryWriter, OtherOwners};
+use super::memory::{DeployInputs, Memory};
+use super::observe::{self, Corrected};
+use super::pass::{ContentReader, HelmSlots, Inputs, Redactor, Worker};
+use super::prune::{self, Pruning};
 use super::report::{Progress, Report};
-use super::{Agent, helm};
-use crate::api::{BundleDeployment, DeploymentSpec, Failure, ObjectId, Reason, Removal, digest};
-use crate::runtime::objects::{ObjectAddress, ObjectClient, about};
-use crate::runtime::retry::Backoff;
-use crate::runtime::{Key, Next, status};
+use super::step::{Step, next_step};
+use super::{Settings, deploy};
+use crate::api::{BundleDeployment, Failure};
+use crate::runtime::objects::ObjectClient;
+use crate::runtime::status::{self, Written};
+use crate::runtime::{Cache, Key, Next};
 
-const RETRY: Backoff = Backoff { first: Duration::from_millis(500), cap: Duration::from_secs(30) };
-/// Each try at a release that Helm began runs its hooks and adds to its history.
-const RELEASE_RETRY: Backoff = Backoff { first: Duration::from_secs(5), cap: Duration::from_mins(10) };
-const AWAIT_DELETION: Duration = Duration::from_secs(1);
-
-/// What passes remember. Losing it costs one look at each object.
-#[derive(Default)]
-pub struct Memory {
-    /// What the sightings depend on, beside the objects themselves.
-    basis: String,
-    pub sightings: HashMap<ObjectId, Observation>,
-    /// How many in a row, and when the last one was.
-    pub corrections: Option<(u32, Instant)>,
-    pub values_from: Option<helm::ValuesFrom>,
-    failures: u32,
-    /// A deploy that failed: for which inputs, why, and until when it is not tried again.
-    last_failure: Option<(String, Failure, Instant)>,
-    /// Passes in a row that waited for a deletion.
-    waits: u32,
-    site: Option<Arc<ClusterHandle>>,
+pub struct Reconciler {
+    settings: Settings,
+    deployments: Cache<BundleDeployment>,
+    clusters: Clusters,
+    memories: Mutex<HashMap<Key, Memory>>,
+    active_passes: ActivePasses,
+    helm_slots: HelmSlots,
 }
 
-pub struct Pass<'a> {
-    pub agent: &'a Agent,
-    pub site: Arc<ClusterHandle>,
-    pub session: Arc<ObjectClient>,
-    pub key: Key,
-    /// As the pass was given it. Its spec is the one that counts.
-    pub deployment: Arc<BundleDeployment>,
-    pub ledger: InventoryWriter,
-    pub memo: Memory,
-    pub redactor: Redactor,
-    pub unreadable_content: String,
-    /// Given up while Helm runs.
-    pub worker: Option<OwnedSemaphorePermit>,
-    account: Option<Key>,
+/// How far a pass got, and when the next one is due.
+struct Outcome {
+    progress: Progress,
+    next: Next,
 }
 
-pub async fn reconcile(agent: Arc<Agent>, key: Key) -> kube::Result<Next> {
-    let mut memo = agent.memos.lock().remove(&key).unwrap_or_default();
-    let site = agent.deployments.get(&key).and_then(|deployment| agent.site_of(&deployment));
-    if let Some(old) = memo.site.take_if(|old| site.as_ref().is_none_or(|site| !Arc::ptr_eq(old, site))) {
-        old.watches.retain(&key, |_| false);
-        memo = Memory::default();
-    }
-    let Some(site) = site else { return Ok(Next::Rest) };
-    let worker = site.workers.clone().acquire_owned().await.ok();
-    let Some(deployment) = agent.deployments.get(&key) else { return Ok(Next::NOW) };
-    let (spec, _shift) = (&deployment.spec, agent.at_work.begin(&deployment));
-    tracing::Span::current()
-        .record("gitrepo", format!("{}/{}", spec.source_namespace, spec.git_repo))
-        .record("commit", &spec.commit);
-
-    let basis = digest(&(
-        &deployment.metadata.uid,
-        &spec.service_account,
-        &spec.options.service_account,
-        &spec.options.diff,
-        &spec.options.ignore,
-    ));
-    if memo.basis != basis {
-        memo = Memory { basis, ..Memory::default() };
-    }
-    memo.site = Some(site.clone());
-    let account = account(spec, &agent.settings.admin_namespaces, &site.agent_namespace);
-    // A fleet.yaml that names a forbidden account stops deploys, but must not stop removal.
-    let fallback = || Some(Key::new(&spec.source_namespace, "default"));
-    let acting_as = account.clone().unwrap_or_else(|_| fallback());
-    let mut pass = Pass {
-        agent: &agent,
-        session: Arc::new(ObjectClient::new(site.client.clone(), acting_as.as_ref())),
-        site,
-        key: key.clone(),
-        ledger: InventoryWriter::new(agent.deployments.clone(), deployment.clone()),
-        deployment: deployment.clone(),
-        memo,
-        redactor: Redactor::default(),
-        unreadable_content: String::new(),
-        worker,
-        account: acting_as,
-    };
-    let result = pass.run(account.err().filter(|_| spec.removal.is_none())).await;
-    agent.memos.lock().insert(key, pass.memo);
-    result
-}
-
-impl Pass<'_> {
-    pub fn spec(&self) -> &DeploymentSpec {
-        &self.deployment.spec
+impl Reconciler {
+    pub fn new(settings: Settings, deployments: Cache<BundleDeployment>, clusters: Clusters) -> Self {
+        let helm_slots = HelmSlots::new(settings.max_concurrent_helm.into());
+        Self {
+            settings,
+            deployments,
+            clusters,
+            memories: Mutex::default(),
+            active_passes: ActivePasses::default(),
+            helm_slots,
+        }
     }
 
-    pub fn claims(&self) -> OtherOwners<'_> {
-        OtherOwners { all: &self.agent.deployments, at_work: &self.agent.at_work, own: &self.deployment }
+    pub async fn reconcile(self: Arc<Self>, key: Key) -> kube::Result<Next> {
+        let cluster = self.deployments.get(&key).and_then(|deployment| self.clusters.target_of(&deployment));
+        let memory = self.take_memory(&key, cluster.as_ref());
+        let Some(cluster) = cluster else { return Ok(Next::Rest) };
+        let worker = Worker::acquire(&cluster).await;
+        // The wait for a worker may have been long, so the object is read again.
+        let Some(deployment) = self.deployments.get(&key) else { return Ok(Next::NOW) };
+        let _active = self.active_passes.begin(&deployment);
+        tag_logs(&deployment);
+
+        let memory = memory.filter(|memory| memory.still_holds_for(&deployment));
+        let mut memory = memory.unwrap_or_else(|| Memory::new(cluster.clone(), &deployment));
+        let result = self.run_pass(&deployment, &cluster, worker, &mut memory).await;
+        self.memories.lock().insert(key, memory);
+        result
     }
 
-    /// The API server lets anyone impersonate an account that does not exist.
-    pub async fn check_account(&self) -> Result<(), Failure> {
-        let Some(account) = self.account.as_ref().filter(|account| &*account.name != "default") else { return Ok(()) };
-        let place = ObjectAddress::core("ServiceAccount", &account.namespace, &account.name);
-        let found = ObjectClient::new(self.site.client.clone(), None).get(&place).await.map_err(about(&place))?;
-        found.map(drop).ok_or_else(|| {
-            Failure::transient(Reason::AccountNotFound, format!("the ServiceAccount {account} does not exist"))
-        })
+    /// What was remembered through another connection is of no use, because its watches are that connection's.
+    fn take_memory(&self, key: &Key, cluster: Option<&Arc<ClusterHandle>>) -> Option<Memory> {
+        let memory = self.memories.lock().remove(key)?;
+        if cluster.is_some_and(|cluster| memory.is_of(cluster)) {
+            return Some(memory);
+        }
+        memory.end_watches(key);
+        None
     }
 
-    async fn run(&mut self, refusal: Option<Failure>) -> kube::Result<Next> {
-        let worked = if let Some(refusal) = refusal { Err(refusal) } else { self.work().await };
-        // Also after a failure: what did get applied has UIDs to record.
-        let stored = self.ledger.store().await;
-        let worked = worked.and_then(|done| stored.map(|()| done)).map_err(|failure| self.redactor.clean(failure));
-        let (progress, next) = match worked {
-            Ok(done) => {
-                self.memo.failures = 0;
-                done
-            }
-            Err(failure) => {
-                let waiting_out = self
-                    .memo
-                    .last_failure
-                    .as_ref()
-                    .and_then(|(.., until)| until.checked_duration_since(Instant::now()));
-                self.memo.failures += u32::from(waiting_out.is_none());
-                (
-                    Progress::Failed(failure),
-                    Next::After(waiting_out.unwrap_or(RETRY.delay(self.memo.failures, fastrand::u64(..)))),
-                )
-            }
+    async fn run_pass(
+        &self,
+        deployment: &Arc<BundleDeployment>,
+        cluster: &ClusterHandle,
+        worker: Worker,
+        memory: &mut Memory,
+    ) -> kube::Result<Next> {
+        let spec = &deployment.spec;
+        let chosen_account = account::choose(spec, &self.settings.admin_namespaces, &cluster.agent_namespace);
+        // A fleet.yaml that names a forbidden account stops deploys, but must not stop removal.
+        let account = chosen_account.clone().unwrap_or_else(|_| Some(account::default_in(&spec.source_namespace)));
+        let inputs = Inputs {
+            key: Key::of(&**deployment),
+            deployment,
+            spec,
+            cluster,
+            client: ObjectClient::new(cluster.client.clone(), account.as_ref()),
+            account,
+            owners: OtherOwners::new(&self.deployments, &self.active_passes, deployment),
+            contents: ContentReader::new(self.deployments.client().clone(), &spec.source_namespace),
+            limits: &self.settings.limits,
+            helm_slots: &self.helm_slots,
+            worker,
+            redactor: Redactor::default(),
         };
-        let followed: std::collections::HashSet<_> = self
-            .memo
-            .sightings
-            .values()
-            .filter_map(|seen| seen.place.as_ref())
-            .chain(self.memo.values_from.iter().flat_map(helm::ValuesFrom::places))
-            .collect();
-        self.site.watches.retain(&self.key, |place| followed.contains(place));
+        let mut inventory = InventoryWriter::new(self.deployments.clone(), deployment.clone());
+        let worked = match chosen_account {
+            Err(refusal) if spec.removal.is_none() => Err(refusal),
+            _ => work(&inputs, &mut inventory, memory).await,
+        };
+        // The inventory is stored after a failure too, because what did get applied has UIDs to record.
+        let stored = inventory.store().await;
+        let outcome = match (worked, stored) {
+            (Ok(outcome), Ok(())) => {
+                memory.retries.pass_succeeded();
+                outcome
+            }
+            (Err(failure), _) | (_, Err(failure)) => Outcome {
+                progress: Progress::Failed(inputs.redactor.clean(failure)),
+                next: memory.retries.after_failed_pass(Instant::now()),
+            },
+        };
+        memory.trim_watches(&inputs.key);
+        self.write_report(&inputs, inventory.stored(), memory, outcome).await
+    }
+
+    async fn write_report(
+        &self,
+        inputs: &Inputs<'_>,
+        stored: &BundleDeployment,
+        memory: &Memory,
+        outcome: Outcome,
+    ) -> kube::Result<Next> {
         // S4 and S5: an inventory write may have brought a newer spec, which this pass knows nothing of.
-        let read = self.ledger.latest.clone();
-        if read.metadata.generation != self.deployment.metadata.generation {
+        if stored.metadata.generation != inputs.deployment.metadata.generation {
             return Ok(Next::NOW);
         }
-        let report = Report::of(&read, &progress, &self.memo.sightings, &self.unreadable_content);
-        let written = status::write(&self.agent.deployments, &*read, &report).await?;
-        if let (status::Written::Stored, Progress::Failed(failure)) = (written, &progress) {
-            tracing::warn!(
-                reason = failure.reason.as_str(),
-                bundle = self.spec().bundle,
-                cluster = self.spec().cluster,
-                "{failure}"
-            );
-        }
-        Ok(written.then(next))
-    }
-
-    async fn work(&mut self) -> Result<(Progress, Next), Failure> {
-        let (is_paused, waiting) =
-            (self.spec().paused, |why: &str| Ok((Progress::Waiting(why.to_owned()), Next::Rest)));
-        match self.spec().removal {
-            Some(removal) if is_paused || removal == Removal::Pending => return waiting("it waits to be removed"),
-            Some(_) => {
-                self.memo.sightings.clear();
-                return Ok(self
-                    .prune()
-                    .await?
-                    .map_or((Progress::Removed, Next::Rest), |why| (Progress::Waiting(why), self.await_deletion())));
-            }
-            None => {}
-        }
-        let values_from = self.values_from().await?;
-        if self.ledger.inventory.applied_digest != self.spec().digest
-            || self.ledger.inventory.values_from_digest != values_from
+        let report = Report::of(stored, &outcome.progress, &memory.observations, inputs.contents.unreadable());
+        let written = status::write(&self.deployments, stored, &report).await?;
+        if written == Written::Stored
+            && let Progress::Failed(failure) = &outcome.progress
         {
-            if is_paused {
-                return waiting("it is paused, with a change still to apply");
-            }
-            self.deploy_or_wait(&values_from).await?;
+            let spec = inputs.spec;
+            tracing::warn!(reason = failure.reason.as_str(), bundle = spec.bundle, cluster = spec.cluster, "{failure}");
         }
-        let (mut next, mut pruning) = (Next::Rest, None);
-        if self.spec().prune && !is_paused && self.ledger.inventory.entries.iter().any(|entry| entry.stale) {
-            // Going back to an earlier commit would not help with this.
-            pruning = self.prune().await.map_err(|failure| Failure { retry: true, ..failure.at("pruning") })?;
-            next = if pruning.is_some() { self.await_deletion() } else { Next::Rest };
-        }
-        next = next.sooner(self.observe().await?);
-        if self.spec().options.corrects_drift() && !is_paused {
-            next = next.sooner(self.correct().await?);
-        }
-        Ok((Progress::Applied { pruning }, next))
+        Ok(written.then(outcome.next))
     }
+}
 
-    fn await_deletion(&mut self) -> Next {
-        self.memo.waits += 1;
-        // With jitter, so that two bundles which each wait for the other's pass to end do not keep meeting.
-        Next::After((AWAIT_DELETION * (1 + self.memo.waits / 10).min(10)).mul_f64(0.5 + fastrand::f64()))
+fn tag_logs(deployment: &BundleDeployment) {
+    let spec = &deployment.spec;
+    let repo = format!("{}/{}", spec.source_namespace, spec.git_repo);
+    tracing::Span::current().record("gitrepo", repo).record("commit", &spec.commit);
+}
+
+async fn work(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, memory: &mut Memory) -> Result<Outcome, Failure> {
+    // A removal must not depend on values that may be gone already.
+    if inputs.spec.removal.is_none() {
+        memory.values_from.refresh(inputs).await?;
     }
-
-    /// Wake-ups from watches must not get round the back-off of a deploy that keeps failing.
-    async fn deploy_or_wait(&mut self, values_from: &str) -> Result<(), Failure> {
-        let inputs = format!("{:?} {values_from}", self.deployment.metadata.generation);
-        match &self.memo.last_failure {
-            Some((same, failure, until)) if *same == inputs && *until > Instant::now() => return Err(failure.clone()),
-            Some((same, ..)) if *same == inputs => {}
-            _ => self.memo.failures = 0,
+    match next_step(inputs.spec, inventory, memory.values_from.digest()) {
+        Step::Wait(why) => Ok(Outcome { progress: Progress::Waiting(why.to_owned()), next: Next::Rest }),
+        Step::Remove => remove(inputs, inventory, memory).await,
+        Step::Deploy => {
+            deploy_with_back_off(inputs, inventory, memory).await?;
+            maintain(inputs, inventory, memory).await
         }
-        self.memo.last_failure = None;
-        let Err(failure) = self.deploy().await else { return Ok(()) };
-        let failure = self.redactor.clean(failure);
-        let backoff = match failure.reason {
-            Reason::ReleaseFailed => RELEASE_RETRY,
-            Reason::Waiting | Reason::OwnershipConflict | Reason::UnknownKind | Reason::ContentUnreadable => {
-                Backoff { cap: Duration::from_secs(10), ..RETRY }
-            }
-            _ => RETRY,
-        };
-        self.memo.failures += 1;
-        self.memo.last_failure =
-            Some((inputs, failure.clone(), Instant::now() + backoff.delay(self.memo.failures, fastrand::u64(..))));
-        Err(failure)
+        Step::Maintain => maintain(inputs, inventory, memory).await,
+    }
+}
+
+async fn remove(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, memory: &mut Memory) -> Result<Outcome, Failure> {
+    memory.observations.clear();
+    Ok(match prune::prune(inputs, inventory).await? {
+        Pruning::Done => Outcome { progress: Progress::Removed, next: Next::Rest },
+        Pruning::Waiting(blocker) => {
+            Outcome { progress: Progress::Waiting(blocker.to_string()), next: memory.retries.while_deleting() }
+        }
+    })
+}
+
+async fn deploy_with_back_off(
+    inputs: &Inputs<'_>,
+    inventory: &mut InventoryWriter,
+    memory: &mut Memory,
+) -> Result<(), Failure> {
+    let deploy_inputs = DeployInputs {
+        generation: inputs.deployment.metadata.generation,
+        values_from_digest: memory.values_from.digest().to_owned(),
+    };
+    memory.retries.begin_deploy(&deploy_inputs, Instant::now())?;
+    let Err(failure) = deploy::deploy(inputs, inventory, &mut memory.observations, &mut memory.values_from).await
+    else {
+        return Ok(());
+    };
+    // The failure is cleaned now, because the passes that repeat it will not have read the secrets.
+    let failure = inputs.redactor.clean(failure);
+    memory.retries.deploy_failed(deploy_inputs, failure.clone(), Instant::now());
+    Err(failure)
+}
+
+async fn maintain(
+    inputs: &Inputs<'_>,
+    inventory: &mut InventoryWriter,
+    memory: &mut Memory,
+) -> Result<Outcome, Failure> {
+    let spec = inputs.spec;
+    let mut pruning = Pruning::Done;
+    if spec.prune && !spec.paused && inventory.entries.iter().any(|entry| entry.stale) {
+        // Going back to an earlier commit would not help with a failure here, so it never counts as permanent.
+        let as_transient = |failure: Failure| Failure { retry: true, ..failure.at("pruning") };
+        pruning = prune::prune(inputs, inventory).await.map_err(as_transient)?;
+    }
+    let mut next = if pruning == Pruning::Done { Next::Rest } else { memory.retries.while_deleting() };
+    next = next.sooner(observe::observe(inputs, inventory, &mut memory.observations).await?);
+    if spec.options.corrects_drift() && !spec.paused {
+        next = next.sooner(correct_drift(inputs, inventory, memory).await?);
+    }
+    Ok(Outcome { progress: Progress::Applied(pruning), next })
+}
+
+async fn correct_drift(
+    inputs: &Inputs<'_>,
+    inventory: &mut InventoryWriter,
+    memory: &mut Memory,
+) -> Result<Next, Failure> {
+    match observe::correct(inputs, inventory, &mut memory.observations, &mut memory.corrections).await? {
+        Corrected::LookAgain(next) => Ok(next),
+        Corrected::NeedsDeploy => {
+            deploy::deploy(inputs, inventory, &mut memory.observations, &mut memory.values_from).await?;
+            Ok(Next::NOW)
+        }
     }
 }

@@ -1,22 +1,20 @@
 //! The agent's report on a BundleDeployment: all of its status but the inventory.
 
-use std::collections::HashMap;
-
 use serde::Serialize;
 
-use super::observe::health::Health;
-use super::observe::look::Observation;
+use super::observe::{Health, Observations};
+use super::prune::Pruning;
 use crate::api::condition::{READY, Verdict};
 use crate::api::text::clip;
-use crate::api::{BundleDeployment, DeploymentStatus, Failure, ObjectId, Reason, State};
+use crate::api::{BundleDeployment, DeploymentStatus, Failure, Reason, State};
 use crate::runtime::status::{self, Owned};
 
 const MAX_PROBLEMS: usize = 10;
-const MAX_PROBLEM: usize = 500;
+const MAX_PROBLEM_BYTES: usize = 500;
 
 /// How far a pass got.
 pub enum Progress {
-    Applied { pruning: Option<String> },
+    Applied(Pruning),
     Waiting(String),
     Removed,
     Failed(Failure),
@@ -53,73 +51,116 @@ impl Owned for Report {
     }
 }
 
-/// The worst first: state, reason and message.
-fn problems(deployment: &BundleDeployment, sightings: &HashMap<ObjectId, Observation>) -> Vec<(State, Reason, String)> {
-    let mut found = Vec::new();
-    for id in deployment.entries().iter().filter(|entry| !entry.stale).map(crate::api::Entry::id) {
-        let Some(seen) = sightings.get(&id) else {
-            found.push((State::WaitApplied, Reason::Deploying, format!("{id} is being looked at")));
+/// What can be wrong with one object, the worst first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Trouble {
+    Failed,
+    Unhealthy,
+    Drifted,
+    Unseen,
+}
+
+struct Problem {
+    trouble: Trouble,
+    message: String,
+}
+
+/// A state, with the `Ready` condition that goes with it.
+struct Judgement {
+    state: State,
+    ready: Verdict,
+}
+
+impl Judgement {
+    fn not_ready(state: State, reason: Reason, message: &str) -> Self {
+        Self { state, ready: Verdict::no(reason, message) }
+    }
+}
+
+fn problems(deployment: &BundleDeployment, observations: &Observations) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    let mut add =
+        |trouble, message: String| problems.push(Problem { trouble, message: clip(&message, MAX_PROBLEM_BYTES) });
+    for entry in deployment.entries().iter().filter(|entry| !entry.stale) {
+        let id = entry.id();
+        let Some(observation) = observations.get(&id) else {
+            add(Trouble::Unseen, format!("{id} is being looked at"));
             continue;
         };
-        match &seen.health {
-            Health::Failed(why) => found.push((State::NotReady, Reason::HealthFailed, format!("{id}: {why}"))),
-            Health::InProgress(why) => found.push((State::NotReady, Reason::NotHealthy, format!("{id}: {why}"))),
+        match &observation.health {
+            Health::Failed(why) => add(Trouble::Failed, format!("{id}: {why}")),
+            Health::InProgress(why) => add(Trouble::Unhealthy, format!("{id}: {why}")),
             Health::Current => {}
         }
-        found.extend(seen.drift.iter().map(|drift| (State::Modified, Reason::Drifted, format!("{id} {drift}"))));
+        if let Some(drift) = &observation.drift {
+            add(Trouble::Drifted, format!("{id} {drift}"));
+        }
     }
-    found.sort_by_key(|(_, reason, _)| {
-        [Reason::HealthFailed, Reason::NotHealthy, Reason::Drifted, Reason::Deploying]
-            .iter()
-            .position(|known| known == reason)
-    });
-    found
+    problems.sort_by_key(|problem| problem.trouble);
+    problems
+}
+
+fn judge(progress: &Progress, worst: Option<&Problem>, unpruned: usize) -> Judgement {
+    match progress {
+        Progress::Failed(failure) => {
+            let state = if failure.reason == Reason::Waiting { State::WaitApplied } else { State::ErrApplied };
+            Judgement::not_ready(state, failure.reason.clone(), &failure.message)
+        }
+        Progress::Waiting(why) => Judgement::not_ready(State::WaitApplied, Reason::Waiting, why),
+        Progress::Removed => Judgement::not_ready(State::WaitApplied, Reason::Removed, "everything has been removed"),
+        Progress::Applied(pruning) => worst.map_or_else(|| judge_healthy(pruning, unpruned), judge_problem),
+    }
+}
+
+fn judge_problem(Problem { trouble, message }: &Problem) -> Judgement {
+    match trouble {
+        Trouble::Failed => Judgement::not_ready(State::NotReady, Reason::HealthFailed, message),
+        Trouble::Unhealthy => Judgement::not_ready(State::NotReady, Reason::NotHealthy, message),
+        Trouble::Drifted => Judgement::not_ready(State::Modified, Reason::Drifted, message),
+        Trouble::Unseen => Judgement::not_ready(State::WaitApplied, Reason::Deploying, message),
+    }
+}
+
+/// The state is `Ready` while pruning goes on, so that dependants and rollouts need not wait for it.
+fn judge_healthy(pruning: &Pruning, unpruned: usize) -> Judgement {
+    let ready = match pruning {
+        Pruning::Waiting(blocker) => Verdict::no(Reason::Pruning, blocker.to_string()),
+        Pruning::Done if unpruned > 0 => Verdict::no(Reason::Pruning, format!("{unpruned} objects wait to be pruned")),
+        Pruning::Done => Verdict::yes(Reason::Deployed, "everything is applied and healthy"),
+    };
+    Judgement { state: State::Ready, ready }
 }
 
 impl Report {
     pub fn of(
         deployment: &BundleDeployment,
         progress: &Progress,
-        sightings: &HashMap<ObjectId, Observation>,
-        unreadable: &str,
+        observations: &Observations,
+        mut unreadable_content: Option<String>,
     ) -> Self {
-        let problems =
-            if matches!(progress, Progress::Applied { .. }) { problems(deployment, sightings) } else { Vec::new() };
+        let is_applied = matches!(progress, Progress::Applied(_));
+        let problems = if is_applied { problems(deployment, observations) } else { Vec::new() };
         let unpruned = deployment.entries().iter().filter(|entry| entry.stale).count();
-        let (state, ready) = match (progress, problems.first()) {
-            (Progress::Failed(Failure { reason, message: why, .. }), _) if *reason == Reason::Waiting => {
-                (State::WaitApplied, Verdict::no(Reason::Waiting, why))
-            }
-            (Progress::Failed(failure), _) => {
-                (State::ErrApplied, Verdict::no(failure.reason.clone(), &failure.message))
-            }
-            (Progress::Waiting(why), _) => (State::WaitApplied, Verdict::no(Reason::Waiting, why)),
-            (Progress::Removed, _) => (State::WaitApplied, Verdict::no(Reason::Removed, "everything has been removed")),
-            (_, Some((state, reason, message))) => (*state, Verdict::no(reason.clone(), clip(message, MAX_PROBLEM))),
-            (Progress::Applied { pruning: Some(why) }, None) => (State::Ready, Verdict::no(Reason::Pruning, why)),
-            _ if unpruned > 0 => {
-                (State::Ready, Verdict::no(Reason::Pruning, format!("{unpruned} objects wait to be pruned")))
-            }
-            _ => (State::Ready, Verdict::yes(Reason::Deployed, "everything is applied and healthy")),
-        };
-        // A paused cluster has not begun, so its time for a rollback has not either.
-        let earlier = deployment.report().and_then(|report| report.started_at.clone());
-        let was_unreadable = deployment
-            .report()
-            .map(|report| report.unreadable_content.as_str())
-            .filter(|_| ready.reason == Reason::ContentUnreadable);
+        let Judgement { state, ready } = judge(progress, problems.first(), unpruned);
+
+        let earlier = deployment.report();
+        // A pass that only repeats a failure has read no Content, so the name comes from the report before.
+        if unreadable_content.is_none() && ready.reason == Reason::ContentUnreadable {
+            unreadable_content = earlier.map(|report| report.unreadable_content.clone());
+        }
+        let started_at = earlier.and_then(|report| report.started_at.clone()).unwrap_or_else(status::now);
+        let has_failed_for_good = matches!(progress, Progress::Failed(failure) if !failure.retry);
         let fields = DeploymentStatus {
             digest: deployment.spec.digest.clone(),
             commit: deployment.spec.commit.clone(),
-            started_at: earlier.or_else(|| Some(status::now())).filter(|_| !deployment.spec.paused),
+            // A paused cluster has not begun, so its time for a rollback has not begun either.
+            started_at: (!deployment.spec.paused).then_some(started_at),
             state: Some(state),
-            failed: ready.reason == Reason::HealthFailed
-                || matches!(progress, Progress::Failed(failure) if !failure.retry),
+            failed: has_failed_for_good || ready.reason == Reason::HealthFailed,
             stale: unpruned.try_into().unwrap_or(u32::MAX),
             removed: matches!(progress, Progress::Removed),
-            unreadable_content: if unreadable.is_empty() { was_unreadable.unwrap_or_default() } else { unreadable }
-                .to_owned(),
-            problems: problems.iter().take(MAX_PROBLEMS).map(|(.., message)| clip(message, MAX_PROBLEM)).collect(),
+            unreadable_content: unreadable_content.unwrap_or_default(),
+            problems: problems.into_iter().take(MAX_PROBLEMS).map(|problem| problem.message).collect(),
             ..DeploymentStatus::default()
         };
         Self { fields, ready }

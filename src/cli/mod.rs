@@ -135,7 +135,7 @@ async fn run(Cli { connection, command }: Cli) -> anyhow::Result<ExitCode> {
         Command::Controller(settings) => return Ok(serve::controller(&connection, settings).await),
         Command::Agent(settings) => return Ok(serve::agent(&connection, settings).await),
         Command::Job { container } => return Ok(serve::job(container).await),
-        Command::PostRender { socket } => agent::helm::relay(&socket)?,
+        Command::PostRender { socket } => agent::relay(&socket)?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -95,11 +95,6 @@ pub async fn on_conflict<T, F: Future<Output = kube::Result<T>>>(write: impl FnM
     CONFLICT.retry(CONFLICT_ATTEMPTS, is_conflict, write).await
 }
 
-/// The pauses between attempts at a write that keeps meeting conflicts.
-pub fn after_conflicts() -> impl Iterator<Item = Duration> {
-    (1..=8).map(|failures| CONFLICT.delay(failures, fastrand::u64(..)))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

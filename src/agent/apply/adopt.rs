@@ -1,12 +1,12 @@
 //! Takes over the fields of an object that another tool made, so that a field which leaves git leaves it too.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::manifest::{deep_merge, list_at, text_at};
-use crate::runtime::http_status;
-use crate::runtime::objects::{ObjectAddress, ObjectClient};
+use crate::runtime::objects::{MANAGER, ObjectAddress, ObjectClient};
+use crate::runtime::retry;
 
-/// The tools that apply whole manifests. Edits by hand and by controllers keep their owners.
+/// These tools apply whole manifests. Edits by hand and by controllers keep their owners.
 const PREDECESSORS: [&str; 10] = [
     "before-first-apply",
     "fleet-agent",
@@ -20,6 +20,10 @@ const PREDECESSORS: [&str; 10] = [
     "towline",
 ];
 
+fn managed_fields(live: &Value) -> &[Value] {
+    list_at(live, "/metadata/managedFields")
+}
+
 fn is_inherited(entry: &Value, manager: &str) -> bool {
     let is_ours = entry["manager"] == manager && entry["operation"] == "Apply";
     !is_ours && entry["subresource"].is_null() && PREDECESSORS.contains(&text_at(entry, "/manager"))
@@ -27,34 +31,36 @@ fn is_inherited(entry: &Value, manager: &str) -> bool {
 
 pub fn is_needed(live: &Value, manager: &str) -> bool {
     // A Namespace that we made with a plain create has only what the server gave it.
-    let is_plain_create = |entry: &Value| entry["manager"] == "towline" && entry["operation"] == "Update";
-    list_at(live, "/metadata/managedFields").iter().any(|entry| is_inherited(entry, manager) && !is_plain_create(entry))
+    let is_plain_create = |entry: &Value| entry["manager"] == MANAGER && entry["operation"] == "Update";
+    managed_fields(live).iter().any(|entry| is_inherited(entry, manager) && !is_plain_create(entry))
 }
 
-/// The object's managed fields with the predecessors' folded into ours.
+/// The object's managed fields, with those of the predecessors folded into ours.
 fn folded(live: &Value, manager: &str) -> Vec<Value> {
-    let is_folded =
-        |entry: &Value| is_inherited(entry, manager) || (entry["manager"] == manager && entry["subresource"].is_null());
-    let (taken, mut others): (Vec<_>, Vec<_>) =
-        list_at(live, "/metadata/managedFields").iter().cloned().partition(is_folded);
-    let Some(version) = taken.last().map(|entry| entry["apiVersion"].clone()) else { return others };
-    let mut fields = serde_json::Map::new();
+    let is_ours = |entry: &Value| entry["manager"] == manager && entry["subresource"].is_null();
+    let (taken, mut entries): (Vec<_>, Vec<_>) =
+        managed_fields(live).iter().cloned().partition(|entry| is_ours(entry) || is_inherited(entry, manager));
+    let Some(last) = taken.last() else { return entries };
+    let version = &last["apiVersion"];
+    let mut fields = Map::new();
     // Field paths of different versions cannot be mixed.
-    for entry in taken.iter().filter(|entry| entry["apiVersion"] == version) {
+    for entry in taken.iter().filter(|entry| entry["apiVersion"] == *version) {
         deep_merge(&mut fields, entry["fieldsV1"].as_object().cloned().unwrap_or_default());
     }
-    others.push(json!({"manager": manager, "operation": "Apply", "apiVersion": version, "fieldsType": "FieldsV1", "fieldsV1": fields}));
-    others
+    entries.push(json!({
+        "manager": manager, "operation": "Apply", "apiVersion": version, "fieldsType": "FieldsV1", "fieldsV1": fields,
+    }));
+    entries
 }
 
-pub async fn adopt(session: &ObjectClient, place: &ObjectAddress, manager: &str) -> kube::Result<()> {
-    let mut pauses = crate::runtime::retry::after_conflicts();
-    while let Some(live) = session.get(place).await?.filter(|live| is_needed(live, manager)) {
-        let patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": folded(&live, manager)}});
-        match (session.merge(place, &patch).await, pauses.next()) {
-            (Err(error), Some(pause)) if http_status(&error) == 409 => tokio::time::sleep(pause).await,
-            (result, _) => return result.map(drop),
+pub async fn adopt(client: &ObjectClient, address: &ObjectAddress, manager: &str) -> kube::Result<()> {
+    retry::on_conflict(|_| async {
+        if let Some(live) = client.get(address).await?.filter(|live| is_needed(live, manager)) {
+            let version = &live["metadata"]["resourceVersion"];
+            let patch = json!({"metadata": {"resourceVersion": version, "managedFields": folded(&live, manager)}});
+            client.merge(address, &patch).await?;
         }
-    }
-    Ok(())
+        Ok(())
+    })
+    .await
 }

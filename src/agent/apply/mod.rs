@@ -1,6 +1,17 @@
-//! Applying objects.
+//! Getting objects onto a cluster: preparing them, trying them, recording them and applying them.
 
-pub mod adopt;
-pub mod applier;
-pub mod namespace;
-pub mod prepare;
+mod adopt;
+mod applier;
+mod dry_run;
+mod namespace;
+mod phase;
+mod prepare;
+mod replicas;
+pub mod write_ahead;
+
+pub use applier::{Applier, await_kinds};
+pub use dry_run::DryRun;
+pub use namespace::{ensure_namespace, has_namespace_metadata};
+pub use phase::ApplyPhase;
+pub use prepare::{PreparedObject, check_namespace, prepare};
+pub use replicas::yield_replicas;

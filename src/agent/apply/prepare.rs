@@ -1,24 +1,28 @@
-//! From manifests to exactly what is sent: each object with its kind, namespace and digest.
+//! From manifests to exactly what is sent: each object with its kind, namespace and hash.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::Value;
+use tokio::task::spawn_blocking;
 
+use crate::agent::pass::Inputs;
 use crate::api::text::wildcard;
-use crate::api::{DeploymentSpec, Failure, ObjectId, Reason, digest};
-use crate::manifest::{Object, list_at, text_at};
-use crate::render::finish::{defined_kinds, normalise, place_in_namespace};
-use crate::runtime::objects::{ObjectAddress, ObjectClient, ServedKind, about, failure};
+use crate::api::{DeploymentSpec, Entry, Failure, ObjectId, Reason, digest};
+use crate::manifest::{Object, text_at};
+use crate::render::finish::{DefinedKind, defined_kinds, normalise, place_in_namespace};
+use crate::runtime::objects::{ObjectAddress, ServedKind, failure};
+
+const HASH_DIGITS: usize = 16;
 
 #[derive(Clone, Debug)]
 pub struct PreparedObject {
     pub id: ObjectId,
-    pub place: ObjectAddress,
+    pub address: ObjectAddress,
     pub file: String,
-    pub value: Value,
+    pub manifest: Value,
     pub hash: String,
-    /// The CRD in the same bundle that defines its kind.
+    /// The name of the CRD in the same bundle that defines its kind.
     pub defined_by: Option<String>,
     /// The server knows its kind already.
     pub is_served: bool,
@@ -29,14 +33,18 @@ impl PreparedObject {
     pub fn blame(&self, failure: Failure) -> Failure {
         failure.at(format_args!("{} ({})", self.id, self.file))
     }
+
+    /// The object's inventory entry, as it is before the object has been applied.
+    pub fn entry(&self) -> Entry {
+        Entry { hash: self.hash.clone(), ..Entry::new(self.id.clone(), &self.address.resource.version) }
+    }
 }
 
+/// Fails unless every Policy allows the namespace. The empty one stands for cluster-scoped objects.
 pub fn check_namespace(namespace: &str, spec: &DeploymentSpec) -> Result<(), Failure> {
-    if spec
-        .allowed_namespaces
-        .iter()
-        .all(|patterns| !namespace.is_empty() && patterns.iter().any(|pattern| wildcard(pattern, namespace)))
-    {
+    let allows =
+        |patterns: &Vec<String>| !namespace.is_empty() && patterns.iter().any(|pattern| wildcard(pattern, namespace));
+    if spec.allowed_namespaces.iter().all(allows) {
         return Ok(());
     }
     let what =
@@ -44,103 +52,86 @@ pub fn check_namespace(namespace: &str, spec: &DeploymentSpec) -> Result<(), Fai
     Err(Failure::permanent(Reason::PolicyViolation, format!("a Policy does not allow {what}")))
 }
 
-pub async fn prepare(
-    session: &ObjectClient,
-    objects: Vec<Object>,
-    spec: &DeploymentSpec,
-    key: &str,
-) -> Result<Vec<PreparedObject>, Failure> {
-    let (defined, mut targets, mut places) = (defined_kinds(&objects), Vec::<PreparedObject>::new(), HashMap::new());
-    for mut object in objects {
-        let (id, version) = (object.id(), object.group_version().1.to_owned());
-        let blame = |failure: Failure| failure.at(format_args!("{id} ({})", object.file));
-        let served = session.resource(&id.group, &version, &id.kind).await.map_err(|error| blame(failure(&error)))?;
-        let definition = defined.iter().find(|kind| kind.is_kind_of(&id));
-        let resource = served.clone().or_else(|| {
-            definition.map(|own| {
-                Arc::new(ServedKind {
-                    group: own.group.clone(),
-                    version,
-                    kind: own.kind.clone(),
-                    plural: own.plural.clone(),
-                    namespaced: own.namespaced,
-                })
-            })
-        });
-        // Another bundle may be about to install it.
-        let unknown = || {
-            Failure::transient(
-                Reason::UnknownKind,
-                format!("the cluster has no kind {} in {}", id.kind, text_at(&object.value, "/apiVersion")),
-            )
+pub async fn prepare(inputs: &Inputs<'_>, objects: Vec<Object>) -> Result<Vec<PreparedObject>, Failure> {
+    for object in &objects {
+        inputs.redactor.learn_object(&object.value);
+    }
+    let digest_key = inputs.cluster.digest_key().await?.to_owned();
+    let own_kinds = defined_kinds(&objects);
+    let mut prepared = Vec::new();
+    for object in objects {
+        let origin = format!("{} ({})", object.id(), object.file);
+        prepared.push(prepare_one(inputs, object, &own_kinds).await.map_err(|failure| failure.at(origin))?);
+    }
+    spawn_blocking(move || {
+        for object in &mut prepared {
+            object.hash = hash(&object.manifest, &digest_key);
+        }
+        without_repeats(prepared)
+    })
+    .await?
+}
+
+/// The hash is left for later, because it is too much work for the async thread.
+async fn prepare_one(
+    inputs: &Inputs<'_>,
+    object: Object,
+    own_kinds: &[DefinedKind],
+) -> Result<PreparedObject, Failure> {
+    let id = object.id();
+    let (_, version) = object.group_version();
+    let served = inputs.client.served_kind(&id, version).await.map_err(|error| failure(&error))?;
+    let is_served = served.is_some();
+    let own_kind = own_kinds.iter().find(|kind| kind.is_kind_of(&id));
+    let Some(resource) = served.or_else(|| own_kind.map(|kind| once_served(kind, version))) else {
+        // This is transient, because another bundle may be about to install the kind.
+        let problem = format!("the cluster has no kind {} in {}", id.kind, text_at(&object.value, "/apiVersion"));
+        return Err(Failure::transient(Reason::UnknownKind, problem));
+    };
+    let Object { file, value: mut manifest } = object;
+    place_in_namespace(&mut manifest, resource.namespaced, &inputs.spec.options)?;
+    normalise(&mut manifest);
+    let address =
+        ObjectAddress { resource, namespace: text_at(&manifest, "/metadata/namespace").into(), name: id.name.clone() };
+    check_namespace(if id.is_namespace() { &address.name } else { &address.namespace }, inputs.spec)?;
+    let defined_by = own_kind.map(|kind| kind.crd.clone());
+    Ok(PreparedObject { id: address.id(), address, file, manifest, hash: String::new(), defined_by, is_served })
+}
+
+fn once_served(defined: &DefinedKind, version: &str) -> Arc<ServedKind> {
+    Arc::new(ServedKind {
+        group: defined.group.clone(),
+        version: version.to_owned(),
+        kind: defined.kind.clone(),
+        plural: defined.plural.clone(),
+        namespaced: defined.namespaced,
+    })
+}
+
+/// A bundle may hold an object twice, if both copies are the same.
+fn without_repeats(objects: Vec<PreparedObject>) -> Result<Vec<PreparedObject>, Failure> {
+    let mut unique: Vec<PreparedObject> = Vec::new();
+    let mut position_by_id = HashMap::new();
+    for object in objects {
+        let Some(&position) = position_by_id.get(&object.id) else {
+            position_by_id.insert(object.id.clone(), unique.len());
+            unique.push(object);
+            continue;
         };
-        let resource = resource.ok_or_else(|| blame(unknown()))?;
-        place_in_namespace(&mut object.value, resource.namespaced, &spec.options).map_err(blame)?;
-        normalise(&mut object.value);
-        let place = ObjectAddress {
-            resource,
-            namespace: text_at(&object.value, "/metadata/namespace").into(),
-            name: id.name.clone(),
-        };
-        check_namespace(if id.is_namespace() { &place.name } else { &place.namespace }, spec).map_err(blame)?;
-        let Object { file, value } = object;
-        let (hash, defined_by) = (hash(&value, key), definition.map(|own| own.crd.clone()));
-        let target =
-            PreparedObject { id: place.id(), place, file, value, hash, defined_by, is_served: served.is_some() };
-        match targets.get(*places.entry(target.id.clone()).or_insert(targets.len())) {
-            None => targets.push(target),
-            Some(first) if first.hash == target.hash => {}
-            Some(first) => {
-                return Err(target.blame(Failure::permanent(
-                    Reason::InvalidManifest,
-                    format!("it is also in {}, with other content", first.file),
-                )));
-            }
+        let first = &unique[position];
+        if first.hash != object.hash {
+            let problem = format!("it is also in {}, with other content", first.file);
+            return Err(object.blame(Failure::permanent(Reason::InvalidManifest, problem)));
         }
     }
-    Ok(targets)
+    Ok(unique)
 }
 
 /// More people can read an inventory than a Secret, and a plain digest would let them guess a weak password.
-/// So a Secret's is keyed with something of the cluster's that the `view` role cannot read.
-fn hash(value: &Value, key: &str) -> String {
-    digest(&(value, if value["kind"] == "Secret" { key } else { "" }))[..16].to_owned()
-}
-
-/// Leaves `replicas` to an autoscaler that has the object as its target.
-pub async fn yield_replicas(
-    session: &ObjectClient,
-    place: &ObjectAddress,
-    value: &mut Value,
-    live: Option<&Value>,
-) -> Result<(), Failure> {
-    if value["spec"]["replicas"].is_null() || place.namespace.is_empty() {
-        return Ok(());
-    }
-    let fetched = if live.is_none() { session.get(place).await.map_err(about(place))? } else { None };
-    let Some(current) = live
-        .or(fetched.as_ref())
-        .map(|live| &live["spec"]["replicas"])
-        .filter(|n| n.is_number() && **n != value["spec"]["replicas"])
-    else {
-        return Ok(());
-    };
-    let scalers = match session
-        .read(&format!("/apis/autoscaling/v2/namespaces/{}/horizontalpodautoscalers", place.namespace))
-        .await
-    {
-        Err(error) if crate::runtime::http_status(&error) == 403 => return Ok(()),
-        other => other.map_err(about(place))?,
-    };
-    let aims_here = |scaler: &Value| {
-        scaler["spec"]["scaleTargetRef"]["kind"] == *place.resource.kind
-            && scaler["spec"]["scaleTargetRef"]["name"] == *place.name
-    };
-    if list_at(&scalers, "/items").iter().any(aims_here) {
-        // Leaving the field out would reset it to 1 while we are its only owner.
-        value["spec"]["replicas"] = current.clone();
-    }
-    Ok(())
+/// So a Secret's hash is keyed with something of the cluster's that the `view` role cannot read.
+fn hash(manifest: &Value, digest_key: &str) -> String {
+    let key = if manifest["kind"] == "Secret" { digest_key } else { "" };
+    digest(&(manifest, key))[..HASH_DIGITS].to_owned()
 }
 
 #[cfg(test)]

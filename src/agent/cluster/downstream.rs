@@ -1,136 +1,165 @@
-//! An agent's connection to its hub.
+//! A downstream agent's connection to its hub.
 //!
 //! It works with a token that lasts an hour and is never stored. A second token, which can only ask
 //! for tokens, is kept in a Secret and renewed along with it; that one lasts `offlineDays`.
 
 use std::time::Duration;
 
-use anyhow::Context;
-use k8s_openapi::api::core::v1::Secret;
-use kube::api::{Patch, PatchParams};
+use anyhow::{Context, bail};
+use k8s_openapi::api::authentication::v1::{TokenRequest, TokenRequestSpec};
+use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
+use kube::api::{Patch, PatchParams, PostParams};
 use kube::{Api, Client, Config};
-use serde_json::{Value, json};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use serde_json::json;
+use tempfile::NamedTempFile;
 use tokio::time::Instant;
 
 use super::heartbeat::beat;
 use crate::api::names::{AGENT_ACCOUNT, RENEWAL_ACCOUNT};
-use crate::manifest::{SecretData, secret_data, secret_text, text_at};
+use crate::manifest::{SecretData, secret_data, secret_text};
 use crate::runtime::{Key, describe, http_status, retry};
 
-const WORKING_SECONDS: u64 = 3600;
+const WORKING_SECONDS: i64 = 3600;
+const SECONDS_A_DAY: i64 = 86_400;
 const RENEW_EVERY: Duration = Duration::from_mins(20);
 const DEADLINE: Duration = Duration::from_secs(20);
-const KEY: &str = "token";
+/// This is longer than a watch lasts. A line that is cut without a word must not stay open for ever.
+const READ_TIMEOUT: Duration = Duration::from_mins(6);
+const TOKEN_KEY: &str = "token";
 
-pub struct Link {
-    /// The hub namespace.
-    pub namespace: String,
-    /// What the chart was given.
-    settings: SecretData,
-    /// The chart's Secret, in this cluster.
-    secret: Key,
-    secrets: Api<Secret>,
-    /// kube reads the working token from here, once a minute.
-    token_file: tempfile::NamedTempFile,
-    client: Option<Client>,
+pub struct HubLink {
+    login: Login,
+    client: Client,
     renewed: Instant,
 }
 
-impl Link {
-    /// Returns once the hub has let the agent in.
-    pub async fn open(local: Client, namespace: &str, name: &str) -> anyhow::Result<Self> {
-        let secrets = Api::<Secret>::namespaced(local, namespace);
-        let settings = secret_data(secrets.get(name).await.with_context(|| format!("cannot read the Secret {name}"))?);
-        let (secret, token_file) = (Key::new(namespace, name), tempfile::NamedTempFile::new()?);
-        let namespace = secret_text(&settings, "namespace");
-        let mut link = Self { namespace, settings, secret, secrets, token_file, client: None, renewed: Instant::now() };
-        for failures in 1.. {
-            let Err(error) = link.renew().await else { break };
-            tracing::warn!("cannot log in to the hub: {error:#}");
-            tokio::time::sleep(retry::WATCH.delay(failures, fastrand::u64(..))).await;
-        }
-        let mut config = link.config()?;
-        config.auth_info.token_file = Some(link.token_file.path().to_string_lossy().into_owned());
-        link.client = Some(Client::try_from(config)?);
-        Ok(link)
+impl HubLink {
+    /// Returns once the hub has let the agent in. The chart's Secret, in the agent's own cluster, describes the hub.
+    pub async fn open(own_cluster: Client, chart_secret: &Key) -> anyhow::Result<Self> {
+        let login = Login::read(own_cluster, chart_secret).await?;
+        let log_in = |_| async {
+            login.renew().await.inspect_err(|error| tracing::warn!("cannot log in to the hub: {error:#}"))
+        };
+        retry::WATCH.retry(u32::MAX, |_| true, log_in).await?;
+        let mut config = login.config()?;
+        config.auth_info.token_file = Some(login.token_file.path().to_string_lossy().into_owned());
+        Ok(Self { login, client: Client::try_from(config)?, renewed: Instant::now() })
     }
 
     pub fn client(&self) -> Client {
-        self.client.clone().expect("an open link has a client")
+        self.client.clone()
+    }
+
+    pub fn hub_namespace(&self) -> String {
+        self.login.setting("namespace")
+    }
+
+    /// Sends heartbeats and renews the tokens, for ever. Without the hub, nothing on this cluster changes.
+    pub async fn keep_up(mut self, heartbeat_seconds: u16) {
+        let cluster = Key::new(&self.hub_namespace(), &self.login.setting("cluster"));
+        loop {
+            let mut is_logged_out = false;
+            if let Err(error) = beat(&self.client, &cluster, heartbeat_seconds, None).await {
+                tracing::warn!(error = describe(&error), "cannot reach the hub");
+                is_logged_out = http_status(&error) == 401;
+            }
+            if is_logged_out || self.renewed.elapsed() > RENEW_EVERY {
+                match self.login.renew().await {
+                    Ok(()) => self.renewed = Instant::now(),
+                    Err(error) => tracing::warn!("cannot renew the credential: {error:#}"),
+                }
+            }
+            tokio::time::sleep(Duration::from_secs(heartbeat_seconds.into())).await;
+        }
+    }
+}
+
+struct Login {
+    /// What the chart was given.
+    settings: SecretData,
+    secrets: Api<Secret>,
+    /// The name of the Secret that keeps the renewal token.
+    credential_secret: String,
+    /// kube reads the working token from here, once a minute.
+    token_file: NamedTempFile,
+}
+
+impl Login {
+    async fn read(own_cluster: Client, chart_secret: &Key) -> anyhow::Result<Self> {
+        let name = &chart_secret.name;
+        let secrets = Api::<Secret>::namespaced(own_cluster, &chart_secret.namespace);
+        let settings = secret_data(secrets.get(name).await.with_context(|| format!("cannot read the Secret {name}"))?);
+        Ok(Self {
+            settings,
+            secrets,
+            credential_secret: format!("{name}-credential"),
+            token_file: NamedTempFile::new()?,
+        })
+    }
+
+    fn setting(&self, key: &str) -> String {
+        secret_text(&self.settings, key)
     }
 
     fn config(&self) -> anyhow::Result<Config> {
-        use rustls::pki_types::pem::PemObject;
-        let mut config = Config::new(secret_text(&self.settings, "server").parse().context("hub.server is no URL")?);
-        let pem = secret_text(&self.settings, "ca.crt");
-        let roots: Vec<_> = rustls::pki_types::CertificateDer::pem_slice_iter(pem.as_bytes())
-            .flatten()
-            .map(|der| der.to_vec())
-            .collect();
-        config.root_cert = Some(roots).filter(|roots| !roots.is_empty());
-        config.proxy_url = Some(secret_text(&self.settings, "proxy"))
-            .filter(|url| !url.is_empty())
-            .map(|url| url.parse())
-            .transpose()?;
-        // Longer than a watch lasts: a line that is cut without a word must not stay open for ever.
-        config.read_timeout = Some(Duration::from_mins(6));
+        let mut config = Config::new(self.setting("server").parse().context("hub.server is no URL")?);
+        let pem = self.setting("ca.crt");
+        let roots: Vec<_> = CertificateDer::pem_slice_iter(pem.as_bytes()).flatten().map(|der| der.to_vec()).collect();
+        if !roots.is_empty() {
+            config.root_cert = Some(roots);
+        }
+        let proxy = self.setting("proxy");
+        if !proxy.is_empty() {
+            config.proxy_url = Some(proxy.parse()?);
+        }
+        config.read_timeout = Some(READ_TIMEOUT);
         Ok(config)
     }
 
-    async fn request_token(&self, with: &str, account: &str, seconds: u64) -> anyhow::Result<kube::Result<String>> {
-        let mut config = self.config()?;
-        config.auth_info.token = Some(with.to_owned().into());
-        let path = format!("/api/v1/namespaces/{}/serviceaccounts/{account}/token", self.namespace);
-        let body = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {"expirationSeconds": seconds}});
-        let request =
-            http::Request::post(path).header("content-type", "application/json").body(body.to_string().into_bytes())?;
-        let reply = tokio::time::timeout(DEADLINE, Client::try_from(config)?.request::<Value>(request))
-            .await
-            .context("it does not answer")?;
-        Ok(reply.map(|reply| text_at(&reply, "/status/token").to_owned()))
+    /// Replaces both tokens.
+    async fn renew(&self) -> anyhow::Result<()> {
+        let renewal_token = self.request_renewal_token().await?;
+        let name = &self.credential_secret;
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": {TOKEN_KEY: renewal_token}});
+        self.secrets.patch(name, &PatchParams::apply("towline-agent").force(), &Patch::Apply(secret)).await?;
+        let working_token = self.request_token(&renewal_token, AGENT_ACCOUNT, WORKING_SECONDS).await??;
+        Ok(std::fs::write(self.token_file.path(), working_token)?)
     }
 
     /// Tries the stored token, and then the one that the chart was installed with.
-    async fn renew(&mut self) -> anyhow::Result<()> {
-        let store = format!("{}-credential", self.secret.name);
-        let stored = self.secrets.get_opt(&store).await?.map(secret_data).unwrap_or_default();
-        let days: u64 = secret_text(&self.settings, "offlineDays").parse().context("hub.offlineDays is no number")?;
-        for token in
-            [&stored, &self.settings].map(|data| secret_text(data, KEY)).iter().filter(|token| !token.is_empty())
-        {
-            let renewal = match self.request_token(token, RENEWAL_ACCOUNT, days * 86_400).await? {
-                Err(error) if matches!(http_status(&error), 401 | 403) => continue,
-                other => other.map_err(|error| anyhow::anyhow!(describe(&error)))?,
-            };
-            let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": store}, "stringData": {KEY: renewal}});
-            self.secrets.patch(&store, &PatchParams::apply("towline-agent").force(), &Patch::Apply(secret)).await?;
-            std::fs::write(
-                self.token_file.path(),
-                self.request_token(&renewal, AGENT_ACCOUNT, WORKING_SECONDS).await??,
-            )?;
-            self.renewed = Instant::now();
-            return Ok(());
+    async fn request_renewal_token(&self) -> anyhow::Result<String> {
+        let stored = self.secrets.get_opt(&self.credential_secret).await?.map(secret_data).unwrap_or_default();
+        let days: u32 = self.setting("offlineDays").parse().context("hub.offlineDays is no number")?;
+        let known_tokens = [secret_text(&stored, TOKEN_KEY), self.setting(TOKEN_KEY)];
+        for token in known_tokens.iter().filter(|token| !token.is_empty()) {
+            match self.request_token(token, RENEWAL_ACCOUNT, i64::from(days) * SECONDS_A_DAY).await? {
+                Ok(renewed) => return Ok(renewed),
+                Err(error) if matches!(http_status(&error), 401 | 403) => {}
+                Err(error) => bail!(describe(&error)),
+            }
         }
-        let cluster = secret_text(&self.settings, "cluster");
-        anyhow::bail!(
+        let cluster = self.setting("cluster");
+        bail!(
             "the credential has expired or its Cluster was deleted; run the command that `towline cluster add {cluster}` prints"
         )
     }
 
-    /// Sends heartbeats and renews the tokens, for ever. Without the hub, nothing on this cluster changes.
-    pub async fn keep_up(mut self, every: u16) {
-        let cluster = Key::new(&self.namespace, &secret_text(&self.settings, "cluster"));
-        loop {
-            let beaten = beat(&self.client(), &cluster, every, None).await;
-            if let Err(error) = &beaten {
-                tracing::warn!(error = describe(error), "cannot reach the hub");
-            }
-            if (self.renewed.elapsed() > RENEW_EVERY || beaten.is_err_and(|error| http_status(&error) == 401))
-                && let Err(error) = self.renew().await
-            {
-                tracing::warn!("cannot renew the credential: {error:#}");
-            }
-            tokio::time::sleep(Duration::from_secs(every.into())).await;
-        }
+    /// The inner result is the hub's answer, and the outer one says whether it could be asked.
+    async fn request_token(
+        &self,
+        credential: &str,
+        account: &str,
+        seconds: i64,
+    ) -> anyhow::Result<kube::Result<String>> {
+        let mut config = self.config()?;
+        config.auth_info.token = Some(credential.to_owned().into());
+        let accounts = Api::<ServiceAccount>::namespaced(Client::try_from(config)?, &self.setting("namespace"));
+        let spec = TokenRequestSpec { expiration_seconds: Some(seconds), ..TokenRequestSpec::default() };
+        let request = TokenRequest { spec, ..TokenRequest::default() };
+        let ask = async { accounts.create_token_request(account, &PostParams::default(), &request).await };
+        let answer = tokio::time::timeout(DEADLINE, ask).await.context("it does not answer")?;
+        Ok(answer.map(|answer| answer.status.map(|status| status.token).unwrap_or_default()))
     }
 }

@@ -13,47 +13,64 @@ use crate::runtime::{Queue, http_status};
 
 const PASSES_AT_ONCE: usize = 8;
 
-pub struct ClusterHandle {
-    pub client: Client,
-    /// For Helm, which makes its own connections.
-    pub config: Config,
-    /// Where named accounts live, unless this is the hub's own cluster.
-    pub agent_namespace: String,
-    /// Of its Cluster and its Secret, if it is reached by kubeconfig.
+/// What a connection by kubeconfig was made from. When it changes, the agent connects again.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Origin {
     pub cluster_uid: String,
     pub secret_version: String,
+}
+
+pub struct ClusterHandle {
+    pub client: Client,
+    /// Helm makes its own connections from this.
+    pub config: Config,
+    /// Named accounts live here, unless this is the hub's own cluster.
+    pub agent_namespace: String,
+    /// The cluster that the agent runs in has none.
+    pub origin: Option<Origin>,
     pub watches: SharedWatches,
     pub workers: Arc<Semaphore>,
-    /// Held from reading the other inventories until acting on what they said.
-    pub claims: Mutex<()>,
-    key: OnceCell<String>,
+    /// A pass holds this from reading the other inventories until it has acted on what they said.
+    pub ownership_lock: Mutex<()>,
+    digest_key: OnceCell<String>,
 }
 
 impl ClusterHandle {
-    pub fn new(config: Config, agent_namespace: &str, cluster_uid: String, queue: Queue) -> kube::Result<Self> {
+    /// The cluster's watches wake `queue`.
+    pub fn new(config: Config, agent_namespace: &str, origin: Option<Origin>, queue: Queue) -> kube::Result<Self> {
         let client = Client::try_from(config.clone())?;
         Ok(Self {
             watches: SharedWatches::new(client.clone(), queue),
             client,
             config,
             agent_namespace: agent_namespace.to_owned(),
-            cluster_uid,
-            secret_version: String::new(),
+            origin,
             workers: Arc::new(Semaphore::new(PASSES_AT_ONCE)),
-            claims: Mutex::new(()),
-            key: OnceCell::new(),
+            ownership_lock: Mutex::new(()),
+            digest_key: OnceCell::new(),
         })
     }
 
-    /// A value that stays the same for the cluster's life, to key digests of secret things with.
-    pub async fn key(&self) -> Result<&str, Failure> {
-        let read = || async {
-            let place = ObjectAddress::core("Namespace", "", "kube-system");
-            match ObjectClient::new(self.client.clone(), None).get(&place).await {
-                Err(error) if http_status(&error) == 403 => Ok(self.cluster_uid.clone()),
-                other => Ok(text_at(&other.map_err(about(&place))?.unwrap_or_default(), "/metadata/uid").to_owned()),
-            }
-        };
-        self.key.get_or_try_init(read).await.map(String::as_str)
+    /// A client that impersonates nobody.
+    pub fn as_agent(&self) -> ObjectClient {
+        ObjectClient::new(self.client.clone(), None)
+    }
+
+    pub fn cluster_uid(&self) -> &str {
+        self.origin.as_ref().map_or("", |origin| &origin.cluster_uid)
+    }
+
+    /// A value that stays the same for the cluster's life. Digests of secret things are keyed with it.
+    pub async fn digest_key(&self) -> Result<&str, Failure> {
+        self.digest_key.get_or_try_init(|| self.read_digest_key()).await.map(String::as_str)
+    }
+
+    async fn read_digest_key(&self) -> Result<String, Failure> {
+        let address = ObjectAddress::core("Namespace", "", "kube-system");
+        match self.as_agent().get(&address).await {
+            Ok(namespace) => Ok(text_at(&namespace.unwrap_or_default(), "/metadata/uid").to_owned()),
+            Err(error) if http_status(&error) == 403 => Ok(self.cluster_uid().to_owned()),
+            Err(error) => Err(about(&address)(error)),
+        }
     }
 }

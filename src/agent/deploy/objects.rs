@@ -1,180 +1,153 @@
-//! Deploys a new digest: try everything, record it, and only then apply.
+//! Deploys plain manifests, or the output of Kustomize, by server-side apply.
 
 use std::collections::HashMap;
 
-use crate::agent::apply::applier::{Applier, DryRun, all_or_first, concurrently, wave};
-use crate::agent::apply::prepare::{PreparedObject, prepare};
-use crate::agent::reconcile::Pass;
-use crate::api::{Entry, Failure, ObjectId, Reason};
-use crate::content::{Files, Payload};
+use crate::agent::apply::write_ahead::{self, Intent};
+use crate::agent::apply::{
+    Applier, ApplyPhase, DryRun, PreparedObject, await_kinds, ensure_namespace, has_namespace_metadata, prepare,
+};
+use crate::agent::helm::fleet::WrapperRelease;
+use crate::agent::inventory::InventoryWriter;
+use crate::agent::observe::{Observation, Observations};
+use crate::agent::pass::{Inputs, all_or_first, concurrently};
+use crate::api::{Entry, Failure, ObjectId};
 use crate::manifest::{Object, text_at};
-use crate::runtime::contents;
 use crate::runtime::objects::MANAGER;
 
-impl Pass<'_> {
-    pub async fn content(&mut self, name: &str) -> Result<Files, Failure> {
-        let files = contents::fetch_files(&self.agent.hub, &self.spec().source_namespace, name).await;
-        if files.as_ref().is_err_and(|failure| failure.reason == Reason::ContentUnreadable) {
-            name.clone_into(&mut self.unreadable_content);
-        }
-        files
-    }
-
-    pub async fn payload(&mut self) -> Result<Payload, Failure> {
-        let files = self.content(&self.spec().content.clone()).await?;
-        tokio::task::spawn_blocking(move || Payload::from_files(files)).await?
-    }
-
-    pub async fn targets(&mut self, objects: Vec<Object>) -> Result<Vec<PreparedObject>, Failure> {
-        for object in &objects {
-            self.redactor.learn_object(&object.value);
-        }
-        prepare(&self.session, objects, self.spec(), self.site.key().await?).await
-    }
-
-    pub async fn deploy(&mut self) -> Result<(), Failure> {
-        self.check_account().await?;
-        let payload = self.payload().await?;
-        if payload.chart.is_empty() {
-            self.deploy_objects(payload.objects).await?;
-        } else {
-            self.deploy_chart(payload).await?;
-        }
-        self.ledger.inventory.applied_digest.clone_from(&self.deployment.spec.digest);
-        self.ledger.inventory.values_from_digest =
-            self.memo.values_from.as_ref().map(|read| read.digest.clone()).unwrap_or_default();
-        self.ledger.store().await?;
-        tracing::info!(bundle = self.spec().bundle, cluster = self.spec().cluster, "applied");
-        Ok(())
-    }
-
-    /// The entries that these targets need. Fails if another bundle has one of them, and wants it otherwise.
-    pub fn claim(&self, targets: &[PreparedObject]) -> Result<Vec<Entry>, Failure> {
-        let entry = |target: &PreparedObject| {
-            self.claims().check_handover(&target.id, &target.hash)?;
-            let shared = self.claims().is_shared(&target.id, &target.hash)?;
-            Ok(Entry {
-                hash: target.hash.clone(),
-                shared,
-                ..Entry::new(target.id.clone(), &target.place.resource.version)
-            })
-        };
-        all_or_first(targets.iter().map(entry).collect())
-    }
-
-    /// The write ahead: from here on, whatever is applied can be found again. `others` are no longer wanted.
-    pub async fn record(
-        &mut self,
-        targets: &[PreparedObject],
-        release: Option<Entry>,
-        others: Vec<Entry>,
-    ) -> Result<(), Failure> {
-        let site = self.site.clone();
-        let _claims = site.claims.lock().await;
-        let mut wanted = self.claim(targets)?;
-        wanted.extend(release);
-        let inventory = &mut self.ledger.inventory;
-        let mut old: HashMap<ObjectId, Entry> =
-            others.into_iter().chain(inventory.entries.drain(..)).map(|entry| (entry.id(), entry)).collect();
-        for entry in &mut wanted {
-            if let Some(known) = old.remove(&entry.id()) {
-                (entry.uid, entry.succeeded) = (known.uid, known.succeeded.filter(|_| known.hash == entry.hash));
-            }
-        }
-        let mut stale: Vec<_> = old.into_values().map(|entry| Entry { stale: true, ..entry }).collect();
-        stale.sort_by_key(Entry::id);
-        inventory.entries = [wanted, stale].concat();
-        inventory.recorded_digest.clone_from(&self.deployment.spec.digest);
-        inventory.applied_digest.clear();
-        self.ledger.store().await?;
-        // That write may have shown that this pass is outdated.
-        targets.iter().try_for_each(|target| self.claims().check_handover(&target.id, &target.hash))
-    }
-
-    /// Whether applying an object again would change nothing, or would run a finished Job again.
-    fn is_settled(&self, target: &PreparedObject, entry: Option<&Entry>) -> bool {
-        let Some(entry) = entry.filter(|entry| entry.hash == target.hash && !entry.uid.is_empty() && !entry.stale)
-        else {
-            return false;
-        };
-        let is_forced = self.ledger.inventory.force_sync_generation != self.spec().options.force_sync_generation;
-        // Another bundle may have written it a moment ago, which the watch has yet to show.
-        let is_contested = self.claims().on(&target.id).iter().any(|claim| claim.entry.hash != target.hash);
-        !(is_forced || is_contested)
-            && (entry.succeeded.is_some()
-                || self.sighting(&target.id).is_some_and(|seen| seen.hash == target.hash && seen.drift.is_none()))
-    }
-
-    async fn deploy_objects(&mut self, objects: Vec<Object>) -> Result<(), Failure> {
-        let mut targets = self.targets(objects).await?;
-        self.claim(&targets)?;
-        let entries: HashMap<_, _> = self.ledger.inventory.entries.iter().map(|entry| (entry.id(), entry)).collect();
-        let is_due: Vec<_> =
-            targets.iter().map(|target| !self.is_settled(target, entries.get(&target.id).copied())).collect();
-        let (session, deployment) = (self.session.clone(), self.deployment.clone());
-        let crds = due(&mut targets, &is_due)
-            .into_iter()
-            .filter(|target| target.id.is_crd())
-            .map(|target| target.id.name.clone())
-            .collect();
-        let mut applier =
-            Applier { session: &session, options: &deployment.spec.options, manager: MANAGER, changing_crds: crds };
-        let mut trials = applier.try_all(&mut due(&mut targets, &is_due)).await?;
-        let predecessor = self.fleet_release().await?;
-        self.record(&targets, None, predecessor.as_ref().map(|release| release.entries.clone()).unwrap_or_default())
-            .await?;
-
-        let needs_home =
-            targets.iter().any(|target| target.place.namespace == deployment.spec.options.effective_namespace());
-        let mut targets = due(&mut targets, &is_due);
-        self.apply_wave(&applier, 0, &targets, &trials).await?;
-        self.ensure_namespace(needs_home).await?;
-        applier.changing_crds.clear();
-        let (mut late, late_trials): (Vec<_>, Vec<_>) = targets
-            .iter_mut()
-            .map(|target| &mut **target)
-            .zip(&mut trials)
-            .filter(|(_, trial)| trial.is_untried)
-            .unzip();
-        applier.await_kinds(&mut late).await?;
-        late_trials.into_iter().zip(applier.try_all(&mut late).await?).for_each(|(slot, trial)| *slot = trial);
-        for number in 1..=4 {
-            self.apply_wave(&applier, number, &targets, &trials).await?;
-        }
-        if let Some(release) = predecessor {
-            release.forget(&session).await?;
-        }
-        self.ledger.inventory.force_sync_generation = deployment.spec.options.force_sync_generation;
-        Ok(())
-    }
-
-    async fn apply_wave(
-        &mut self,
-        applier: &Applier<'_>,
-        number: u8,
-        targets: &[&mut PreparedObject],
-        trials: &[DryRun],
-    ) -> Result<(), Failure> {
-        let this = &*self;
-        let own = targets.iter().zip(trials).filter(|(target, _)| wave(&target.id) == number);
-        let requests = own.map(|(target, trial)| async move {
-            let mark = this.site.watches.follow(&this.key, &target.place);
-            let live = applier.apply(target, trial).await?;
-            Ok((target.id.clone(), text_at(&live, "/metadata/uid").to_owned(), this.sight_applied(target, &live, mark)))
-        });
-        let results = concurrently(requests.collect()).await;
-        let uids: HashMap<_, _> = results.iter().flatten().map(|(id, uid, _)| (id, uid)).collect();
-        for entry in &mut self.ledger.inventory.entries {
-            if let Some(uid) = uids.get(&entry.id()).filter(|uid| ***uid != entry.uid) {
-                (entry.uid, entry.succeeded) = ((*uid).clone(), None);
-            }
-        }
-        let outcomes =
-            results.into_iter().map(|result| result.map(|(id, _, seen)| drop(self.memo.sightings.insert(id, seen))));
-        all_or_first(outcomes.collect()).map(drop)
-    }
+#[derive(Clone, Copy)]
+enum Step {
+    Apply(ApplyPhase),
+    EnsureNamespace,
+    /// Custom resources can be tried only once their CRDs have been applied.
+    TryCustomResources,
 }
 
-fn due<'a>(targets: &'a mut [PreparedObject], is_due: &[bool]) -> Vec<&'a mut PreparedObject> {
-    targets.iter_mut().zip(is_due).filter(|(_, is_due)| **is_due).map(|(target, _)| target).collect()
+/// These come after the objects have been tried and recorded.
+const STEPS: [Step; 7] = [
+    Step::Apply(ApplyPhase::Containers),
+    Step::EnsureNamespace,
+    Step::TryCustomResources,
+    Step::Apply(ApplyPhase::Foundations),
+    Step::Apply(ApplyPhase::Connections),
+    Step::Apply(ApplyPhase::Workloads),
+    Step::Apply(ApplyPhase::Interceptors),
+];
+
+/// An object that has to be applied.
+struct Due {
+    object: PreparedObject,
+    dry_run: DryRun,
+}
+
+/// An object that has been applied.
+struct Applied {
+    id: ObjectId,
+    uid: String,
+    observation: Observation,
+}
+
+pub async fn deploy(
+    inputs: &Inputs<'_>,
+    objects: Vec<Object>,
+    inventory: &mut InventoryWriter,
+    observations: &mut Observations,
+) -> Result<(), Failure> {
+    let options = &inputs.spec.options;
+    let objects = prepare(inputs, objects).await?;
+    let entries = write_ahead::entries_of(&objects);
+    write_ahead::claim(inputs, &entries)?;
+    let uses_own_namespace = entries.iter().any(|entry| entry.namespace == options.effective_namespace());
+
+    let applier = Applier { inputs, manager: MANAGER };
+    let mut due = try_all(&applier, unsettled(inputs, objects, inventory, observations)).await?;
+    // A release of Fleet's is looked for until a first deploy has worked.
+    let from_fleet = if inventory.applied_digest.is_empty() { WrapperRelease::find(inputs).await? } else { None };
+    let inherited = from_fleet.as_ref().map(|release| release.entries.clone()).unwrap_or_default();
+    write_ahead::record(inputs, inventory, Intent { objects: &entries, release: None, inherited }).await?;
+
+    for step in STEPS {
+        match step {
+            Step::Apply(phase) => apply_phase(&applier, phase, &due, inventory, observations).await?,
+            Step::EnsureNamespace if uses_own_namespace || has_namespace_metadata(options) => {
+                ensure_namespace(inputs).await?;
+            }
+            Step::EnsureNamespace => {}
+            Step::TryCustomResources => try_untried(&applier, &mut due).await?,
+        }
+    }
+    if let Some(release) = from_fleet {
+        release.forget(&inputs.client).await?;
+    }
+    inventory.force_sync_generation = options.force_sync_generation;
+    Ok(())
+}
+
+/// Leaves out the objects for which applying would change nothing, or would run a finished Job again.
+fn unsettled(
+    inputs: &Inputs<'_>,
+    mut objects: Vec<PreparedObject>,
+    inventory: &InventoryWriter,
+    observations: &Observations,
+) -> Vec<PreparedObject> {
+    if inventory.force_sync_generation != inputs.spec.options.force_sync_generation {
+        return objects;
+    }
+    let entries: HashMap<_, _> = inventory.wanted().map(|entry| (entry.id(), entry)).collect();
+    objects
+        .retain(|object| !entries.get(&object.id).is_some_and(|entry| is_settled(inputs, object, entry, observations)));
+    objects
+}
+
+fn is_settled(inputs: &Inputs<'_>, object: &PreparedObject, entry: &Entry, observations: &Observations) -> bool {
+    let was_applied = entry.hash == object.hash && !entry.uid.is_empty();
+    // Another bundle may have written it a moment ago, which the watch has yet to show.
+    let is_contested = inputs.owners.of(&object.id).iter().any(|owner| owner.entry.hash != object.hash);
+    if !was_applied || is_contested {
+        return false;
+    }
+    let is_finished_job = entry.succeeded.is_some();
+    is_finished_job || observations.current(inputs, &object.id, &object.hash).is_some_and(|seen| seen.drift.is_none())
+}
+
+async fn try_all(applier: &Applier<'_>, mut objects: Vec<PreparedObject>) -> Result<Vec<Due>, Failure> {
+    let dry_runs = applier.try_all(objects.iter_mut().collect()).await?;
+    Ok(objects.into_iter().zip(dry_runs).map(|(object, dry_run)| Due { object, dry_run }).collect())
+}
+
+async fn try_untried(applier: &Applier<'_>, due: &mut [Due]) -> Result<(), Failure> {
+    let mut untried: Vec<_> = due.iter_mut().filter(|due| due.dry_run.is_untried).collect();
+    let mut objects: Vec<_> = untried.iter_mut().map(|due| &mut due.object).collect();
+    await_kinds(&applier.inputs.client, &mut objects).await?;
+    let dry_runs = applier.try_all(objects).await?;
+    for (due, dry_run) in untried.into_iter().zip(dry_runs) {
+        due.dry_run = dry_run;
+    }
+    Ok(())
+}
+
+async fn apply_phase(
+    applier: &Applier<'_>,
+    phase: ApplyPhase,
+    due: &[Due],
+    inventory: &mut InventoryWriter,
+    observations: &mut Observations,
+) -> Result<(), Failure> {
+    let in_phase = due.iter().filter(|due| ApplyPhase::of(&due.object.id) == phase);
+    let results = concurrently(in_phase.map(|due| apply_one(applier, due)).collect()).await;
+    // What did get applied is noted even if another object failed.
+    let mut uids = HashMap::new();
+    for applied in results.iter().flatten() {
+        uids.insert(applied.id.clone(), applied.uid.clone());
+        observations.insert(applied.id.clone(), applied.observation.clone());
+    }
+    write_ahead::note_uids(&mut inventory.entries, &uids);
+    all_or_first(results)?;
+    Ok(())
+}
+
+async fn apply_one(applier: &Applier<'_>, Due { object, dry_run }: &Due) -> Result<Applied, Failure> {
+    let position = applier.inputs.follow(&object.address);
+    let live = applier.apply(object, dry_run).await?;
+    let observation = Observation::of(applier.inputs, &object.address, &object.hash, &live, position);
+    Ok(Applied { id: object.id.clone(), uid: text_at(&live, "/metadata/uid").to_owned(), observation })
 }

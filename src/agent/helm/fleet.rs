@@ -2,78 +2,63 @@
 
 use serde_json::Value;
 
-use super::record::Record;
-use crate::agent::reconcile::Pass;
+use super::ownership::release_id;
+use super::record::{Record, Revision, history};
+use crate::agent::pass::Inputs;
 use crate::api::{Entry, Failure, Reason};
-use crate::manifest::text_at;
-use crate::render::naming::release_name;
-use crate::runtime::objects::{ObjectAddress, ObjectClient, about};
+use crate::runtime::objects::{ObjectClient, about};
 
-const ANNOTATIONS: &str = "/chart/metadata/annotations";
-const PREFIX: &str = "fleet.cattle.io/";
+const CHART_ANNOTATIONS: &str = "/chart/metadata/annotations";
+const FLEET_PREFIX: &str = "fleet.cattle.io/";
+
+/// The name of the bundle that Fleet made a release for.
+fn fleet_bundle(record: &Record) -> Option<&str> {
+    record.release.pointer(CHART_ANNOTATIONS)?["fleet.cattle.io/bundle-id"].as_str()
+}
 
 /// The release that Fleet wrapped plain manifests or a kustomization in.
-pub struct Wrapper {
+pub struct WrapperRelease {
     pub entries: Vec<Entry>,
-    history: Vec<Value>,
+    history: Vec<Revision>,
 }
 
-fn is_fleets(record: &Record) -> bool {
-    record.release.pointer(ANNOTATIONS).is_some_and(|annotations| annotations["fleet.cattle.io/bundle-id"].is_string())
-}
-
-impl Wrapper {
-    /// Removes the record and nothing else.
-    pub async fn forget(self, session: &ObjectClient) -> Result<(), Failure> {
-        for metadata in &self.history {
-            let place = ObjectAddress::core("Secret", text_at(metadata, "/namespace"), text_at(metadata, "/name"));
-            session.delete(&place, text_at(metadata, "/uid")).await.map_err(about(&place))?;
-        }
-        Ok(())
-    }
-}
-
-impl Pass<'_> {
-    /// Looked for until a first deploy has worked.
-    pub async fn fleet_release(&self) -> Result<Option<Wrapper>, Failure> {
-        let (spec, limits) = (self.spec(), &self.agent.settings.limits);
-        if !self.ledger.inventory.applied_digest.is_empty() {
-            return Ok(None);
-        }
-        let history = match Record::history(
-            &self.session,
-            spec.options.effective_namespace(),
-            &release_name(&spec.bundle, &spec.options),
-        )
-        .await
-        {
+impl WrapperRelease {
+    pub async fn find(inputs: &Inputs<'_>) -> Result<Option<Self>, Failure> {
+        let history = match history(&inputs.client, &release_id(inputs.spec)).await {
+            Ok(history) => history,
             // An account that cannot read Secrets cannot have made a release.
             Err(failure) if failure.reason == Reason::Forbidden => return Ok(None),
-            other => other?,
+            Err(failure) => return Err(failure),
         };
         let Some(last) = history.last() else { return Ok(None) };
-        // Several bundles can name one release; only the one that Fleet made it for may take it.
-        let is_ours = |record: &Record| {
-            record.release.pointer(ANNOTATIONS).is_some_and(|a| a["fleet.cattle.io/bundle-id"] == *spec.bundle)
-        };
-        let Some(record) = Record::listed(&self.session, last).await?.filter(is_ours) else { return Ok(None) };
-        Ok(Some(Wrapper { entries: record.entries(&self.session, limits, |_| false).await?, history }))
+        let Some(record) = Record::read(&inputs.client, &last.address).await? else { return Ok(None) };
+        // Several bundles can name one release, and only the one that Fleet made it for may take it.
+        if fleet_bundle(&record) != Some(&inputs.spec.bundle) {
+            return Ok(None);
+        }
+        let addresses: Vec<_> =
+            record.located_objects(inputs).await?.into_iter().filter_map(|object| object.address).collect();
+        Ok(Some(Self { entries: record.entries_for(&inputs.client, &addresses).await?, history }))
     }
 
-    /// Fleet reads old revisions too.
-    pub async fn disown_from_fleet(&self, history: &[Value]) -> Result<(), Failure> {
-        for metadata in history.iter().filter(|metadata| metadata["labels"][crate::api::names::MANAGED_LABEL].is_null())
-        {
-            if let Some(mut record) = Record::listed(&self.session, metadata).await?.filter(is_fleets) {
-                record
-                    .release
-                    .pointer_mut(ANNOTATIONS)
-                    .and_then(Value::as_object_mut)
-                    .into_iter()
-                    .for_each(|all| all.retain(|key, _| !key.starts_with(PREFIX)));
-                record.store(&self.session).await?;
-            }
+    /// Removes the records and nothing else.
+    pub async fn forget(&self, client: &ObjectClient) -> Result<(), Failure> {
+        for revision in &self.history {
+            client.delete(&revision.address, &revision.uid).await.map_err(about(&revision.address))?;
         }
         Ok(())
     }
+}
+
+/// Takes Fleet's annotations off every revision, because Fleet reads the old ones too.
+pub async fn disown(client: &ObjectClient, history: &[Revision]) -> Result<(), Failure> {
+    for revision in history.iter().filter(|revision| !revision.is_ours) {
+        let record = Record::read(client, &revision.address).await?;
+        let Some(mut record) = record.filter(|record| fleet_bundle(record).is_some()) else { continue };
+        if let Some(annotations) = record.release.pointer_mut(CHART_ANNOTATIONS).and_then(Value::as_object_mut) {
+            annotations.retain(|key, _| !key.starts_with(FLEET_PREFIX));
+        }
+        record.store(client).await?;
+    }
+    Ok(())
 }

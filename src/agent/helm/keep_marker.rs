@@ -8,48 +8,60 @@ use crate::manifest::list_at;
 use crate::render::keep::KEEP_ANNOTATION;
 use crate::runtime::objects::{ObjectAddress, ObjectClient, about};
 
-/// Tells our `keep` from the user's.
-const MARK: &str = "towline.dev/awaiting-prune";
+/// This second annotation tells our `keep` from the user's.
+const MARKER: &str = "towline.dev/awaiting-prune";
 
-pub fn is_on(live: &Value) -> bool {
-    !live["metadata"]["annotations"][MARK].is_null()
+pub fn is_among(annotations: &Value) -> bool {
+    !annotations[MARKER].is_null()
 }
 
-/// Whether `keep` is the user's wish: it is no shield, or a manifest has set it as well.
-pub fn is_kept(live: &Value) -> bool {
-    let sets_keep = |entry: &Value| {
-        let owns = |key: &str| !entry["fieldsV1"]["f:metadata"]["f:annotations"][format!("f:{key}")].is_null();
-        owns(KEEP_ANNOTATION) && !owns(MARK)
+/// The annotations of a live object, as they would be without the marker.
+pub fn own_annotations(live: &Value) -> Value {
+    let mut annotations = live["metadata"]["annotations"].clone();
+    if is_among(&annotations) {
+        json_patch::merge(&mut annotations, &removal(live));
+    }
+    annotations
+}
+
+/// The merge patch that takes the marker off the annotations. A `keep` that is the user's own stays.
+fn removal(live: &Value) -> Value {
+    let sets_keep_itself = |writer: &Value| {
+        let owns = |key: &str| !writer["fieldsV1"]["f:metadata"]["f:annotations"][format!("f:{key}")].is_null();
+        owns(KEEP_ANNOTATION) && !owns(MARKER)
     };
-    live["metadata"]["annotations"][KEEP_ANNOTATION] == "keep"
-        && (!is_on(live) || list_at(live, "/metadata/managedFields").iter().any(sets_keep))
+    let is_set_by_user = !is_among(&live["metadata"]["annotations"])
+        || list_at(live, "/metadata/managedFields").iter().any(sets_keep_itself);
+    let keep = (says_keep(live) && is_set_by_user).then_some("keep");
+    json!({KEEP_ANNOTATION: keep, MARKER: null})
 }
 
-fn patch() -> Value {
-    json!({"metadata": {"annotations": {KEEP_ANNOTATION: "keep", MARK: "true"}}})
+fn says_keep(object: &Value) -> bool {
+    object["metadata"]["annotations"][KEEP_ANNOTATION] == "keep"
+}
+
+fn addition() -> Value {
+    json!({"metadata": {"annotations": {KEEP_ANNOTATION: "keep", MARKER: "true"}}})
 }
 
 /// An uninstall looks at the manifest, not at the live object.
 pub fn add_to_manifest(manifest: &mut Value) {
-    if manifest["metadata"]["annotations"][KEEP_ANNOTATION] != "keep" {
-        json_patch::merge(manifest, &patch());
+    if !says_keep(manifest) {
+        json_patch::merge(manifest, &addition());
     }
 }
 
-pub async fn add(session: &ObjectClient, place: &ObjectAddress) -> Result<(), Failure> {
-    let live = session.get(place).await.map_err(about(place))?;
-    if live.is_some_and(|live| live["metadata"]["annotations"][KEEP_ANNOTATION] != "keep") {
-        session.merge(place, &patch()).await.map_err(about(place))?;
+pub async fn add(client: &ObjectClient, address: &ObjectAddress) -> Result<(), Failure> {
+    let live = client.get(address).await.map_err(about(address))?;
+    if live.is_some_and(|live| !says_keep(&live)) {
+        client.merge(address, &addition()).await.map_err(about(address))?;
     }
     Ok(())
 }
 
-pub async fn remove(session: &ObjectClient, place: &ObjectAddress) -> Result<(), Failure> {
-    let Some(live) = session.get(place).await.map_err(about(place))? else { return Ok(()) };
-    let keep = is_kept(&live).then_some("keep");
-    session
-        .merge(place, &json!({"metadata": {"annotations": {KEEP_ANNOTATION: keep, MARK: null}}}))
-        .await
-        .map(drop)
-        .map_err(about(place))
+pub async fn remove(client: &ObjectClient, address: &ObjectAddress) -> Result<(), Failure> {
+    if let Some(live) = client.get(address).await.map_err(about(address))? {
+        client.merge(address, &json!({"metadata": {"annotations": removal(&live)}})).await.map_err(about(address))?;
+    }
+    Ok(())
 }

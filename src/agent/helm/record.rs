@@ -3,148 +3,172 @@
 use std::io::{Read, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
+use super::ownership::is_part_of;
+use crate::agent::pass::Inputs;
 use crate::api::names::MANAGED_LABEL;
-use crate::api::{Entry, Failure, Limits, MIB, Reason};
+use crate::api::{Entry, Failure, MIB, ObjectId, Reason};
 use crate::manifest::{Object, documents, objects_in, text_at};
-use crate::runtime::objects::{ObjectAddress, ObjectClient, about};
+use crate::runtime::objects::{ObjectAddress, ObjectClient, about, failure};
 
-const MAX_RECORD: u64 = 128 * MIB;
+const MAX_RECORD_BYTES: u64 = 128 * MIB;
 
-pub struct Record {
-    pub place: ObjectAddress,
-    pub metadata: Value,
-    pub release: Value,
+/// One revision of a release, as the metadata of its record shows it.
+pub struct Revision {
+    pub address: ObjectAddress,
+    pub uid: String,
+    pub number: u64,
+    pub status: String,
+    /// Towline's Helm made it, and not a person's or Fleet's.
+    pub is_ours: bool,
 }
 
-/// The record of the revision that an inventory entry stands for.
-pub fn record_place(entry: &Entry) -> ObjectAddress {
-    ObjectAddress::core("Secret", &entry.namespace, &format!("sh.helm.release.v1.{}.v{}", entry.name, entry.version))
-}
-
-pub fn record_drift(secret: Option<&Value>) -> Option<String> {
-    match secret.map(|secret| text_at(secret, "/metadata/labels/status")) {
-        Some("deployed") => None,
-        Some(_) => Some("was upgraded, rolled back or uninstalled by someone else".into()),
-        None => Some("has lost the revision that was installed".into()),
+impl Revision {
+    fn of(metadata: &Value) -> Self {
+        Self {
+            address: ObjectAddress::core("Secret", text_at(metadata, "/namespace"), text_at(metadata, "/name")),
+            uid: text_at(metadata, "/uid").to_owned(),
+            number: text_at(metadata, "/labels/version").parse().unwrap_or(0),
+            status: text_at(metadata, "/labels/status").to_owned(),
+            is_ours: metadata["labels"][MANAGED_LABEL] == "true",
+        }
     }
 }
 
-fn revision(metadata: &Value) -> u64 {
-    text_at(metadata, "/labels/version").parse().unwrap_or(0)
+/// The revisions of a release, oldest first.
+pub async fn history(client: &ObjectClient, release: &ObjectId) -> Result<Vec<Revision>, Failure> {
+    let ObjectId { namespace, name, .. } = release;
+    let secrets = ObjectAddress::core("Secret", namespace, "").resource;
+    let query = format!("labelSelector=owner%3Dhelm%2Cname%3D{name}");
+    let listed = client.list_metadata(&secrets, namespace, &query).await;
+    let listed = listed.map_err(|error| failure(&error).at(format_args!("Helm release {namespace}/{name}")))?;
+    let mut history: Vec<_> = listed.iter().map(Revision::of).collect();
+    history.sort_by_key(|revision| revision.number);
+    Ok(history)
+}
+
+/// The record of the revision that an inventory entry stands for.
+pub fn address_of(entry: &Entry) -> ObjectAddress {
+    ObjectAddress::core("Secret", &entry.namespace, &format!("sh.helm.release.v1.{}.v{}", entry.name, entry.version))
+}
+
+/// Helm refuses to touch a release that it was killed in the middle of. What that run added is in the inventory.
+pub async fn recover_if_interrupted(client: &ObjectClient, release: &ObjectId) -> Result<(), Failure> {
+    let Some(last) = history(client, release).await?.pop() else { return Ok(()) };
+    if !last.status.starts_with("pending-") && last.status != "uninstalling" {
+        return Ok(());
+    }
+    let Some(mut record) = Record::read(client, &last.address).await? else { return Ok(()) };
+    tracing::info!(%release, status = record.status(), "recovering an interrupted release");
+    json_patch::merge(&mut record.release, &json!({"info": {"status": "failed", "description": "Interrupted"}}));
+    record.store(client).await
+}
+
+pub struct Record {
+    address: ObjectAddress,
+    resource_version: Value,
+    pub release: Value,
+}
+
+/// An object of a record's manifest.
+pub struct RecordedObject {
+    pub manifest: Value,
+    /// It has none if the cluster no longer serves its kind.
+    pub address: Option<ObjectAddress>,
 }
 
 /// Helm's own base64 lies inside the base64 that every Secret has.
 fn decode(data: &str) -> Option<Value> {
     let packed = BASE64_STANDARD.decode(BASE64_STANDARD.decode(data).ok()?).ok()?;
     let mut json = Vec::new();
-    flate2::read::GzDecoder::new(packed.as_slice()).take(MAX_RECORD).read_to_end(&mut json).ok()?;
+    GzDecoder::new(packed.as_slice()).take(MAX_RECORD_BYTES).read_to_end(&mut json).ok()?;
     serde_json::from_slice(&json).ok().filter(Value::is_object)
 }
 
 fn encode(release: &Value) -> std::io::Result<String> {
-    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
+    let mut packer = GzEncoder::new(Vec::new(), Compression::best());
     packer.write_all(release.to_string().as_bytes())?;
     Ok(BASE64_STANDARD.encode(BASE64_STANDARD.encode(packer.finish()?)))
 }
 
 impl Record {
-    /// The metadata of a release's records, oldest first.
-    pub async fn history(session: &ObjectClient, namespace: &str, name: &str) -> Result<Vec<Value>, Failure> {
-        let place = ObjectAddress::core("Secret", namespace, "");
-        let query = format!("labelSelector=owner%3Dhelm%2Cname%3D{name}");
-        let listed = session.list_metadata(&place.resource, namespace, &query).await;
-        let mut history = listed.map_err(|error| {
-            crate::runtime::objects::failure(&error).at(format_args!("Helm release {namespace}/{name}"))
-        })?;
-        history.sort_by_key(revision);
-        Ok(history)
+    pub async fn read(client: &ObjectClient, address: &ObjectAddress) -> Result<Option<Self>, Failure> {
+        let Some(secret) = client.get(address).await.map_err(about(address))? else { return Ok(None) };
+        let resource_version = secret["metadata"]["resourceVersion"].clone();
+        let Some(release) = spawn_blocking(move || decode(text_at(&secret, "/data/release"))).await? else {
+            return Err(Failure::transient(
+                Reason::ReleaseUnreadable,
+                format!("{} is no Helm release record", address.id()),
+            ));
+        };
+        Ok(Some(Self { address: address.clone(), resource_version, release }))
     }
 
-    pub async fn read(session: &ObjectClient, place: ObjectAddress) -> Result<Option<Self>, Failure> {
-        let Some(mut secret) = session.get(&place).await.map_err(about(&place))? else { return Ok(None) };
-        let data = text_at(&secret, "/data/release").to_owned();
-        let release = spawn_blocking(move || decode(&data)).await?.ok_or_else(|| {
-            Failure::transient(Reason::ReleaseUnreadable, format!("{} is no Helm release record", place.id()))
-        })?;
-        Ok(Some(Self { place, metadata: secret["metadata"].take(), release }))
-    }
-
-    pub async fn listed(session: &ObjectClient, metadata: &Value) -> Result<Option<Self>, Failure> {
-        Self::read(session, ObjectAddress::core("Secret", text_at(metadata, "/namespace"), text_at(metadata, "/name")))
-            .await
-    }
-
-    pub async fn latest(session: &ObjectClient, namespace: &str, name: &str) -> Result<Option<Self>, Failure> {
-        match Self::history(session, namespace, name).await?.last() {
-            Some(metadata) => Self::listed(session, metadata).await,
-            None => Ok(None),
-        }
-    }
-
-    pub async fn store(&self, session: &ObjectClient) -> Result<(), Failure> {
+    pub async fn store(&self, client: &ObjectClient) -> Result<(), Failure> {
         let release = self.release.clone();
         let data = spawn_blocking(move || encode(&release)).await??;
-        let metadata =
-            json!({"resourceVersion": self.metadata["resourceVersion"], "labels": {"status": self.status()}});
-        session
-            .merge(&self.place, &json!({"metadata": metadata, "data": {"release": data}}))
-            .await
-            .map(drop)
-            .map_err(about(&self.place))
+        let metadata = json!({"resourceVersion": self.resource_version, "labels": {"status": self.status()}});
+        let patch = json!({"metadata": metadata, "data": {"release": data}});
+        client.merge(&self.address, &patch).await.map_err(about(&self.address))?;
+        Ok(())
     }
 
-    pub fn status(&self) -> &str {
+    fn status(&self) -> &str {
         text_at(&self.release, "/info/status")
     }
 
-    pub fn is_ours(&self) -> bool {
-        self.metadata["labels"][MANAGED_LABEL] == "true"
+    fn name(&self) -> &str {
+        text_at(&self.release, "/name")
     }
 
-    pub async fn objects(&self, limits: &Limits) -> Result<Vec<Object>, Failure> {
-        let file = format!("release {}", text_at(&self.release, "/name"));
+    /// Parses the manifest. A message about it may quote the release's values, so the redactor learns those.
+    pub async fn objects(&self, inputs: &Inputs<'_>) -> Result<Vec<Object>, Failure> {
+        inputs.redactor.learn_values(&self.release["config"]);
+        let file = format!("release {}", self.name());
         let manifest = text_at(&self.release, "/manifest").to_owned();
-        let limits = *limits;
+        let limits = *inputs.limits;
         spawn_blocking(move || objects_in(&file, documents(&file, manifest.as_bytes(), &limits)?, &mut Vec::new()))
             .await?
     }
 
-    /// An entry for each object of the manifest that is still there.
-    pub async fn entries(
-        &self,
-        session: &ObjectClient,
-        limits: &Limits,
-        is_known: impl Fn(&crate::api::ObjectId) -> bool,
-    ) -> Result<Vec<Entry>, Failure> {
-        let mut entries = Vec::new();
-        for object in self.objects(limits).await? {
-            let Some(place) = self.place_of(session, &object).await?.filter(|place| !is_known(&place.id())) else {
-                continue;
-            };
-            let live = session.get(&place).await.map_err(about(&place))?;
-            let is_its = |live: &Value| {
-                live["metadata"]["annotations"][crate::agent::helm::RELEASE_ANNOTATION] == self.release["name"]
-            };
-            entries.extend(live.filter(is_its).map(|live| Entry {
-                uid: text_at(&live, "/metadata/uid").into(),
-                ..Entry::new(place.id(), &place.resource.version)
-            }));
+    /// The objects of the manifest, each with where it is on the cluster now.
+    pub async fn located_objects(&self, inputs: &Inputs<'_>) -> Result<Vec<RecordedObject>, Failure> {
+        let mut located = Vec::new();
+        for object in self.objects(inputs).await? {
+            let (_, version) = object.group_version();
+            let mut address = inputs.client.locate(&object.id(), version).await.map_err(|error| failure(&error))?;
+            if let Some(address) = &mut address {
+                self.settle_namespace(address);
+            }
+            located.push(RecordedObject { manifest: object.value, address });
         }
-        Ok(entries)
+        Ok(located)
     }
 
-    pub async fn place_of(&self, session: &ObjectClient, object: &Object) -> Result<Option<ObjectAddress>, Failure> {
-        let found = session
-            .locate(&object.id(), object.group_version().1)
-            .await
-            .map_err(|error| crate::runtime::objects::failure(&error))?;
-        Ok(found.map(|place| match (place.resource.namespaced, place.namespace.is_empty()) {
-            (true, true) => ObjectAddress { namespace: self.place.namespace.clone(), ..place },
-            (false, _) => ObjectAddress { namespace: String::new(), ..place },
-            _ => place,
-        }))
+    /// Helm puts an object that names no namespace into the release's.
+    fn settle_namespace(&self, address: &mut ObjectAddress) {
+        if !address.resource.namespaced {
+            address.namespace.clear();
+        } else if address.namespace.is_empty() {
+            address.namespace.clone_from(&self.address.namespace);
+        }
+    }
+
+    /// Returns an inventory entry for each of these objects that is still there and part of this release.
+    pub async fn entries_for(&self, client: &ObjectClient, addresses: &[ObjectAddress]) -> Result<Vec<Entry>, Failure> {
+        let mut entries = Vec::new();
+        for address in addresses {
+            let live = client.get(address).await.map_err(about(address))?;
+            if let Some(live) = live.filter(|live| is_part_of(live, self.name())) {
+                let uid = text_at(&live, "/metadata/uid").to_owned();
+                entries.push(Entry { uid, ..Entry::new(address.id(), &address.resource.version) });
+            }
+        }
+        Ok(entries)
     }
 }

@@ -1,113 +1,133 @@
-//! `valuesFrom`: values that are read on the target cluster, as the deploying account.
+//! A release's values. Those of `valuesFrom` are read on the target cluster, as the deploying account.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
+use tokio::task::spawn_blocking;
 
-use crate::agent::cluster::watches::WatchPosition;
-use crate::agent::reconcile::Pass;
-use crate::api::{Failure, KeyRef, Limits, Options, Reason, digest};
+use crate::agent::cluster::WatchPosition;
+use crate::agent::pass::Inputs;
+use crate::api::{Failure, KeyRef, Options, Reason, digest};
 use crate::manifest::{deep_merge, single, text_at};
-use crate::render::values::as_map;
-use crate::runtime::objects::{ObjectAddress, ObjectClient, about};
+use crate::render::values::{Values, as_map};
+use crate::runtime::objects::{ObjectAddress, about};
 
-/// Which objects were read, and a digest of what they held. The values themselves are not kept.
+const DEFAULT_KEY: &str = "values.yaml";
+
+type Layer = Map<String, Value>;
+
+/// Which objects were read for `valuesFrom`, and a digest of what they held. The values themselves are not kept.
+#[derive(Default)]
 pub struct ValuesFrom {
-    pub digest: String,
-    sources: Vec<(ObjectAddress, String)>,
-    marks: Vec<Option<WatchPosition>>,
+    digest: String,
+    sources: Vec<Source>,
+    /// Each source has one, once all have been read.
+    read_at: Vec<Option<WatchPosition>>,
+}
+
+/// One key of a ConfigMap or Secret.
+#[derive(PartialEq)]
+struct Source {
+    address: ObjectAddress,
+    key: String,
 }
 
 impl ValuesFrom {
-    pub fn places(&self) -> impl Iterator<Item = &ObjectAddress> {
-        self.sources.iter().map(|(place, _)| place)
-    }
-}
-
-fn sources(options: &Options) -> Vec<(ObjectAddress, String)> {
-    let source = |kind, reference: &KeyRef| {
-        let or = |given: &str, default: &str| if given.is_empty() { default } else { given }.to_owned();
-        (
-            ObjectAddress::core(kind, &or(&reference.namespace, options.effective_namespace()), &reference.name),
-            or(&reference.key, "values.yaml"),
-        )
-    };
-    let both = options
-        .helm
-        .values_from
-        .iter()
-        .flat_map(|from| [("ConfigMap", &from.config_map_key_ref), ("Secret", &from.secret_key_ref)]);
-    both.filter_map(|(kind, reference)| Some(source(kind, reference.as_ref()?))).collect()
-}
-
-/// Each source's values, lowest precedence first, and the version that they were read at.
-async fn read_values_from(
-    session: &ObjectClient,
-    options: &Options,
-    limits: &Limits,
-) -> Result<Vec<(Map<String, Value>, u64)>, Failure> {
-    let mut layers = Vec::new();
-    for (place, key) in sources(options) {
-        let (id, missing) = (place.id(), |what: &str| {
-            Failure::transient(Reason::ValuesNotFound, format!("valuesFrom: {} {what}", place.id()))
-        });
-        let live = session.get(&place).await.map_err(about(&place))?.ok_or_else(|| missing("does not exist"))?;
-        let (plain, encoded) = if id.kind == "Secret" {
-            (None, &live["data"][&key])
-        } else {
-            (live["data"][&key].as_str(), &live["binaryData"][&key])
-        };
-        let bytes =
-            plain.map(|text| text.as_bytes().to_vec()).or_else(|| BASE64_STANDARD.decode(encoded.as_str()?).ok());
-        let file = format!("{id} key {key}");
-        let parsed = single(&file, &bytes.ok_or_else(|| missing(&format!("has no key {key}")))?, limits)
-            .and_then(|document| as_map(&file, document.value));
-        // The fault is not the commit's.
-        let values = parsed.map_err(|failure| Failure { retry: true, ..failure })?;
-        layers.push((values, text_at(&live, "/metadata/resourceVersion").parse().unwrap_or(0)));
-    }
-    Ok(layers)
-}
-
-/// The digest is keyed, so that whoever reads the inventory cannot guess a weak password from it.
-fn digest_of(layers: &[Map<String, Value>], cluster_key: &str) -> String {
-    digest(&(cluster_key, layers))
-}
-
-impl Pass<'_> {
-    /// A digest of the `valuesFrom` data as it is now.
-    pub async fn values_from(&mut self) -> Result<String, Failure> {
-        let wanted = sources(&self.spec().options);
-        let is_unchanged = |((place, _), then): (&(ObjectAddress, String), &Option<WatchPosition>)| {
-            self.site.watches.follow(&self.key, place).zip(*then).is_some_and(|(now, then)| now.is_covered_by(then))
-        };
-        if !self
-            .memo
-            .values_from
-            .as_ref()
-            .is_some_and(|known| known.sources == wanted && wanted.iter().zip(&known.marks).all(is_unchanged))
-        {
-            self.lay_values_from(&mut Map::new()).await?;
-        }
-        Ok(self.memo.values_from.as_ref().map(|known| known.digest.clone()).unwrap_or_default())
+    pub fn digest(&self) -> &str {
+        &self.digest
     }
 
-    pub async fn lay_values_from(&mut self, values: &mut Map<String, Value>) -> Result<(), Failure> {
-        let sources = sources(&self.spec().options);
-        let marks: Vec<_> = sources.iter().map(|(place, _)| self.site.watches.follow(&self.key, place)).collect();
-        // Noted first, so that an object which is missing is watched for too.
-        self.memo.values_from =
-            Some(ValuesFrom { digest: String::new(), marks: vec![None; sources.len()], sources: sources.clone() });
-        let layers = read_values_from(&self.session, &self.spec().options, &self.agent.settings.limits).await?;
-        let marks =
-            marks.iter().zip(&layers).map(|(mark, (_, version))| mark.map(|mark| mark.read_at(*version))).collect();
-        let layers: Vec<_> = layers.into_iter().map(|(values, _)| values).collect();
-        let digest = if layers.is_empty() { String::new() } else { digest_of(&layers, self.site.key().await?) };
-        self.memo.values_from = Some(ValuesFrom { digest, sources, marks });
-        for layer in layers {
-            deep_merge(values, layer);
+    pub fn addresses(&self) -> impl Iterator<Item = &ObjectAddress> {
+        self.sources.iter().map(|source| &source.address)
+    }
+
+    /// Brings the digest up to date. The sources are read only if a watch shows that one has changed.
+    pub async fn refresh(&mut self, inputs: &Inputs<'_>) -> Result<(), Failure> {
+        let is_complete = self.sources == sources(&inputs.spec.options) && self.read_at.len() == self.sources.len();
+        let is_unchanged = |(source, read_at): (&Source, &Option<_>)| inputs.is_unchanged(&source.address, *read_at);
+        if !is_complete || !self.sources.iter().zip(&self.read_at).all(is_unchanged) {
+            self.read(inputs).await?;
         }
         Ok(())
     }
+
+    /// Returns the values of each source, lowest precedence first.
+    async fn read(&mut self, inputs: &Inputs<'_>) -> Result<Vec<Layer>, Failure> {
+        // The sources are noted and followed first, so that one which is missing is watched for too.
+        *self = Self { sources: sources(&inputs.spec.options), ..Self::default() };
+        let positions: Vec<_> = self.addresses().map(|address| inputs.follow(address)).collect();
+        let mut layers = Vec::new();
+        let mut read_at = Vec::new();
+        for (source, position) in self.sources.iter().zip(positions) {
+            let live = inputs.client.get(&source.address).await.map_err(about(&source.address))?;
+            let live = live.ok_or_else(|| source.not_found("does not exist"))?;
+            layers.push(source.values_in(&live, inputs)?);
+            let version = text_at(&live, "/metadata/resourceVersion").parse().unwrap_or(0);
+            read_at.push(position.map(|position| position.read_at(version)));
+        }
+        if !layers.is_empty() {
+            self.digest = digest_of(&layers, inputs.cluster.digest_key().await?);
+        }
+        self.read_at = read_at;
+        Ok(layers)
+    }
+}
+
+/// Merges the bundle's stored values with those of `valuesFrom`, which win.
+pub async fn merged_values(inputs: &Inputs<'_>, values_from: &mut ValuesFrom) -> Result<Value, Failure> {
+    let mut stored_layers = Vec::new();
+    for name in &inputs.spec.values {
+        stored_layers.push(inputs.contents.files(name).await?);
+    }
+    let mut merged = spawn_blocking(move || Values::from_layers(&stored_layers)).await??.values;
+    for layer in values_from.read(inputs).await? {
+        deep_merge(&mut merged, layer);
+    }
+    let merged = Value::Object(merged);
+    inputs.redactor.learn_values(&merged);
+    Ok(merged)
+}
+
+fn sources(options: &Options) -> Vec<Source> {
+    let mut sources = Vec::new();
+    for entry in &options.helm.values_from {
+        sources.extend(entry.config_map_key_ref.as_ref().map(|reference| Source::new("ConfigMap", reference, options)));
+        sources.extend(entry.secret_key_ref.as_ref().map(|reference| Source::new("Secret", reference, options)));
+    }
+    sources
+}
+
+impl Source {
+    fn new(kind: &str, reference: &KeyRef, options: &Options) -> Self {
+        let namespace =
+            if reference.namespace.is_empty() { options.effective_namespace() } else { &reference.namespace };
+        let key = if reference.key.is_empty() { DEFAULT_KEY } else { &reference.key };
+        Self { address: ObjectAddress::core(kind, namespace, &reference.name), key: key.to_owned() }
+    }
+
+    fn not_found(&self, problem: &str) -> Failure {
+        Failure::transient(Reason::ValuesNotFound, format!("valuesFrom: {} {problem}", self.address.id()))
+    }
+
+    fn bytes_in(&self, live: &Value) -> Option<Vec<u8>> {
+        let decoded = |field: &str| BASE64_STANDARD.decode(live[field][&self.key].as_str()?).ok();
+        if self.address.resource.kind == "Secret" {
+            return decoded("data");
+        }
+        live["data"][&self.key].as_str().map(Vec::from).or_else(|| decoded("binaryData"))
+    }
+
+    fn values_in(&self, live: &Value, inputs: &Inputs<'_>) -> Result<Layer, Failure> {
+        let bytes = self.bytes_in(live).ok_or_else(|| self.not_found(&format!("has no key {}", self.key)))?;
+        let file = format!("{} key {}", self.address.id(), self.key);
+        let values = single(&file, &bytes, inputs.limits).and_then(|document| as_map(&file, document.value));
+        // The fault is not the commit's, so it is transient.
+        values.map_err(|failure| Failure { retry: true, ..failure })
+    }
+}
+
+/// The digest is keyed, so that whoever reads the inventory cannot guess a weak password from it.
+fn digest_of(layers: &[Layer], digest_key: &str) -> String {
+    digest(&(digest_key, layers))
 }
 
 #[cfg(test)]

@@ -8,28 +8,34 @@ use crate::api::{BundleDeployment, Removal};
 use crate::runtime::Key;
 
 /// What a pass may do. The spec in the cache does not say, because it may have moved on since the pass began.
-#[derive(Clone)]
+#[derive(Clone, Debug, Default)]
 pub struct ActivePass {
-    pub applies: Option<String>,
+    /// A pass that removes its bundle applies nothing.
+    pub applied_digest: Option<String>,
     pub may_uninstall: bool,
 }
 
 #[derive(Default)]
 pub struct ActivePasses(Mutex<HashMap<Key, ActivePass>>);
 
-/// Lasts as long as the pass.
-pub struct ActivePassGuard<'a>(&'a ActivePasses, Key);
+/// The pass counts as active until this is dropped.
+pub struct ActivePassGuard<'a> {
+    passes: &'a ActivePasses,
+    key: Key,
+}
 
 impl ActivePasses {
     pub fn begin(&self, deployment: &BundleDeployment) -> ActivePassGuard<'_> {
-        let (spec, is_leaving) = (&deployment.spec, deployment.spec.removal >= Some(Removal::Approved));
+        let spec = &deployment.spec;
+        let is_leaving = spec.removal >= Some(Removal::Approved);
         let mut releases = deployment.entries().iter().filter(|entry| entry.id().is_release());
-        let work = ActivePass {
-            applies: spec.removal.is_none().then(|| spec.digest.clone()),
+        let pass = ActivePass {
+            applied_digest: spec.removal.is_none().then(|| spec.digest.clone()),
             may_uninstall: releases.any(|release| is_leaving || (release.stale && spec.prune)),
         };
-        self.0.lock().insert(Key::of(deployment), work);
-        ActivePassGuard(self, Key::of(deployment))
+        let key = Key::of(deployment);
+        self.0.lock().insert(key.clone(), pass);
+        ActivePassGuard { passes: self, key }
     }
 
     pub fn of(&self, deployment: &BundleDeployment) -> Option<ActivePass> {
@@ -39,6 +45,6 @@ impl ActivePasses {
 
 impl Drop for ActivePassGuard<'_> {
     fn drop(&mut self) {
-        self.0.0.lock().remove(&self.1);
+        self.passes.0.lock().remove(&self.key);
     }
 }

@@ -1,5 +1,10 @@
-//! Inventories.
+//! Inventories: what this bundle has on the cluster, and what the others have.
 
-pub mod active_passes;
+mod active_passes;
+pub mod handover;
 pub mod owners;
-pub mod writer;
+mod writer;
+
+pub use active_passes::ActivePasses;
+pub use owners::{OtherOwner, OtherOwners};
+pub use writer::InventoryWriter;

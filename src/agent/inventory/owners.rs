@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::active_passes::ActivePasses;
-use crate::api::{BundleDeployment, Entry, Failure, ObjectId, Reason, Route};
+use super::active_passes::{ActivePass, ActivePasses};
+use crate::api::{BundleDeployment, Entry, Failure, ObjectId, Route};
+use crate::runtime::objects::failure;
 use crate::runtime::{Cache, Index, Key};
 
-/// The same for all BundleDeployments that go to one cluster.
-fn site(deployment: &BundleDeployment) -> &str {
-    if deployment.spec.route == Route::Kubeconfig { &deployment.spec.cluster_uid } else { "" }
+/// A name that all BundleDeployments of one cluster share. The agent's own cluster has the empty one.
+fn cluster_of(deployment: &BundleDeployment) -> String {
+    if deployment.spec.route == Route::Kubeconfig { deployment.spec.cluster_uid.clone() } else { String::new() }
 }
 
 /// Finds the BundleDeployments whose inventories list this object.
@@ -21,7 +22,7 @@ pub struct ListsObject {
 
 impl Index<BundleDeployment> for ListsObject {
     fn of(deployment: &BundleDeployment) -> Vec<Self> {
-        deployment.entries().iter().map(|entry| Self { cluster: site(deployment).to_owned(), id: entry.id() }).collect()
+        deployment.entries().iter().map(|entry| Self { cluster: cluster_of(deployment), id: entry.id() }).collect()
     }
 }
 
@@ -34,137 +35,114 @@ pub struct UsesNamespace {
 
 impl Index<BundleDeployment> for UsesNamespace {
     fn of(deployment: &BundleDeployment) -> Vec<Self> {
-        let namespaces: BTreeSet<_> = deployment.entries().iter().map(|entry| &entry.namespace).collect();
-        let term = |namespace: &String| Self { cluster: site(deployment).to_owned(), namespace: namespace.clone() };
-        namespaces.into_iter().map(term).collect()
+        let namespaces: BTreeSet<_> = deployment.entries().iter().map(|entry| entry.namespace.clone()).collect();
+        namespaces.into_iter().map(|namespace| Self { cluster: cluster_of(deployment), namespace }).collect()
     }
 }
 
-/// The others that list an object whose entry has changed. One of them may be waiting for just that.
+/// The others that list an object of an inventory that has changed. One of them may be waiting for just that.
 pub fn affected(
     all: &Cache<BundleDeployment>,
     old: Option<&BundleDeployment>,
     new: Option<&BundleDeployment>,
 ) -> BTreeSet<Key> {
-    let Some(latest) = new.or(old).filter(|_| old.map(BundleDeployment::entries) != new.map(BundleDeployment::entries))
-    else {
-        return BTreeSet::new();
-    };
-    let entries = old.into_iter().chain(new).flat_map(BundleDeployment::entries);
-    let others = entries.flat_map(|entry| all.find(&ListsObject { cluster: site(latest).to_owned(), id: entry.id() }));
-    others.map(|other| Key::of(&*other)).filter(|key| *key != Key::of(latest)).collect()
-}
-
-pub struct OtherOwners<'a> {
-    pub all: &'a Cache<BundleDeployment>,
-    pub at_work: &'a ActivePasses,
-    pub own: &'a BundleDeployment,
+    let mut keys = BTreeSet::new();
+    if old.map(BundleDeployment::entries) == new.map(BundleDeployment::entries) {
+        return keys;
+    }
+    for changed in old.into_iter().chain(new) {
+        for object in ListsObject::of(changed) {
+            keys.extend(all.find(&object).iter().map(|other| Key::of(&**other)));
+        }
+        keys.remove(&Key::of(changed));
+    }
+    keys
 }
 
 /// Another BundleDeployment's entry for an object.
 pub struct OtherOwner {
-    pub holder: Arc<BundleDeployment>,
+    pub deployment: Arc<BundleDeployment>,
     pub entry: Entry,
+    pub active_pass: Option<ActivePass>,
 }
 
 impl OtherOwner {
-    /// It has not left that bundle, and the bundle is not leaving.
-    pub fn is_wanted(&self) -> bool {
-        !self.entry.stale && self.holder.spec.removal.is_none()
+    /// Whether the object has not left that bundle, and the bundle is not leaving.
+    pub fn wants_it(&self) -> bool {
+        !self.entry.stale && self.deployment.spec.removal.is_none()
     }
 
-    fn recorded_digest(&self) -> Option<&String> {
-        self.holder.status.as_ref().map(|status| &status.inventory.recorded_digest)
+    /// Whether that bundle may be applying right now. If it runs Helm, it then relies on the object's keep marker.
+    pub fn may_be_applying(&self) -> bool {
+        self.active_pass.as_ref().is_some_and(|pass| pass.applied_digest.is_some())
     }
 
-    /// Its bundle has yet to take in a newer commit, and so may be about to give the object up.
-    fn is_behind(&self) -> bool {
-        let spec = &self.holder.spec;
-        self.recorded_digest() != Some(&spec.digest) || spec.superseded || spec.removal.is_some()
-    }
-
-    pub fn holder_name(&self) -> String {
-        let spec = &self.holder.spec;
+    pub fn name(&self) -> String {
+        let spec = &self.deployment.spec;
         format!("bundle {} of GitRepo {}/{}", spec.bundle, spec.source_namespace, spec.git_repo)
     }
 }
 
-impl OtherOwners<'_> {
-    fn others(&self, term: &impl Index<BundleDeployment>) -> impl Iterator<Item = Arc<BundleDeployment>> {
-        self.all
-            .find(term)
-            .into_iter()
-            .filter(|other| other.metadata.uid != self.own.metadata.uid && site(other) == site(self.own))
+/// Looks up the other BundleDeployments of one cluster, as they are at the moment of asking.
+pub struct OtherOwners<'a> {
+    all: &'a Cache<BundleDeployment>,
+    active_passes: &'a ActivePasses,
+    own: &'a BundleDeployment,
+}
+
+impl<'a> OtherOwners<'a> {
+    pub fn new(all: &'a Cache<BundleDeployment>, active_passes: &'a ActivePasses, own: &'a BundleDeployment) -> Self {
+        Self { all, active_passes, own }
     }
 
-    pub fn on(&self, id: &ObjectId) -> Vec<OtherOwner> {
-        let term = ListsObject { cluster: site(self.own).to_owned(), id: id.clone() };
-        let claim = |holder: Arc<BundleDeployment>| {
-            Some(OtherOwner { entry: holder.entries().iter().find(|entry| entry.is(id))?.clone(), holder })
-        };
-        self.others(&term).filter_map(claim).collect()
+    pub fn of(&self, id: &ObjectId) -> Vec<OtherOwner> {
+        self.find(&ListsObject { cluster: cluster_of(self.own), id: id.clone() }, |entry| entry.is(id))
     }
 
     /// What the others have in a namespace.
     pub fn within(&self, namespace: &str) -> Vec<OtherOwner> {
-        let claims = |holder: Arc<BundleDeployment>| {
-            let entries = holder.entries().iter().filter(|entry| entry.namespace == namespace);
-            entries.map(|entry| OtherOwner { entry: entry.clone(), holder: holder.clone() }).collect::<Vec<_>>()
-        };
-        let term = UsesNamespace { cluster: site(self.own).to_owned(), namespace: namespace.to_owned() };
-        self.others(&term).flat_map(claims).collect()
+        let users = UsesNamespace { cluster: cluster_of(self.own), namespace: namespace.to_owned() };
+        self.find(&users, |entry| entry.namespace == namespace)
     }
 
-    fn is_sibling(&self, claim: &OtherOwner) -> bool {
-        let (ours, theirs) = (&self.own.spec, &claim.holder.spec);
-        (&ours.source_namespace, &ours.git_repo) == (&theirs.source_namespace, &theirs.git_repo)
+    /// Fails if an inventory could not be decoded, since an error is never an empty list.
+    pub fn require_readable(&self) -> Result<(), Failure> {
+        self.all.require_readable(&Key::of(self.own).sibling("")).map_err(|error| failure(&error))
     }
 
-    /// Whether another bundle that lists this object may be running Helm, which relies on the object's shield.
-    pub fn is_in_other_hands(&self, id: &ObjectId) -> bool {
-        self.on(id).iter().any(|claim| self.at_work.of(&claim.holder).is_some_and(|work| work.applies.is_some()))
+    /// Whether the hub has moved this bundle on since the pass began.
+    pub fn is_own_pass_outdated(&self) -> bool {
+        let Some(latest) = self.all.get(&Key::of(self.own)) else { return true };
+        latest.spec.digest != self.own.spec.digest || latest.spec.superseded || latest.spec.removal.is_some()
     }
 
-    /// Fails while an object that moves between bundles could be deleted, or get an older commit on top of a newer one.
-    pub fn check_handover(&self, id: &ObjectId, hash: &str) -> Result<(), Failure> {
-        let is_outdated = || {
-            let latest = self.all.get(&Key::of(self.own));
-            latest.is_none_or(|own| {
-                own.spec.digest != self.own.spec.digest || own.spec.superseded || own.spec.removal.is_some()
-            })
-        };
-        let is_in_the_way = |claim: &&OtherOwner| {
-            let work = self.at_work.of(&claim.holder);
-            let applies_old = work.as_ref().is_some_and(|work| work.applies.as_ref() == claim.recorded_digest())
-                && claim.is_behind()
-                && !claim.entry.stale;
-            work.is_some_and(|work| work.may_uninstall)
-                || (self.is_sibling(claim) && (applies_old || (claim.entry.hash != hash && is_outdated())))
-        };
-        match self.on(id).iter().find(is_in_the_way) {
-            Some(claim) => {
-                Err(Failure::transient(Reason::Waiting, format!("{id} is moving to or from {}", claim.holder_name())))
+    fn find(&self, value: &impl Index<BundleDeployment>, is_meant: impl Fn(&Entry) -> bool) -> Vec<OtherOwner> {
+        let mut owners = Vec::new();
+        for other in self.all.find(value) {
+            // The index holds hashes, so what it finds is checked again.
+            if other.metadata.uid == self.own.metadata.uid || cluster_of(&other) != cluster_of(self.own) {
+                continue;
             }
-            None => Ok(()),
-        }
-    }
-
-    /// Whether another bundle has this object first and wants the same. If it wants something else, that is an error.
-    pub fn is_shared(&self, id: &ObjectId, hash: &str) -> Result<bool, Failure> {
-        let stands = |claim: &OtherOwner| {
-            !(claim.entry.stale || claim.entry.shared || (self.is_sibling(claim) && claim.is_behind()))
-        };
-        match self.on(id).into_iter().find(stands) {
-            None => Ok(false),
-            Some(first) if first.entry.hash == hash => Ok(true),
-            Some(first) => {
-                let problem = format!(
-                    "{id} belongs to {}, and bundle {} wants it otherwise",
-                    first.holder_name(),
-                    self.own.spec.bundle
-                );
-                Err(Failure::transient(Reason::OwnershipConflict, problem))
+            for entry in other.entries().iter().filter(|entry| is_meant(entry)) {
+                let active_pass = self.active_passes.of(&other);
+                owners.push(OtherOwner { deployment: other.clone(), entry: entry.clone(), active_pass });
             }
         }
+        owners
+    }
+}
+
+#[cfg(test)]
+impl OtherOwner {
+    /// The bundle `other` of the GitRepo `team/repo`, at rest with its digest recorded. `spec` is laid over that.
+    pub fn sample(entry: serde_json::Value, spec: &serde_json::Value) -> Self {
+        let mut deployment = serde_json::json!({
+            "metadata": {},
+            "spec": {"route": "Local", "sourceNamespace": "team", "gitRepo": "repo", "bundle": "other", "digest": "one"},
+            "status": {"inventory": {"recordedDigest": "one"}},
+        });
+        json_patch::merge(&mut deployment["spec"], spec);
+        let deployment = Arc::new(crate::testing::from_json(deployment));
+        Self { deployment, entry: crate::testing::from_json(entry), active_pass: None }
     }
 }

@@ -1,20 +1,38 @@
 //! The inventory as a write-ahead log. It is exempt from S2 and S4: an entry must never be lost.
 
+use std::collections::HashSet;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::api::{BundleDeployment, Failure, Inventory, Reason, to_json};
+use crate::api::{BundleDeployment, Entry, Failure, Inventory, Reason, to_json};
 use crate::runtime::objects::failure;
+use crate::runtime::retry::{self, Attempt};
 use crate::runtime::status::merge_patch;
-use crate::runtime::{Cache, Key, http_status, metrics, retry};
+use crate::runtime::{self, Cache, Key, http_status, metrics};
 
+const DELETED: &str = "the BundleDeployment has been deleted";
+
+/// A working copy of an inventory. Edit it like the `Inventory` itself, and then `store` it.
 pub struct InventoryWriter {
     deployments: Cache<BundleDeployment>,
-    /// The object as last read or written.
-    pub latest: Arc<BundleDeployment>,
-    /// Edit this, and then `store` it.
-    pub inventory: Inventory,
+    stored: Arc<BundleDeployment>,
+    inventory: Inventory,
+}
+
+impl Deref for InventoryWriter {
+    type Target = Inventory;
+
+    fn deref(&self) -> &Inventory {
+        &self.inventory
+    }
+}
+
+impl DerefMut for InventoryWriter {
+    fn deref_mut(&mut self) -> &mut Inventory {
+        &mut self.inventory
+    }
 }
 
 fn inventory_of(deployment: &BundleDeployment) -> Inventory {
@@ -23,45 +41,77 @@ fn inventory_of(deployment: &BundleDeployment) -> Inventory {
 
 impl InventoryWriter {
     pub fn new(deployments: Cache<BundleDeployment>, deployment: Arc<BundleDeployment>) -> Self {
-        Self { deployments, inventory: inventory_of(&deployment), latest: deployment }
+        Self { deployments, inventory: inventory_of(&deployment), stored: deployment }
     }
 
-    /// Reads the object again. A write whose reply was lost may have added entries.
+    /// The BundleDeployment as it was last read or written.
+    pub fn stored(&self) -> &BundleDeployment {
+        &self.stored
+    }
+
+    /// The entries that have not left the bundle.
+    pub fn wanted(&self) -> impl Iterator<Item = &Entry> {
+        self.inventory.entries.iter().filter(|entry| !entry.stale)
+    }
+
+    /// Reads the BundleDeployment again.
     pub async fn refresh(&mut self) -> Result<(), Failure> {
-        let fresh = self
-            .deployments
-            .fetch(&Key::of(&*self.latest))
-            .await
-            .map_err(|error| failure(&error).at("reading the inventory"))?;
-        let fresh = fresh.filter(|fresh| fresh.metadata.uid == self.latest.metadata.uid);
-        let fresh =
-            fresh.ok_or_else(|| Failure::transient(Reason::APIError, "the BundleDeployment has been deleted"))?;
-        let is_news = |id: &_| !self.latest.entries().iter().chain(&self.inventory.entries).any(|known| known.is(id));
-        if fresh.entries() != self.latest.entries() {
-            let added: Vec<_> = fresh.entries().iter().filter(|entry| is_news(&entry.id())).cloned().collect();
-            self.inventory.entries.extend(added.into_iter().map(|entry| crate::api::Entry { stale: true, ..entry }));
-        }
-        self.latest = Arc::new(fresh);
+        let fresh = self.fetch().await.map_err(|error| failure(&error).at("reading the inventory"))?;
+        let fresh = fresh.ok_or_else(|| Failure::transient(Reason::APIError, DELETED))?;
+        self.inventory = self.merged_with(&fresh);
+        self.stored = Arc::new(fresh);
         Ok(())
     }
 
     pub async fn store(&mut self) -> Result<(), Failure> {
-        let mut pauses = retry::after_conflicts();
-        loop {
-            let stored = inventory_of(&self.latest);
-            if stored == self.inventory {
-                return Ok(());
-            }
-            let patch = json!({"inventory": merge_patch(&to_json(&stored), &to_json(&self.inventory))});
-            match (self.deployments.patch_status(&self.latest, patch).await, pauses.next()) {
-                (Ok(written), _) => self.latest = Arc::new(written),
-                (Err(error), Some(pause)) if http_status(&error) == 409 => {
-                    metrics::conflict("agent");
-                    tokio::time::sleep(pause).await;
-                    self.refresh().await?;
-                }
-                (Err(error), _) => return Err(Failure { retry: true, ..failure(&error).at("storing the inventory") }),
-            }
+        let written = retry::on_conflict(|attempt| self.try_store(attempt)).await;
+        self.stored =
+            written.map_err(|error| Failure { retry: true, ..failure(&error).at("storing the inventory") })?;
+        self.inventory = inventory_of(&self.stored);
+        Ok(())
+    }
+
+    async fn try_store(&self, attempt: Attempt) -> kube::Result<Arc<BundleDeployment>> {
+        if attempt == Attempt::First {
+            return self.write_over(self.stored.clone(), &self.inventory).await;
         }
+        let fresh = self.fetch().await?.ok_or_else(|| runtime::error(DELETED))?;
+        let merged = self.merged_with(&fresh);
+        self.write_over(Arc::new(fresh), &merged).await
+    }
+
+    async fn write_over(
+        &self,
+        stored: Arc<BundleDeployment>,
+        inventory: &Inventory,
+    ) -> kube::Result<Arc<BundleDeployment>> {
+        let before = inventory_of(&stored);
+        if before == *inventory {
+            return Ok(stored);
+        }
+        let patch = json!({"inventory": merge_patch(&to_json(&before), &to_json(inventory))});
+        let written = self.deployments.patch_status(&stored, patch).await;
+        if written.as_ref().is_err_and(|error| http_status(error) == 409) {
+            metrics::conflict("agent");
+        }
+        written.map(Arc::new)
+    }
+
+    /// A later BundleDeployment of the same name does not count.
+    async fn fetch(&self) -> kube::Result<Option<BundleDeployment>> {
+        let fresh = self.deployments.fetch(&Key::of(&*self.stored)).await?;
+        Ok(fresh.filter(|fresh| fresh.metadata.uid == self.stored.metadata.uid))
+    }
+
+    /// A write whose reply was lost may have added entries. They are kept as stale ones, so that they get pruned.
+    fn merged_with(&self, fresh: &BundleDeployment) -> Inventory {
+        let mut merged = self.inventory.clone();
+        if fresh.entries() != self.stored.entries() {
+            let known: HashSet<_> =
+                self.stored.entries().iter().chain(&self.inventory.entries).map(Entry::id).collect();
+            let added = fresh.entries().iter().filter(|entry| !known.contains(&entry.id()));
+            merged.entries.extend(added.map(|entry| Entry { stale: true, ..entry.clone() }));
+        }
+        merged
     }
 }

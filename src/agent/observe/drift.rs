@@ -1,15 +1,20 @@
 //! Which fields of a live object differ from its manifest. Only paths are reported, never values.
 
-use serde_json::{Value, json};
+use std::fmt;
 
-use crate::agent::apply::prepare::{PreparedObject, yield_replicas};
+use regex::Regex;
+use serde_json::{Map, Value, json};
+
+use crate::agent::apply::{PreparedObject, yield_replicas};
+use crate::agent::pass::Inputs;
 use crate::api::text::wildcard;
 use crate::api::{ComparePatch, Failure, ObjectId};
-use crate::manifest::remove_at;
-use crate::runtime::objects::{ObjectClient, failure};
+use crate::manifest::{list_at, remove_at, text_at};
+use crate::runtime::http_status;
+use crate::runtime::objects::failure;
 
-const MAX_PATHS: usize = 5;
-/// What the server, kubectl and Helm keep for themselves.
+const MAX_PATHS_SHOWN: usize = 5;
+/// The server, kubectl and Helm keep these fields for themselves.
 const BOOKKEEPING: [&str; 9] = [
     "/status",
     "/metadata/managedFields",
@@ -22,33 +27,115 @@ const BOOKKEEPING: [&str; 9] = [
     "/metadata/labels/app.kubernetes.io~1managed-by",
 ];
 
-fn applies_to(patch: &ComparePatch, id: &ObjectId, by_expression: bool) -> bool {
-    let group =
-        patch.api_version.split_once('/').map_or(if patch.api_version == "*" { "*" } else { "" }, |(group, _)| group);
-    let name_fits = patch.name.is_empty()
-        || patch.name == id.name
-        || (by_expression && regex::Regex::new(&patch.name).is_ok_and(|r| r.is_match(&id.name)));
-    (patch.api_version.is_empty() || wildcard(group, &id.group))
-        && (patch.kind.is_empty() || wildcard(&patch.kind, &id.kind))
-        && (patch.namespace.is_empty() || patch.namespace == id.namespace)
-        && name_fits
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Drift {
+    Missing,
+    /// These are the paths of the fields that differ.
+    Fields(Vec<String>),
+    ReleaseChanged,
+    ReleaseLost,
+}
+
+impl Drift {
+    /// Judges a Helm release by the record of the revision that was installed.
+    pub fn of_release(record: Option<&Value>) -> Option<Self> {
+        match record.map(|secret| text_at(secret, "/metadata/labels/status")) {
+            Some("deployed") => None,
+            Some(_) => Some(Self::ReleaseChanged),
+            None => Some(Self::ReleaseLost),
+        }
+    }
+}
+
+impl fmt::Display for Drift {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Missing => write!(out, "is missing"),
+            Self::Fields(paths) if paths.len() > MAX_PATHS_SHOWN => {
+                write!(
+                    out,
+                    "differs in {} and {} more",
+                    paths[..MAX_PATHS_SHOWN].join(", "),
+                    paths.len() - MAX_PATHS_SHOWN
+                )
+            }
+            Self::Fields(paths) => write!(out, "differs in {}", paths.join(", ")),
+            Self::ReleaseChanged => write!(out, "was upgraded, rolled back or uninstalled by someone else"),
+            Self::ReleaseLost => write!(out, "has lost the revision that was installed"),
+        }
+    }
+}
+
+pub enum Comparison {
+    Done(Option<Drift>),
+    /// The object changed while it was compared, so it must be read again.
+    Outdated,
+}
+
+/// Compares plainly first, and asks the server only if that is not enough to rule drift out.
+pub async fn compare(
+    inputs: &Inputs<'_>,
+    wanted: &PreparedObject,
+    live: &Value,
+    manager: &str,
+) -> Result<Comparison, Failure> {
+    let patches = &inputs.spec.options.diff.compare_patches;
+    let mut manifest = wanted.manifest.clone();
+    yield_replicas(&inputs.client, &wanted.address, &mut manifest, Some(live)).await?;
+    let comparable_live = comparable(live, &wanted.id, patches);
+    let mut paths = differences(&comparable(&manifest, &wanted.id, patches), &comparable_live, Fields::OnlyWanted);
+    if !paths.is_empty() || was_edited(live, manager) {
+        // Only the server knows its defaults, and that 0.5 is 500m. The version ties its answer to `live`.
+        manifest["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
+        match inputs.client.dry_run_apply(&wanted.address, &manifest, manager).await {
+            Ok(result) => paths = differences(&comparable(&result, &wanted.id, patches), &comparable_live, Fields::All),
+            Err(error) if http_status(&error) == 409 => return Ok(Comparison::Outdated),
+            Err(error) if failure(&error).retry => return Err(wanted.blame(failure(&error))),
+            // The manifest cannot be applied over what is there, which the plain comparison explains.
+            Err(_) => {}
+        }
+    }
+    Ok(Comparison::Done((!paths.is_empty()).then_some(Drift::Fields(paths))))
+}
+
+/// Whether someone else has written the spec. An atomic field that they added to would look like a default.
+fn was_edited(live: &Value, manager: &str) -> bool {
+    list_at(live, "/metadata/managedFields").iter().any(|writer| {
+        writer["manager"] != manager && writer["subresource"].is_null() && !writer["fieldsV1"]["f:spec"].is_null()
+    })
+}
+
+/// Whether a patch is for objects of this kind and namespace, whatever their names.
+fn covers(patch: &ComparePatch, id: &ObjectId) -> bool {
+    let group_fits = match patch.api_version.split_once('/') {
+        Some((group, _)) => wildcard(group, &id.group),
+        None => matches!(patch.api_version.as_str(), "" | "*") || id.group.is_empty(),
+    };
+    let kind_fits = patch.kind.is_empty() || wildcard(&patch.kind, &id.kind);
+    group_fits && kind_fits && (patch.namespace.is_empty() || patch.namespace == id.namespace)
+}
+
+fn names(patch: &ComparePatch, id: &ObjectId) -> bool {
+    patch.name.is_empty() || patch.name == id.name
 }
 
 pub fn may_be_missing(patches: &[ComparePatch], id: &ObjectId) -> bool {
-    patches
-        .iter()
-        .any(|patch| applies_to(patch, id, true) && patch.operations.iter().any(|operation| operation.op == "ignore"))
+    let ignores = |patch: &&ComparePatch| patch.operations.iter().any(|operation| operation.op == "ignore");
+    // Only here may a name be a regular expression, as in Fleet.
+    let matches_name = |patch: &ComparePatch| Regex::new(&patch.name).is_ok_and(|pattern| pattern.is_match(&id.name));
+    patches.iter().filter(ignores).any(|patch| covers(patch, id) && (names(patch, id) || matches_name(patch)))
 }
 
 /// An object without what is not compared.
 pub fn comparable(object: &Value, id: &ObjectId, patches: &[ComparePatch]) -> Value {
+    let own_patches: Vec<_> = patches.iter().filter(|patch| covers(patch, id) && names(patch, id)).collect();
+    let ignored_pointers = own_patches.iter().flat_map(|patch| &patch.json_pointers).map(String::as_str);
     let mut object = object.clone();
-    let own = || patches.iter().filter(|patch| applies_to(patch, id, false));
-    for pointer in BOOKKEEPING.into_iter().chain(own().flat_map(|patch| &patch.json_pointers).map(String::as_str)) {
+    for pointer in BOOKKEEPING.into_iter().chain(ignored_pointers) {
         remove_at(&mut object, pointer);
     }
-    for operation in own().flat_map(|patch| &patch.operations) {
-        // One that does not fit this side is passed over.
+    for operation in own_patches.iter().flat_map(|patch| &patch.operations) {
+        // An operation that does not fit this side is passed over.
         if let Ok(patch) = serde_json::from_value::<json_patch::Patch>(json!([operation])) {
             let _ = json_patch::patch(&mut object, &patch);
         }
@@ -56,85 +143,111 @@ pub fn comparable(object: &Value, id: &ObjectId, patches: &[ComparePatch]) -> Va
     object
 }
 
-fn is_blank(value: &Value) -> bool {
-    value.is_null()
-        || value.as_object().is_some_and(serde_json::Map::is_empty)
-        || value.as_array().is_some_and(Vec::is_empty)
+/// Which fields a comparison looks at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Fields {
+    OnlyWanted,
+    /// Fields that only the live object has count too.
+    All,
 }
 
-/// With `both_ways`, fields that only `live` has count too.
-fn differences(wanted: &Value, live: &Value, both_ways: bool, path: &str, found: &mut Vec<String>) {
+fn differences(wanted: &Value, live: &Value, fields: Fields) -> Vec<String> {
+    let mut paths = Vec::new();
+    collect_differences(wanted, live, fields, "", &mut paths);
+    paths
+}
+
+fn collect_differences(wanted: &Value, live: &Value, fields: Fields, path: &str, paths: &mut Vec<String>) {
+    if wanted == live || asks_for_nothing(wanted, live, fields) {
+        return;
+    }
     match (wanted, live) {
-        _ if wanted == live || (is_blank(wanted) && (is_blank(live) || (!both_ways && !live.is_array()))) => {}
-        (Value::Object(ours), Value::Object(_) | Value::Null) => {
-            let extra = live
-                .as_object()
-                .into_iter()
-                .flat_map(serde_json::Map::keys)
-                .filter(|key| both_ways && !ours.contains_key(*key));
-            for key in ours.keys().chain(extra) {
-                differences(&wanted[key], &live[key], both_ways, &format!("{path}.{key}"), found);
+        (Value::Object(wanted_map), Value::Object(_) | Value::Null) => {
+            let mut keys: Vec<_> = wanted_map.keys().collect();
+            if fields == Fields::All {
+                keys.extend(
+                    live.as_object().into_iter().flat_map(Map::keys).filter(|key| !wanted_map.contains_key(*key)),
+                );
+            }
+            for key in keys {
+                collect_differences(&wanted[key], &live[key], fields, &format!("{path}.{key}"), paths);
             }
         }
-        (Value::Array(ours), Value::Array(theirs)) if ours.len() == theirs.len() => {
-            for (index, (ours, theirs)) in ours.iter().zip(theirs).enumerate() {
-                differences(ours, theirs, both_ways, &format!("{path}[{index}]"), found);
+        (Value::Array(wanted_items), Value::Array(live_items)) if wanted_items.len() == live_items.len() => {
+            for index in 0..wanted_items.len() {
+                collect_differences(&wanted[index], &live[index], fields, &format!("{path}[{index}]"), paths);
             }
         }
-        _ => found.push(path.trim_start_matches('.').to_owned()),
+        _ => paths.push(path.trim_start_matches('.').to_owned()),
     }
 }
 
-/// Whether someone else has written since we did. An atomic field that they added to looks like a default otherwise.
-fn was_edited(live: &Value, manager: &str) -> bool {
-    let entries = crate::manifest::list_at(live, "/metadata/managedFields");
-    entries.iter().any(|entry| {
-        entry["manager"] != manager && entry["subresource"].is_null() && !entry["fieldsV1"]["f:spec"].is_null()
-    })
+/// A blank in a manifest leaves room for the server's defaults, but an empty list does mean that it has no items.
+fn asks_for_nothing(wanted: &Value, live: &Value, fields: Fields) -> bool {
+    let may_be_default = fields == Fields::OnlyWanted && !live.is_array();
+    is_blank(wanted) && (is_blank(live) || may_be_default)
 }
 
-pub enum Comparison {
-    /// The text names the fields that differ, if any do.
-    Done(Option<String>),
-    /// The object changed while it was compared, so it must be read again.
-    Outdated,
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Object(map) => map.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        _ => false,
+    }
 }
 
-pub async fn drift(
-    session: &ObjectClient,
-    target: &PreparedObject,
-    live: &Value,
-    manager: &str,
-    patches: &[ComparePatch],
-) -> Result<Comparison, Failure> {
-    let mut wanted = target.value.clone();
-    yield_replicas(session, &target.place, &mut wanted, Some(live)).await?;
-    let compare = |wanted: &Value, both_ways| {
-        let mut found = Vec::new();
-        differences(
-            &comparable(wanted, &target.id, patches),
-            &comparable(live, &target.id, patches),
-            both_ways,
-            "",
-            &mut found,
-        );
-        found
-    };
-    let mut paths = compare(&wanted, false);
-    if !paths.is_empty() || was_edited(live, manager) {
-        // Only the server knows its defaults, and that 0.5 is 500m. The version ties its answer to `live`.
-        wanted["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
-        match session.apply(&target.place, &wanted, manager, true).await {
-            Ok(result) => paths = compare(&result, true),
-            Err(error) if crate::runtime::http_status(&error) == 409 => {
-                return Ok(Comparison::Outdated);
-            }
-            Err(error) if failure(&error).retry => return Err(target.blame(failure(&error))),
-            // It cannot be applied over what is there, which the plain comparison explains.
-            Err(_) => {}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::from_json;
+
+    #[test]
+    fn only_what_the_manifest_sets_is_drift_until_the_server_has_been_asked() {
+        let none: &[&str] = &[];
+        for (wanted, live, plainly, after_dry_run) in [
+            (json!({"a": 1}), json!({"a": 1}), none, none),
+            (json!({"a": {"b": 1}}), json!({"a": {"b": 2}}), &["a.b"], &["a.b"]),
+            (json!({"a": {"b": 1}}), json!({}), &["a.b"], &["a.b"]),
+            (json!({"a": 1}), json!({"a": 1, "b": 2}), none, &["b"]),
+            (json!({"a": {}}), json!({"a": {"b": 1}}), none, &["a.b"]),
+            (json!({"a": [], "b": {}}), json!({}), none, none),
+            (json!({"a": []}), json!({"a": [1]}), &["a"], &["a"]),
+            (json!({"a": [{"b": 1}]}), json!({"a": [{"b": 2}]}), &["a[0].b"], &["a[0].b"]),
+            (json!({"a": [1]}), json!({"a": [1, 2]}), &["a"], &["a"]),
+        ] {
+            assert_eq!(differences(&wanted, &live, Fields::OnlyWanted), plainly, "{wanted} {live}");
+            assert_eq!(differences(&wanted, &live, Fields::All), after_dry_run, "{wanted} {live}");
         }
     }
-    let more = if paths.len() > MAX_PATHS { format!(" and {} more", paths.len() - MAX_PATHS) } else { String::new() };
-    paths.truncate(MAX_PATHS);
-    Ok(Comparison::Done((!paths.is_empty()).then(|| format!("differs in {}{more}", paths.join(", ")))))
+
+    #[test]
+    fn a_patch_hides_a_field_only_in_the_objects_that_it_names() {
+        let id = ObjectId::new("apps", "Deployment", "shop", "web");
+        let object = json!({"spec": {"replicas": 2}, "status": {"replicas": 2}});
+        for (mut patch, is_hidden) in [
+            (json!({}), true),
+            (json!({"apiVersion": "apps/v1beta1", "kind": "Deploy*", "namespace": "shop", "name": "web"}), true),
+            (json!({"apiVersion": "*"}), true),
+            (json!({"apiVersion": "v1"}), false),
+            (json!({"kind": "StatefulSet"}), false),
+            (json!({"namespace": "other"}), false),
+            (json!({"name": "w.*"}), false),
+        ] {
+            patch["jsonPointers"] = json!(["/spec/replicas"]);
+            let expected = if is_hidden { json!({"spec": {}}) } else { json!({"spec": {"replicas": 2}}) };
+            assert_eq!(comparable(&object, &id, &[from_json(patch.clone())]), expected, "{patch}");
+        }
+    }
+
+    #[test]
+    fn an_object_may_be_missing_if_an_ignoring_patch_matches_its_name() {
+        let id = ObjectId::new("batch", "Job", "shop", "migrate-7");
+        for (name, operation, expected) in
+            [("migrate-.*", "ignore", true), ("other", "ignore", false), ("", "remove", false)]
+        {
+            let patch = from_json(json!({"name": name, "operations": [{"op": operation}]}));
+            assert_eq!(may_be_missing(&[patch], &id), expected, "{name} {operation}");
+        }
+    }
 }

@@ -1,251 +1,179 @@
-//! Looks at what was applied: its health, and whether it has drifted. Only what a watch reported is read again.
+//! Brings the observations up to date. Only what a watch reported is read again.
 
-use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use serde_json::Value;
-use tokio::time::Instant;
+use tokio::sync::OnceCell;
 
-use super::drift;
-use super::health::{self, Health};
-use crate::agent::apply::applier::{Applier, all_or_first, concurrently, wave};
-use crate::agent::apply::prepare::PreparedObject;
-use crate::agent::cluster::watches::WatchPosition;
-use crate::agent::helm;
-use crate::agent::reconcile::Pass;
-use crate::api::{Entry, Failure, ObjectId};
-use crate::manifest::text_at;
-use crate::runtime::objects::{MANAGER, ObjectAddress, about, failure};
-use crate::runtime::retry::Backoff;
-use crate::runtime::{Next, quick_hash};
+use super::drift::{self, Comparison, Drift};
+use super::health::Health;
+use super::manifests::Manifests;
+use super::observation::{Observation, Observations};
+use crate::agent::apply::PreparedObject;
+use crate::agent::cluster::WatchPosition;
+use crate::agent::helm::record;
+use crate::agent::inventory::{InventoryWriter, handover};
+use crate::agent::pass::{Inputs, all_or_first, concurrently};
+use crate::api::{Entry, Failure};
+use crate::runtime::Next;
+use crate::runtime::objects::{ObjectAddress, about, failure};
 
-/// How often to look when a watch does not work, or a verdict can change with time alone.
+/// The agent looks this often when a watch does not work, or a verdict can change with time alone.
 const UNWATCHED: Duration = Duration::from_secs(15);
-const CORRECTION: Backoff = Backoff { first: Duration::from_secs(2), cap: Duration::from_mins(5) };
-const MISSING: &str = "is missing";
 
-/// What was last seen of an object.
-#[derive(Clone, Debug)]
-pub struct Observation {
-    /// `None` if its kind is gone.
-    pub place: Option<ObjectAddress>,
-    /// Of the manifest that it was compared with.
-    pub hash: String,
-    pub health: Health,
-    pub drift: Option<String>,
-    mark: Option<WatchPosition>,
-    /// A digest of all but its status. While that stays, so does `drift`.
-    shape: u64,
-}
-
-/// A live object, and the watch's mark from before it was read.
-struct Reading {
-    entry: Entry,
-    place: Option<ObjectAddress>,
-    mark: Option<WatchPosition>,
+/// An entry's object, as it has just been read.
+struct Reading<'a> {
+    entry: &'a Entry,
+    address: Option<ObjectAddress>,
+    /// This was taken before the read, so that no change is missed.
+    position: Option<WatchPosition>,
     live: Option<Value>,
 }
 
-impl Pass<'_> {
-    /// What was last seen of an object, if nothing has happened to it since.
-    pub fn sighting(&self, id: &ObjectId) -> Option<&Observation> {
-        let seen = self.memo.sightings.get(id)?;
-        self.site.watches.follow(&self.key, seen.place.as_ref()?)?.is_covered_by(seen.mark?).then_some(seen)
-    }
+pub async fn observe(
+    inputs: &Inputs<'_>,
+    inventory: &mut InventoryWriter,
+    observations: &mut Observations,
+) -> Result<Next, Failure> {
+    let due = inventory.wanted().filter(|entry| observations.current(inputs, &entry.id(), &entry.hash).is_none());
+    let reads = due.map(|entry| read(inputs, entry, observations.get(&entry.id())));
+    let readings = all_or_first(concurrently(reads.collect()).await)?;
 
-    fn sight(&self, place: &ObjectAddress, hash: &str, live: &Value, mark: Option<WatchPosition>) -> Observation {
-        let health = health::judge(live, &self.spec().options.ignore.conditions, jiff::Timestamp::now());
-        let version = text_at(live, "/metadata/resourceVersion").parse().unwrap_or(0);
-        // A pending pod turns from unscheduled to failed with no event.
-        let mark = mark
-            .map(|mark| mark.read_at(version))
-            .filter(|_| live["kind"] != "Pod" || live["status"]["phase"] != "Pending");
-        let shape = quick_hash(&drift::comparable(live, &place.id(), &[]));
-        Observation { place: Some(place.clone()), hash: hash.to_owned(), health, drift: None, mark, shape }
-    }
-
-    pub fn sight_applied(&self, target: &PreparedObject, live: &Value, mark: Option<WatchPosition>) -> Observation {
-        self.sight(&target.place, &target.hash, live, mark)
-    }
-
-    fn wanted(&self) -> impl Iterator<Item = &Entry> {
-        self.ledger.inventory.entries.iter().filter(|entry| !entry.stale)
-    }
-
-    /// The manifests as they were applied, and the field manager that applied them.
-    async fn manifests(&mut self) -> Result<(HashMap<ObjectId, PreparedObject>, &'static str), Failure> {
-        let release = self.wanted().find(|entry| entry.id().is_release()).cloned();
-        let (objects, manager) = match release {
-            Some(release) => (self.release_objects(&release).await?, helm::MANAGER),
-            None => (self.payload().await?.objects, MANAGER),
-        };
-        let mut served = Vec::new();
-        for object in objects {
-            let (id, version) = (object.id(), object.group_version().1);
-            // One whose CRD has been deleted is reported as missing; it must not hide the others.
-            served.extend(
-                self.session
-                    .resource(&id.group, version, &id.kind)
-                    .await
-                    .map_err(|error| failure(&error))?
-                    .map(|_| object.clone()),
-            );
+    let assessor = Assessor { inputs, inventory, manifests: OnceCell::new() };
+    let mut next = Next::Rest;
+    for reading in readings {
+        let id = reading.entry.id();
+        if let Some(seen) = assessor.assess(&reading, observations.get(&id)).await? {
+            observations.insert(id, seen);
+        } else {
+            observations.forget(&id);
+            next = Next::NOW;
         }
-        Ok((self.targets(served).await?.into_iter().map(|target| (target.id.clone(), target)).collect(), manager))
     }
-
-    async fn read(&self, entry: &Entry) -> Result<Reading, Failure> {
-        let id = entry.id();
-        let known = self
-            .memo
-            .sightings
-            .get(&id)
-            .filter(|seen| seen.mark.is_some() && seen.hash == entry.hash)
-            .and_then(|seen| seen.place.clone());
-        let place = match known.filter(|place| self.site.watches.follow(&self.key, place).is_some()) {
-            _ if id.is_release() => Some(helm::record_place(entry)),
-            None => self.session.locate(&id, &entry.version).await.map_err(|error| failure(&error).at(&id))?,
-            known => known,
-        };
-        let mark = place.as_ref().and_then(|place| self.site.watches.follow(&self.key, place));
-        let live = match &place {
-            Some(place) => self.session.get(place).await.map_err(about(place))?,
-            None => None,
-        };
-        Ok(Reading { entry: entry.clone(), place, mark, live })
+    observations.keep_only(&inventory.wanted().map(Entry::id).collect());
+    note_finished_jobs(&mut inventory.entries, observations);
+    if observations.iter().any(|(_, seen)| seen.position.is_none()) {
+        next = next.sooner(Next::After(UNWATCHED));
     }
+    Ok(next)
+}
 
-    pub async fn observe(&mut self) -> Result<Next, Failure> {
-        let due = self.wanted().filter(|entry| self.sighting(&entry.id()).is_none_or(|seen| seen.hash != entry.hash));
-        let readings = all_or_first(concurrently(due.map(|entry| self.read(entry)).collect()).await)?;
-        let (mut manifests, mut next) = (None, Next::Rest);
-        for reading in readings {
-            if let Some(seen) = self.assess(&reading, &mut manifests).await? {
-                self.memo.sightings.insert(reading.entry.id(), seen);
-            } else {
-                self.memo.sightings.remove(&reading.entry.id());
-                next = Next::NOW;
-            }
-        }
-        let wanted: HashSet<_> = self.wanted().map(Entry::id).collect();
-        self.memo.sightings.retain(|id, _| wanted.contains(id));
-        self.note_finished_jobs();
-        if self.memo.sightings.values().any(|seen| seen.mark.is_none()) {
-            next = next.sooner(Next::After(UNWATCHED));
-        }
-        Ok(next)
+async fn read<'a>(
+    inputs: &Inputs<'_>,
+    entry: &'a Entry,
+    earlier: Option<&Observation>,
+) -> Result<Reading<'a>, Failure> {
+    let Some(address) = locate(inputs, entry, earlier).await? else {
+        return Ok(Reading { entry, address: None, position: None, live: None });
+    };
+    let position = inputs.follow(&address);
+    let live = inputs.client.get(&address).await.map_err(about(&address))?;
+    Ok(Reading { entry, address: Some(address), position, live })
+}
+
+async fn locate(
+    inputs: &Inputs<'_>,
+    entry: &Entry,
+    earlier: Option<&Observation>,
+) -> Result<Option<ObjectAddress>, Failure> {
+    let id = entry.id();
+    if id.is_release() {
+        return Ok(Some(record::address_of(entry)));
     }
+    // A watch that still works shows that the kind is served where it was, which saves asking.
+    let watched = earlier.filter(|seen| seen.position.is_some() && seen.manifest_hash == entry.hash);
+    if let Some(address) = watched.and_then(|seen| seen.address.as_ref())
+        && inputs.follow(address).is_some()
+    {
+        return Ok(Some(address.clone()));
+    }
+    inputs.client.locate(&id, &entry.version).await.map_err(|error| failure(&error).at(&id))
+}
 
+struct Assessor<'a> {
+    inputs: &'a Inputs<'a>,
+    inventory: &'a InventoryWriter,
+    /// The manifests are read only if some object needs a comparison.
+    manifests: OnceCell<Manifests>,
+}
+
+impl Assessor<'_> {
+    /// Returns `None` if the object changed while it was compared.
     async fn assess(
-        &mut self,
-        reading: &Reading,
-        manifests: &mut Option<(HashMap<ObjectId, PreparedObject>, &'static str)>,
+        &self,
+        reading: &Reading<'_>,
+        earlier: Option<&Observation>,
     ) -> Result<Option<Observation>, Failure> {
-        let (Reading { entry, place, mark, live }, id) = (reading, reading.entry.id());
-        let deployment = self.deployment.clone();
-        let patches = &deployment.spec.options.diff.compare_patches;
-        let mut seen = match (place, live) {
-            (Some(place), Some(live)) => self.sight(place, &entry.hash, live, *mark),
-            _ => Observation {
-                place: place.clone(),
-                hash: entry.hash.clone(),
-                health: Health::Current,
-                drift: None,
-                mark: *mark,
-                shape: 0,
-            },
-        };
-        let earlier = self
-            .memo
-            .sightings
-            .get(&id)
-            .filter(|old| live.is_some() && (old.shape, &old.hash) == (seen.shape, &seen.hash));
-        if let Some(earlier) = earlier.filter(|old| old.drift.is_none()) {
-            return Ok(Some(Observation { drift: earlier.drift.clone(), ..seen }));
-        }
-        if id.is_release() {
-            seen.drift = helm::record_drift(live.as_ref());
+        let Reading { entry, live, .. } = reading;
+        let id = entry.id();
+        let mut seen = self.first_look(reading);
+        if earlier.is_some_and(|earlier| is_still_free_of_drift(earlier, &seen)) {
             return Ok(Some(seen));
         }
-        // Another bundle has it first and has changed it. That is a conflict, and no drift to fight over.
-        self.claims().is_shared(&id, &entry.hash)?;
-        if manifests.is_none() {
-            *manifests = Some(self.manifests().await?);
+        if id.is_release() {
+            seen.drift = Drift::of_release(live.as_ref());
+            return Ok(Some(seen));
         }
-        let found = manifests.as_ref().and_then(|(targets, manager)| Some((targets.get(&id)?, *manager)));
-        match (live, found) {
-            (Some(live), Some((target, manager))) => {
-                match drift::drift(&self.session, target, live, manager, patches).await? {
-                    drift::Comparison::Done(drift) => seen.drift = drift,
-                    drift::Comparison::Outdated => return Ok(None),
-                }
-            }
+        // If another bundle has it first and has changed it, that is a conflict, and no drift to fight over.
+        handover::is_shared(self.inputs.spec, entry, &self.inputs.owners.of(&id))?;
+
+        let manifests = self.manifests.get_or_try_init(|| Manifests::read(self.inputs, self.inventory)).await?;
+        let wanted = manifests.objects.get(&id);
+        match (live, wanted) {
+            (Some(live), Some(wanted)) => match drift::compare(self.inputs, wanted, live, manifests.manager()).await? {
+                Comparison::Done(drift) => seen.drift = drift,
+                Comparison::Outdated => return Ok(None),
+            },
             (Some(_), None) => {}
-            // A Job with a time to live is meant to vanish.
-            (None, Some((target, _)))
-                if id.is("batch", "Job") && target.value["spec"]["ttlSecondsAfterFinished"].is_number() =>
-            {
-                if entry.succeeded == Some(false) {
-                    seen.health = Health::Failed("it failed, and has since been removed".into());
-                }
-            }
-            (None, _) => seen.drift = (!drift::may_be_missing(patches, &id)).then(|| MISSING.into()),
+            (None, _) => self.assess_missing(entry, wanted, &mut seen),
         }
         Ok(Some(seen))
     }
 
-    fn note_finished_jobs(&mut self) {
-        for entry in
-            self.ledger.inventory.entries.iter_mut().filter(|entry| entry.kind == "Job" && entry.group == "batch")
-        {
-            match self.memo.sightings.get(&entry.id()).map(|seen| (&seen.health, seen.drift.as_deref())) {
-                Some((_, Some(MISSING))) => entry.succeeded = None,
-                Some((Health::Current, _)) => entry.succeeded = Some(true),
-                Some((Health::Failed(_), _)) => entry.succeeded = Some(false),
-                _ => {}
-            }
+    fn first_look(&self, Reading { entry, address, position, live }: &Reading<'_>) -> Observation {
+        if let (Some(address), Some(live)) = (address, live) {
+            return Observation::of(self.inputs, address, &entry.hash, live, *position);
+        }
+        Observation {
+            address: address.clone(),
+            manifest_hash: entry.hash.clone(),
+            health: Health::Current,
+            drift: None,
+            position: *position,
+            live_hash: None,
         }
     }
 
-    /// Applies again what has drifted, less and less often while something fights back.
-    pub async fn correct(&mut self) -> Result<Next, Failure> {
-        let mut drifted: Vec<_> =
-            self.memo.sightings.iter().filter(|(_, seen)| seen.drift.is_some()).map(|(id, _)| id.clone()).collect();
-        if drifted.is_empty() {
-            return Ok(Next::Rest);
-        }
-        let (count, last) = self.memo.corrections.unwrap_or((0, Instant::now()));
-        let wait = if count == 0 { Duration::ZERO } else { CORRECTION.delay(count, 0) };
-        if let Some(left) = wait.checked_sub(last.elapsed()).filter(|left| !left.is_zero()) {
-            return Ok(Next::After(left));
-        }
-        let was_quiet = last.elapsed() > wait * 2 + Duration::from_secs(30);
-        self.memo.corrections = Some((if was_quiet { 1 } else { count + 1 }, Instant::now()));
-        let (mut targets, manager) = self.manifests().await?;
-        if drifted.iter().any(|id| !targets.contains_key(id))
-            || (manager == MANAGER
-                && drifted.iter().any(|id| self.memo.sightings[id].drift.as_deref() == Some(MISSING)))
-        {
-            // A whole deploy brings back a release, a namespace or a CRD that is gone.
-            self.deploy().await?;
-            return Ok(Next::NOW);
-        }
-        drifted.sort_by_key(wave);
-        let (session, deployment) = (self.session.clone(), self.deployment.clone());
-        let applier =
-            Applier { session: &session, options: &deployment.spec.options, manager, changing_crds: <_>::default() };
-        for mut target in drifted.iter().filter_map(|id| targets.remove(id)).collect::<Vec<_>>() {
-            if manager == helm::MANAGER {
-                helm::mark_as_owned(&mut target.value, self.spec());
+    fn assess_missing(&self, entry: &Entry, wanted: Option<&PreparedObject>, seen: &mut Observation) {
+        let id = entry.id();
+        let has_time_to_live =
+            wanted.is_some_and(|wanted| wanted.manifest["spec"]["ttlSecondsAfterFinished"].is_number());
+        let is_meant_to_vanish = id.is("batch", "Job") && has_time_to_live;
+        if is_meant_to_vanish {
+            if entry.succeeded == Some(false) {
+                seen.health = Health::Failed("it failed, and has since been removed".into());
             }
-            let trials = applier.try_all(&mut [&mut target]).await?;
-            let live = applier.apply(&target, &trials[0]).await?;
-            tracing::info!(object = %target.id, "corrected drift");
-            self.memo.sightings.remove(&target.id);
-            for entry in self.ledger.inventory.entries.iter_mut().filter(|entry| entry.is(&target.id)) {
-                text_at(&live, "/metadata/uid").clone_into(&mut entry.uid);
-            }
+        } else if !drift::may_be_missing(&self.inputs.spec.options.diff.compare_patches, &id) {
+            seen.drift = Some(Drift::Missing);
         }
-        Ok(Next::NOW)
+    }
+}
+
+/// Whether only the status of an object without drift has changed.
+fn is_still_free_of_drift(earlier: &Observation, now: &Observation) -> bool {
+    let is_same_object = now.live_hash.is_some() && earlier.live_hash == now.live_hash;
+    is_same_object && earlier.manifest_hash == now.manifest_hash && earlier.drift.is_none()
+}
+
+/// The inventory keeps how a Job ended, because its time to live may remove the Job itself.
+fn note_finished_jobs(entries: &mut [Entry], observations: &Observations) {
+    for entry in entries.iter_mut().filter(|entry| entry.kind == "Job" && entry.group == "batch") {
+        let Some(seen) = observations.get(&entry.id()) else { continue };
+        entry.succeeded = match seen.health {
+            _ if seen.drift == Some(Drift::Missing) => None,
+            Health::Current => Some(true),
+            Health::Failed(_) => Some(false),
+            Health::InProgress(_) => entry.succeeded,
+        };
     }
 }

@@ -1,5 +1,13 @@
-//! Looking at what was applied.
+//! Looks at what was applied: its health, and whether it has drifted.
 
-pub mod drift;
-pub mod health;
-pub mod look;
+mod correct;
+mod drift;
+mod health;
+mod look;
+mod manifests;
+mod observation;
+
+pub use correct::{Corrected, Corrections, correct};
+pub use health::Health;
+pub use look::observe;
+pub use observation::{Observation, Observations};

@@ -1,3 +1,13 @@
 //! What every stage of a pass is given.
 
-pub mod redact;
+mod concurrently;
+mod contents;
+mod inputs;
+mod redact;
+mod slots;
+
+pub use concurrently::{all_or_first, concurrently};
+pub use contents::ContentReader;
+pub use inputs::Inputs;
+pub use redact::Redactor;
+pub use slots::{HelmSlots, Worker};

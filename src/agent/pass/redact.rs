@@ -1,8 +1,10 @@
 //! Keeps Secret data and Helm values out of messages. Servers and programs quote what they refuse.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::api::Failure;
@@ -12,48 +14,54 @@ use crate::manifest::leaves;
 const SHORTEST: usize = 4;
 
 #[derive(Default)]
-pub struct Redactor(BTreeSet<String>);
+pub struct Redactor(Mutex<BTreeSet<String>>);
 
 impl Redactor {
-    fn add(&mut self, text: &str) {
+    /// Learns a text in each form that a message may quote it in.
+    fn learn(&self, text: &str) {
+        if text.len() < SHORTEST {
+            return;
+        }
         let quoted = Value::from(text).to_string();
-        let forms = [text, &quoted[1..quoted.len() - 1], &BASE64_STANDARD.encode(text)].map(str::to_owned);
-        self.0.extend(
-            forms
-                .into_iter()
-                .chain(text.lines().map(|line| line.trim().to_owned()))
-                .filter(|form| form.len() >= SHORTEST && text.len() >= SHORTEST),
-        );
+        let escaped = &quoted[1..quoted.len() - 1];
+        let encoded = BASE64_STANDARD.encode(text);
+        let forms = [text, escaped, &encoded].into_iter().chain(text.lines().map(str::trim));
+        self.0.lock().extend(forms.filter(|form| form.len() >= SHORTEST).map(str::to_owned));
     }
 
-    /// Every string and number in some values.
-    pub fn learn_values(&mut self, values: &Value) {
+    /// Learns every string and number in some values.
+    pub fn learn_values(&self, values: &Value) {
         for leaf in leaves(values) {
             match leaf {
-                Value::String(text) => self.add(text),
-                Value::Number(number) => self.add(&number.to_string()),
+                Value::String(text) => self.learn(text),
+                Value::Number(number) => self.learn(&number.to_string()),
                 _ => {}
             }
         }
     }
 
-    /// The data of an object, if it is a Secret.
-    pub fn learn_object(&mut self, object: &Value) {
-        if object["kind"] == "Secret" {
-            self.learn_values(&object["data"]);
-            self.learn_values(&object["stringData"]);
-            for bytes in leaves(&object["data"]).iter().filter_map(|leaf| BASE64_STANDARD.decode(leaf.as_str()?).ok()) {
-                self.add(&String::from_utf8_lossy(&bytes));
+    /// Learns the data of an object, if it is a Secret.
+    pub fn learn_object(&self, object: &Value) {
+        if object["kind"] != "Secret" {
+            return;
+        }
+        self.learn_values(&object["data"]);
+        self.learn_values(&object["stringData"]);
+        for encoded in leaves(&object["data"]).into_iter().filter_map(Value::as_str) {
+            if let Ok(bytes) = BASE64_STANDARD.decode(encoded) {
+                self.learn(&String::from_utf8_lossy(&bytes));
             }
         }
     }
 
-    pub fn clean(&self, failure: Failure) -> Failure {
-        let mut found: Vec<_> = self.0.iter().filter(|secret| failure.message.contains(*secret)).collect();
-        found.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        Failure {
-            message: found.into_iter().fold(failure.message, |message, secret| message.replace(secret, "***")),
-            ..failure
+    pub fn clean(&self, mut failure: Failure) -> Failure {
+        let secrets = self.0.lock();
+        let mut quoted: Vec<_> = secrets.iter().filter(|secret| failure.message.contains(*secret)).collect();
+        // The longest goes first, because replacing a part of it would leave the rest to be read.
+        quoted.sort_by_key(|secret| Reverse(secret.len()));
+        for secret in quoted {
+            failure.message = failure.message.replace(secret, "***");
         }
+        failure
     }
 }

@@ -1,0 +1,104 @@
+//! Records objects before they are applied, so that whatever is applied can be found again.
+
+use std::collections::HashMap;
+
+use super::prepare::PreparedObject;
+use crate::agent::inventory::{InventoryWriter, handover};
+use crate::agent::pass::{Inputs, all_or_first};
+use crate::api::{Entry, Failure, ObjectId};
+
+/// What a deploy is about to put on the cluster.
+pub struct Intent<'a> {
+    pub objects: &'a [Entry],
+    pub release: Option<Entry>,
+    /// An earlier Helm release had these objects. The inventory takes them in, so that the unwanted ones get pruned.
+    pub inherited: Vec<Entry>,
+}
+
+pub fn entries_of(objects: &[PreparedObject]) -> Vec<Entry> {
+    objects.iter().map(PreparedObject::entry).collect()
+}
+
+/// Marks the entries that are shared. Fails if another bundle has one of the objects and wants it otherwise.
+pub fn claim(inputs: &Inputs<'_>, wanted: &[Entry]) -> Result<Vec<Entry>, Failure> {
+    let is_outdated = inputs.owners.is_own_pass_outdated();
+    let claim_one = |entry: &Entry| {
+        let others = inputs.owners.of(&entry.id());
+        handover::check_safe(inputs.spec, entry, &others, is_outdated)?;
+        Ok(Entry { shared: handover::is_shared(inputs.spec, entry, &others)?, ..entry.clone() })
+    };
+    all_or_first(wanted.iter().map(claim_one).collect())
+}
+
+pub async fn record(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, intent: Intent<'_>) -> Result<(), Failure> {
+    let _ownership = inputs.cluster.ownership_lock.lock().await;
+    let mut wanted = claim(inputs, intent.objects)?;
+    wanted.extend(intent.release);
+    let known = [intent.inherited, std::mem::take(&mut inventory.entries)].concat();
+    inventory.entries = merge(wanted, known);
+    inventory.recorded_digest.clone_from(&inputs.spec.digest);
+    inventory.applied_digest.clear();
+    inventory.store().await?;
+
+    // That write may have shown that this pass is outdated.
+    let is_outdated = inputs.owners.is_own_pass_outdated();
+    for entry in intent.objects {
+        handover::check_safe(inputs.spec, entry, &inputs.owners.of(&entry.id()), is_outdated)?;
+    }
+    Ok(())
+}
+
+/// The wanted entries keep what is known of their objects, and all other known entries become stale.
+fn merge(mut wanted: Vec<Entry>, known: Vec<Entry>) -> Vec<Entry> {
+    let mut known: HashMap<ObjectId, Entry> = known.into_iter().map(|entry| (entry.id(), entry)).collect();
+    for entry in &mut wanted {
+        let Some(earlier) = known.remove(&entry.id()) else { continue };
+        entry.uid = earlier.uid;
+        if earlier.hash == entry.hash {
+            entry.succeeded = earlier.succeeded;
+        }
+    }
+    let mut stale: Vec<_> = known.into_values().map(|entry| Entry { stale: true, ..entry }).collect();
+    stale.sort_by_key(Entry::id);
+    [wanted, stale].concat()
+}
+
+/// Notes the UIDs of applied objects. A Job with a new UID has not ended yet.
+pub fn note_uids(entries: &mut [Entry], uids: &HashMap<ObjectId, String>) {
+    for entry in entries {
+        if let Some(uid) = uids.get(&entry.id()).filter(|uid| **uid != entry.uid) {
+            entry.uid.clone_from(uid);
+            entry.succeeded = None;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::to_json;
+    use crate::testing::from_json;
+
+    #[test]
+    fn no_entry_is_lost_and_only_an_unchanged_job_keeps_its_result() {
+        let known = json!([
+            {"name": "dropped", "uid": "1", "hash": "a"},
+            {"name": "same", "uid": "2", "hash": "a", "succeeded": true},
+            {"name": "changed", "uid": "3", "hash": "a", "succeeded": true},
+            {"name": "back", "uid": "4", "hash": "a", "stale": true},
+        ]);
+        let wanted = json!([
+            {"name": "same", "hash": "a"}, {"name": "changed", "hash": "b"}, {"name": "back", "hash": "a"}, {"name": "new"},
+        ]);
+        let expected = json!([
+            {"name": "same", "uid": "2", "hash": "a", "succeeded": true},
+            {"name": "changed", "uid": "3", "hash": "b"},
+            {"name": "back", "uid": "4", "hash": "a"},
+            {"name": "new"},
+            {"name": "dropped", "uid": "1", "hash": "a", "stale": true},
+        ]);
+        assert_eq!(to_json(&merge(from_json(wanted), from_json(known))), expected);
+    }
+}

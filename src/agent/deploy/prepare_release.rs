@@ -1,0 +1,127 @@
+//! Tries, records and prepares a chart's objects, before Helm writes anything.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use crate::agent::apply::write_ahead::{self, Intent};
+use crate::agent::apply::{Applier, DryRun, PreparedObject, ensure_namespace};
+use crate::agent::helm::keep_marker;
+use crate::agent::helm::ownership::{MANAGER, is_part_of, release_id};
+use crate::agent::helm::record::{self, Record, Revision};
+use crate::agent::inventory::{InventoryWriter, handover};
+use crate::agent::pass::Inputs;
+use crate::api::{Entry, Failure, ObjectId, Reason};
+use crate::manifest::text_at;
+use crate::runtime::objects::{ObjectAddress, about};
+
+/// How the revision that Helm compares with relates to the new one.
+#[derive(Default)]
+struct Previous {
+    /// These objects are in both revisions.
+    carried_over: HashSet<ObjectId>,
+    /// These objects are only in the previous one.
+    dropped: Vec<Entry>,
+}
+
+/// The release's own inventory entry. Fails if another bundle has the release, and wants it otherwise.
+pub fn release_entry(inputs: &Inputs<'_>) -> Result<Entry, Failure> {
+    let id = release_id(inputs.spec);
+    let others = inputs.owners.of(&id);
+    let entry = Entry { hash: inputs.spec.digest.clone(), ..Entry::new(id, "") };
+    Ok(Entry { shared: handover::is_shared(inputs.spec, &entry, &others)?, ..entry })
+}
+
+pub async fn prepare_release(
+    inputs: &Inputs<'_>,
+    objects: &mut [PreparedObject],
+    hooks: &[Value],
+    inventory: &mut InventoryWriter,
+) -> Result<(), Failure> {
+    let options = &inputs.spec.options.helm;
+    let entries = write_ahead::entries_of(objects);
+    write_ahead::claim(inputs, &entries)?;
+    let history = record::history(&inputs.client, &release_id(inputs.spec)).await?;
+    let applier = Applier { inputs, manager: MANAGER };
+    // A hook that runs before an upgrade may be there to clear the way.
+    let hook_may_make_way = !history.is_empty() && hooks.iter().any(runs_first);
+    let dry_runs = match applier.try_all(objects.iter_mut().collect()).await {
+        Err(failure) if hook_may_make_way && failure.reason == Reason::ImmutableField => {
+            vec![DryRun::default(); objects.len()]
+        }
+        other => other?,
+    };
+    if history.is_empty() && !options.take_ownership {
+        for (object, _) in objects.iter().zip(&dry_runs).filter(|(_, dry_run)| dry_run.exists) {
+            check_may_take(inputs, object).await?;
+        }
+    }
+
+    let previous = protect_dropped(inputs, &history, objects).await?;
+    let intent = Intent { objects: &entries, release: Some(release_entry(inputs)?), inherited: previous.dropped };
+    write_ahead::record(inputs, inventory, intent).await?;
+    ensure_namespace(inputs).await?;
+    for (object, dry_run) in objects.iter_mut().zip(&dry_runs) {
+        remove_leftover_marker(inputs, object, dry_run).await?;
+        applier.make_way(object, dry_run).await?;
+        // Undoing a failure would delete what this revision only took over.
+        if options.atomic && dry_run.exists && !previous.carried_over.contains(&object.id) {
+            keep_marker::add_to_manifest(&mut object.manifest);
+        }
+    }
+    Ok(())
+}
+
+fn runs_first(hook: &Value) -> bool {
+    text_at(hook, "/metadata/annotations/helm.sh~1hook").contains("pre-")
+}
+
+/// A first install takes only an object that is its own already, or that moves over from another bundle.
+async fn check_may_take(inputs: &Inputs<'_>, object: &PreparedObject) -> Result<(), Failure> {
+    let release = release_id(inputs.spec);
+    let is_in_an_inventory = inputs.deployment.entries().iter().any(|entry| entry.is(&object.id))
+        || !inputs.owners.of(&object.id).is_empty();
+    let is_own_namespace = object.id.is_namespace() && object.id.name == release.namespace;
+    if is_in_an_inventory || is_own_namespace {
+        return Ok(());
+    }
+    let live = inputs.client.get(&object.address).await.map_err(about(&object.address))?;
+    if live.is_some_and(|live| !is_part_of(&live, &release.name)) {
+        let problem = "it exists and is no part of this release; set helm.takeOwnership to take it over";
+        return Err(object.blame(Failure::transient(Reason::ObjectExists, problem)));
+    }
+    Ok(())
+}
+
+/// Puts the keep marker on what the chart has dropped, so that pruning decides about it and not Helm.
+async fn protect_dropped(
+    inputs: &Inputs<'_>,
+    history: &[Revision],
+    objects: &[PreparedObject],
+) -> Result<Previous, Failure> {
+    // Helm compares with the last revision that worked, or else with the last.
+    let base = history.iter().rfind(|revision| revision.status == "deployed").or(history.last());
+    let Some(base) = base else { return Ok(Previous::default()) };
+    let Some(record) = Record::read(&inputs.client, &base.address).await? else { return Ok(Previous::default()) };
+    let wanted: HashSet<_> = objects.iter().map(|object| &object.id).collect();
+    let addresses = record.located_objects(inputs).await?.into_iter().filter_map(|object| object.address);
+    let (carried_over, dropped): (Vec<_>, Vec<_>) = addresses.partition(|address| wanted.contains(&address.id()));
+    for address in &dropped {
+        // A bundle that is pruning may be about to remove an earlier marker.
+        let _ownership = inputs.cluster.ownership_lock.lock().await;
+        keep_marker::add(&inputs.client, address).await?;
+    }
+    Ok(Previous {
+        carried_over: carried_over.iter().map(ObjectAddress::id).collect(),
+        dropped: record.entries_for(&inputs.client, &dropped).await?,
+    })
+}
+
+/// A bundle that the object is moving from still needs the marker, and removes it when it prunes.
+async fn remove_leftover_marker(inputs: &Inputs<'_>, object: &PreparedObject, dry_run: &DryRun) -> Result<(), Failure> {
+    let has_marker = dry_run.exists && keep_marker::is_among(&dry_run.annotations);
+    if has_marker && inputs.owners.of(&object.id).is_empty() {
+        keep_marker::remove(&inputs.client, &object.address).await?;
+    }
+    Ok(())
+}

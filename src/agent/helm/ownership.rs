@@ -1,0 +1,25 @@
+//! How Helm marks the objects of a release.
+
+use serde_json::{Value, json};
+
+use crate::api::{DeploymentSpec, ObjectId};
+use crate::render::naming::release_name;
+
+/// Helm's field manager.
+pub const MANAGER: &str = "helm";
+const RELEASE_ANNOTATION: &str = "meta.helm.sh/release-name";
+
+pub fn release_id(spec: &DeploymentSpec) -> ObjectId {
+    ObjectId::release(spec.options.effective_namespace(), &release_name(&spec.bundle, &spec.options))
+}
+
+pub fn is_part_of(live: &Value, release_name: &str) -> bool {
+    live["metadata"]["annotations"][RELEASE_ANNOTATION] == release_name
+}
+
+/// Adds what Helm puts on each object of a release.
+pub fn mark_as_part_of(manifest: &mut Value, release: &ObjectId) {
+    let annotations = json!({RELEASE_ANNOTATION: release.name, "meta.helm.sh/release-namespace": release.namespace});
+    let labels = json!({"app.kubernetes.io/managed-by": "Helm"});
+    json_patch::merge(manifest, &json!({"metadata": {"annotations": annotations, "labels": labels}}));
+}

@@ -1,0 +1,124 @@
+//! The rules that hold for every object, and those for the kinds that run no replicas.
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use super::subject::{Health, Subject, quote};
+use super::workloads;
+use crate::api::Labels;
+use crate::manifest::{list_at, text_at};
+
+/// A pod may be unschedulable for this long while a node is added.
+const SCHEDULING_GRACE: SignedDuration = SignedDuration::from_secs(15);
+
+pub fn judge(object: &Value, ignored: &[Labels], now: Timestamp) -> Health {
+    let subject = Subject::new(object, ignored);
+    Health::first_fault([lifecycle(&subject), standard_conditions(&subject), by_kind(&subject, now)])
+}
+
+fn lifecycle(subject: &Subject<'_>) -> Health {
+    let has_end_condition = ["Complete", "Failed"].iter().any(|kind| subject.condition_with(kind, "True").is_some());
+    // How a Job ended must be noted even while its time to live is removing it.
+    let is_ended_job = subject.text("/kind") == "Job" && has_end_condition;
+    if !subject.object["metadata"]["deletionTimestamp"].is_null() && !is_ended_job {
+        return Health::in_progress("it is terminating");
+    }
+    match (subject.number("/metadata/generation"), subject.number("/status/observedGeneration")) {
+        (Some(wanted), Some(seen)) if wanted != seen => {
+            Health::in_progress("its controller has not seen the latest change")
+        }
+        _ => Health::Current,
+    }
+}
+
+fn standard_conditions(subject: &Subject<'_>) -> Health {
+    for condition in subject.conditions.iter().filter(|condition| condition["status"] == "True") {
+        match text_at(condition, "/type") {
+            "Reconciling" => return Health::InProgress(quote(condition)),
+            "Stalled" => return Health::Failed(quote(condition)),
+            _ => {}
+        }
+    }
+    Health::Current
+}
+
+fn by_kind(subject: &Subject<'_>, now: Timestamp) -> Health {
+    let group = subject.text("/apiVersion").split_once('/').map_or("", |(group, _)| group);
+    match (group, subject.text("/kind")) {
+        ("apps", "Deployment") => workloads::deployment(subject),
+        ("apps", "StatefulSet") => workloads::stateful_set(subject),
+        ("apps", "DaemonSet") => workloads::daemon_set(subject),
+        ("apps", "ReplicaSet") => workloads::replica_set(subject),
+        ("batch", "Job") => job(subject),
+        ("", "Pod") => pod(subject, now),
+        ("", "PersistentVolumeClaim") => claim(subject),
+        ("", "Service") => service(subject),
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => crd(subject),
+        ("", "ConfigMap" | "Secret") | ("policy", "PodDisruptionBudget") | ("batch", "CronJob") => Health::Current,
+        _ => Health::first_fault([subject.unless("Ready", "False"), subject.unless("Ready", "Unknown")]),
+    }
+}
+
+fn job(subject: &Subject<'_>) -> Health {
+    if let Some(failed) = subject.condition_with("Failed", "True") {
+        Health::Failed(quote(failed))
+    } else if subject.condition_with("Complete", "True").is_some() {
+        Health::Current
+    } else if subject.object["spec"]["suspend"] == true {
+        Health::in_progress("it is suspended")
+    } else {
+        Health::in_progress("it has not completed")
+    }
+}
+
+fn pod(subject: &Subject<'_>, now: Timestamp) -> Health {
+    let phase = subject.text("/status/phase");
+    match phase {
+        "Succeeded" => return Health::Current,
+        "Failed" => return Health::Failed("it has failed".into()),
+        "Running" if subject.require("Ready") == Health::Current => return Health::Current,
+        _ => {}
+    }
+    if phase == "Pending"
+        && let Some(condition) = long_unschedulable(subject, now)
+    {
+        return Health::Failed(quote(condition));
+    }
+    for container in list_at(subject.object, "/status/containerStatuses") {
+        let name = text_at(container, "/name");
+        match text_at(container, "/state/waiting/reason") {
+            "" => {}
+            "CrashLoopBackOff" if phase == "Running" => {
+                return Health::Failed(format!("container {name} is in CrashLoopBackOff"));
+            }
+            reason => return Health::InProgress(format!("container {name} is waiting: {reason}")),
+        }
+    }
+    Health::InProgress(format!("it is {phase} and not ready"))
+}
+
+fn long_unschedulable<'a>(subject: &Subject<'a>, now: Timestamp) -> Option<&'a Value> {
+    let created: Timestamp = subject.text("/metadata/creationTimestamp").parse().ok()?;
+    let condition = subject.condition_with("PodScheduled", "False")?;
+    (condition["reason"] == "Unschedulable" && now.duration_since(created) >= SCHEDULING_GRACE).then_some(condition)
+}
+
+fn claim(subject: &Subject<'_>) -> Health {
+    if subject.text("/status/phase") == "Bound" { Health::Current } else { Health::in_progress("it is not bound") }
+}
+
+fn service(subject: &Subject<'_>) -> Health {
+    if subject.text("/spec/type") == "LoadBalancer" && subject.text("/spec/clusterIP").is_empty() {
+        return Health::in_progress("it has no cluster IP");
+    }
+    Health::Current
+}
+
+fn crd(subject: &Subject<'_>) -> Health {
+    let refused =
+        subject.condition_with("Established", "False").filter(|condition| condition["reason"] != "Installing");
+    match subject.condition_with("NamesAccepted", "False").or(refused) {
+        Some(condition) => Health::Failed(quote(condition)),
+        None => subject.require("Established"),
+    }
+}

@@ -1,0 +1,228 @@
+//! Whether an object may be deleted. This is the rule behind "never a wrong deletion", and it touches no cluster.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use crate::agent::helm::{keep_marker, ownership};
+use crate::agent::inventory::OtherOwner;
+use crate::api::{Entry, ObjectId, Options};
+use crate::manifest::{list_at, text_at};
+use crate::render::keep::{Kept, why_kept};
+use crate::runtime::objects::MANAGER;
+
+/// What holds for every entry of one bundle.
+pub struct PruneRules<'a> {
+    pub options: &'a Options,
+    /// The UIDs of the objects that the bundle still wants.
+    pub wanted_uids: HashSet<String>,
+    /// The names of the Helm releases that the bundle lists.
+    pub releases: Vec<String>,
+}
+
+/// An entry that has left its bundle, with what is known of its object.
+pub struct Candidate<'a> {
+    pub entry: &'a Entry,
+    pub live: &'a Value,
+    pub owners: &'a [OtherOwner],
+    pub rules: &'a PruneRules<'a>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Decision {
+    /// The entry goes, since there is nothing left to delete.
+    Gone,
+    /// The entry goes, and the object stays.
+    Keep {
+        why: Spared,
+        remove_marker: bool,
+    },
+    /// The entry stays for a later pass.
+    Wait(Blocker),
+    Delete {
+        uid: String,
+    },
+}
+
+impl Decision {
+    pub fn keep(why: Spared) -> Self {
+        Self::Keep { why, remove_marker: false }
+    }
+}
+
+/// Why an object stays.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Spared {
+    #[error("{0} has it")]
+    HandedOver(String),
+    #[error("Towline did not apply this one")]
+    NotOurs,
+    #[error("it is still wanted")]
+    StillWanted,
+    #[error(transparent)]
+    Marked(Kept),
+    #[error("the cluster or Towline needs this namespace")]
+    ProtectedNamespace,
+    #[error("{0} keeps things in it")]
+    NamespaceInUse(String),
+    #[error("{0} is in it")]
+    NamespaceOccupied(String),
+    #[error("it cannot be shown to be empty: {0}")]
+    NamespaceUnreadable(String),
+}
+
+/// What pruning waits for.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Blocker {
+    #[error("the BundleDeployment has changed")]
+    NewerSpec,
+    #[error("{0} is terminating")]
+    Terminating(ObjectId),
+    #[error("{0} is moving to another bundle")]
+    Moving(ObjectId),
+    #[error("{owner} has yet to leave the namespace {namespace}")]
+    NamespaceNotLeft { owner: String, namespace: String },
+}
+
+pub fn decide(candidate: &Candidate<'_>) -> Decision {
+    let id = candidate.entry.id();
+    let metadata = &candidate.live["metadata"];
+    if let Some(why) = why_spared(candidate) {
+        let has_marker = keep_marker::is_among(&metadata["annotations"]);
+        if has_marker && candidate.owners.iter().any(OtherOwner::may_be_applying) {
+            return Decision::Wait(Blocker::Moving(id));
+        }
+        return Decision::Keep { why, remove_marker: has_marker };
+    }
+    if metadata["deletionTimestamp"].is_null() {
+        return Decision::Delete { uid: text_at(metadata, "/uid").to_owned() };
+    }
+    while_terminating(id)
+}
+
+/// A namespace's deletion cannot be called off, and may itself be waiting for us. So only other objects are waited for.
+pub fn while_terminating(id: ObjectId) -> Decision {
+    if id.is_namespace() { Decision::Gone } else { Decision::Wait(Blocker::Terminating(id)) }
+}
+
+fn why_spared(candidate: &Candidate<'_>) -> Option<Spared> {
+    let Candidate { entry, live, owners, rules } = candidate;
+    let has_applied_it = |owner: &OtherOwner| !owner.entry.uid.is_empty();
+    if let Some(owner) = owners.iter().find(|owner| owner.wants_it() || has_applied_it(owner)) {
+        return Some(Spared::HandedOver(owner.name()));
+    }
+    if !is_ours(candidate) {
+        return Some(Spared::NotOurs);
+    }
+    // The bundle may want the same object under another API group.
+    if rules.wanted_uids.contains(text_at(live, "/metadata/uid")) {
+        return Some(Spared::StillWanted);
+    }
+    why_kept(&entry.id(), &keep_marker::own_annotations(live), rules.options).map(Spared::Marked)
+}
+
+fn is_ours(Candidate { entry, live, rules, .. }: &Candidate<'_>) -> bool {
+    if !entry.uid.is_empty() {
+        return entry.uid == text_at(live, "/metadata/uid");
+    }
+    // The agent stopped between applying and recording the UID, so the object itself must show who applied it.
+    let is_our_apply = |writer: &Value| writer["manager"] == MANAGER && writer["operation"] == "Apply";
+    list_at(live, "/metadata/managedFields").iter().any(is_our_apply)
+        || rules.releases.iter().any(|release| ownership::is_part_of(live, release))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::from_json;
+
+    /// The entry has the UID `ours` unless it says otherwise, and so does the live object.
+    fn decision(mut entry: Value, mut metadata: Value, owners: &[OtherOwner]) -> Decision {
+        for part in [&mut entry, &mut metadata] {
+            part.as_object_mut().unwrap().entry("uid").or_insert(json!("ours"));
+        }
+        let options = Options::default();
+        let rules =
+            PruneRules { options: &options, wanted_uids: ["wanted".into()].into(), releases: vec!["shop".into()] };
+        decide(&Candidate { entry: &from_json(entry), live: &json!({"metadata": metadata}), owners, rules: &rules })
+    }
+
+    fn delete() -> Decision {
+        Decision::Delete { uid: "ours".into() }
+    }
+
+    fn marked() -> Value {
+        json!({"annotations": {"helm.sh/resource-policy": "keep", "towline.dev/awaiting-prune": "true"}})
+    }
+
+    #[test]
+    fn only_what_we_applied_is_deleted() {
+        let not_ours = || Decision::keep(Spared::NotOurs);
+        let written_by = |manager, operation| json!({"managedFields": [{"manager": manager, "operation": operation}]});
+        let in_release = |name| json!({"annotations": {"meta.helm.sh/release-name": name}});
+        for (entry_uid, metadata, expected) in [
+            ("ours", json!({}), delete()),
+            ("ours", json!({"uid": "made again"}), not_ours()),
+            ("older", written_by("towline", "Apply"), not_ours()),
+            ("", json!({}), not_ours()),
+            ("", written_by("towline", "Apply"), delete()),
+            ("", written_by("towline", "Update"), not_ours()),
+            ("", written_by("kubectl", "Apply"), not_ours()),
+            ("", in_release("shop"), delete()),
+            ("", in_release("another"), not_ours()),
+            ("wanted", json!({"uid": "wanted"}), Decision::keep(Spared::StillWanted)),
+        ] {
+            assert_eq!(decision(json!({"uid": entry_uid}), metadata.clone(), &[]), expected, "{entry_uid} {metadata}");
+        }
+    }
+
+    #[test]
+    fn the_users_marks_keep_an_object_and_our_marker_does_not() {
+        let mut also_in_manifest = marked();
+        let keep_field = json!({"f:metadata": {"f:annotations": {"f:helm.sh/resource-policy": {}}}});
+        also_in_manifest["managedFields"] = json!([{"fieldsV1": keep_field}]);
+        let kept = |why| Decision::keep(Spared::Marked(why));
+        for (metadata, expected) in [
+            (json!({"annotations": {"towline.dev/prune": "disabled"}}), kept(Kept::PruneDisabled)),
+            (json!({"annotations": {"helm.sh/resource-policy": "keep"}}), kept(Kept::HelmPolicy)),
+            (marked(), delete()),
+            (also_in_manifest, Decision::Keep { why: Spared::Marked(Kept::HelmPolicy), remove_marker: true }),
+        ] {
+            assert_eq!(decision(json!({}), metadata.clone(), &[]), expected, "{metadata}");
+        }
+        let crd = json!({"group": "apiextensions.k8s.io", "kind": "CustomResourceDefinition"});
+        assert_eq!(decision(crd, json!({}), &[]), kept(Kept::Crd));
+    }
+
+    #[test]
+    fn an_object_that_another_bundle_wants_or_has_applied_is_handed_over() {
+        let handed_over = || Decision::keep(Spared::HandedOver("bundle other of GitRepo team/repo".into()));
+        for (their_entry, their_spec, expected) in [
+            (json!({}), json!({}), handed_over()),
+            (json!({"stale": true, "uid": "ours"}), json!({}), handed_over()),
+            (json!({"stale": true}), json!({}), delete()),
+            (json!({}), json!({"removal": "Approved"}), delete()),
+        ] {
+            let owner = OtherOwner::sample(their_entry.clone(), &their_spec);
+            assert_eq!(decision(json!({}), json!({}), &[owner]), expected, "{their_entry} {their_spec}");
+        }
+    }
+
+    #[test]
+    fn the_marker_stays_while_the_other_bundle_may_rely_on_it() {
+        let mut owner = OtherOwner::sample(json!({}), &json!({}));
+        let at_rest = decision(json!({}), marked(), std::slice::from_ref(&owner));
+        assert_eq!(at_rest, Decision::Keep { why: Spared::HandedOver(owner.name()), remove_marker: true });
+        owner.active_pass.get_or_insert_default().applied_digest = Some("one".into());
+        assert_eq!(decision(json!({}), marked(), &[owner]), Decision::Wait(Blocker::Moving(ObjectId::default())));
+    }
+
+    #[test]
+    fn a_terminating_object_is_waited_for_unless_it_is_a_namespace() {
+        let terminating = || json!({"deletionTimestamp": "now"});
+        assert_eq!(decision(json!({}), terminating(), &[]), Decision::Wait(Blocker::Terminating(ObjectId::default())));
+        assert_eq!(decision(json!({"kind": "Namespace"}), terminating(), &[]), Decision::Gone);
+    }
+}

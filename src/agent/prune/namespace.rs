@@ -1,0 +1,132 @@
+//! Whether a namespace may go, since all that is in it goes too.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::decide::{Blocker, Decision, Spared};
+use crate::agent::inventory::OtherOwner;
+use crate::agent::pass::{Inputs, concurrently};
+use crate::api::{DeploymentSpec, Failure, ObjectId, Route};
+use crate::manifest::{list_at, text_at};
+use crate::runtime::http_status;
+use crate::runtime::objects::{ObjectClient, ServedKind, failure};
+
+const FLEET_NAMESPACES: [&str; 4] =
+    ["fleet-local", "fleet-default", "cattle-fleet-system", "cattle-fleet-clusters-system"];
+
+/// What Towline's own needs and the other inventories have against deleting a namespace.
+pub fn objection_from_owners(inputs: &Inputs<'_>, name: &str) -> Option<Decision> {
+    if is_protected(name, inputs.spec, &inputs.cluster.agent_namespace) {
+        return Some(Decision::keep(Spared::ProtectedNamespace));
+    }
+    let owners_of_itself = inputs.owners.of(&ObjectId::new("", "Namespace", "", name));
+    let mut users = inputs.owners.within(name);
+    users.extend(owners_of_itself.into_iter().filter(OtherOwner::wants_it));
+    decide_by_users(name, &users)
+}
+
+/// These are never deleted, whoever asks.
+fn is_protected(name: &str, spec: &DeploymentSpec, agent_namespace: &str) -> bool {
+    let holds_the_gitrepo = spec.route == Route::Local && name == spec.source_namespace;
+    let is_the_clusters = name == "default" || name.starts_with("kube-");
+    holds_the_gitrepo || is_the_clusters || name == agent_namespace || FLEET_NAMESPACES.contains(&name)
+}
+
+fn decide_by_users(name: &str, users: &[OtherOwner]) -> Option<Decision> {
+    if let Some(staying) = users.iter().find(|user| user.wants_it()) {
+        return Some(Decision::keep(Spared::NamespaceInUse(staying.name())));
+    }
+    let leaving = users.first()?;
+    Some(Decision::Wait(Blocker::NamespaceNotLeft { owner: leaving.name(), namespace: name.to_owned() }))
+}
+
+/// What the objects that Towline did not apply have against deleting a namespace.
+pub async fn objection_from_contents(client: &ObjectClient, name: &str) -> Result<Option<Decision>, Failure> {
+    match first_occupant(client, name).await {
+        Ok(occupant) => Ok(occupant.map(|occupant| Decision::keep(Spared::NamespaceOccupied(occupant)))),
+        // Neither a lack of rights nor a dead aggregated API will mend itself, and neither shows it to be empty.
+        Err(error) if matches!(http_status(&error), 403 | 503) => {
+            Ok(Some(Decision::keep(Spared::NamespaceUnreadable(failure(&error).message))))
+        }
+        Err(error) => Err(failure(&error)),
+    }
+}
+
+/// Kubernetes itself puts these into a namespace, or clears them away along with something else.
+fn is_system_object(kind: &str, metadata: &Value) -> bool {
+    matches!(kind, "Event" | "Endpoints" | "Lease" | "PodMetrics")
+        || matches!(
+            (kind, text_at(metadata, "/name")),
+            ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt")
+        )
+        || !metadata["deletionTimestamp"].is_null()
+        || !list_at(metadata, "/ownerReferences").is_empty()
+}
+
+/// Names something that would be lost with the namespace.
+async fn first_occupant(client: &ObjectClient, namespace: &str) -> kube::Result<Option<String>> {
+    let kinds = kinds_in_namespaces(client).await?;
+    let lists = concurrently(kinds.iter().map(|kind| client.list_metadata(kind, namespace, "")).collect()).await;
+    for (served, list) in kinds.iter().zip(lists) {
+        if let Some(metadata) = list?.iter().find(|metadata| !is_system_object(&served.kind, metadata)) {
+            return Ok(Some(format!("{} {}", served.kind, text_at(metadata, "/name"))));
+        }
+    }
+    Ok(None)
+}
+
+/// Every kind that a namespace can hold, each at one version.
+async fn kinds_in_namespaces(client: &ObjectClient) -> kube::Result<Vec<Arc<ServedKind>>> {
+    let groups = client.read("/apis").await?;
+    let mut all = client.kinds("", "v1").await?;
+    for group in list_at(&groups, "/groups") {
+        for version in list_at(group, "/versions") {
+            all.extend(client.kinds(text_at(group, "/name"), text_at(version, "/version")).await?);
+        }
+    }
+    let mut seen = HashSet::new();
+    let mut kinds = Vec::new();
+    for discovered in all {
+        let served = discovered.served;
+        let is_new = seen.insert((served.group.clone(), served.kind.clone()));
+        if is_new && discovered.is_stored && served.namespaced && served.kind != "Event" {
+            kinds.push(served);
+        }
+    }
+    Ok(kinds)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::from_json;
+
+    #[test]
+    fn the_namespaces_of_the_cluster_and_of_towline_are_protected() {
+        for (name, route, expected) in [
+            ("shop", "Local", false),
+            ("default", "Local", true),
+            ("kube-public", "Agent", true),
+            ("fleet-local", "Local", true),
+            ("agent", "Agent", true),
+            ("team", "Local", true),
+            ("team", "Agent", false),
+        ] {
+            let spec = from_json(json!({"route": route, "sourceNamespace": "team"}));
+            assert_eq!(is_protected(name, &spec, "agent"), expected, "{name} by {route}");
+        }
+    }
+
+    #[test]
+    fn a_bundle_that_stays_keeps_a_namespace_and_one_that_leaves_is_waited_for() {
+        let staying = || OtherOwner::sample(json!({}), &json!({}));
+        let leaving = || OtherOwner::sample(json!({"stale": true}), &json!({}));
+        assert_eq!(decide_by_users("shop", &[]), None);
+        assert!(matches!(decide_by_users("shop", &[leaving()]), Some(Decision::Wait(_))));
+        assert!(matches!(decide_by_users("shop", &[leaving(), staying()]), Some(Decision::Keep { .. })));
+    }
+}

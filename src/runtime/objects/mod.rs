@@ -1,0 +1,10 @@
+//! Requests to a cluster, as one account, for objects of any kind.
+
+mod address;
+mod client;
+mod discovery;
+mod errors;
+
+pub use address::{ObjectAddress, ServedKind};
+pub use client::{Deletion, MANAGER, ObjectClient};
+pub use errors::{about, failure};
