@@ -31,6 +31,7 @@ lint:
 	@integration/tools build image lint
 	cargo fmt --check
 	cargo clippy --locked --all-targets --all-features -- --deny warnings
+	cargo deny --locked check licenses bans sources
 	shellcheck --external-sources $(SCRIPTS)
 	helm lint --strict charts/towline
 	helm lint --strict charts/towline-agent --set hub.server=https://hub,hub.namespace=n,hub.cluster=c,hub.token=t

@@ -14,6 +14,12 @@ jobs:
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
       # The local cluster needs root.
       - run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" .ci/run
+  advisories:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: EmbarkStudios/cargo-deny-action@v2
+        with: {command: check advisories}
   image:
     runs-on: ubuntu-24.04
     steps:

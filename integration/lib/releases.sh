@@ -11,7 +11,7 @@ download() { # URL [CHECKSUMS_URL]
   [[ $file != *.tar.gz ]] || tar --extract --gzip --file "$file"
 }
 
-install_release() { # cargo|kustomize|kubelet
+install_release() { # cargo|cargo-deny|kustomize|kubelet
   local arch from program programs=()
   case $(uname -m) in
     x86_64) arch=amd64 ;;
@@ -23,6 +23,11 @@ install_release() { # cargo|kustomize|kubelet
       download "https://static.rust-lang.org/dist/rust-$RUST.0-$(uname -m)-unknown-linux-gnu.tar.gz"
       bash rust-*/install.sh --prefix="$TOWLINE_TOOLS" --without=rust-docs --disable-ldconfig >/dev/null
       return
+      ;;
+    cargo-deny)
+      from=https://github.com/EmbarkStudios/cargo-deny/releases/download/$CARGO_DENY
+      download "$from/cargo-deny-$CARGO_DENY-$(uname -m)-unknown-linux-musl.tar.gz"
+      programs=(cargo-deny-*/cargo-deny)
       ;;
     kustomize)
       download "https://get.helm.sh/helm-v$HELM-linux-$arch.tar.gz"
