@@ -9,7 +9,8 @@ use regex::Regex;
 use super::document::invalid_yaml;
 use crate::api::Failure;
 
-static CARRIAGE_RETURN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\r\n?").expect("the pattern is valid"));
+/// A file that was converted to Windows line ends twice has two carriage returns before each line feed.
+static LINE_END: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\r*\n|\r").expect("the pattern is valid"));
 
 /// The text between two separators.
 pub struct Section {
@@ -19,7 +20,7 @@ pub struct Section {
 
 pub fn split(file: &str, text: &str) -> Result<Vec<Section>, Failure> {
     // With old Macintosh line ends, kubectl would keep the first document and drop the rest.
-    let text = CARRIAGE_RETURN.replace_all(text, "\n");
+    let text = LINE_END.replace_all(text, "\n");
     let mut sections = Vec::new();
     let mut current = Section { first_line: 1, text: String::new() };
     for (number, mut line) in (1..).zip(text.lines()) {

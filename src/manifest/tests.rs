@@ -99,6 +99,7 @@ fn joined_and_old_mac_files_lose_no_document() {
     assert_eq!(read("a: 1\r---\rb: 2\r"), both);
     assert_eq!(read("a: 1\r---\rb: 2\n"), both);
     assert_eq!(read("\u{feff}a: 1\r\n---\r\n\u{feff}b: 2"), both);
+    assert_eq!(read("a: |\r\r\n  1\r\r\n  2\r\r\n"), Ok(vec![json!({"a": "1\n2\n"})]));
     assert_eq!(read("{\"a\": 1}\n{\"b\": 2}"), both);
 }
 
