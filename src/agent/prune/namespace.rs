@@ -11,7 +11,7 @@ use crate::agent::pass::{Inputs, concurrently};
 use crate::api::{DeploymentSpec, Failure, ObjectId, Route};
 use crate::manifest::{list_at, text_at};
 use crate::runtime::http_status;
-use crate::runtime::objects::{ObjectClient, ServedKind, failure};
+use crate::runtime::objects::{DiscoveredKind, ObjectClient, ServedKind, failure};
 
 const FLEET_NAMESPACES: [&str; 4] =
     ["fleet-local", "fleet-default", "cattle-fleet-system", "cattle-fleet-clusters-system"];
@@ -86,16 +86,18 @@ async fn kinds_in_namespaces(client: &ObjectClient) -> kube::Result<Vec<Arc<Serv
             all.extend(client.kinds(text_at(group, "/name"), text_at(version, "/version")).await?);
         }
     }
+    Ok(worth_listing(all))
+}
+
+/// A resource that stores nothing can share its kind with one that does, so repeats are dropped last.
+fn worth_listing(all: Vec<DiscoveredKind>) -> Vec<Arc<ServedKind>> {
     let mut seen = HashSet::new();
-    let mut kinds = Vec::new();
-    for discovered in all {
-        let served = discovered.served;
-        let is_new = seen.insert((served.group.clone(), served.kind.clone()));
-        if is_new && discovered.is_stored && served.namespaced && served.kind != "Event" {
-            kinds.push(served);
-        }
-    }
-    Ok(kinds)
+    all.into_iter()
+        .filter(|discovered| discovered.is_stored)
+        .map(|discovered| discovered.served)
+        .filter(|served| served.namespaced && served.kind != "Event")
+        .filter(|served| seen.insert((served.group.clone(), served.kind.clone())))
+        .collect()
 }
 
 #[cfg(test)]
@@ -119,6 +121,24 @@ mod tests {
             let spec = from_json(json!({"route": route, "sourceNamespace": "team"}));
             assert_eq!(is_protected(name, &spec, "agent"), expected, "{name} by {route}");
         }
+    }
+
+    #[test]
+    fn a_resource_that_stores_nothing_hides_no_other_of_its_kind() {
+        let template = |plural: &str, is_stored| {
+            let group = "template.openshift.io".into();
+            let served = ServedKind {
+                group,
+                version: "v1".into(),
+                kind: "Template".into(),
+                plural: plural.into(),
+                namespaced: true,
+            };
+            DiscoveredKind { served: Arc::new(served), is_stored }
+        };
+        let all = vec![template("processedtemplates", false), template("templates", true), template("templates", true)];
+        let plurals: Vec<_> = worth_listing(all).iter().map(|served| served.plural.clone()).collect();
+        assert_eq!(plurals, ["templates"]);
     }
 
     #[test]

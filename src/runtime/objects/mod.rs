@@ -7,4 +7,5 @@ mod errors;
 
 pub use address::{ObjectAddress, ServedKind};
 pub use client::{Deletion, MANAGER, ObjectClient};
+pub use discovery::DiscoveredKind;
 pub use errors::{about, failure};
