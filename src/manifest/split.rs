@@ -10,7 +10,8 @@ use super::document::invalid_yaml;
 use crate::api::Failure;
 
 /// A file that was converted to Windows line ends twice has two carriage returns before each line feed.
-static LINE_END: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\r*\n|\r").expect("the pattern is valid"));
+/// Matching any number of them would take quadratic time.
+static LINE_END: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\r{1,2}\n|\r").expect("the pattern is valid"));
 
 /// The text between two separators.
 pub struct Section {
@@ -41,4 +42,16 @@ pub fn split(file: &str, text: &str) -> Result<Vec<Section>, Failure> {
     }
     sections.push(current);
     Ok(sections)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn at_most_two_carriage_returns_belong_to_a_line_feed() {
+        for (text, expected) in
+            [("a\r\nb", "a\nb\n"), ("a\r\r\nb", "a\nb\n"), ("a\r\r\r\nb", "a\n\nb\n"), ("a\rb", "a\nb\n")]
+        {
+            assert_eq!(super::split("file", text).unwrap()[0].text, expected, "{text:?}");
+        }
+    }
 }
