@@ -9,7 +9,8 @@ pub fn decode<'a>(file: &str, bytes: &'a [u8]) -> Result<Cow<'a, str>, Failure> 
     let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
     // No text holds a zero. UTF-16 without a mark is full of them, and would otherwise pass for UTF-8.
     if is_damaged || text.contains('\0') {
-        return Err(Failure::permanent(Reason::InvalidYAML, "this is not UTF-8; save the file as UTF-8").at(file));
+        let problem = "this is not UTF-8, or holds a zero byte; save the file as UTF-8 text";
+        return Err(Failure::permanent(Reason::InvalidYAML, problem).at(file));
     }
     Ok(text)
 }

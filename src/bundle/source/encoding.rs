@@ -1,17 +1,11 @@
 //! Text files as editors save them.
 
-use std::io::Read;
-
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
 /// UTF-8 without a byte order mark, for programs that take nothing else.
 ///
-/// Bytes with no mark pass unchanged, even if they are no text, because they decide the name of a Content.
+/// Bytes that are no text pass unchanged. They may be a binary file, and if they are damaged their reader says so.
 pub fn as_utf8(bytes: &[u8]) -> Vec<u8> {
-    let mut decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-    let mut utf8 = Vec::with_capacity(bytes.len());
-    decoder.read_to_end(&mut utf8).expect("reading from memory cannot fail");
-    utf8
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    if is_damaged { bytes.to_vec() } else { text.into_owned().into_bytes() }
 }
 
 #[cfg(test)]
@@ -27,6 +21,12 @@ mod tests {
         }
         let every_byte: Vec<u8> = (0..=u8::MAX).cycle().take(100_000).collect();
         assert_eq!(as_utf8(&every_byte), every_byte);
+    }
+
+    #[test]
+    fn damaged_text_is_not_mended_by_guessing() {
+        let with_stray_byte = b"\xff\xfea\0\n";
+        assert_eq!(as_utf8(with_stray_byte), with_stray_byte);
     }
 
     #[test]
