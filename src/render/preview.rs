@@ -88,7 +88,7 @@ pub fn placed(output: Output, options: &Options) -> Result<Vec<Value>, Failure> 
 }
 
 fn is_namespaced(id: &ObjectId, own_kinds: &[DefinedKind]) -> bool {
-    if let Some(kind) = own_kinds.iter().find(|kind| kind.is_kind_of(id)) {
+    if let Some(kind) = own_kinds.iter().rfind(|kind| kind.is_kind_of(id)) {
         return kind.namespaced;
     }
     let is_cluster_scoped =

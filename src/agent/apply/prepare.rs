@@ -82,7 +82,7 @@ async fn prepare_one(
     let (_, version) = object.group_version();
     let served = inputs.client.served_kind(&id, version).await.map_err(|error| failure(&error))?;
     let is_served = served.is_some();
-    let own_kind = own_kinds.iter().find(|kind| kind.is_kind_of(&id));
+    let own_kind = own_kinds.iter().rfind(|kind| kind.is_kind_of(&id));
     let Some(resource) = served.or_else(|| own_kind.map(|kind| once_served(kind, version))) else {
         // This is transient, because another bundle may be about to install the kind.
         let problem = format!("the cluster has no kind {} in {}", id.kind, text_at(&object.value, "/apiVersion"));
