@@ -80,14 +80,12 @@ fn an_immutable_field_is_an_error_unless_replacement_is_asked_for() {
     world.deploy(json!({}));
     let first = uid(&world.get("jobs/once"));
 
-    let replaceable = json!({"metadata": {"annotations": {"towline.dev/replace": "enabled"}}});
-    world.repo.write("job.json", with(job("once", "echo again"), replaceable));
+    world.repo.write("job.json", job("once", "echo again")).commit();
     assert_has(&world.unready("ImmutableField"), &["Job", "towline.dev/replace"]);
     assert_eq!(uid(&world.get("jobs/once")), first);
-    world.repo.write(
-        "job.json",
-        with(job("once", "echo again"), json!({"metadata": {"annotations": {"towline.dev/replace": "enabled"}}})),
-    );
+
+    let replaceable = json!({"metadata": {"annotations": {"towline.dev/replace": "enabled"}}});
+    world.repo.write("job.json", with(job("once", "echo again"), replaceable));
     world.push();
     assert_ne!(uid(&world.get("jobs/once")), first);
 }
