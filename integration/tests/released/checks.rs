@@ -31,8 +31,10 @@ pub fn footprint(kube: &Kube) -> Footprint {
 #[track_caller]
 pub fn assert_unchanged(kube: &Kube, before: &Footprint) {
     let after = footprint(kube);
-    let changed: Vec<_> =
-        before.keys().chain(after.keys()).filter(|name| before.get(*name) != after.get(*name)).collect();
+    // Retention may collect the values that were rendered for an earlier commit. They are rendered again if needed.
+    let is_collected = |name: &str| name.starts_with("contents/") && !after.contains_key(name);
+    let has_changed = |name: &&String| before.get(*name) != after.get(*name) && !is_collected(name);
+    let changed: Vec<_> = before.keys().chain(after.keys()).filter(has_changed).collect();
     assert!(changed.is_empty(), "these were made, changed or deleted: {changed:#?}");
 }
 
