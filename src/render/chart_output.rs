@@ -9,8 +9,6 @@ use crate::api::{Failure, Limits};
 use crate::content::Payload;
 use crate::manifest::{Object, documents, objects_in, remove_at, to_yaml_stream};
 
-/// Closes the agent's answer to the post-renderer.
-pub const END: &str = "\n# end\n";
 /// Helm notes here which template an object came from.
 pub const FILE_ANNOTATION: &str = "postrenderer.helm.sh/postrender-filename";
 const HOOK_ANNOTATION: &str = "helm.sh/hook";

@@ -112,7 +112,7 @@ async fn try_replacement(
     let is_annotated = object.manifest["metadata"]["annotations"][REPLACE_ANNOTATION] == "enabled";
     let is_asked = is_annotated || inputs.spec.options.replaces();
     // Replacing a Namespace or a CRD would delete all that is in it.
-    if !is_asked || ApplyPhase::of(&object.id) == ApplyPhase::Containers {
+    if !is_asked || ApplyPhase::of(&object.id) == ApplyPhase::Holders {
         let advice = format!("to delete and recreate it, annotate it {REPLACE_ANNOTATION}: enabled");
         let problem = format!("an immutable field differs; {advice}. {}", describe(refusal));
         return Err(Failure::permanent(Reason::ImmutableField, problem));

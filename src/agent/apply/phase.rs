@@ -6,7 +6,7 @@ use crate::api::ObjectId;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ApplyPhase {
     /// Namespaces and CRDs hold other objects.
-    Containers,
+    Holders,
     /// Accounts, roles, classes, quotas and settings need nothing but a namespace.
     Foundations,
     /// Bindings, claims, Secrets and Services may refer to those.
@@ -19,11 +19,11 @@ pub enum ApplyPhase {
 
 impl ApplyPhase {
     pub const ALL: [Self; 5] =
-        [Self::Containers, Self::Foundations, Self::Connections, Self::Workloads, Self::Interceptors];
+        [Self::Holders, Self::Foundations, Self::Connections, Self::Workloads, Self::Interceptors];
 
     pub fn of(id: &ObjectId) -> Self {
         if id.is_namespace() || id.is_crd() {
-            return Self::Containers;
+            return Self::Holders;
         }
         match (id.group.as_str(), id.kind.as_str()) {
             ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding")

@@ -19,20 +19,24 @@ pub fn entries_of(objects: &[PreparedObject]) -> Vec<Entry> {
     objects.iter().map(PreparedObject::entry).collect()
 }
 
-/// Marks the entries that are shared. Fails if another bundle has one of the objects and wants it otherwise.
-pub fn claim(inputs: &Inputs<'_>, wanted: &[Entry]) -> Result<Vec<Entry>, Failure> {
+/// Fails if another bundle has one of the objects and wants it otherwise.
+pub fn check_no_conflict(inputs: &Inputs<'_>, wanted: &[Entry]) -> Result<(), Failure> {
+    with_shared_marked(inputs, wanted).map(drop)
+}
+
+fn with_shared_marked(inputs: &Inputs<'_>, wanted: &[Entry]) -> Result<Vec<Entry>, Failure> {
     let is_outdated = inputs.owners.is_own_pass_outdated();
-    let claim_one = |entry: &Entry| {
+    let mark_one = |entry: &Entry| {
         let others = inputs.owners.of(&entry.id());
         handover::check_safe(inputs.spec, entry, &others, is_outdated)?;
         Ok(Entry { shared: handover::is_shared(inputs.spec, entry, &others)?, ..entry.clone() })
     };
-    all_or_first(wanted.iter().map(claim_one).collect())
+    all_or_first(wanted.iter().map(mark_one).collect())
 }
 
 pub async fn record(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, intent: Intent<'_>) -> Result<(), Failure> {
     let _ownership = inputs.cluster.ownership_lock.lock().await;
-    let mut wanted = claim(inputs, intent.objects)?;
+    let mut wanted = with_shared_marked(inputs, intent.objects)?;
     wanted.extend(intent.release);
     let known = [intent.inherited, std::mem::take(&mut inventory.entries)].concat();
     inventory.entries = merge(wanted, known);

@@ -15,7 +15,7 @@ use crate::agent::apply::{PreparedObject, check_namespace, prepare, write_ahead}
 use crate::agent::helm::command::{Stage, Workspace, classify};
 use crate::agent::helm::ownership::release_id;
 use crate::agent::helm::values::{ValuesFrom, merged_values};
-use crate::agent::helm::{fleet, record, relay, upgrade};
+use crate::agent::helm::{flags, fleet, record, relay};
 use crate::agent::inventory::InventoryWriter;
 use crate::agent::pass::{Inputs, all_or_first, concurrently};
 use crate::api::{Failure, Limits, ObjectId, Reason};
@@ -64,7 +64,7 @@ async fn run_helm(
 ) -> Result<Vec<ObjectAddress>, Failure> {
     let release = release_id(inputs.spec);
     let mut helm = workspace.helm("upgrade", &release.namespace)?;
-    helm.command.args(upgrade::flags(inputs.spec)).args(["--", &release.name, "./chart"]);
+    helm.command.args(flags::for_upgrade(inputs.spec)).args(["--", &release.name, "./chart"]);
     let options = &inputs.spec.options.helm;
     let waits_for_health = options.timeout_seconds > 0 || options.atomic;
     let slots = if waits_for_health { &inputs.helm_slots.waiting } else { &inputs.helm_slots.working };

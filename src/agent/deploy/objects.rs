@@ -15,7 +15,7 @@ use crate::manifest::{Object, text_at};
 use crate::runtime::objects::MANAGER;
 
 #[derive(Clone, Copy)]
-enum Step {
+enum Action {
     Apply(ApplyPhase),
     EnsureNamespace,
     /// Custom resources can be tried only once their CRDs have been applied.
@@ -23,14 +23,14 @@ enum Step {
 }
 
 /// These come after the objects have been tried and recorded.
-const STEPS: [Step; 7] = [
-    Step::Apply(ApplyPhase::Containers),
-    Step::EnsureNamespace,
-    Step::TryCustomResources,
-    Step::Apply(ApplyPhase::Foundations),
-    Step::Apply(ApplyPhase::Connections),
-    Step::Apply(ApplyPhase::Workloads),
-    Step::Apply(ApplyPhase::Interceptors),
+const ACTIONS: [Action; 7] = [
+    Action::Apply(ApplyPhase::Holders),
+    Action::EnsureNamespace,
+    Action::TryCustomResources,
+    Action::Apply(ApplyPhase::Foundations),
+    Action::Apply(ApplyPhase::Connections),
+    Action::Apply(ApplyPhase::Workloads),
+    Action::Apply(ApplyPhase::Interceptors),
 ];
 
 /// An object that has to be applied.
@@ -55,24 +55,24 @@ pub async fn deploy(
     let options = &inputs.spec.options;
     let objects = prepare(inputs, objects).await?;
     let entries = write_ahead::entries_of(&objects);
-    write_ahead::claim(inputs, &entries)?;
+    write_ahead::check_no_conflict(inputs, &entries)?;
     let uses_own_namespace = entries.iter().any(|entry| entry.namespace == options.effective_namespace());
 
     let applier = Applier { inputs, manager: MANAGER };
     let mut due = try_all(&applier, unsettled(inputs, objects, inventory, observations)).await?;
-    // A release of Fleet's is looked for until a first deploy has worked.
+    // A release of Fleet's is looked for whenever no deploy is on record as finished.
     let from_fleet = if inventory.applied_digest.is_empty() { WrapperRelease::find(inputs).await? } else { None };
     let inherited = from_fleet.as_ref().map(|release| release.entries.clone()).unwrap_or_default();
     write_ahead::record(inputs, inventory, Intent { objects: &entries, release: None, inherited }).await?;
 
-    for step in STEPS {
-        match step {
-            Step::Apply(phase) => apply_phase(&applier, phase, &due, inventory, observations).await?,
-            Step::EnsureNamespace if uses_own_namespace || has_namespace_metadata(options) => {
+    for action in ACTIONS {
+        match action {
+            Action::Apply(phase) => apply_phase(&applier, phase, &due, inventory, observations).await?,
+            Action::EnsureNamespace if uses_own_namespace || has_namespace_metadata(options) => {
                 ensure_namespace(inputs).await?;
             }
-            Step::EnsureNamespace => {}
-            Step::TryCustomResources => try_untried(&applier, &mut due).await?,
+            Action::EnsureNamespace => {}
+            Action::TryCustomResources => try_untried(&applier, &mut due).await?,
         }
     }
     if let Some(release) = from_fleet {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::agent::apply::write_ahead::{self, Intent};
 use crate::agent::apply::{Applier, DryRun, PreparedObject, ensure_namespace};
 use crate::agent::helm::keep_marker;
-use crate::agent::helm::ownership::{MANAGER, is_part_of, release_id};
+use crate::agent::helm::ownership::{HELM_MANAGER, is_part_of, release_id};
 use crate::agent::helm::record::{self, Record, Revision};
 use crate::agent::inventory::{InventoryWriter, handover};
 use crate::agent::pass::Inputs;
@@ -40,9 +40,9 @@ pub async fn prepare_release(
 ) -> Result<(), Failure> {
     let options = &inputs.spec.options.helm;
     let entries = write_ahead::entries_of(objects);
-    write_ahead::claim(inputs, &entries)?;
+    write_ahead::check_no_conflict(inputs, &entries)?;
     let history = record::history(&inputs.client, &release_id(inputs.spec)).await?;
-    let applier = Applier { inputs, manager: MANAGER };
+    let applier = Applier { inputs, manager: HELM_MANAGER };
     // A hook that runs before an upgrade may be there to clear the way.
     let hook_may_make_way = !history.is_empty() && hooks.iter().any(runs_first);
     let dry_runs = match applier.try_all(objects.iter_mut().collect()).await {

@@ -6,7 +6,7 @@ use crate::api::{DeploymentSpec, ObjectId};
 use crate::render::naming::release_name;
 
 /// Helm's field manager.
-pub const MANAGER: &str = "helm";
+pub const HELM_MANAGER: &str = "helm";
 const RELEASE_ANNOTATION: &str = "meta.helm.sh/release-name";
 
 pub fn release_id(spec: &DeploymentSpec) -> ObjectId {

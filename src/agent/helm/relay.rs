@@ -11,7 +11,9 @@ use tokio::net::{UnixListener, UnixStream};
 use super::command::Workspace;
 use crate::api::{Failure, Limits, MIB};
 use crate::content::{Files, write_files};
-use crate::render::chart_output::END;
+
+/// Closes the agent's answer to the post-renderer.
+const END: &str = "\n# end\n";
 
 /// Installs the post-renderer `towline`, and returns where it will call.
 pub async fn install(workspace: &Workspace) -> Result<UnixListener, Failure> {

@@ -43,7 +43,8 @@ impl ValuesFrom {
     /// Brings the digest up to date. The sources are read only if a watch shows that one has changed.
     pub async fn refresh(&mut self, inputs: &Inputs<'_>) -> Result<(), Failure> {
         let is_complete = self.sources == sources(&inputs.spec.options) && self.read_at.len() == self.sources.len();
-        let is_unchanged = |(source, read_at): (&Source, &Option<_>)| inputs.is_unchanged(&source.address, *read_at);
+        let is_unchanged =
+            |(source, read_at): (&Source, &Option<_>)| inputs.follow_and_is_unchanged(&source.address, *read_at);
         if !is_complete || !self.sources.iter().zip(&self.read_at).all(is_unchanged) {
             self.read(inputs).await?;
         }

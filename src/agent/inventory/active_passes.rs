@@ -10,8 +10,8 @@ use crate::runtime::Key;
 /// What a pass may do. The spec in the cache does not say, because it may have moved on since the pass began.
 #[derive(Clone, Debug, Default)]
 pub struct ActivePass {
-    /// A pass that removes its bundle applies nothing.
-    pub applied_digest: Option<String>,
+    /// The digest that it may be applying. A pass that removes its bundle applies nothing.
+    pub applying: Option<String>,
     pub may_uninstall: bool,
 }
 
@@ -30,7 +30,7 @@ impl ActivePasses {
         let is_leaving = spec.removal >= Some(Removal::Approved);
         let mut releases = deployment.entries().iter().filter(|entry| entry.id().is_release());
         let pass = ActivePass {
-            applied_digest: spec.removal.is_none().then(|| spec.digest.clone()),
+            applying: spec.removal.is_none().then(|| spec.digest.clone()),
             may_uninstall: releases.any(|release| is_leaving || (release.stale && spec.prune)),
         };
         let key = Key::of(deployment);

@@ -21,7 +21,7 @@ fn is_behind(other: &OtherOwner) -> bool {
 
 fn may_be_applying_an_old_commit(other: &OtherOwner) -> bool {
     let applies_what_it_recorded =
-        other.active_pass.as_ref().is_some_and(|pass| pass.applied_digest.as_ref() == recorded_digest(other));
+        other.active_pass.as_ref().is_some_and(|pass| pass.applying.as_ref() == recorded_digest(other));
     applies_what_it_recorded && is_behind(other) && !other.entry.stale
 }
 
@@ -96,7 +96,7 @@ mod tests {
     #[test]
     fn a_handover_waits_for_an_uninstall_and_for_an_older_commit() {
         let uninstalling = Some(ActivePass { may_uninstall: true, ..ActivePass::default() });
-        let applying = |digest: &str| Some(ActivePass { applied_digest: Some(digest.into()), ..ActivePass::default() });
+        let applying = |digest: &str| Some(ActivePass { applying: Some(digest.into()), ..ActivePass::default() });
         for (spec, active_pass, is_own_pass_outdated, is_safe) in [
             (json!({}), None, false, true),
             (json!({}), None, true, false),

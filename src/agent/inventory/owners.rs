@@ -74,7 +74,7 @@ impl OtherOwner {
 
     /// Whether that bundle may be applying right now. If it runs Helm, it then relies on the object's keep marker.
     pub fn may_be_applying(&self) -> bool {
-        self.active_pass.as_ref().is_some_and(|pass| pass.applied_digest.is_some())
+        self.active_pass.as_ref().is_some_and(|pass| pass.applying.is_some())
     }
 
     pub fn name(&self) -> String {

@@ -63,6 +63,7 @@ impl InventoryWriter {
         Ok(())
     }
 
+    /// Afterwards the working copy is what the server has, with any entries that a retry merged in.
     pub async fn store(&mut self) -> Result<(), Failure> {
         let written = retry::on_conflict(|attempt| self.try_store(attempt)).await;
         self.stored =

@@ -38,7 +38,7 @@ impl Manifests {
 
     /// The field manager that applied the objects.
     pub fn manager(&self) -> &'static str {
-        if self.release.is_some() { ownership::MANAGER } else { MANAGER }
+        if self.release.is_some() { ownership::HELM_MANAGER } else { MANAGER }
     }
 }
 

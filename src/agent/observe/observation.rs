@@ -61,7 +61,7 @@ impl Observations {
     /// What was last seen of an object, if it was compared with this manifest and nothing has happened to it since.
     pub fn current(&self, inputs: &Inputs<'_>, id: &ObjectId, manifest_hash: &str) -> Option<&Observation> {
         let seen = self.0.get(id)?;
-        let is_unchanged = inputs.is_unchanged(seen.address.as_ref()?, seen.position);
+        let is_unchanged = inputs.follow_and_is_unchanged(seen.address.as_ref()?, seen.position);
         (is_unchanged && seen.manifest_hash == manifest_hash).then_some(seen)
     }
 

@@ -1,4 +1,4 @@
-//! What a stage may read. Whatever it changes is a separate argument.
+//! What a stage is given. The inventory and the memory, which it may change, are separate arguments.
 
 use super::contents::ContentReader;
 use super::redact::Redactor;
@@ -33,7 +33,8 @@ impl Inputs<'_> {
         self.cluster.watches.follow(&self.key, address)
     }
 
-    pub fn is_unchanged(&self, address: &ObjectAddress, since: Option<WatchPosition>) -> bool {
+    /// Goes on following the object, and says whether its watch has shown no change since that position.
+    pub fn follow_and_is_unchanged(&self, address: &ObjectAddress, since: Option<WatchPosition>) -> bool {
         self.cluster.watches.is_unchanged(&self.key, address, since)
     }
 }

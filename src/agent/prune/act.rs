@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::decide::{Blocker, Candidate, Decision, PruneRules, decide, while_terminating};
+use super::decide::{Blocker, Candidate, Decision, PruneRules, decide, is_worth_waiting_for};
 use super::namespace::{objection_from_contents, objection_from_owners};
 use crate::agent::apply::ApplyPhase;
 use crate::agent::helm::keep_marker;
@@ -123,7 +123,7 @@ impl<'a> Pruner<'a> {
 
     async fn may_helm_delete(&self, id: &ObjectId) -> Result<bool, Failure> {
         // Namespaces and CRDs wait for all else to be gone.
-        if ApplyPhase::of(id) == ApplyPhase::Containers {
+        if ApplyPhase::of(id) == ApplyPhase::Holders {
             return Ok(false);
         }
         let Some(entry) = self.unwanted.iter().find(|entry| entry.is(id)) else { return Ok(false) };
@@ -136,7 +136,7 @@ impl<'a> Pruner<'a> {
         let mut first_blocker = None;
         for phase in ApplyPhase::ALL.into_iter().rev() {
             // A Namespace or a CRD goes only after all that may be in it.
-            if phase == ApplyPhase::Containers && first_blocker.is_some() {
+            if phase == ApplyPhase::Holders && first_blocker.is_some() {
                 break;
             }
             let blocker = self.prune_phase(phase, inventory).await?;
@@ -200,14 +200,9 @@ impl<'a> Pruner<'a> {
         Ok(decide(&Candidate { entry, live: &live, owners: &owners, rules: &self.rules }))
     }
 
-    async fn carry_out(&self, address: &ObjectAddress, mut decision: Decision) -> Result<Outcome, Failure> {
+    async fn carry_out(&self, address: &ObjectAddress, decision: Decision) -> Result<Outcome, Failure> {
         let client = &self.inputs.client;
         let id = address.id();
-        if let Decision::Delete { uid } = &decision {
-            let deletion = client.delete(address, uid).await.map_err(about(address))?;
-            tracing::info!(object = %id, "pruned");
-            decision = if deletion == Deletion::Gone { Decision::Gone } else { while_terminating(id.clone()) };
-        }
         match decision {
             Decision::Keep { why, remove_marker } => {
                 if remove_marker {
@@ -217,7 +212,13 @@ impl<'a> Pruner<'a> {
                 Ok(Outcome::Kept)
             }
             Decision::Wait(blocker) => Ok(Outcome::Waiting(blocker)),
-            Decision::Gone | Decision::Delete { .. } => Ok(Outcome::Gone),
+            Decision::Gone => Ok(Outcome::Gone),
+            Decision::Delete { uid } => {
+                let deletion = client.delete(address, &uid).await.map_err(about(address))?;
+                tracing::info!(object = %id, "pruned");
+                let is_awaited = deletion != Deletion::Gone && is_worth_waiting_for(&id);
+                Ok(if is_awaited { Outcome::Waiting(Blocker::Terminating(id)) } else { Outcome::Gone })
+            }
         }
     }
 

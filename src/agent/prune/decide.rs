@@ -97,12 +97,12 @@ pub fn decide(candidate: &Candidate<'_>) -> Decision {
     if metadata["deletionTimestamp"].is_null() {
         return Decision::Delete { uid: text_at(metadata, "/uid").to_owned() };
     }
-    while_terminating(id)
+    if is_worth_waiting_for(&id) { Decision::Wait(Blocker::Terminating(id)) } else { Decision::Gone }
 }
 
 /// A namespace's deletion cannot be called off, and may itself be waiting for us. So only other objects are waited for.
-pub fn while_terminating(id: ObjectId) -> Decision {
-    if id.is_namespace() { Decision::Gone } else { Decision::Wait(Blocker::Terminating(id)) }
+pub fn is_worth_waiting_for(terminating: &ObjectId) -> bool {
+    !terminating.is_namespace()
 }
 
 fn why_spared(candidate: &Candidate<'_>) -> Option<Spared> {
@@ -215,7 +215,7 @@ mod tests {
         let mut owner = OtherOwner::sample(json!({}), &json!({}));
         let at_rest = decision(json!({}), marked(), std::slice::from_ref(&owner));
         assert_eq!(at_rest, Decision::Keep { why: Spared::HandedOver(owner.name()), remove_marker: true });
-        owner.active_pass.get_or_insert_default().applied_digest = Some("one".into());
+        owner.active_pass.get_or_insert_default().applying = Some("one".into());
         assert_eq!(decision(json!({}), marked(), &[owner]), Decision::Wait(Blocker::Moving(ObjectId::default())));
     }
 

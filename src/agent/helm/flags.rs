@@ -19,7 +19,7 @@ const FIXED_FLAGS: [&str; 9] = [
     "--hide-notes",
 ];
 
-pub fn flags(spec: &DeploymentSpec) -> Vec<String> {
+pub fn for_upgrade(spec: &DeploymentSpec) -> Vec<String> {
     let options = &spec.options.helm;
     let switches = [
         ("--wait=watcher", options.timeout_seconds > 0),
