@@ -149,8 +149,8 @@ impl Reason {
         )
     }
 
-    /// Whether waiting is of no use, because only a person can clear it.
-    pub fn needs_a_person(&self) -> bool {
+    /// Whether `towline sync` gives up at once on this reason, whatever the bundles report.
+    pub fn ends_a_sync(&self) -> bool {
         matches!(
             self,
             Self::NoClusters

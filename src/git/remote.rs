@@ -5,14 +5,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::github;
 use crate::api::{Failure, Reason, Source};
 use crate::manifest::{SecretData, secret_text};
-use crate::net::http::Login;
+use crate::net::http::BasicAuth;
 use crate::net::tls::Trust;
 use crate::net::{Error, Url};
 
 /// What a git Secret holds. The type has no `Debug`, so that it cannot end up in a log.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Credentials {
-    pub basic: Option<Login>,
+    pub basic: Option<BasicAuth>,
     pub ssh_key: String,
     pub github_app: Option<github::App>,
     /// When this is empty, the installation's list is used.
@@ -36,14 +36,14 @@ impl Credentials {
     }
 }
 
-fn basic_login(data: &SecretData) -> Option<Login> {
+fn basic_login(data: &SecretData) -> Option<BasicAuth> {
     let user = secret_text(data, "username");
     let password = secret_text(data, "password");
     if !user.is_empty() {
-        Some((user, password))
+        Some(BasicAuth { user, password })
     } else if !password.is_empty() {
         // A password with no user is a token, which is sent as the user name.
-        Some((password, String::new()))
+        Some(BasicAuth { user: password, password: String::new() })
     } else {
         None
     }
@@ -77,15 +77,15 @@ impl Remote {
     }
 
     /// The user and password for HTTP.
-    pub(super) async fn login(&self) -> Result<Option<Login>, Error> {
+    pub(super) async fn login(&self) -> Result<Option<BasicAuth>, Error> {
         let Some(app) = &self.credentials.github_app else { return Ok(self.credentials.basic.clone()) };
         let token = app.token(&self.url, &self.trust).await?;
-        Ok(Some(("x-access-token".into(), token)))
+        Ok(Some(BasicAuth { user: "x-access-token".into(), password: token }))
     }
 
     /// Names the repository in an error, and takes out any credential that the server echoed.
     pub(super) fn explain(&self, mut error: Error) -> Error {
-        if let Some((user, password)) = &self.credentials.basic {
+        if let Some(BasicAuth { user, password }) = &self.credentials.basic {
             let secret = if password.is_empty() { user } else { password };
             error.failure.message = error.failure.message.replace(secret, "***");
         }
@@ -97,9 +97,9 @@ impl Remote {
 mod tests {
     use super::*;
 
-    fn basic(pairs: &[(&str, &str)]) -> Result<Option<Login>, Failure> {
+    fn basic(pairs: &[(&str, &str)]) -> Result<Option<(String, String)>, Failure> {
         let data = pairs.iter().map(|(key, value)| ((*key).to_owned(), value.as_bytes().to_vec())).collect();
-        Credentials::from_secret(&data).map(|credentials| credentials.basic)
+        Credentials::from_secret(&data).map(|credentials| credentials.basic.map(|basic| (basic.user, basic.password)))
     }
 
     #[test]

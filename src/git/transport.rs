@@ -9,7 +9,7 @@ use tokio_util::io::StreamReader;
 use super::pkt::FLUSH;
 use super::stream::{Reader, Streams, Writer};
 use super::{Remote, ssh};
-use crate::net::http::{self, Arrival, Caller, Login};
+use crate::net::http::{self, Arrival, BasicAuth, Caller};
 use crate::net::url::Scheme;
 use crate::net::{Error, Url, tcp};
 
@@ -30,7 +30,7 @@ pub struct Connection {
 
 /// How requests reach the server.
 enum Transport {
-    Http { client: Client, address: String, login: Option<Login> },
+    Http { client: Client, address: String, login: Option<BasicAuth> },
     Stream(Writer),
 }
 

@@ -24,8 +24,12 @@ const MAX_RETRY_AFTER: Duration = Duration::from_hours(1);
 /// How long a server may send nothing.
 pub const MAX_SILENCE: Duration = Duration::from_mins(1);
 
-/// A user name and a password.
-pub type Login = (String, String);
+/// The type has no `Debug`, so that it cannot end up in a log.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct BasicAuth {
+    pub user: String,
+    pub password: String,
+}
 
 /// Whether a request carried credentials. That decides how a refusal is explained.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,7 +39,7 @@ pub enum Caller {
 }
 
 impl Caller {
-    pub fn of(login: Option<&Login>) -> Self {
+    pub fn of(login: Option<&BasicAuth>) -> Self {
         if login.is_some() { Self::LoggedIn } else { Self::Anonymous }
     }
 }
@@ -44,7 +48,7 @@ impl Caller {
 pub struct Arrival<'a> {
     pub response: Response,
     /// The login, if the last host was entitled to it.
-    pub login: Option<&'a Login>,
+    pub login: Option<&'a BasicAuth>,
 }
 
 /// Clients are kept, so that polls reuse their connections.
@@ -90,9 +94,9 @@ fn untrusted_certificate(why: &str) -> Error {
     Error::new(Reason::CertificateInvalid, format!("the server's TLS certificate is not trusted ({why}){hint}"))
 }
 
-pub fn with_login(request: RequestBuilder, login: Option<&Login>) -> RequestBuilder {
+pub fn with_login(request: RequestBuilder, login: Option<&BasicAuth>) -> RequestBuilder {
     match login {
-        Some((user, password)) => request.basic_auth(user, Some(password)),
+        Some(BasicAuth { user, password }) => request.basic_auth(user, Some(password)),
         None => request,
     }
 }
@@ -101,7 +105,7 @@ pub fn with_login(request: RequestBuilder, login: Option<&Login>) -> RequestBuil
 pub async fn get<'a>(
     client: &Client,
     address: &str,
-    mut login: Option<&'a Login>,
+    mut login: Option<&'a BasicAuth>,
     headers: HeaderMap,
 ) -> Result<Arrival<'a>, Error> {
     let mut current =
@@ -178,7 +182,7 @@ fn retry_after(header: &str) -> Option<Duration> {
 /// Downloads a file into memory.
 pub async fn download(
     address: &str,
-    login: Option<&Login>,
+    login: Option<&BasicAuth>,
     trust: &Trust,
     limits: &Limits,
 ) -> Result<Vec<u8>, Failure> {

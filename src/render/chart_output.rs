@@ -13,13 +13,13 @@ use crate::manifest::{Object, documents, objects_in, remove_at, to_yaml_stream};
 pub const FILE_ANNOTATION: &str = "postrenderer.helm.sh/postrender-filename";
 const HOOK_ANNOTATION: &str = "helm.sh/hook";
 
-pub struct Output {
+pub struct ChartOutput {
     pub objects: Vec<Object>,
     /// Hooks belong to Helm alone, and need not even have names.
     pub hooks: Vec<Value>,
 }
 
-impl Output {
+impl ChartOutput {
     /// Reads Helm's output, adds the payload's plain objects, and runs the payload's kustomization over both.
     ///
     /// Reading and writing a large bundle takes seconds, so both happen off the async thread.
@@ -80,7 +80,7 @@ mod tests {
         let pod = annotated(json!({FILE_ANNOTATION: "templates/pod.yaml"}));
         let text = to_yaml_stream([&hook, &pod]).into_bytes();
 
-        let output = Output::of(text, &Payload::default(), &Limits::default()).await.unwrap();
+        let output = ChartOutput::of(text, &Payload::default(), &Limits::default()).await.unwrap();
 
         let value = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}});
         assert_eq!(output.objects, [Object { file: "templates/pod.yaml".into(), value }]);

@@ -10,7 +10,7 @@ use crate::manifest::{Object, documents, objects_in};
 /// Where a kustomization finds Helm's output.
 pub const HELM_OUTPUT: &str = "fleet-manifests.yaml";
 /// The directory of the copy that holds the repository's own files.
-pub const LOCAL: &str = "repository";
+pub const REPOSITORY_IN_COPY: &str = "repository";
 /// In an error, any of these may begin the text of an object.
 const OBJECT_STARTS: [&str; 6] = ["map[", "{\"", "apiVersion:", "\n", "&{", "[]interface"];
 
@@ -29,7 +29,7 @@ pub async fn build(
     // Should a URL have slipped through, it meets a proxy that is not there.
     kustomize.command.envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, "http://127.0.0.1:0")));
     kustomize.command.args(["build", "--load-restrictor=LoadRestrictionsRootOnly", &format!("./{directory}")]);
-    let label = format!("{directory}/kustomization").replacen(&format!("{LOCAL}/"), "", 1);
+    let label = format!("{directory}/kustomization").replacen(&format!("{REPOSITORY_IN_COPY}/"), "", 1);
     let output = match kustomize.render(limits).await {
         Ok(output) => output,
         Err(failure) => return Err(Failure { message: tidy_error(&failure.message), ..failure }.at(&label)),
@@ -57,7 +57,7 @@ fn tidy_error(original: &str) -> String {
     if let Some(object_start) = OBJECT_STARTS.iter().filter_map(|start| message.find(start)).min() {
         message.replace_range(object_start.., "...");
     }
-    message.replace(&format!("{LOCAL}/"), "")
+    message.replace(&format!("{REPOSITORY_IN_COPY}/"), "")
 }
 
 #[cfg(test)]

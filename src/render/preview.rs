@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::chart_output::Output;
+use super::chart_output::ChartOutput;
 use super::customize::{ClusterFacts, Customized};
 use super::finish::{DefinedKind, defined_kinds, is_built_in_group, place_in_namespace};
 use super::naming::release_name;
@@ -27,16 +27,16 @@ pub async fn objects(
     bundle: &str,
     customized: &Customized,
     cluster: &ClusterFacts,
-) -> Result<Output, Failure> {
+) -> Result<ChartOutput, Failure> {
     let content = customized.content.clone()?;
     let payload = Payload::from_files(blobs[&content].unpack()?)?;
     if payload.chart.is_empty() {
-        return Ok(Output { objects: payload.objects, hooks: Vec::new() });
+        return Ok(ChartOutput { objects: payload.objects, hooks: Vec::new() });
     }
     let limits = Limits::default();
     let values = values_for(blobs, customized, cluster)?;
     let text = helm_template(bundle, payload.chart.clone(), values, &customized.options, &limits).await?;
-    Output::of(text, &payload, &limits).await
+    ChartOutput::of(text, &payload, &limits).await
 }
 
 fn values_for(
@@ -74,7 +74,7 @@ async fn helm_template(
 }
 
 /// The objects and hooks, each in its namespace.
-pub fn placed(output: Output, options: &Options) -> Result<Vec<Value>, Failure> {
+pub fn placed(output: ChartOutput, options: &Options) -> Result<Vec<Value>, Failure> {
     let own_kinds = defined_kinds(&output.objects);
     let hooks = output.hooks.into_iter().map(|value| Object { file: "a hook".into(), value });
     let mut manifests = Vec::new();

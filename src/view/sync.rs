@@ -124,7 +124,7 @@ fn deploy_stage(repo: &GitRepo, snapshots: &[Snapshot], bundles: &[Bundle]) -> S
         Reason::RolledBack => readiness.message.starts_with(&format!("commit {}", short(&status.commit))),
         Reason::Paused => is_in_force && repo.spec.paused,
         reason if is_routine(reason) => false,
-        reason => reason.needs_a_person() || (is_in_force && bundles.iter().any(has_failed_for_good)),
+        reason => reason.ends_a_sync() || (is_in_force && bundles.iter().any(has_failed_for_good)),
     };
     if has_failed {
         return SyncStage::Failed { message: readiness.message };

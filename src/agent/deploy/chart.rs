@@ -21,7 +21,7 @@ use crate::agent::pass::{Inputs, all_or_first, concurrently};
 use crate::api::{Failure, Limits, ObjectId, Reason};
 use crate::content::{Payload, write_files};
 use crate::manifest::{Object, text_at, to_yaml, to_yaml_stream};
-use crate::render::chart_output::{FILE_ANNOTATION, Output};
+use crate::render::chart_output::{ChartOutput, FILE_ANNOTATION};
 use crate::render::finish::place_in_namespace;
 use crate::runtime::objects::{ObjectAddress, about, failure};
 
@@ -97,7 +97,7 @@ async fn post_render(
     inventory: &mut InventoryWriter,
 ) -> Result<Vec<ObjectAddress>, Failure> {
     let rendered = relay::receive(&mut call, inputs.limits).await?;
-    let Output { objects, mut hooks } = Output::of(rendered, payload, inputs.limits).await?;
+    let ChartOutput { objects, mut hooks } = ChartOutput::of(rendered, payload, inputs.limits).await?;
     for hook in &mut hooks {
         confine_hook(inputs, hook).await?;
     }

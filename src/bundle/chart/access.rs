@@ -116,7 +116,7 @@ mod tests {
             ("apps/a", "https://evil.test/https://charts.acme.test", None),
         ] {
             let basic = access.login(directory, url).credentials.basic;
-            assert_eq!(basic.map(|(user, _)| user).as_deref(), user, "{url}");
+            assert_eq!(basic.map(|basic| basic.user).as_deref(), user, "{url}");
         }
     }
 }

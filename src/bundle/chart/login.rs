@@ -6,6 +6,7 @@ use serde_json::Value;
 use crate::api::{Failure, Limits, Reason};
 use crate::git::Credentials;
 use crate::manifest::{SecretData, secret_text, single};
+use crate::net::http::BasicAuth;
 use crate::net::tls::Trust;
 
 pub const PATHS_KEY: &str = "secrets-path.yaml";
@@ -104,6 +105,6 @@ fn invalid_secret(problem: &str) -> Failure {
     Failure::permanent(Reason::InvalidSecret, format!("the Secret in helmSecretNameForPaths {problem}"))
 }
 
-fn basic_auth(user: String, password: String) -> Option<(String, String)> {
-    if user.is_empty() || password.is_empty() { None } else { Some((user, password)) }
+fn basic_auth(user: String, password: String) -> Option<BasicAuth> {
+    if user.is_empty() || password.is_empty() { None } else { Some(BasicAuth { user, password }) }
 }

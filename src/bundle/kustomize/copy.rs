@@ -16,7 +16,7 @@ use crate::git::{Credentials, Remote};
 use crate::manifest::{documents, list_at, single, to_yaml, to_yaml_stream};
 use crate::net::tls::Trust;
 use crate::net::{Url, http};
-use crate::render::kustomize::{HELM_OUTPUT, LOCAL};
+use crate::render::kustomize::{HELM_OUTPUT, REPOSITORY_IN_COPY};
 
 pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
@@ -35,7 +35,7 @@ pub fn gather(
     allow_remote: bool,
 ) -> Result<Kustomization, Failure> {
     let mut copier = Copier { allow_remote, ..Copier::default() };
-    let directory = copier.add_directory(Place { checkout, root_in_copy: LOCAL, directory }, input)?;
+    let directory = copier.add_directory(Place { checkout, root_in_copy: REPOSITORY_IN_COPY, directory }, input)?;
     Ok(Kustomization { directory, files: copier.files })
 }
 

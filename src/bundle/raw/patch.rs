@@ -8,7 +8,7 @@ use crate::bundle::blocking::wait;
 use crate::content::{Files, Kustomization, child};
 use crate::manifest::{Document, deep_merge, documents, text_at, to_yaml, to_yaml_stream};
 use crate::render::finish::is_built_in_group;
-use crate::render::kustomize::{LOCAL, build};
+use crate::render::kustomize::{REPOSITORY_IN_COPY, build};
 
 fn invalid(problem: impl AsRef<str>) -> Failure {
     Failure::permanent(Reason::InvalidOverlay, problem)
@@ -82,11 +82,11 @@ fn patching_kustomization(manifest: &Value, patch: &Value) -> Kustomization {
     deep_merge(&mut full_patch, header.as_object().cloned().unwrap_or_default());
     let kustomization =
         json!({"resources": ["base.yaml"], "patches": [{"path": "patch.yaml", "target": {"kind": manifest["kind"]}}]});
-    let file = |name: &str, value: &Value| (child(LOCAL, name), to_yaml(value).into_bytes());
+    let file = |name: &str, value: &Value| (child(REPOSITORY_IN_COPY, name), to_yaml(value).into_bytes());
     let files = Files::from([
         file("kustomization.yaml", &kustomization),
         file("base.yaml", manifest),
         file("patch.yaml", &full_patch.into()),
     ]);
-    Kustomization { directory: LOCAL.into(), files }
+    Kustomization { directory: REPOSITORY_IN_COPY.into(), files }
 }
