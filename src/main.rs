@@ -1,6 +1,4 @@
 //! Towline: a GitOps job runner for Kubernetes. `docs/architecture.md` is the map.
-//!
-//! Imports point down this list: cli; controller, agent and job; bundle; git; runtime; manifest; api.
 
 mod agent;
 mod api;
