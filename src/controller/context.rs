@@ -9,8 +9,8 @@ use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::api::{ObjectMeta, PartialObjectMeta as Meta};
 use kube::{Client, ResourceExt};
 
-use super::indexes::{ByRepo, DependantsIn, OnCluster, Unfinished};
-use super::poller::Poller;
+use super::shared::indexes::{ByRepo, DependantsIn, OnCluster, Unfinished};
+use super::shared::poller::Poller;
 use super::{Settings, bundle, cluster, gitjob, wake};
 use crate::api::names::{GITREPO_LABEL, MANAGED_LABEL, run_prefix, split_run_name};
 use crate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, Content, GitRepo, Policy, Snapshot};

@@ -5,16 +5,13 @@ mod cluster;
 mod context;
 pub mod gitjob;
 pub mod gitrepo;
-mod indexes;
-mod policy;
-mod poller;
 mod retention;
-mod settings;
+mod shared;
 mod wake;
 mod webhook;
 
 pub use context::Context;
-pub use settings::Settings;
+pub use shared::settings::Settings;
 
 use std::sync::{Arc, OnceLock};
 

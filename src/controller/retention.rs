@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use kube::api::DeleteParams;
 
 use super::context::{Context, tag_logs};
-use super::indexes::ByRepo;
+use super::shared::indexes::ByRepo;
 use crate::api::names::MANAGED_LABEL;
 use crate::api::{Definition, GitRepo, Outcome, Reason, Snapshot};
 use crate::content::archive_name;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
 
-use super::indexes::{ByRepo, DependantsIn, OnCluster, repo_of, repo_of_deployment};
+use super::shared::indexes::{ByRepo, DependantsIn, OnCluster, repo_of, repo_of_deployment};
 use super::{Context, cluster, gitjob};
 use crate::api::condition::{self, Condition, FETCHED, REACHABLE, READY, STALLED};
 use crate::api::{BundleDeployment, GitRepo, State};

@@ -20,7 +20,7 @@ use kube::api::DeleteParams;
 
 use self::plan::Action;
 use super::context::{Context, tag_logs};
-use super::indexes::ByRepo;
+use super::shared::indexes::ByRepo;
 use crate::api::names::{BUNDLE_LABEL, CLUSTER_LABEL, FINALIZER, GITREPO_LABEL, NAMESPACE_LABEL, labelled};
 use crate::api::{BundleDeployment, to_json};
 use crate::runtime::{self, Key, Next};

@@ -10,7 +10,7 @@ use crate::api::names::{
 };
 use crate::api::{Cluster, Route};
 use crate::controller::Context;
-use crate::controller::gitjob::access::{account, binding};
+use crate::controller::shared::access::{account, binding};
 use crate::runtime::{self, Key, Kind};
 
 const UID_LABEL: &str = "towline.dev/cluster-uid";

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::context::Context;
-use super::indexes::OnCluster;
+use super::shared::indexes::OnCluster;
 use crate::api::condition::{REACHABLE, READY, Verdict};
 use crate::api::names::hub_namespace;
 use crate::api::{BundleDeployment, Cluster, Reason, Route, State, Summary};

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::api::names::{KUEUE_LABEL, run_prefix, split_run_name};
 use crate::controller::context::Context;
-use crate::controller::indexes::{Unfinished, repo_of};
+use crate::controller::shared::indexes::{Unfinished, repo_of};
 use crate::model::queue::{Waiting, admit, turn_of};
 use crate::model::run::{self, Run, TURN_ANNOTATION};
 use crate::runtime::metrics::METRICS;

@@ -1,6 +1,5 @@
 //! The gitjob reconciler: from what a ref resolves to, to the Job that reads it.
 
-pub mod access;
 pub mod admission;
 mod decide;
 pub mod metrics;
@@ -26,6 +25,7 @@ use self::decide::{Plan, Step};
 use self::observe::Observed;
 use self::status::JobStatus;
 use super::context::{Context, tag_logs};
+use super::shared::access;
 use crate::api::GitRepo;
 use crate::api::names::{POLL_ANNOTATION, run_name};
 use crate::model::run;

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt};
 use kube::ResourceExt;
 
-use super::choose::{Choice, choose};
 use crate::api::names::{GITREPO_LABEL, labelled};
 use crate::api::{Bundle, BundleSpec, GitRepo, Placement, Snapshot, to_json};
 use crate::controller::Context;
-use crate::controller::indexes::ByRepo;
+use crate::controller::shared::choose::{Choice, choose};
+use crate::controller::shared::indexes::ByRepo;
 use crate::runtime::Key;
 
 const PARALLEL_WRITES: usize = 16;

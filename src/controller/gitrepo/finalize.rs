@@ -8,8 +8,8 @@ use crate::api::condition::Verdict;
 use crate::api::names::{GITREPO_LABEL, NAMESPACE_LABEL};
 use crate::api::{BundleDeployment, GitRepo, Reason};
 use crate::controller::Context;
-use crate::controller::gitjob::access;
-use crate::controller::indexes::ByRepo;
+use crate::controller::shared::access;
+use crate::controller::shared::indexes::ByRepo;
 use crate::model::state::verdict_of;
 use crate::runtime::{self, Key, Next, status};
 

@@ -1,7 +1,6 @@
 //! The gitrepo controller: moves Bundles to a Snapshot, and says whether the GitRepo is Ready.
 
 pub mod bundles;
-mod choose;
 mod finalize;
 mod outcome;
 mod ready;
@@ -12,11 +11,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use self::choose::Choice;
 use self::ready::RepoStatus;
 use super::context::{Context, tag_logs};
-use super::indexes::ByRepo;
-use super::policy::Rules;
+use super::shared::choose::{self, Choice};
+use super::shared::indexes::ByRepo;
+use super::shared::policy::Rules;
 use crate::api::names::LOCAL;
 use crate::api::{Failure, GitRepo, Reason, Snapshot};
 use crate::runtime::metrics::METRICS;

@@ -6,9 +6,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::choose::{Choice, last_healthy};
 use super::ready::deployed;
 use crate::api::{Bundle, GitRepo, Outcome, Snapshot, SnapshotStatus, duration};
+use crate::controller::shared::choose::{Choice, last_healthy};
 use crate::model::state::verdict_of;
 use crate::runtime::status::{self, Owned};
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use kube::ResourceExt;
 use serde::Serialize;
 
-use super::choose::Choice;
 use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, READY, RECONCILING, STALLED, Verdict};
 use crate::api::text::short;
 use crate::api::{Bundle, GitRepo, Reason, Snapshot, State, Summary};
+use crate::controller::shared::choose::Choice;
 use crate::model::state::verdict_of;
 use crate::runtime::events::Notice;
 use crate::runtime::status::Owned;

@@ -19,7 +19,7 @@ use tokio::net::TcpListener;
 
 use self::provider::{Delivery, Provider};
 use super::Settings;
-use super::poller::Poller;
+use super::shared::poller::Poller;
 use crate::api::GitRepo;
 use crate::api::names::POLL_ANNOTATION;
 use crate::git::Reference;

@@ -9,8 +9,8 @@ use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::Settings;
 use crate::api::Failure;
+use crate::controller::Settings;
 use crate::git::{self, Reference, Remote};
 use crate::net;
 use crate::runtime::retry::Backoff;

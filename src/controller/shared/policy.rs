@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 
-use super::Context;
 use crate::api::text::wildcard;
 use crate::api::{Definition, Failure, GitRepoSpec, Policy, Reason};
+use crate::controller::Context;
 use crate::runtime::{self, Key};
 
 /// The Policies that select one namespace. All of them must be satisfied.
