@@ -4,13 +4,13 @@
 //! each depend on every bundle of the same Snapshot.
 
 mod depends;
+mod desired;
 mod observe;
 mod plan;
 mod rollout;
 mod status;
-mod wants;
 
-pub use wants::RenderedValues;
+pub use desired::RenderedValues;
 
 use std::sync::Arc;
 
@@ -72,7 +72,7 @@ async fn act(context: &Context, action: &Action) -> kube::Result<()> {
             context.deployments.create(&BundleDeployment { metadata, spec: spec.clone(), status: None }).await.map(drop)
         }
         Action::Update(old, spec) => context.deployments.replace(old, &[("/spec", to_json(spec))]).await.map(drop),
-        Action::Release(deployment) => release(context, deployment).await,
+        Action::Delete(deployment) => release(context, deployment).await,
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kube::ResourceExt;
 
 use super::depends::Graph;
-use super::wants::{Want, Wants};
+use super::desired::{Desired, DesiredResolver};
 use crate::api::{Bundle, BundleDeployment, Failure, GitRepo, Reason, Route, State};
 use crate::controller::shared::indexes::ByRepo;
 use crate::controller::shared::policy::Rules;
@@ -17,27 +17,27 @@ use crate::runtime::Key;
 
 /// One bundle on one cluster.
 #[derive(Clone, Debug)]
-pub struct Slot {
+pub struct Assignment {
     pub site: Arc<TargetCluster>,
     pub existing: Option<Arc<BundleDeployment>>,
-    pub want: Want,
+    pub want: Desired,
     /// The BundleDeployment is to go, and what it deployed is to stay.
-    pub let_go: bool,
+    pub leaves_workloads: bool,
 }
 
 /// One bundle on all clusters, by cluster name.
 #[derive(Clone, Debug, Default)]
-pub struct Row {
+pub struct ObservedBundle {
     pub name: String,
     pub bundle: Option<Arc<Bundle>>,
     /// A Policy forbids it, so it is frozen.
     pub refusal: Option<Failure>,
-    pub slots: Vec<Slot>,
+    pub slots: Vec<Assignment>,
 }
 
 pub struct Seen {
     pub repo: Arc<GitRepo>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<ObservedBundle>,
     /// The Bundles are all at one Snapshot. Until they are, nothing is deployed or pruned.
     pub in_step: bool,
     pub deleting: bool,
@@ -53,7 +53,7 @@ impl Seen {
         self.rows
             .iter()
             .flat_map(|row| &row.slots)
-            .any(|slot| matches!(&slot.want, Want::Broken(failure) if failure.retry))
+            .any(|slot| matches!(&slot.want, Desired::Broken(failure) if failure.retry))
     }
 }
 
@@ -101,7 +101,7 @@ pub async fn observe(context: &Context, repo: &Arc<GitRepo>) -> kube::Result<See
             |bundle: &Arc<Bundle>| rules.check_bundle(bundle.spec.definition.as_ref()?, &bundle.spec.service_account);
         let refusal = repo_refusal.clone().or_else(|| bundle.as_ref().and_then(own_refusal));
         let slots = slots(context, &seen, bundle.as_deref(), existing, &sites).await;
-        seen.rows.push(Row { name, bundle, refusal, slots });
+        seen.rows.push(ObservedBundle { name, bundle, refusal, slots });
     }
     seen.states = dependency_states(context, &seen, &sites).await;
     Ok(seen)
@@ -113,12 +113,12 @@ async fn slots(
     bundle: Option<&Bundle>,
     existing: Vec<Arc<BundleDeployment>>,
     sites: &BTreeMap<String, Arc<TargetCluster>>,
-) -> Vec<Slot> {
+) -> Vec<Assignment> {
     let (held, strays): (Vec<_>, Vec<_>) =
         existing.into_iter().partition(|d| sites.get(&d.spec.cluster).is_some_and(|site| site.holds(d)));
     let mut held: HashMap<_, _> =
         held.into_iter().map(|deployment| (deployment.spec.cluster.clone(), deployment)).collect();
-    let mut wants = bundle.filter(|_| !seen.deleting).map(|bundle| Wants::new(context, &seen.repo, bundle));
+    let mut wants = bundle.filter(|_| !seen.deleting).map(|bundle| DesiredResolver::new(context, &seen.repo, bundle));
     let mut slots = Vec::new();
     for (name, site) in sites {
         let existing = held.remove(name);
@@ -126,34 +126,36 @@ async fn slots(
             (Some(_), Some(Bundle { spec, .. }))
                 if spec.definition.is_none() && !spec.removed && existing.is_some() =>
             {
-                Want::Broken(Failure::permanent(Reason::RenderFailed, &spec.error))
+                Desired::Broken(Failure::permanent(Reason::RenderFailed, &spec.error))
             }
             (Some(wants), _) => wants.on(site).await,
-            (None, _) => Want::Absent,
+            (None, _) => Desired::Absent,
         };
-        if existing.is_some() || !matches!(want, Want::Absent) {
-            let let_go = existing.as_ref().is_some_and(|deployment| is_let_go(seen, bundle, site, deployment, &want));
-            slots.push(Slot { site: site.clone(), existing, want, let_go });
+        if existing.is_some() || !matches!(want, Desired::Absent) {
+            let leaves_workloads = existing
+                .as_ref()
+                .is_some_and(|deployment| should_leave_workloads(seen, bundle, site, deployment, &want));
+            slots.push(Assignment { site: site.clone(), existing, want, leaves_workloads });
         }
     }
     // Deleting a Cluster leaves its workloads.
-    slots.extend(strays.into_iter().map(|stray| Slot {
+    slots.extend(strays.into_iter().map(|stray| Assignment {
         site: Arc::default(),
         existing: Some(stray),
-        want: Want::Absent,
-        let_go: true,
+        want: Desired::Absent,
+        leaves_workloads: true,
     }));
     slots
 }
 
-fn is_let_go(
+fn should_leave_workloads(
     seen: &Seen,
     bundle: Option<&Bundle>,
     site: &TargetCluster,
     deployment: &BundleDeployment,
-    want: &Want,
+    want: &Desired,
 ) -> bool {
-    if !matches!(want, Want::Absent) {
+    if !matches!(want, Desired::Absent) {
         // Someone deleted it by hand. Its successor adopts what is there.
         return deployment.metadata.deletion_timestamp.is_some();
     }
@@ -188,13 +190,18 @@ async fn dependency_states(
             .get(&Key::of(&**bundle).sibling(&bundle.spec.git_repo))
             .filter(|repo| repo.uid() != seen.repo.uid());
         if let Some(repo) = other {
-            let mut wants = Wants::new(context, &repo, bundle);
+            let mut wants = DesiredResolver::new(context, &repo, bundle);
             for site in sites.values() {
                 let existing = context.deployments.get(&site.deployment_key(&name));
-                slots.push(Slot { site: site.clone(), existing, want: wants.on(site).await, let_go: false });
+                slots.push(Assignment {
+                    site: site.clone(),
+                    existing,
+                    want: wants.on(site).await,
+                    leaves_workloads: false,
+                });
             }
         }
-        for slot in slots.iter().filter(|slot| !matches!(slot.want, Want::Absent)) {
+        for slot in slots.iter().filter(|slot| !matches!(slot.want, Desired::Absent)) {
             let state = if bundle.spec.error.is_empty() { slot.state() } else { State::ErrApplied };
             states.insert((name.clone(), slot.site.facts.name.clone()), state);
         }
@@ -202,10 +209,10 @@ async fn dependency_states(
     states
 }
 
-impl Slot {
+impl Assignment {
     /// The BundleDeployment, if it has been given what is wanted.
     pub fn current(&self) -> Option<&BundleDeployment> {
-        let Want::Release(release) = &self.want else { return None };
+        let Desired::Revision(release) = &self.want else { return None };
         self.existing
             .as_deref()
             .filter(|deployment| deployment.spec.digest == release.digest && deployment.spec.removal.is_none())
@@ -214,7 +221,7 @@ impl Slot {
     /// How the wanted revision is doing, pruning aside.
     pub fn state(&self) -> State {
         match (&self.want, self.current()) {
-            (Want::Broken(_), _) => State::ErrApplied,
+            (Desired::Broken(_), _) => State::ErrApplied,
             _ if self.site.outage.is_some() => State::Unreachable,
             (_, Some(deployment)) => deployment.report().and_then(|report| report.state).unwrap_or(State::WaitApplied),
             _ if self.existing.is_some() => State::OutOfSync,

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 
-use super::observe::{Row, Seen, Slot};
+use super::desired::{Desired, Revision};
+use super::observe::{Assignment, ObservedBundle, Seen};
 use super::rollout::{self, Member};
-use super::wants::{Release, Want};
 use crate::api::{BundleDeployment, DeploymentSpec, Failure, Reason, Removal, RolloutStrategy, State};
 use crate::runtime::Key;
 
@@ -17,7 +17,7 @@ const DEFAULT_MAX_NEW: u32 = 50;
 pub enum Action {
     Create(Key, DeploymentSpec),
     Update(Arc<BundleDeployment>, DeploymentSpec),
-    Release(Arc<BundleDeployment>),
+    Delete(Arc<BundleDeployment>),
 }
 
 /// The plan for one slot.
@@ -30,8 +30,11 @@ pub struct Step {
 
 /// For each row, a step for each slot.
 pub fn plan(seen: &Seen) -> Vec<Vec<Step>> {
-    let removals =
-        seen.rows.iter().flat_map(|row| &row.slots).filter(|slot| matches!(slot.want, Want::Absent) && !slot.let_go);
+    let removals = seen
+        .rows
+        .iter()
+        .flat_map(|row| &row.slots)
+        .filter(|slot| matches!(slot.want, Desired::Absent) && !slot.leaves_workloads);
     let emptying = removals.map(|slot| slot.site.facts.name.as_str()).collect();
     let planner = Planner { seen, unsettled: unsettled_clusters(seen), emptying };
     seen.rows.iter().map(|row| planner.row(row)).collect()
@@ -41,8 +44,9 @@ pub fn plan(seen: &Seen) -> Vec<Vec<Step>> {
 fn unsettled_clusters(seen: &Seen) -> Option<HashSet<&str>> {
     let has_error =
         seen.rows.iter().filter_map(|row| row.bundle.as_ref()).any(|b| !b.spec.removed && !b.spec.error.is_empty());
-    let lacks =
-        |slot: &&Slot| !matches!(slot.want, Want::Absent) && !slot.current().is_some_and(BundleDeployment::is_applied);
+    let lacks = |slot: &&Assignment| {
+        !matches!(slot.want, Desired::Absent) && !slot.current().is_some_and(BundleDeployment::is_applied)
+    };
     let lacking = seen.rows.iter().flat_map(|row| &row.slots).filter(lacks).map(|slot| slot.site.facts.name.as_str());
     (seen.deleting || (seen.in_step && !has_error)).then(|| lacking.collect())
 }
@@ -54,18 +58,18 @@ struct Planner<'a> {
     emptying: HashSet<&'a str>,
 }
 
-fn is_leaving(slot: &Slot) -> bool {
-    matches!(slot.want, Want::Absent)
+fn is_leaving(slot: &Assignment) -> bool {
+    matches!(slot.want, Desired::Absent)
         && slot.existing.as_ref().is_some_and(|deployment| deployment.spec.removal >= Some(Removal::Approved))
 }
 
 impl Planner<'_> {
-    fn is_settled(&self, slot: &Slot) -> bool {
+    fn is_settled(&self, slot: &Assignment) -> bool {
         self.unsettled.as_ref().is_some_and(|clusters| !clusters.contains(slot.site.facts.name.as_str()))
     }
 
     /// Why nothing may change in this slot at all.
-    fn pause(&self, row: &Row, slot: &Slot) -> Option<Failure> {
+    fn pause(&self, row: &ObservedBundle, slot: &Assignment) -> Option<Failure> {
         let spec = row.bundle.as_ref().map(|bundle| &bundle.spec);
         let who = match spec {
             _ if slot.site.paused && !self.seen.namespace_is_ending => "the Cluster",
@@ -81,14 +85,16 @@ impl Planner<'_> {
     }
 
     /// Why this slot may not move to what is wanted, the rollout aside.
-    fn obstacle(&self, row: &Row, slot: &Slot, cycle: Option<&Failure>) -> Option<Failure> {
+    fn obstacle(&self, row: &ObservedBundle, slot: &Assignment, cycle: Option<&Failure>) -> Option<Failure> {
         let soon = |message| Some(Failure::transient(Reason::Deploying, message));
         self.pause(row, slot).or_else(|| match (&slot.want, &row.bundle) {
             _ if !self.seen.in_step => soon("the Bundles are being written"),
-            (Want::Broken(failure), _) => Some(failure.clone()),
-            (Want::Absent, _) if !self.is_settled(slot) => soon("it is removed once the cluster has the other bundles"),
-            (Want::Release(_), _) if slot.site.unprepared => soon("the cluster's hub namespace is being made"),
-            (Want::Release(_), Some(bundle)) => self
+            (Desired::Broken(failure), _) => Some(failure.clone()),
+            (Desired::Absent, _) if !self.is_settled(slot) => {
+                soon("it is removed once the cluster has the other bundles")
+            }
+            (Desired::Revision(_), _) if slot.site.unprepared => soon("the cluster's hub namespace is being made"),
+            (Desired::Revision(_), Some(bundle)) => self
                 .seen
                 .graph
                 .wait(bundle, &slot.site.facts.name, &self.seen.states)
@@ -97,9 +103,9 @@ impl Planner<'_> {
         })
     }
 
-    fn row(&self, row: &Row) -> Vec<Step> {
+    fn row(&self, row: &ObservedBundle) -> Vec<Step> {
         let cycle = self.seen.graph.cycle(&row.name);
-        let is_outdated = |slot: &Slot| !slot.let_go && slot.current().is_none();
+        let is_outdated = |slot: &Assignment| !slot.leaves_workloads && slot.current().is_none();
         let obstacles: Vec<_> = row
             .slots
             .iter()
@@ -109,10 +115,10 @@ impl Planner<'_> {
             .map(|(slot, obstacle)| Member {
                 cluster: &slot.site.facts,
                 outdated: is_outdated(slot) && !is_leaving(slot),
-                unavailable: !slot.let_go
+                unavailable: !slot.leaves_workloads
                     && slot.existing.as_deref().is_some_and(|deployment| is_unavailable(slot, deployment)),
                 movable: obstacle.is_none(),
-                absent: slot.site.outage.is_some() || matches!(slot.want, Want::Broken(_)),
+                absent: slot.site.outage.is_some() || matches!(slot.want, Desired::Broken(_)),
             })
             .collect();
         let none = RolloutStrategy::default();
@@ -120,7 +126,7 @@ impl Planner<'_> {
             row.bundle.as_ref().and_then(|bundle| bundle.spec.definition.as_ref()).filter(|_| !self.seen.deleting);
         let strategy = definition.map_or(&none, |definition| &definition.rollout_strategy);
         let mut room = strategy.max_new.unwrap_or(DEFAULT_MAX_NEW).max(1);
-        let step = |((slot, obstacle), held): ((&Slot, Option<Failure>), Option<String>)| {
+        let step = |((slot, obstacle), held): ((&Assignment, Option<Failure>), Option<String>)| {
             let mut hold = obstacle.or(held.map(|why| Failure::transient(Reason::RolloutHeld, why)));
             if hold.is_none() && slot.existing.is_none() {
                 // The creations themselves bring on the next pass.
@@ -133,10 +139,10 @@ impl Planner<'_> {
         row.slots.iter().zip(obstacles).zip(rollout::holds(strategy, &members)).map(step).collect()
     }
 
-    fn action(&self, row: &Row, slot: &Slot, hold: Option<&Failure>) -> Option<Action> {
+    fn action(&self, row: &ObservedBundle, slot: &Assignment, hold: Option<&Failure>) -> Option<Action> {
         let may_move = hold.is_none();
         let Some(existing) = &slot.existing else {
-            let (Want::Release(release), true) = (&slot.want, may_move) else { return None };
+            let (Desired::Revision(release), true) = (&slot.want, may_move) else { return None };
             let mut spec = DeploymentSpec {
                 source_namespace: slot.site.facts.namespace.clone(),
                 git_repo: self.seen.repo.name_any(),
@@ -152,19 +158,22 @@ impl Planner<'_> {
         let report =
             existing.status.as_ref().filter(|status| Some(status.observed_generation) == existing.metadata.generation);
         // What is kept stays claimed until the others have gone, or they might take its namespace with them.
-        if slot.let_go && matches!(slot.want, Want::Absent) && self.emptying.contains(slot.site.facts.name.as_str()) {
+        if slot.leaves_workloads
+            && matches!(slot.want, Desired::Absent)
+            && self.emptying.contains(slot.site.facts.name.as_str())
+        {
             return None;
         }
-        if slot.let_go || (is_leaving(slot) && report.is_some_and(|report| report.removed)) {
-            return Some(Action::Release(existing.clone()));
+        if slot.leaves_workloads || (is_leaving(slot) && report.is_some_and(|report| report.removed)) {
+            return Some(Action::Delete(existing.clone()));
         }
         let mut spec = existing.spec.clone();
         if self.seen.in_step {
             spec.superseded = hold.is_some_and(|hold| hold.reason == Reason::WaitingForDependency);
         }
         match &slot.want {
-            Want::Release(release) if may_move && self.seen.in_step => give(&mut spec, row, slot, release),
-            Want::Absent if self.seen.in_step => self.dismiss(&mut spec, may_move),
+            Desired::Revision(release) if may_move && self.seen.in_step => give(&mut spec, row, slot, release),
+            Desired::Absent if self.seen.in_step => self.dismiss(&mut spec, may_move),
             // It is wanted again, or may be.
             _ => spec.removal = spec.removal.map(|_| Removal::Pending),
         }
@@ -177,7 +186,7 @@ impl Planner<'_> {
     }
 
     /// What takes effect at once, whatever holds the content back.
-    fn pass_down(&self, spec: &mut DeploymentSpec, row: &Row, slot: &Slot) {
+    fn pass_down(&self, spec: &mut DeploymentSpec, row: &ObservedBundle, slot: &Assignment) {
         spec.paused = self.pause(row, slot).is_some();
         spec.allowed_namespaces.clone_from(&self.seen.allowed_namespaces);
         if row.refusal.is_none() {
@@ -197,17 +206,17 @@ impl Planner<'_> {
     }
 }
 
-fn give(spec: &mut DeploymentSpec, row: &Row, slot: &Slot, release: &Release) {
+fn give(spec: &mut DeploymentSpec, row: &ObservedBundle, slot: &Assignment, release: &Revision) {
     if spec.digest != release.digest {
         spec.commit = row.bundle.as_ref().map(|bundle| bundle.spec.commit.clone()).unwrap_or_default();
         spec.prune = false;
     }
-    let Release { digest, content, values, options } = release.clone();
+    let Revision { digest, content, values, options } = release.clone();
     (spec.digest, spec.content, spec.values, spec.options, spec.removal) = (digest, content, values, options, None);
     spec.cluster_uid.clone_from(&slot.site.uid);
 }
 
-fn is_unavailable(slot: &Slot, deployment: &BundleDeployment) -> bool {
+fn is_unavailable(slot: &Assignment, deployment: &BundleDeployment) -> bool {
     let works = matches!(deployment.report().and_then(|report| report.state), Some(State::Ready | State::Modified));
     is_leaving(slot) || slot.site.outage.is_some() || (!works && deployment.spec.removal.is_none())
 }

@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::observe::{Row, Slot};
+use super::desired::Desired;
+use super::observe::{Assignment, ObservedBundle};
 use super::plan::{Action, Step};
-use super::wants::Want;
 use crate::api::condition::{READY, Verdict};
 use crate::api::names::LOCAL;
 use crate::api::text::{clip, short};
@@ -37,9 +37,9 @@ impl Owned for BundleResult {
     }
 }
 
-fn slot_state(slot: &Slot, step: &Step, error: Option<&kube::Error>) -> (State, Verdict) {
+fn slot_state(slot: &Assignment, step: &Step, error: Option<&kube::Error>) -> (State, Verdict) {
     match (&slot.site.outage, &step.hold, &slot.existing) {
-        (Some(outage), ..) if !slot.let_go && !matches!(slot.want, Want::Broken(_)) => {
+        (Some(outage), ..) if !slot.leaves_workloads && !matches!(slot.want, Desired::Broken(_)) => {
             let last = slot.existing.as_ref().and_then(|deployment| deployment.status.as_ref());
             let last = last
                 .filter(|status| !status.commit.is_empty())
@@ -56,20 +56,20 @@ fn slot_state(slot: &Slot, step: &Step, error: Option<&kube::Error>) -> (State, 
 }
 
 impl BundleResult {
-    pub fn of(row: &Row, bundle: &Bundle, steps: &[Step], error: Option<&kube::Error>) -> Self {
+    pub fn of(row: &ObservedBundle, bundle: &Bundle, steps: &[Step], error: Option<&kube::Error>) -> Self {
         let error = error.filter(|error| http_status(error) != 409);
         let counted = || {
             row.slots
                 .iter()
                 .zip(steps)
-                .filter(|(_, step)| !matches!(step.action, Some(Action::Release(_))) || error.is_some())
+                .filter(|(_, step)| !matches!(step.action, Some(Action::Delete(_))) || error.is_some())
         };
         let mut states: Vec<_> = counted().map(|(slot, step)| (slot, slot_state(slot, step, error))).collect();
         let summary = Summary::of(states.iter().map(|(_, (state, _))| *state));
         states.retain(|(_, (state, _))| *state != State::Ready);
         // The sort is stable, so the message does not change from pass to pass.
         states.sort_by_key(|(_, (state, verdict))| Reverse((verdict.reason != Reason::Deploying, *state)));
-        let listed = |(slot, (state, verdict)): &(&Slot, (State, Verdict))| ClusterState {
+        let listed = |(slot, (state, verdict)): &(&Assignment, (State, Verdict))| ClusterState {
             cluster: slot.site.facts.name.clone(),
             state: *state,
             reason: verdict.reason.clone(),
@@ -91,7 +91,7 @@ impl BundleResult {
                 Verdict::no(Reason::RenderFailed, &bundle.spec.error)
             }
             (None, Some(worst)) => worst_first(worst, held),
-            (None, None) if row.slots.iter().any(|slot| slot.let_go) => under_way().1,
+            (None, None) if row.slots.iter().any(|slot| slot.leaves_workloads) => under_way().1,
             (None, None) => Verdict::yes(
                 Reason::Deployed,
                 format!("ready on {} of {} clusters", summary.ready, summary.desired_ready),

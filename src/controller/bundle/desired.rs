@@ -19,7 +19,7 @@ const MAX_REMEMBERED: usize = 200_000;
 
 /// What an agent needs to deploy a bundle.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Release {
+pub struct Revision {
     pub digest: String,
     pub content: String,
     pub values: Vec<String>,
@@ -27,8 +27,8 @@ pub struct Release {
 }
 
 #[derive(Clone, Debug)]
-pub enum Want {
-    Release(Arc<Release>),
+pub enum Desired {
+    Revision(Arc<Revision>),
     /// What is on the cluster stays.
     Broken(Failure),
     Absent,
@@ -38,32 +38,32 @@ pub enum Want {
 #[derive(Default)]
 pub struct RenderedValues(Mutex<HashMap<u64, Result<String, Failure>>>);
 
-pub struct Wants<'a> {
+pub struct DesiredResolver<'a> {
     context: &'a Context,
     repo: &'a GitRepo,
     bundle: &'a Bundle,
     /// By the customizations that apply. Most clusters share a few.
-    fitted: HashMap<Vec<usize>, (Customized, Want)>,
+    fitted: HashMap<Vec<usize>, (Customized, Desired)>,
     layers: HashMap<Vec<String>, Result<Arc<Values>, Failure>>,
 }
 
-fn release(fitted: &Customized, values: Vec<String>) -> Want {
-    fitted.content.clone().map_or_else(Want::Broken, |content| {
+fn release(fitted: &Customized, values: Vec<String>) -> Desired {
+    fitted.content.clone().map_or_else(Desired::Broken, |content| {
         let digest = digest(&(&content, &values, fitted.options.deployed_part()));
-        Want::Release(Arc::new(Release { digest, content, values, options: fitted.options.clone() }))
+        Desired::Revision(Arc::new(Revision { digest, content, values, options: fitted.options.clone() }))
     })
 }
 
-impl<'a> Wants<'a> {
+impl<'a> DesiredResolver<'a> {
     pub fn new(context: &'a Context, repo: &'a GitRepo, bundle: &'a Bundle) -> Self {
         Self { context, repo, bundle, fitted: HashMap::new(), layers: HashMap::new() }
     }
 
-    pub async fn on(&mut self, site: &TargetCluster) -> Want {
+    pub async fn on(&mut self, site: &TargetCluster) -> Desired {
         let spec = &self.bundle.spec;
-        let Some(definition) = spec.definition.as_ref().filter(|_| !spec.removed) else { return Want::Absent };
+        let Some(definition) = spec.definition.as_ref().filter(|_| !spec.removed) else { return Desired::Absent };
         let Some(applied) = customize::select(definition, &spec.placement, &site.facts, DefaultTarget::Local) else {
-            return Want::Absent;
+            return Desired::Absent;
         };
         let (fitted, want) = self.fitted.entry(applied).or_insert_with_key(|applied| {
             let fitted = customize::fit(definition, &spec.placement, applied);
@@ -74,7 +74,7 @@ impl<'a> Wants<'a> {
             return want.clone();
         }
         let fitted = fitted.clone();
-        self.templated(&fitted, site).await.map_or_else(Want::Broken, |values| release(&fitted, vec![values]))
+        self.templated(&fitted, site).await.map_or_else(Desired::Broken, |values| release(&fitted, vec![values]))
     }
 
     /// The result goes into a Content of its own, because values must not appear in a BundleDeployment.
@@ -143,7 +143,7 @@ mod tests {
     fn digest_with(options: Value) -> String {
         let options = crate::testing::from_json(options);
         let fitted = Customized { options, content: Ok("content".into()), values: Vec::new(), templated: false };
-        let Want::Release(release) = release(&fitted, vec!["values".into()]) else { panic!("the content is fine") };
+        let Desired::Revision(release) = release(&fitted, vec!["values".into()]) else { panic!("the content is fine") };
         release.digest.clone()
     }
 
