@@ -46,11 +46,11 @@ fn winding_up(context: &Context, now: Timestamp) -> Vec<Timestamp> {
 
 pub async fn reconcile(context: Arc<Context>, _: Key) -> kube::Result<Next> {
     // A write whose reply was lost may have started a Job that the cache still shows as queued.
-    let doubtful = context.job_memory.doubtful.lock().clone();
-    for job in &doubtful {
+    let unconfirmed_admissions = context.job_memory.unconfirmed_admissions.lock().clone();
+    for job in &unconfirmed_admissions {
         context.jobs.fetch(job).await?;
     }
-    context.job_memory.doubtful.lock().clear();
+    context.job_memory.unconfirmed_admissions.lock().clear();
 
     let now = Timestamp::now();
     let ((waiting, running, next), winding_up) = (observe(&context, now), winding_up(&context, now));
@@ -62,11 +62,11 @@ pub async fn reconcile(context: Arc<Context>, _: Key) -> kube::Result<Next> {
     for chosen in admit(waiting, &running, limit, last_turn) {
         let Some(job) = context.jobs.get(&chosen.job) else { continue };
         let turn = Timestamp::now();
-        context.job_memory.doubtful.lock().push(chosen.job.clone());
+        context.job_memory.unconfirmed_admissions.lock().push(chosen.job.clone());
         // Not by resourceVersion: the Job controller marks a new Job as suspended at just this moment.
         let annotation = format!("/metadata/annotations/{}", TURN_ANNOTATION.replace('/', "~1"));
         match context.jobs.replace(&job, &[(&annotation, json!(turn)), ("/spec/suspend", json!(false))]).await {
-            Ok(_) => context.job_memory.doubtful.lock().clear(),
+            Ok(_) => context.job_memory.unconfirmed_admissions.lock().clear(),
             Err(error) if matches!(http_status(&error), 404 | 409) => return Ok(Next::NOW),
             Err(error) => return Err(error),
         }

@@ -35,30 +35,30 @@ type Login = Result<Credentials, Failure>;
 #[derive(Default)]
 pub struct Memory {
     /// Each GitRepo's last deleted Job, with its name.
-    graves: Mutex<HashMap<Key, (String, Run)>>,
+    deleted_jobs: Mutex<HashMap<Key, (String, Run)>>,
     /// With the version of the Secrets that they came from.
     credentials: Mutex<HashMap<Key, (String, Login)>>,
     /// The last request that was passed on to the poller.
     requests: Mutex<HashMap<Key, String>>,
     /// Jobs whose admission may or may not have been stored.
-    pub(super) doubtful: Mutex<Vec<Key>>,
+    pub(super) unconfirmed_admissions: Mutex<Vec<Key>>,
 }
 
 impl Memory {
     pub fn note_deleted(&self, job: &Job) {
         let Some(run) = Run::of(job, None) else { return };
-        let mut graves = self.graves.lock();
-        if graves.get(&repo_of(job)).is_none_or(|(name, _)| *name != job.name_any()) {
-            graves.insert(repo_of(job), (job.name_any(), Run { phase: run::deleted(), ..run }));
+        let mut deleted_jobs = self.deleted_jobs.lock();
+        if deleted_jobs.get(&repo_of(job)).is_none_or(|(name, _)| *name != job.name_any()) {
+            deleted_jobs.insert(repo_of(job), (job.name_any(), Run { phase: run::deleted(), ..run }));
         }
     }
 
     pub(super) fn bury(&self, repo: &GitRepo, run: Run) {
-        self.graves.lock().insert(Key::of(repo), (run_name(repo, run.sequence), run));
+        self.deleted_jobs.lock().insert(Key::of(repo), (run_name(repo, run.sequence), run));
     }
 
     pub(super) fn forget(&self, repo: &Key) {
-        self.graves.lock().remove(repo);
+        self.deleted_jobs.lock().remove(repo);
         self.credentials.lock().remove(repo);
         self.requests.lock().remove(repo);
     }
@@ -134,7 +134,7 @@ async fn runs(repo: &GitRepo, context: &Context, jobs: &[Arc<Job>]) -> kube::Res
     let mut runs: Vec<_> =
         jobs.iter().filter_map(|job| Run::of(job, pod_of(&job.name_any()).map(|pod| &**pod))).collect();
     runs.sort_by_key(|run| run.sequence);
-    if let Some((name, grave)) = context.job_memory.graves.lock().get(&key)
+    if let Some((name, grave)) = context.job_memory.deleted_jobs.lock().get(&key)
         && *name == run_name(repo, grave.sequence)
         && runs.last().is_none_or(|run| run.sequence < grave.sequence)
     {
