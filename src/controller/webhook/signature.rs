@@ -2,16 +2,20 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::HeaderMap;
+use jiff::Timestamp;
+use ring::digest::{SHA256, digest};
 use ring::hmac;
 use subtle::ConstantTimeEq;
 
 use super::provider::{Provider, header};
 use crate::manifest::{SecretData, secret_text};
 
-const MAX_CLOCK_SKEW: u64 = 300;
+const MAX_CLOCK_SKEW_SECONDS: u64 = 300;
+const MAX_SIGNATURES: usize = 4;
+const GITEA_SIGNATURE_HEADERS: [&str; 3] = ["x-forgejo-signature", "x-gitea-signature", "x-gogs-signature"];
 
-/// For the reply to a request that failed.
-pub fn needs(provider: Provider) -> &'static str {
+/// Says what a request must carry, for the reply to one that failed.
+pub fn requirement(provider: Provider) -> &'static str {
     match provider {
         Provider::GitHub => "X-Hub-Signature-256 must fit the key github",
         Provider::GitLab => "X-Gitlab-Token or webhook-signature must fit the key gitlab",
@@ -22,54 +26,89 @@ pub fn needs(provider: Provider) -> &'static str {
     }
 }
 
-/// An empty secret proves nothing.
-fn equals(secret: &str, given: &str) -> bool {
-    let digest = |text: &str| ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
-    !secret.is_empty() && bool::from(digest(secret).as_ref().ct_eq(digest(given).as_ref()))
+pub struct SignedRequest<'a> {
+    pub provider: Provider,
+    pub headers: &'a HeaderMap,
+    /// The body as it was sent.
+    pub body: &'a [u8],
+    /// The JSON in the body. The two differ if the body is a form.
+    pub json: &'a [u8],
 }
 
-fn signs(secret: &[u8], message: &[u8], tag: Option<Vec<u8>>) -> bool {
-    !secret.is_empty()
-        && tag.is_some_and(|tag| hmac::verify(&hmac::Key::new(hmac::HMAC_SHA256, secret), message, &tag).is_ok())
-}
+impl SignedRequest<'_> {
+    pub fn verify(&self, secret: &SecretData) -> bool {
+        match self.provider {
+            Provider::GitHub => self.has_signature("x-hub-signature-256", &secret_text(secret, "github"), self.body),
+            Provider::GitLab => {
+                let token = secret_text(secret, "gitlab");
+                equals(&token, self.header("x-gitlab-token")) || self.has_standard_signature(&token)
+            }
+            Provider::Gitea => {
+                let key = secret_text(secret, "gogs");
+                GITEA_SIGNATURE_HEADERS.into_iter().any(|name| self.has_signature(name, &key, self.json))
+            }
+            Provider::BitbucketCloud => {
+                let key = secret_text(secret, "bitbucket");
+                self.has_signature("x-hub-signature", &key, self.body)
+                    || equals(without_braces(&key), without_braces(self.header("x-hook-uuid")))
+            }
+            Provider::BitbucketServer => {
+                self.has_signature("x-hub-signature", &secret_text(secret, "bitbucket-server"), self.body)
+            }
+            Provider::Azure => {
+                self.has_basic_auth(&secret_text(secret, "azure-username"), &secret_text(secret, "azure-password"))
+            }
+        }
+    }
 
-/// `raw` is the body as sent, and `payload` the JSON in it.
-pub fn verify(provider: Provider, secret: &SecretData, headers: &HeaderMap, raw: &[u8], payload: &[u8]) -> bool {
-    let key = |name| secret_text(secret, name);
-    let signed = |name, message, carrier| {
-        let text = header(headers, carrier);
-        signs(key(name).as_bytes(), message, hex::decode(text.strip_prefix("sha256=").unwrap_or(text)).ok())
-    };
-    match provider {
-        Provider::GitHub => signed("github", raw, "x-hub-signature-256"),
-        Provider::GitLab => {
-            equals(&key("gitlab"), header(headers, "x-gitlab-token"))
-                || has_standard_signature(&key("gitlab"), headers, raw)
+    fn header(&self, name: &str) -> &str {
+        header(self.headers, name)
+    }
+
+    /// Whether a header holds the HMAC of `message`, in hex.
+    fn has_signature(&self, header_name: &str, key: &str, message: &[u8]) -> bool {
+        let text = self.header(header_name);
+        let digits = text.strip_prefix("sha256=").unwrap_or(text);
+        hex::decode(digits).is_ok_and(|tag| is_hmac(&tag, key.as_bytes(), message))
+    }
+
+    fn has_basic_auth(&self, username: &str, password: &str) -> bool {
+        let expected = format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{password}")));
+        !password.is_empty() && equals(&expected, self.header("authorization"))
+    }
+
+    /// Checks GitLab's signing token, which follows the Standard Webhooks scheme.
+    fn has_standard_signature(&self, token: &str) -> bool {
+        let Some(encoded_key) = token.strip_prefix("whsec_") else { return false };
+        let Ok(key) = BASE64_STANDARD.decode(encoded_key) else { return false };
+        let time = self.header("webhook-timestamp");
+        if !is_recent(time) {
+            return false;
         }
-        Provider::Gitea => ["x-forgejo-signature", "x-gitea-signature", "x-gogs-signature"]
-            .into_iter()
-            .any(|carrier| signed("gogs", payload, carrier)),
-        Provider::BitbucketCloud => {
-            let bare = |uuid: &str| uuid.trim_matches(['{', '}']).to_owned();
-            signed("bitbucket", raw, "x-hub-signature")
-                || equals(&bare(&key("bitbucket")), &bare(header(headers, "x-hook-uuid")))
-        }
-        Provider::BitbucketServer => signed("bitbucket-server", raw, "x-hub-signature"),
-        Provider::Azure => {
-            let expected = BASE64_STANDARD.encode(format!("{}:{}", key("azure-username"), key("azure-password")));
-            !key("azure-password").is_empty() && equals(&format!("Basic {expected}"), header(headers, "authorization"))
-        }
+        let message = [self.header("webhook-id").as_bytes(), time.as_bytes(), self.body].join(&b'.');
+        let signatures = self.header("webhook-signature").split(' ').take(MAX_SIGNATURES);
+        let mut tags = signatures.filter_map(|signature| BASE64_STANDARD.decode(signature.strip_prefix("v1,")?).ok());
+        tags.any(|tag| is_hmac(&tag, &key, &message))
     }
 }
 
-/// GitLab's signing token, which follows the Standard Webhooks scheme.
-fn has_standard_signature(token: &str, headers: &HeaderMap, body: &[u8]) -> bool {
-    let Some(key) = token.strip_prefix("whsec_").and_then(|key| BASE64_STANDARD.decode(key).ok()) else { return false };
-    let time = header(headers, "webhook-timestamp");
-    let is_recent =
-        time.parse::<i64>().is_ok_and(|time| time.abs_diff(jiff::Timestamp::now().as_second()) <= MAX_CLOCK_SKEW);
-    let message = [header(headers, "webhook-id").as_bytes(), time.as_bytes(), body].join(&b'.');
-    let mut tags =
-        header(headers, "webhook-signature").split(' ').take(4).filter_map(|signature| signature.strip_prefix("v1,"));
-    is_recent && tags.any(|tag| signs(&key, &message, BASE64_STANDARD.decode(tag).ok()))
+fn is_recent(unix_time: &str) -> bool {
+    let now = Timestamp::now().as_second();
+    unix_time.parse::<i64>().is_ok_and(|time| time.abs_diff(now) <= MAX_CLOCK_SKEW_SECONDS)
+}
+
+fn without_braces(uuid: &str) -> &str {
+    uuid.trim_matches(['{', '}'])
+}
+
+/// An empty secret proves nothing.
+fn equals(secret: &str, given: &str) -> bool {
+    let secret_digest = digest(&SHA256, secret.as_bytes());
+    let given_digest = digest(&SHA256, given.as_bytes());
+    !secret.is_empty() && bool::from(secret_digest.as_ref().ct_eq(given_digest.as_ref()))
+}
+
+/// An empty key proves nothing.
+fn is_hmac(tag: &[u8], key: &[u8], message: &[u8]) -> bool {
+    !key.is_empty() && hmac::verify(&hmac::Key::new(hmac::HMAC_SHA256, key), message, tag).is_ok()
 }
