@@ -118,7 +118,7 @@ impl Planner<'_> {
                 unavailable: !slot.leaves_workloads
                     && slot.existing.as_deref().is_some_and(|deployment| is_unavailable(slot, deployment)),
                 movable: obstacle.is_none(),
-                absent: slot.site.outage.is_some() || matches!(slot.want, Desired::Broken(_)),
+                away: slot.site.outage.is_some() || matches!(slot.want, Desired::Broken(_)),
             })
             .collect();
         let none = RolloutStrategy::default();

@@ -5,7 +5,10 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use crate::api::RolloutStrategy;
 use crate::render::customize::ClusterFacts;
 
-const DEFAULT_THRESHOLD: i32 = 200;
+const DEFAULT_AUTO_PARTITION_THRESHOLD: i32 = 200;
+const DEFAULT_AUTO_PARTITION_PERCENT: usize = 25;
+/// How much of a listed partition may be unavailable by default.
+const DEFAULT_LISTED_UNAVAILABLE_PERCENT: usize = 10;
 
 /// A cluster that has the bundle, or should.
 #[derive(Clone, Copy, Debug)]
@@ -18,10 +21,155 @@ pub struct Member<'a> {
     /// Nothing but the rollout holds it back.
     pub movable: bool,
     /// It is unreachable, or its values do not render.
-    pub absent: bool,
+    pub away: bool,
 }
 
-/// A number, or a percentage rounded down.
+impl Member<'_> {
+    /// A cluster that was away before the change holds up no other. One that went away after it may be its victim.
+    fn is_down(&self) -> bool {
+        self.unavailable && !(self.away && self.outdated)
+    }
+
+    fn is_behind(&self) -> bool {
+        self.is_down() || (self.outdated && !self.away)
+    }
+
+    fn has_proved_the_change(&self) -> bool {
+        !self.outdated && !self.unavailable
+    }
+}
+
+/// Returns, for each member, why the rollout holds it back.
+pub fn holds(strategy: &RolloutStrategy, members: &[Member<'_>]) -> Vec<Option<String>> {
+    let no_holds = vec![None; members.len()];
+    if strategy.max_unavailable.is_none() && strategy.partitions.is_empty() {
+        return no_holds;
+    }
+    let partitions = partitions(strategy, members);
+    let max_unready_partitions = amount(strategy.max_unavailable_partitions.as_ref(), 0, partitions.len());
+    let mut rollout = Rollout {
+        members,
+        holds: no_holds,
+        down: members.iter().filter(|member| member.is_down()).count(),
+        max_down: amount(strategy.max_unavailable.as_ref(), 100, members.len()).max(1),
+    };
+    let mut unready_partitions = Vec::new();
+    for partition in &partitions {
+        if unready_partitions.len() > max_unready_partitions {
+            rollout.hold_all(partition, &format!("the rollout waits for partition {}", unready_partitions.join(", ")));
+            continue;
+        }
+        rollout.advance(partition);
+        if !partition.is_ready(members) {
+            unready_partitions.push(partition.name.as_str());
+        }
+    }
+    rollout.holds
+}
+
+struct Rollout<'a> {
+    members: &'a [Member<'a>],
+    holds: Vec<Option<String>>,
+    /// How many clusters are down, or have been let go ahead and may soon be.
+    down: usize,
+    max_down: usize,
+}
+
+impl Rollout<'_> {
+    fn hold_all(&mut self, partition: &Partition, why: &str) {
+        for position in partition.waiting(self.members) {
+            self.holds[position] = Some(why.to_owned());
+        }
+    }
+
+    /// Lets as many of a partition's clusters go ahead as the limits allow, and holds the others.
+    fn advance(&mut self, partition: &Partition) {
+        let mut down_here = partition.members(self.members).filter(|member| member.is_down()).count();
+        let max_down_here = partition.tolerated.max(1);
+        for position in partition.waiting(self.members) {
+            let member = &self.members[position];
+            if member.away {
+                self.holds[position] = Some("the rollout waits for this cluster to answer".into());
+            } else if member.unavailable {
+                // The cluster is down already, so the change costs nothing and may be its fix.
+            } else if self.down >= self.max_down || down_here >= max_down_here {
+                self.holds[position] = Some("the rollout waits for other clusters to be ready (maxUnavailable)".into());
+            } else {
+                self.down += 1;
+                down_here += 1;
+            }
+        }
+    }
+}
+
+struct Partition {
+    name: String,
+    /// The positions of its clusters among all members.
+    positions: Vec<usize>,
+    /// How many may be unavailable before later partitions wait.
+    tolerated: usize,
+}
+
+impl Partition {
+    fn new(name: String, positions: Vec<usize>, limit: Option<&IntOrString>, default_percent: usize) -> Self {
+        let size = positions.len();
+        let tolerates_all = match limit {
+            Some(limit) => *limit == IntOrString::String("100%".into()),
+            None => default_percent == 100,
+        };
+        // Unless the limit is 100%, a partition with no cluster ready never passes: one canary is a canary.
+        let most = if tolerates_all { size } else { size.saturating_sub(1) };
+        Self { name, positions, tolerated: amount(limit, default_percent, size).min(most) }
+    }
+
+    fn members<'a>(&self, all: &'a [Member<'a>]) -> impl Iterator<Item = &'a Member<'a>> {
+        self.positions.iter().map(move |position| &all[*position])
+    }
+
+    /// Returns the positions of the clusters that wait for the rollout alone.
+    fn waiting(&self, all: &[Member<'_>]) -> impl Iterator<Item = usize> {
+        self.positions.iter().copied().filter(move |position| all[*position].outdated && all[*position].movable)
+    }
+
+    fn is_ready(&self, all: &[Member<'_>]) -> bool {
+        let behind = self.members(all).filter(|member| member.is_behind()).count();
+        let needs_no_proof = self.tolerated >= self.positions.len();
+        behind <= self.tolerated && (needs_no_proof || self.members(all).any(Member::has_proved_the_change))
+    }
+}
+
+/// Returns the listed partitions, and then automatic ones for the other clusters.
+fn partitions(strategy: &RolloutStrategy, members: &[Member<'_>]) -> Vec<Partition> {
+    let shared_limit = strategy.max_unavailable.as_ref();
+    let mut unlisted: Vec<_> = (0..members.len()).collect();
+    let mut partitions = Vec::new();
+    for listed in &strategy.partitions {
+        let target = &listed.target;
+        let positions = unlisted.extract_if(.., |position| members[*position].cluster.matches(target)).collect();
+        let number = partitions.len() + 1;
+        let name = if target.name.is_empty() { number.to_string() } else { target.name.clone() };
+        let limit = listed.max_unavailable.as_ref().or(shared_limit);
+        partitions.push(Partition::new(name, positions, limit, DEFAULT_LISTED_UNAVAILABLE_PERCENT));
+    }
+    for positions in unlisted.chunks(auto_partition_size(strategy, unlisted.len()).max(1)) {
+        let number = partitions.len() + 1;
+        partitions.push(Partition::new(number.to_string(), positions.to_vec(), shared_limit, 100));
+    }
+    partitions.retain(|partition| !partition.positions.is_empty());
+    partitions
+}
+
+fn auto_partition_size(strategy: &RolloutStrategy, clusters: usize) -> usize {
+    let threshold = strategy.auto_partition_threshold.unwrap_or(DEFAULT_AUTO_PARTITION_THRESHOLD);
+    let threshold = usize::try_from(threshold).unwrap_or(0);
+    let is_switched_off = threshold == 0 || matches!(strategy.auto_partition_size, Some(IntOrString::Int(..=0)));
+    if is_switched_off || !strategy.partitions.is_empty() || clusters < threshold {
+        return clusters;
+    }
+    amount(strategy.auto_partition_size.as_ref(), DEFAULT_AUTO_PARTITION_PERCENT, clusters)
+}
+
+/// Reads a number, or a percentage of `total` rounded down.
 fn amount(given: Option<&IntOrString>, default_percent: usize, total: usize) -> usize {
     match given {
         Some(IntOrString::Int(count)) => usize::try_from(*count).unwrap_or(0),
@@ -33,106 +181,32 @@ fn amount(given: Option<&IntOrString>, default_percent: usize, total: usize) -> 
     }
 }
 
-struct Partition {
-    name: String,
-    members: Vec<usize>,
-    /// How many may be unavailable before later partitions wait.
-    tolerated: usize,
-}
-
-fn partition(name: String, members: Vec<usize>, limit: Option<&IntOrString>, default_percent: usize) -> Partition {
-    // Unless the limit is 100%, a partition with no cluster ready never passes: one canary is a canary.
-    let is_lenient = limit.map_or(default_percent == 100, |limit| *limit == IntOrString::String("100%".into()));
-    let most = members.len().saturating_sub(usize::from(!is_lenient));
-    Partition { name, tolerated: amount(limit, default_percent, members.len()).min(most), members }
-}
-
-fn partitions(strategy: &RolloutStrategy, members: &[Member<'_>]) -> Vec<Partition> {
-    let (mut rest, shared): (Vec<_>, _) = ((0..members.len()).collect(), strategy.max_unavailable.as_ref());
-    let mut found = Vec::new();
-    for (number, listed) in (1..).zip(&strategy.partitions) {
-        let own = rest.extract_if(.., |index| members[*index].cluster.matches(&listed.target)).collect();
-        let name = if listed.target.name.is_empty() { number.to_string() } else { listed.target.name.clone() };
-        found.push(partition(name, own, listed.max_unavailable.as_ref().or(shared), 10));
-    }
-    let threshold = usize::try_from(strategy.auto_partition_threshold.unwrap_or(DEFAULT_THRESHOLD)).unwrap_or(0);
-    let is_split = found.is_empty()
-        && threshold > 0
-        && rest.len() >= threshold
-        && !matches!(strategy.auto_partition_size, Some(IntOrString::Int(..=0)));
-    let size = if is_split { amount(strategy.auto_partition_size.as_ref(), 25, rest.len()) } else { rest.len() };
-    let first = found.len() + 1;
-    found.extend(
-        (first..)
-            .zip(rest.chunks(size.max(1)))
-            .map(|(number, own)| partition(number.to_string(), own.to_vec(), shared, 100)),
-    );
-    found.retain(|partition| !partition.members.is_empty());
-    found
-}
-
-/// For each member, why the rollout holds it back.
-pub fn holds(strategy: &RolloutStrategy, members: &[Member<'_>]) -> Vec<Option<String>> {
-    let mut holds = vec![None; members.len()];
-    if strategy.max_unavailable.is_none() && strategy.partitions.is_empty() {
-        return holds;
-    }
-    // A cluster that was away before the change holds up no other. One that went away after it may be its victim.
-    let is_down = |index: &usize| members[*index].unavailable && !(members[*index].absent && members[*index].outdated);
-    let partitions = partitions(strategy, members);
-    let most_down = amount(strategy.max_unavailable.as_ref(), 100, members.len()).max(1);
-    let most_failing = amount(strategy.max_unavailable_partitions.as_ref(), 0, partitions.len());
-    let (mut down, mut failing) = ((0..members.len()).filter(is_down).count(), Vec::new());
-    for Partition { name, members: own, tolerated } in &partitions {
-        let mut down_here = own.iter().copied().filter(is_down).count();
-        for &index in own.iter().filter(|index| members[**index].outdated && members[**index].movable) {
-            holds[index] = if failing.len() > most_failing {
-                Some(format!("the rollout waits for partition {}", failing.join(", ")))
-            } else if members[index].absent {
-                Some("the rollout waits for this cluster to answer".into())
-            } else if members[index].unavailable {
-                None
-            } else if down >= most_down || down_here >= (*tolerated).max(1) {
-                Some("the rollout waits for other clusters to be ready (maxUnavailable)".into())
-            } else {
-                (down, down_here) = (down + 1, down_here + 1);
-                None
-            };
-        }
-        let behind = own
-            .iter()
-            .filter(|index| is_down(index) || (members[**index].outdated && !members[**index].absent))
-            .count();
-        let is_untried =
-            *tolerated < own.len() && own.iter().all(|index| members[*index].outdated || members[*index].unavailable);
-        if failing.len() <= most_failing && (behind > *tolerated || is_untried) {
-            failing.push(name.as_str());
-        }
-    }
-    holds
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::testing::from_json;
 
-    /// One letter a cluster: o is old and healthy, b old and broken, a old and away; N is new and healthy, F new and failing.
-    fn moved(strategy: Value, clusters: &str) -> Vec<usize> {
-        let facts: Vec<_> = (0..clusters.len())
-            .map(|index| ClusterFacts { name: format!("c{index}"), ..ClusterFacts::default() })
-            .collect();
-        let member = |(cluster, c): (_, char)| Member {
+    /// `o` is old and healthy, `b` old and broken, `a` old and away; `N` is new and healthy, `F` new and failing.
+    fn member(cluster: &ClusterFacts, letter: char) -> Member<'_> {
+        Member {
             cluster,
-            outdated: c.is_lowercase(),
-            unavailable: "baF".contains(c),
+            outdated: letter.is_lowercase(),
+            unavailable: "baF".contains(letter),
             movable: true,
-            absent: c == 'a',
-        };
-        let members: Vec<_> = facts.iter().zip(clusters.chars()).map(member).collect();
-        let holds = holds(&crate::testing::from_json(strategy), &members);
-        (0..members.len()).filter(|index| members[*index].outdated && holds[*index].is_none()).collect()
+            away: letter == 'a',
+        }
+    }
+
+    /// Returns the positions of the clusters that may take the change. Each letter stands for one cluster.
+    fn moved(strategy: Value, letters: &str) -> Vec<usize> {
+        let cluster = |position| ClusterFacts { name: format!("c{position}"), ..ClusterFacts::default() };
+        let clusters: Vec<_> = (0..letters.len()).map(cluster).collect();
+        let members: Vec<_> =
+            clusters.iter().zip(letters.chars()).map(|(cluster, letter)| member(cluster, letter)).collect();
+        let holds = holds(&from_json(strategy), &members);
+        (0..members.len()).filter(|position| members[*position].outdated && holds[*position].is_none()).collect()
     }
 
     #[test]
