@@ -71,7 +71,7 @@ impl Context {
                 .map(Queue::new);
         let context = Arc::new(Self {
             client: repos.client().clone(),
-            poller: Poller::new(&settings, gitjob.clone()),
+            poller: Arc::new(Poller::new(&settings, gitjob.clone())),
             queues: Queues { gitjob, gitrepo, bundle, retention, admission, old_pods, cluster, group },
             settings,
             repos,

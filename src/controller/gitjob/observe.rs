@@ -96,7 +96,7 @@ pub async fn observe(repo: &GitRepo, context: &Context) -> kube::Result<Observed
                 secrets: spec.secrets.clone(),
             },
             requested: spec.requested_commit.clone(),
-            stands_for: (!answer.fresh).then(|| spec.requested_commit.clone()),
+            stands_for: (!answer.is_fresh).then(|| spec.requested_commit.clone()),
             at: snapshot.creation_timestamp().map(|time| time.0).unwrap_or_default(),
             failure: lost.or_else(|| snapshot.failure(&repo.spec)),
         }
@@ -124,7 +124,7 @@ pub async fn observe(repo: &GitRepo, context: &Context) -> kube::Result<Observed
         floor: repo.status.as_ref().and_then(|status| own(&status.snapshot)).unwrap_or(0),
         prefix,
     };
-    Ok(Observed { seen, jobs, highest, secrets, stored, poll_is_fresh: answer.fresh })
+    Ok(Observed { seen, jobs, highest, secrets, stored, poll_is_fresh: answer.is_fresh })
 }
 
 async fn runs(repo: &GitRepo, context: &Context, jobs: &[Arc<Job>]) -> kube::Result<Vec<Run>> {
@@ -199,7 +199,7 @@ async fn poll(
         Ok(remote) => Arc::new(remote),
         Err(failure) => {
             context.poller.unsubscribe(&key);
-            return Ok(Answer { result: Some(Err(failure)), fresh: true });
+            return Ok(Answer { result: Some(Err(failure)), is_fresh: true });
         }
     };
     let interval = duration(repo.spec.polling_interval.as_deref()).unwrap_or(DEFAULT_INTERVAL).max(SHORTEST_INTERVAL);

@@ -1,0 +1,111 @@
+//! Which GitRepos share a poll.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::member::{Member, Subscription};
+use crate::git::{Reference, Remote};
+use crate::net;
+use crate::runtime::retry::Backoff;
+use crate::runtime::{Key, Next};
+
+const FIRST_BACKOFF: Duration = Duration::from_secs(2);
+const LONGEST_BACKOFF: Duration = Duration::from_mins(5);
+
+/// The GitRepos with one URL and the same credentials.
+pub struct Group {
+    /// The group's key in the poller's queue.
+    pub key: Key,
+    /// The time that `Retry-After` gave. Not even a webhook gets past it.
+    pub not_before: Instant,
+    repos: BTreeSet<Key>,
+    failures: u32,
+}
+
+impl Group {
+    pub fn note_success(&mut self) {
+        self.failures = 0;
+    }
+
+    /// Returns when to poll again. `regular` is when that would have been without the failure.
+    pub fn note_failure(&mut self, error: &net::Error, regular: Next) -> Next {
+        self.failures += 1;
+        self.not_before = Instant::now() + error.retry_after.unwrap_or_default();
+        let cap = match regular {
+            Next::After(interval) => (interval * 8).min(LONGEST_BACKOFF),
+            Next::Rest => LONGEST_BACKOFF,
+        };
+        Next::After(Backoff { first: FIRST_BACKOFF, cap }.delay(self.failures, fastrand::u64(..)))
+    }
+}
+
+/// What one GitRepo wanted to know when a poll began.
+pub struct Question {
+    pub repo: Key,
+    pub reference: Reference,
+    /// How many polls it had requested by then.
+    pub requests: u64,
+}
+
+#[derive(Default)]
+pub struct Groups {
+    pub members: HashMap<Key, Member>,
+    pub by_remote: HashMap<Arc<Remote>, Group>,
+    /// The remote of each group, by the group's key.
+    pub remotes: HashMap<Key, Arc<Remote>>,
+    /// The number in the newest group's key.
+    last_number: u64,
+}
+
+impl Groups {
+    pub fn join(&mut self, repo: &Key, subscription: Subscription) {
+        let remote = &subscription.remote;
+        if !self.by_remote.contains_key(remote) {
+            self.add_group(remote);
+        }
+        if let Some(group) = self.by_remote.get_mut(remote) {
+            group.repos.insert(repo.clone());
+        }
+        self.members.insert(repo.clone(), Member::new(subscription));
+    }
+
+    fn add_group(&mut self, remote: &Arc<Remote>) {
+        self.last_number += 1;
+        let key = Key::new(&remote.url.host, &self.last_number.to_string());
+        self.remotes.insert(key.clone(), remote.clone());
+        let group = Group { key, not_before: Instant::now(), repos: BTreeSet::new(), failures: 0 };
+        self.by_remote.insert(remote.clone(), group);
+    }
+
+    pub fn leave(&mut self, repo: &Key) {
+        let Some(member) = self.members.remove(repo) else { return };
+        let remote = member.subscription.remote;
+        let Some(group) = self.by_remote.get_mut(&remote) else { return };
+        group.repos.remove(repo);
+        if group.repos.is_empty() {
+            self.remotes.remove(&group.key);
+            self.by_remote.remove(&remote);
+        }
+    }
+
+    /// Returns a GitRepo's member, unless that follows another ref or remote.
+    pub fn member_following(&mut self, repo: &Key, remote: &Arc<Remote>, reference: &Reference) -> Option<&mut Member> {
+        self.members.get_mut(repo).filter(|member| member.follows(remote, reference))
+    }
+
+    pub fn due_questions(&self, remote: &Arc<Remote>) -> Vec<Question> {
+        let Some(group) = self.by_remote.get(remote) else { return Vec::new() };
+        let mut questions = Vec::new();
+        for repo in &group.repos {
+            let member = &self.members[repo];
+            if member.is_due() {
+                let reference = member.subscription.reference.clone();
+                questions.push(Question { repo: repo.clone(), reference, requests: member.requests });
+            }
+        }
+        questions
+    }
+}
