@@ -1,7 +1,5 @@
 //! Rules S1 to S6, with the reconcilers called directly and a proxy before the real API server.
 
-use std::sync::Arc;
-
 use clap::Parser;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -9,14 +7,14 @@ use tokio_util::task::AbortOnDropHandle;
 use super::support::*;
 use crate::api::GitRepo;
 use crate::cli::{Cli, Command};
-use crate::controller::{Context, gitjob, gitrepo};
+use crate::controller::{Hub, gitjob};
 use crate::runtime::{Key, Next, Watch, Watches};
 
 const STATUS: &str = "/gitrepos/app/status";
 
 /// A controller's caches and poller, with no reconciler running.
 struct Bench {
-    context: Arc<Context>,
+    hub: Hub,
     _watches: Watches,
     _poller: AbortOnDropHandle<()>,
     proxy: Proxy,
@@ -30,18 +28,18 @@ impl Bench {
         prepare(&world);
         world.watch("app", json!({}));
         let proxy = world.proxy("controller");
-        let Command::Controller(settings) =
-            Cli::parse_from([vec!["towline".into()], world.flags("controller", &[])].concat()).command
-        else {
-            panic!()
+        let arguments = [vec!["towline".into()], world.flags("controller", &[])].concat();
+        let Command::Controller(settings) = Cli::parse_from(arguments).command else {
+            panic!("the flags are those of the controller")
         };
-        let mut watches = Watches::new(Kube::new(proxy.kubeconfig.clone(), "").client, settings.process.scope.clone());
-        let context = block_on(async {
+        let client = Kube::new(proxy.kubeconfig.clone(), "").client;
+        let mut watches = Watches::new(client, settings.process.scope.clone());
+        let hub = block_on(async {
             let repos = watches.start(Watch::default());
-            Context::start(&mut watches, repos, settings).await
+            Hub::start(&mut watches, repos, settings).await
         });
-        let poller = AbortOnDropHandle::new(RUNTIME.spawn(context.poller.clone().run()));
-        Self { context, _watches: watches, _poller: poller, proxy, world }
+        let poller = AbortOnDropHandle::new(RUNTIME.spawn(hub.poller.clone().run()));
+        Self { hub, _watches: watches, _poller: poller, proxy, world }
     }
 
     fn read(&self) -> GitRepo {
@@ -49,25 +47,26 @@ impl Bench {
     }
 
     fn gitjob(&self, repo: &GitRepo) -> kube::Result<Next> {
-        block_on(gitjob::reconcile(repo, &self.context))
+        block_on(self.hub.gitjob.reconcile_repo(repo))
     }
 
     fn gitrepo(&self, repo: &GitRepo) -> kube::Result<Next> {
-        block_on(gitrepo::reconcile(repo, &self.context))
+        block_on(self.hub.gitrepo.reconcile_repo(repo))
     }
 
     /// Runs the gitjob reconciler, and nothing else, until the result is dropped.
     fn run_gitjob(&self) -> AbortOnDropHandle<()> {
-        let queue = self.context.queues.gitjob.clone();
-        AbortOnDropHandle::new(RUNTIME.spawn(queue.run(
-            self.context.clone(),
-            1,
-            CancellationToken::new(),
-            gitjob::reconcile_key,
-        )))
+        let queue = self.hub.queues.gitjob.clone();
+        let work = queue.run(self.hub.gitjob.clone(), 1, CancellationToken::new(), gitjob::Reconciler::reconcile);
+        AbortOnDropHandle::new(RUNTIME.spawn(work))
     }
 
-    /// What the status writes since the last call were answered with.
+    /// Repeats the gitjob reconciler's pass until one fails, and returns that error.
+    fn first_gitjob_error(&self) -> kube::Error {
+        eventually(|| self.gitjob(&self.read()).err().ok_or("no failure yet".into()))
+    }
+
+    /// Returns what the status writes since the last call were answered with.
     fn status_writes(&self) -> Vec<u16> {
         self.proxy.take_writes().iter().filter(|call| call.path.contains(STATUS)).map(|call| call.status).collect()
     }
@@ -87,14 +86,15 @@ fn forbid_jobs(world: &World) {
 #[test]
 fn s1_a_creation_error_comes_back_unchanged() {
     let bench = Bench::new(forbid_jobs);
-    let returned = eventually(|| bench.gitjob(&bench.read()).err().ok_or("no failure yet".into()));
+    let returned = bench.first_gitjob_error();
     let refused = bench.proxy.take_writes().into_iter().rfind(|call| call.path.contains("/jobs")).unwrap();
-    let (kube::Error::Api(returned), Err(kube::Error::Api(original))) =
-        (returned, bench.world.send("POST", "jobs", &refused.body))
-    else {
-        panic!("both should be the API's errors");
+    let kube::Error::Api(returned) = returned else { panic!("the pass should end with the API's error") };
+    let Err(kube::Error::Api(original)) = bench.world.send("POST", "jobs", &refused.body) else {
+        panic!("the API should refuse the same Job again");
     };
-    assert_eq!((returned.code, &returned.reason, &returned.message), (403, &original.reason, &original.message));
+    assert_eq!(returned.code, 403);
+    assert_eq!(returned.reason, original.reason);
+    assert_eq!(returned.message, original.message);
     assert_eq!(bench.world.wait_reason(APP, "Admitted", "JobNotCreated"), original.message);
 
     let _running = bench.run_gitjob();
@@ -108,7 +108,7 @@ fn s1_already_exists_is_returned_but_is_no_failure() {
     let bench = Bench::new(|_| {});
     bench.proxy.hold_watches(Some("/jobs"));
     bench.proxy.inject("POST", "/jobs", 1, Fault::LoseReply);
-    eventually(|| bench.gitjob(&bench.read()).err().ok_or("no failure yet".into()));
+    bench.first_gitjob_error();
     assert!(matches!(bench.gitjob(&bench.read()), Err(kube::Error::Api(status)) if status.reason == "AlreadyExists"));
     assert_eq!(condition(&bench.world.get(APP), "Admitted")["reason"], "Queued");
     assert_eq!(bench.world.jobs().len(), 1);
@@ -118,7 +118,8 @@ fn s1_already_exists_is_returned_but_is_no_failure() {
 fn s2_a_pass_writes_status_once_at_most_even_when_it_fails() {
     let bench = Bench::new(forbid_jobs);
     let writes = eventually(|| {
-        let (result, writes) = (bench.gitjob(&bench.read()), bench.status_writes());
+        let result = bench.gitjob(&bench.read());
+        let writes = bench.status_writes();
         assert!(writes.len() <= 1, "{writes:?}");
         result.err().map(|_| writes).ok_or("no failure yet".into())
     });
@@ -130,12 +131,15 @@ fn s2_a_pass_writes_status_once_at_most_even_when_it_fails() {
 #[test]
 fn s2_nothing_is_written_at_rest_or_on_a_restart() {
     let world = World::new("own");
-    let (controller, agent) = (world.start("controller", &[]), world.start("agent", &[]));
+    let controller = world.start("controller", &[]);
+    let agent = world.start("agent", &[]);
     world.repo.write("web.json", workload("web", true));
     world.deploy(json!({}));
     until("the Snapshot has its outcome", || world.list("snapshots")[0]["status"]["outcome"] == "Healthy");
     world.server.await_polls(2);
-    drop((controller.proxy.take_writes(), agent.proxy.take_writes()));
+    // Only the writes from here on count.
+    controller.proxy.take_writes();
+    agent.proxy.take_writes();
     let assert_quiet = |controller: &Own, agent: &Own| {
         world.server.await_polls(4);
         let writes = [controller.proxy.take_writes(), agent.proxy.take_writes()].concat();
@@ -147,32 +151,40 @@ fn s2_nothing_is_written_at_rest_or_on_a_restart() {
     assert_quiet(&world.start("controller", &[]), &world.start("agent", &[]));
 }
 
+fn foreign_condition(kind: &str) -> Value {
+    let time = "2020-01-01T00:00:00Z";
+    json!({"type": kind, "status": "True", "reason": "Because", "message": "m", "lastTransitionTime": time})
+}
+
 #[test]
 fn s3_other_writers_fields_and_conditions_survive() {
     let bench = Bench::new(|_| {});
-    let condition_of = |kind| json!({"type": kind, "status": "True", "reason": "Because", "message": "m", "lastTransitionTime": "2020-01-01T00:00:00Z"});
-    let theirs =
-        json!({"deployedCommit": "abc", "conditions": [condition_of("Ready"), condition_of("example.com/Audited")]});
-    bench.race(move |kube| drop(kube.patch("gitrepos/app/status", json!({"status": theirs}))));
+    let theirs = json!({"deployedCommit": "abc", "conditions": [foreign_condition("Ready"), foreign_condition("example.com/Audited")]});
+    bench.race(move |kube| {
+        kube.patch("gitrepos/app/status", json!({"status": theirs}));
+    });
     assert_eq!(bench.gitjob(&bench.read()).unwrap(), Next::Rest);
     assert_eq!(bench.status_writes(), [409, 200]);
     let repo = bench.world.get(APP);
     assert_eq!(repo["status"]["deployedCommit"], "abc");
-    assert_eq!(
-        [condition(&repo, "Ready"), condition(&repo, "example.com/Audited")],
-        [&condition_of("Ready"), &condition_of("example.com/Audited")]
-    );
+    for kind in ["Ready", "example.com/Audited"] {
+        assert_eq!(*condition(&repo, kind), foreign_condition(kind));
+    }
     assert!(condition(&repo, "GitPolling").is_object());
 
     bench.gitrepo(&bench.read()).unwrap();
     let after = bench.world.get(APP);
     assert_eq!(condition(&after, "Ready")["status"], "False");
-    assert!(["GitPolling", "example.com/Audited"].iter().all(|kind| condition(&after, kind) == condition(&repo, kind)));
+    for kind in ["GitPolling", "example.com/Audited"] {
+        assert_eq!(condition(&after, kind), condition(&repo, kind));
+    }
 }
 
 #[test]
 fn s4_a_result_for_another_spec_or_another_object_is_dropped() {
-    let edit = |kube: &Kube| drop(kube.patch(APP, json!({"spec": {"branch": "other"}})));
+    let edit = |kube: &Kube| {
+        kube.patch(APP, json!({"spec": {"branch": "other"}}));
+    };
     let remake = |kube: &Kube| {
         let old = kube.get(APP);
         kube.delete(APP);
@@ -187,7 +199,7 @@ fn s4_a_result_for_another_spec_or_another_object_is_dropped() {
             .take_calls()
             .into_iter()
             .filter(|call| call.path.contains("/gitrepos/app"))
-            .map(|c| (c.method, c.status))
+            .map(|call| (call.method, call.status))
             .collect();
         assert_eq!(
             calls,
@@ -215,22 +227,23 @@ fn s4_a_cache_that_is_behind_our_own_write_stores_nothing() {
 #[test]
 fn s4_ready_is_not_stored_once_the_commit_has_moved() {
     let bench = Bench::new(|_| {});
-    let (controller, _agent) = (bench.world.start("controller", &[]), bench.world.start("agent", &[]));
+    let controller = bench.world.start("controller", &[]);
+    let _agent = bench.world.start("agent", &[]);
     let repo = bench.world.deployed(&bench.world.repo.git("rev-parse HEAD"));
     drop(controller);
     let unready: Vec<_> =
         list_at(&repo, "/status/conditions").iter().filter(|condition| condition["type"] != "Ready").collect();
     bench.world.patch("gitrepos/app/status", json!({"status": {"deployedCommit": null, "conditions": unready}}));
     let bundle = bench.world.get("bundles/app");
+    let key = Key::new(&bench.world.namespace, "app");
     until("the cache has the Bundle", || {
-        bench
-            .context
-            .bundles
-            .get(&Key::new(&bench.world.namespace, "app"))
-            .is_some_and(|cached| json!(cached.metadata.resource_version) == bundle["metadata"]["resourceVersion"])
+        let cached = bench.hub.caches.bundles.get(&key);
+        cached.is_some_and(|cached| json!(cached.metadata.resource_version) == bundle["metadata"]["resourceVersion"])
     });
 
-    bench.race(|kube| drop(kube.patch("gitrepos/app/status", json!({"status": {"commit": "newer"}}))));
+    bench.race(|kube| {
+        kube.patch("gitrepos/app/status", json!({"status": {"commit": "newer"}}));
+    });
     assert_eq!(bench.gitrepo(&bench.read()).unwrap(), Next::NOW);
     let attempt = bench.proxy.take_writes().into_iter().find(|call| call.path.contains(STATUS)).unwrap();
     assert_eq!(condition(&attempt.body, "Ready")["status"], "True", "the pass did compute Ready");
@@ -248,7 +261,9 @@ fn s5_observed_generation_has_one_owner_and_is_what_the_pass_was_given() {
     running.abort();
     assert!(block_on(running).is_err());
 
-    bench.race(|kube| drop(kube.patch(APP, json!({"spec": {"priority": 2}}))));
+    bench.race(|kube| {
+        kube.patch(APP, json!({"spec": {"priority": 2}}));
+    });
     bench.gitrepo(&bench.read()).unwrap();
     assert_eq!(bench.world.get(APP)["status"]["observedGeneration"], -1, "generation 3 came in mid-pass");
     bench.gitrepo(&bench.read()).unwrap();
@@ -261,7 +276,7 @@ fn s6_a_failed_status_write_is_retried_with_no_further_event() {
     let bench = Bench::new(|_| {});
     bench.world.edit(json!({"clientSecretName": "missing"}));
     until("the cache has the edit", || {
-        bench.context.repos.all().iter().any(|repo| repo.metadata.generation == Some(2))
+        bench.hub.caches.repos.all().iter().any(|repo| repo.metadata.generation == Some(2))
     });
     bench.proxy.inject("PATCH", STATUS, 3, Fault::Fail);
     let running = bench.run_gitjob();

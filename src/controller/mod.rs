@@ -1,16 +1,16 @@
 //! The hub's controllers. Each observes, decides in a pure function, then acts.
+//!
+//! This file and `wake` wire them together. A reconciler imports only `shared`, and never another reconciler.
 
-pub mod bundle;
+mod bundle;
 mod cluster;
-mod context;
 pub mod gitjob;
-pub mod gitrepo;
+mod gitrepo;
 mod retention;
 mod shared;
 mod wake;
 mod webhook;
 
-pub use context::Context;
 pub use shared::settings::Settings;
 
 use std::sync::{Arc, OnceLock};
@@ -18,44 +18,93 @@ use std::sync::{Arc, OnceLock};
 use kube::{Client, Config};
 use tokio_util::sync::CancellationToken;
 
+use self::cluster::group;
+use self::gitjob::{admission, old_pods};
+use self::shared::caches::Caches;
+use self::shared::poller::Poller;
+use self::shared::queues::Queues;
+use self::wake::Waker;
+use crate::api::GitRepo;
 use crate::runtime::process::{self, Process};
-use crate::runtime::{Watch, Watches};
+use crate::runtime::{Cache, Watch, Watches};
 
 const WORKERS: usize = 16;
 
 pub async fn run(config: Config, settings: Settings) -> anyhow::Result<()> {
     let client = Client::try_from(config.clone())?;
     let process = Process::start(config, &settings.process, "towline-controller").await?;
-    let (stop, mut watches) = (process.stop.clone(), Watches::new(client, settings.process.scope.clone()));
+    let stop = process.stop.clone();
+    let mut watches = Watches::new(client, settings.process.scope.clone());
+
     // Every replica takes webhooks, so it needs the GitRepos; only the leader needs the rest.
-    let (repos, poller) = (watches.start(Watch::default()), Arc::new(OnceLock::new()));
+    let repos = watches.start(Watch::default());
     if stop.run_until_cancelled(watches.synced()).await.is_none() {
         return Ok(());
     }
+    let leaders_poller = Arc::new(OnceLock::new());
     let listener = process::listen(settings.webhook_address, "webhooks").await?;
-    tokio::spawn(webhook::serve(listener, repos.clone(), poller.clone(), &settings));
+    tokio::spawn(webhook::serve(listener, repos.clone(), leaders_poller.clone(), &settings));
+
     let work = async {
-        if let Some(context) = stop.run_until_cancelled(Context::start(&mut watches, repos, settings)).await {
-            let _ = poller.set(context.poller.clone());
-            work(context, &stop).await;
+        if let Some(hub) = stop.run_until_cancelled(Hub::start(&mut watches, repos, settings)).await {
+            leaders_poller.get_or_init(|| hub.poller.clone());
+            hub.work(&stop).await;
         }
         Ok(())
     };
     process.lead(work).await
 }
 
-async fn work(context: Arc<Context>, stop: &CancellationToken) {
-    let queues = &context.queues;
-    tokio::join!(
-        // A poll changes nothing, so it need not be waited for.
-        stop.run_until_cancelled(context.poller.clone().run()),
-        queues.gitjob.clone().run(context.clone(), WORKERS, stop.clone(), gitjob::reconcile_key),
-        queues.admission.clone().run(context.clone(), 1, stop.clone(), gitjob::admission::reconcile),
-        queues.old_pods.clone().run(context.clone(), 1, stop.clone(), gitjob::old_pods::reconcile),
-        queues.gitrepo.clone().run(context.clone(), WORKERS, stop.clone(), gitrepo::reconcile_key),
-        queues.bundle.clone().run(context.clone(), WORKERS, stop.clone(), bundle::reconcile),
-        queues.retention.clone().run(context.clone(), 4, stop.clone(), retention::reconcile),
-        queues.cluster.clone().run(context.clone(), WORKERS, stop.clone(), cluster::reconcile),
-        queues.group.clone().run(context.clone(), 2, stop.clone(), cluster::group::reconcile),
-    );
+/// Everything that runs only in the leader.
+pub struct Hub {
+    pub caches: Arc<Caches>,
+    pub queues: Queues,
+    pub poller: Arc<Poller>,
+    pub gitjob: Arc<gitjob::Reconciler>,
+    pub gitrepo: Arc<gitrepo::Reconciler>,
+    cluster: Arc<cluster::Reconciler>,
+    settings: Arc<Settings>,
+    /// Changes wake the queues for as long as this is held.
+    _waker: Arc<Waker>,
+}
+
+impl Hub {
+    /// Returns once the caches are full, with everything in them queued.
+    pub async fn start(watches: &mut Watches, repos: Cache<GitRepo>, settings: Settings) -> Self {
+        let settings = Arc::new(settings);
+        let queues = Queues::default();
+        let poller = Arc::new(Poller::new(&settings, queues.gitjob.clone()));
+        let caches = Arc::new(Caches::start(watches, repos));
+        watches.synced().await;
+
+        let gitjob = Arc::new(gitjob::Reconciler::new(caches.clone(), poller.clone(), settings.clone()));
+        let gitrepo = Arc::new(gitrepo::Reconciler::new(caches.clone(), poller.clone()));
+        let cluster = Arc::new(cluster::Reconciler::new(caches.clone(), settings.process.scope.clone()));
+        gitjob::metrics::connect(&caches);
+        let waker = Waker::connect(caches.clone(), queues.clone(), gitjob.clone(), cluster.clone());
+        Self { caches, queues, poller, gitjob, gitrepo, cluster, settings, _waker: waker }
+    }
+
+    /// Runs the poller and every reconciler until `stop`.
+    async fn work(&self, stop: &CancellationToken) {
+        let Self { caches, settings, .. } = self;
+        let admission = Arc::new(admission::Reconciler::new(caches.clone(), settings.max_concurrent_jobs as usize));
+        let old_pods = Arc::new(old_pods::Reconciler::new(caches.clone(), settings.kept_job_pods));
+        let bundle = Arc::new(bundle::Reconciler::new(caches.clone()));
+        let retention = Arc::new(retention::Reconciler::new(caches.clone()));
+        let group = Arc::new(group::Reconciler::new(caches.groups.clone(), caches.clusters.clone()));
+        let queues = self.queues.clone();
+        tokio::join!(
+            // A poll changes nothing, so it need not be waited for.
+            stop.run_until_cancelled(self.poller.clone().run()),
+            queues.gitjob.run(self.gitjob.clone(), WORKERS, stop.clone(), gitjob::Reconciler::reconcile),
+            queues.admission.run(admission, 1, stop.clone(), admission::Reconciler::reconcile),
+            queues.old_pods.run(old_pods, 1, stop.clone(), old_pods::Reconciler::reconcile),
+            queues.gitrepo.run(self.gitrepo.clone(), WORKERS, stop.clone(), gitrepo::Reconciler::reconcile),
+            queues.bundle.run(bundle, WORKERS, stop.clone(), bundle::Reconciler::reconcile),
+            queues.retention.run(retention, 4, stop.clone(), retention::Reconciler::reconcile),
+            queues.cluster.run(self.cluster.clone(), WORKERS, stop.clone(), cluster::Reconciler::reconcile),
+            queues.group.run(group, 2, stop.clone(), group::Reconciler::reconcile),
+        );
+    }
 }

@@ -6,145 +6,168 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::ResourceExt;
-use kube::api::DeleteParams;
+use kube::api::{DeleteParams, PartialObjectMeta};
 
-use super::context::{Context, tag_logs};
+use super::shared::caches::Caches;
+use super::shared::contents::discard_if_corrupt;
 use super::shared::indexes::ByRepo;
+use super::shared::logs::tag_logs;
 use crate::api::names::MANAGED_LABEL;
-use crate::api::{Definition, GitRepo, Outcome, Reason, Snapshot};
+use crate::api::{Bundle, BundleDeployment, Content, Definition, GitRepo, Outcome, Snapshot};
 use crate::content::archive_name;
 use crate::model::run::Run;
-use crate::runtime::{Key, Next, contents};
+use crate::runtime::{Key, Next};
 
 const HISTORY: usize = 10;
 /// The bundle controller stores a cluster's values a moment before a BundleDeployment names them.
 const GRACE: Duration = Duration::from_mins(1);
 
-/// The Snapshots to keep, given all of them, lowest first.
-fn kept<'a>(repo: &GitRepo, snapshots: &'a [Arc<Snapshot>]) -> Vec<&'a Snapshot> {
-    let newest = |test: &dyn Fn(&Snapshot) -> bool| snapshots.iter().rfind(|snapshot| test(snapshot));
-    let status = repo.status.clone().unwrap_or_default();
-    let special = [
-        newest(&|snapshot| snapshot.refusal(&repo.spec).is_none()),
-        newest(&|snapshot| snapshot.failure(&repo.spec).is_none()),
-        newest(&|snapshot| snapshot.outcome() == Some(Outcome::Healthy)),
-        newest(&|snapshot| snapshot.name_any() == status.snapshot),
-        newest(&|snapshot| snapshot.name_any() == repo.spec.pinned_snapshot),
-    ];
-    snapshots.iter().rev().take(HISTORY).chain(special.into_iter().flatten()).map(|snapshot| &**snapshot).collect()
+pub struct Reconciler {
+    caches: Arc<Caches>,
 }
 
-pub async fn reconcile(context: Arc<Context>, key: Key) -> kube::Result<Next> {
-    let Some(repo) = context.repos.get(&key).filter(|repo| repo.metadata.deletion_timestamp.is_none()) else {
-        return Ok(Next::Rest);
-    };
-    tag_logs(&repo);
-    let deployments = context.deployments.find(&ByRepo(key.clone()));
-    let reported: HashSet<_> =
-        deployments.iter().filter_map(|d| Some(&d.status.as_ref()?.unreadable_content)).collect();
-    for name in reported.into_iter().filter(|name| !name.is_empty()) {
-        discard_if_corrupt(&context, &key.sibling(name)).await?;
+impl Reconciler {
+    pub fn new(caches: Arc<Caches>) -> Self {
+        Self { caches }
     }
-    let snapshots = context.snapshots_of(&repo)?;
-    let keep = kept(&repo, &snapshots);
-    for snapshot in snapshots.iter().filter(|snapshot| keep.iter().all(|kept| kept.sequence() != snapshot.sequence())) {
-        context.snapshots.delete(snapshot, DeleteParams::default()).await?;
-    }
-    collect_contents(&context, &repo).await
-}
 
-/// Whether a Job may be storing Contents for a Snapshot that is not in the cache.
-async fn may_be_storing(context: &Context, repo: &Key) -> kube::Result<bool> {
-    for job in
-        context.jobs.find(&ByRepo(repo.clone())).iter().filter(|job| context.snapshots.get(&Key::of(&***job)).is_none())
-    {
-        let Some(run) = Run::of(job, None).filter(|run| !run.is_queued()) else { continue };
-        if run.is_admitted() || context.snapshots.fetch(&Key::of(&**job)).await?.is_some() {
-            return Ok(true);
+    pub async fn reconcile(self: Arc<Self>, key: Key) -> kube::Result<Next> {
+        let Some(repo) = self.caches.live_repo(&key) else { return Ok(Next::Rest) };
+        tag_logs(&repo);
+        self.discard_corrupt_contents(&key).await?;
+        self.collect_snapshots(&repo).await?;
+        self.collect_contents(&repo).await
+    }
+
+    /// Checks each Content that an agent could not read.
+    async fn discard_corrupt_contents(&self, repo: &Key) -> kube::Result<()> {
+        let deployments = self.caches.deployments.find(&ByRepo(repo.clone()));
+        let statuses = deployments.iter().filter_map(|deployment| deployment.status.as_ref());
+        let reported: HashSet<_> = statuses.map(|status| &status.unreadable_content).collect();
+        for name in reported {
+            if !name.is_empty() {
+                discard_if_corrupt(&self.caches.contents, &repo.sibling(name)).await?;
+            }
         }
+        Ok(())
     }
-    Ok(false)
+
+    async fn collect_snapshots(&self, repo: &GitRepo) -> kube::Result<()> {
+        let snapshots = self.caches.snapshots_of(repo)?;
+        let kept = snapshots_to_keep(repo, &snapshots);
+        for snapshot in &snapshots {
+            if kept.iter().all(|kept| kept.sequence() != snapshot.sequence()) {
+                self.caches.snapshots.delete(snapshot, DeleteParams::default()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn collect_contents(&self, repo: &GitRepo) -> kube::Result<Next> {
+        let caches = &self.caches;
+        let key = Key::of(repo);
+        caches.bundles.require_readable(&key.sibling(""))?;
+        caches.deployments.require_readable(&key.sibling(""))?;
+        let snapshots = caches.snapshots_of(repo)?;
+        let bundles = caches.bundles.find(&ByRepo(key.clone()));
+        let deployments = caches.deployments.find(&ByRepo(key.clone()));
+        let in_use = contents_in_use(&snapshots, &bundles, &deployments);
+
+        let mut next = Next::Rest;
+        // Contents are sorted by name, so a first chunk goes first and never vouches for chunks that are gone.
+        for content in caches.contents.find(&ByRepo(key.clone())) {
+            if in_use.contains(archive_name(&content.name_any())) {
+                continue;
+            }
+            if let Some(end) = end_of_grace(&content)
+                && end > Timestamp::now()
+            {
+                next = next.sooner(Next::at(end));
+                continue;
+            }
+            if self.may_be_storing(&key).await? || caches.snapshots_of(repo)?.last() != snapshots.last() {
+                break;
+            }
+            caches.contents.delete(&content, DeleteParams::default()).await?;
+        }
+        Ok(next)
+    }
+
+    /// Whether a Job may be storing Contents for a Snapshot that is not in the cache.
+    async fn may_be_storing(&self, repo: &Key) -> kube::Result<bool> {
+        for job in self.caches.jobs.find(&ByRepo(repo.clone())) {
+            let snapshot = Key::of(&*job);
+            if self.caches.snapshots.get(&snapshot).is_some() {
+                continue;
+            }
+            let Some(run) = Run::of(&job, None) else { continue };
+            if run.is_queued() {
+                continue;
+            }
+            if run.is_admitted() || self.caches.snapshots.fetch(&snapshot).await?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
 }
 
-async fn collect_contents(context: &Context, repo: &GitRepo) -> kube::Result<Next> {
-    let (key, mut next) = (Key::of(repo), Next::Rest);
-    context.bundles.require_readable(&key.sibling(""))?;
-    context.deployments.require_readable(&key.sibling(""))?;
-    let (snapshots, bundles, deployments) = (
-        context.snapshots_of(repo)?,
-        context.bundles.find(&ByRepo(key.clone())),
-        context.deployments.find(&ByRepo(key.clone())),
-    );
-    let mut named: HashSet<&str> =
-        snapshots.iter().flat_map(|snapshot| snapshot.contents()).map(String::as_str).collect();
-    named.extend(
-        bundles
-            .iter()
-            .filter_map(|bundle| bundle.spec.definition.as_ref())
-            .flat_map(Definition::contents)
-            .map(String::as_str),
-    );
-    named.extend(deployments.iter().flat_map(|deployment| deployment.contents()).map(String::as_str));
-    // By name, so the first chunk goes first and never vouches for chunks that are gone.
-    for content in context
-        .contents
-        .find(&ByRepo(key.clone()))
-        .iter()
-        .filter(|content| !named.contains(archive_name(&content.name_any())))
-    {
-        let ripe = content
-            .creation_timestamp()
-            .map(|time| time.0 + GRACE)
-            .filter(|_| content.labels().contains_key(MANAGED_LABEL));
-        if let Some(ripe) = ripe.filter(|ripe| *ripe > Timestamp::now()) {
-            next = next.sooner(Next::at(ripe));
-        } else if may_be_storing(context, &key).await? || context.snapshots_of(repo)?.last() != snapshots.last() {
-            break;
-        } else {
-            context.contents.delete(content, DeleteParams::default()).await?;
-        }
-    }
-    Ok(next)
+/// Returns the Snapshots to keep, given all of them, lowest first.
+fn snapshots_to_keep<'a>(repo: &GitRepo, snapshots: &'a [Arc<Snapshot>]) -> Vec<&'a Snapshot> {
+    let newest_first = || snapshots.iter().rev().map(Arc::as_ref);
+    let in_force = repo.status.as_ref().map_or("", |status| &status.snapshot);
+    let mut kept: Vec<_> = newest_first().take(HISTORY).collect();
+    kept.extend(newest_first().find(|snapshot| snapshot.refusal(&repo.spec).is_none()));
+    kept.extend(newest_first().find(|snapshot| snapshot.failure(&repo.spec).is_none()));
+    kept.extend(newest_first().find(|snapshot| snapshot.outcome() == Some(Outcome::Healthy)));
+    kept.extend(newest_first().find(|snapshot| snapshot.name_any() == in_force));
+    kept.extend(newest_first().find(|snapshot| snapshot.name_any() == repo.spec.pinned_snapshot));
+    kept
 }
 
-/// Takes no agent's word for it. Once the Content is missing, the gitjob reconciler has it rebuilt.
-pub async fn discard_if_corrupt(context: &Context, content: &Key) -> kube::Result<()> {
-    let chunks = context.contents.with_prefix(&content.namespace, &content.name);
-    if chunks.iter().all(|chunk| chunk.name_any() != *content.name) {
-        return Ok(());
+fn contents_in_use<'a>(
+    snapshots: &'a [Arc<Snapshot>],
+    bundles: &'a [Arc<Bundle>],
+    deployments: &'a [Arc<BundleDeployment>],
+) -> HashSet<&'a str> {
+    let definitions = bundles.iter().filter_map(|bundle| bundle.spec.definition.as_ref());
+    let by_snapshots = snapshots.iter().flat_map(|snapshot| snapshot.contents());
+    let by_bundles = definitions.flat_map(Definition::contents);
+    let by_deployments = deployments.iter().flat_map(|deployment| deployment.contents());
+    by_snapshots.chain(by_bundles).chain(by_deployments).map(String::as_str).collect()
+}
+
+/// Only the Contents that the bundle controller stores have a time of grace.
+fn end_of_grace(content: &PartialObjectMeta<Content>) -> Option<Timestamp> {
+    if !content.labels().contains_key(MANAGED_LABEL) {
+        return None;
     }
-    let read = contents::fetch_files(&context.client, &content.namespace, &content.name).await;
-    if let Some(failure) = read.err().filter(|failure| failure.reason == Reason::ContentUnreadable) {
-        tracing::warn!("{failure}; discarding it");
-        for chunk in chunks.iter().rev() {
-            context.contents.delete(chunk, DeleteParams::default()).await?;
-        }
-    }
-    Ok(())
+    Some(content.creation_timestamp()?.0 + GRACE)
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use serde_json::json;
 
     use super::*;
     use crate::testing::from_json;
 
+    /// The first three were healthy, and all after the seventh failed.
+    fn snapshot(number: u64) -> Arc<Snapshot> {
+        let error = (number > 7).then(|| json!({"reason": "InvalidYAML"}));
+        let status = (number <= 3).then(|| json!({"outcome": "Healthy"}));
+        let name = format!("a-{number}");
+        Arc::new(from_json(json!({"metadata": {"name": name}, "spec": {"error": error}, "status": status})))
+    }
+
     #[test]
     fn ten_are_kept_and_the_good_the_healthy_the_deployed_and_the_pinned() {
-        let snapshot = |number: u64| {
-            let error = (number > 7).then(|| json!({"reason": "InvalidYAML"}));
-            let status = (number <= 3).then(|| json!({"outcome": "Healthy"}));
-            Arc::new(from_json(
-                json!({"metadata": {"name": format!("a-{number}")}, "spec": {"error": error}, "status": status}),
-            ))
-        };
-        let repo = from_json(
-            json!({"metadata": {}, "spec": {"repo": "", "pinnedSnapshot": "a-1"}, "status": {"snapshot": "a-5"}}),
-        );
+        let spec = json!({"repo": "", "pinnedSnapshot": "a-1"});
+        let repo = from_json(json!({"metadata": {}, "spec": spec, "status": {"snapshot": "a-5"}}));
         let all: Vec<_> = (1..=20).map(snapshot).collect();
-        let numbers: std::collections::BTreeSet<_> =
-            kept(&repo, &all).iter().map(|snapshot| snapshot.sequence()).collect();
+        let numbers: BTreeSet<_> = snapshots_to_keep(&repo, &all).into_iter().map(Snapshot::sequence).collect();
         assert_eq!(numbers, [1, 3, 5, 7].into_iter().chain(11..=20).collect());
     }
 }

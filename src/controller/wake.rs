@@ -3,211 +3,309 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::{Namespace, Pod, Secret};
 use kube::ResourceExt;
-use kube::api::ObjectMeta;
+use kube::api::{ObjectMeta, PartialObjectMeta};
 
+use super::gitjob::{admission, old_pods, secrets};
+use super::shared::caches::Caches;
 use super::shared::indexes::{ByRepo, DependantsIn, OnCluster, repo_of, repo_of_deployment};
-use super::{Context, cluster, gitjob};
+use super::shared::queues::Queues;
+use super::{cluster, gitjob};
 use crate::api::condition::{self, Condition, FETCHED, REACHABLE, READY, STALLED};
-use crate::api::{BundleDeployment, GitRepo, State};
+use crate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, Content, GitRepo, Policy, Snapshot, State};
 use crate::model::run::{has_ended, is_alive};
-use crate::model::state::{state_of, verdict_of};
+use crate::model::state::{Assessment, verdict_of};
 use crate::runtime::{Cache, Key, Kind};
 
 /// Sums and clean-ups can wait, so that many changes share one write.
-const LEISURE: Duration = Duration::from_secs(1);
-/// A state that is only passed through often ends within this, and then costs no write.
-const MOMENT: Duration = Duration::from_millis(250);
-/// Keeps the two writers of a GitRepo's status from meeting, and lets the deploy go first.
-const BEAT: Duration = Duration::from_millis(100);
+const BATCH_DELAY: Duration = Duration::from_secs(1);
+/// A state that is only passed through often ends within this time, and then costs no write.
+const SETTLE_DELAY: Duration = Duration::from_millis(250);
+/// This delay keeps the two writers of a GitRepo's status from meeting, and lets the deploy go first.
+const GITJOB_DELAY: Duration = Duration::from_millis(100);
 /// How long to gather agents' reports, for each BundleDeployment that a GitRepo has.
-const GATHER_EACH: Duration = Duration::from_millis(3);
-const GATHER_MOST: Duration = Duration::from_secs(3);
+const GATHER_PER_DEPLOYMENT: Duration = Duration::from_millis(3);
+const MAX_GATHER: Duration = Duration::from_secs(3);
 /// There are many Clusters, and a rollout changes the sum of each many times.
-const GATHER_CLUSTER_MOST: Duration = Duration::from_secs(15);
+const MAX_GATHER_FOR_CLUSTER: Duration = Duration::from_secs(15);
 
-type Handler<K> = fn(&Context, Option<&K>, &K, bool);
-
-/// The handler gets the old object, the latest one, and whether it still exists. What is there counts as new.
-fn on<K: Kind>(context: &Arc<Context>, cache: &Cache<K>, handler: Handler<K>) {
-    cache.all().iter().for_each(|object| handler(context, None, object, true));
-    let context = Arc::downgrade(context);
-    cache.subscribe(move |old, new| {
-        if let (Some(context), Some(latest)) = (context.upgrade(), new.or(old)) {
-            handler(&context, old, latest, new.is_some());
-        }
-    });
+/// The creation, update or deletion of one object.
+struct Change<'a, K> {
+    /// The object before the change, unless it is new.
+    old: Option<&'a K>,
+    /// The object after the change, or its last version if it was deleted.
+    latest: &'a K,
+    is_deletion: bool,
 }
 
-fn holds(conditions: &[Condition], kind: &str) -> Option<bool> {
-    condition::find(conditions, kind).map(|found| found.status == "True")
+impl<K> Change<'_, K> {
+    /// Whether the object came or went, or `differs` finds a difference between its old and its latest version.
+    fn matters(&self, differs: impl FnOnce(&K, &K) -> bool) -> bool {
+        self.is_deletion || self.old.is_none_or(|old| differs(old, self.latest))
+    }
 }
 
-impl Context {
-    fn wake_repo(&self, key: &Key) {
-        for queue in [&self.queues.gitjob, &self.queues.gitrepo, &self.queues.bundle] {
-            queue.wake(key.clone());
+pub struct Waker {
+    caches: Arc<Caches>,
+    queues: Queues,
+    gitjob: Arc<gitjob::Reconciler>,
+    cluster: Arc<cluster::Reconciler>,
+}
+
+impl Waker {
+    /// Follows the caches until the result is dropped. What is in them already counts as new.
+    pub fn connect(
+        caches: Arc<Caches>,
+        queues: Queues,
+        gitjob: Arc<gitjob::Reconciler>,
+        cluster: Arc<cluster::Reconciler>,
+    ) -> Arc<Self> {
+        let waker = Arc::new(Self { caches, queues, gitjob, cluster });
+        let caches = &waker.caches;
+        waker.follow(&caches.jobs, Self::job_changed);
+        waker.follow(&caches.pods, Self::pod_changed);
+        waker.follow(&caches.snapshots, Self::snapshot_changed);
+        waker.follow(&caches.contents, Self::content_changed);
+        waker.follow(&caches.secrets, Self::secret_changed);
+        waker.follow(&caches.bundles, Self::bundle_changed);
+        waker.follow(&caches.deployments, Self::deployment_changed);
+        waker.follow(&caches.clusters, Self::cluster_changed);
+        waker.follow(&caches.groups, Self::group_changed);
+        waker.follow(&caches.leases, Self::lease_changed);
+        waker.follow(&caches.repos, Self::repo_changed);
+        waker.follow(&caches.policies, Self::policy_changed);
+        waker.follow(&caches.namespaces, Self::namespace_changed);
+        waker
+    }
+
+    fn follow<K: Kind>(self: &Arc<Self>, cache: &Cache<K>, handler: fn(&Self, &Change<'_, K>)) {
+        for object in cache.all() {
+            handler(self, &Change { old: None, latest: &*object, is_deletion: false });
         }
+        let waker = Arc::downgrade(self);
+        cache.subscribe(move |old, new| {
+            let Some(waker) = waker.upgrade() else { return };
+            let Some(latest) = new.or(old) else { return };
+            handler(&waker, &Change { old, latest, is_deletion: new.is_none() });
+        });
+    }
+
+    fn job_changed(&self, change: &Change<'_, Job>) {
+        if change.is_deletion {
+            self.gitjob.note_deleted_job(change.latest);
+        }
+        if change.matters(|old, new| has_ended(old) != has_ended(new) || !only_status_differs(old, new)) {
+            self.wake_admission();
+        }
+        self.wake_after_run(repo_of(change.latest));
+    }
+
+    fn pod_changed(&self, change: &Change<'_, Pod>) {
+        let pod = change.latest;
+        if change.is_deletion || change.old.is_some_and(|old| is_alive(old) != is_alive(pod)) {
+            self.wake_admission();
+        }
+        self.wake_after_run(repo_of(pod));
+    }
+
+    fn snapshot_changed(&self, change: &Change<'_, Snapshot>) {
+        let repo = repo_of(change.latest);
+        if change.old.is_none() {
+            self.wake_admission();
+        }
+        self.wake_after_run(repo.clone());
+        self.queues.gitrepo.wake(repo);
+    }
+
+    fn content_changed(&self, change: &Change<'_, PartialObjectMeta<Content>>) {
+        if change.is_deletion {
+            self.wake_repo(repo_of(change.latest));
+        }
+    }
+
+    fn secret_changed(&self, change: &Change<'_, PartialObjectMeta<Secret>>) {
+        let secret = Key::of(change.latest);
+        for repo in self.caches.repos.in_namespace(&secret.namespace) {
+            if secrets::uses(&repo, &secret.name) {
+                self.queues.gitjob.wake(Key::of(&*repo));
+            }
+        }
+    }
+
+    fn bundle_changed(&self, change: &Change<'_, Bundle>) {
+        let repo = repo_of(change.latest);
+        self.wake_readiness(repo.clone());
+        if change.matters(|old, new| old.metadata.generation != new.metadata.generation) {
+            self.queues.bundle.wake(repo.clone());
+            self.wake_dependants(&repo.namespace, Duration::ZERO);
+        }
+    }
+
+    fn deployment_changed(&self, change: &Change<'_, BundleDeployment>) {
+        let repo = repo_of_deployment(change.latest);
+        let cluster = repo.sibling(&change.latest.spec.cluster);
+        let gather = GATHER_PER_DEPLOYMENT * self.deployment_count(&repo).unwrap_or(0);
+        let delay = gather.min(MAX_GATHER);
+        self.wake_cluster_sum(cluster, gather.min(MAX_GATHER_FOR_CLUSTER));
+        self.queues.retention.wake_within(repo.clone(), BATCH_DELAY);
+        if change.is_deletion {
+            self.queues.gitrepo.wake_within(repo.clone(), delay);
+        }
+        if change.matters(|old, new| old.status != new.status) {
+            self.wake_dependants(&repo.namespace, delay);
+        }
+        self.queues.bundle.wake_within(repo, delay);
+    }
+
+    fn cluster_changed(&self, change: &Change<'_, Cluster>) {
+        let key = Key::of(change.latest);
+        if change.matters(differs_as_target) {
+            self.wake_namespace(&key.namespace);
+        }
+        for group in self.caches.groups.in_namespace(&key.namespace) {
+            self.queues.group.wake_within(Key::of(&*group), BATCH_DELAY);
+        }
+        self.queues.cluster.wake(key);
+    }
+
+    fn group_changed(&self, change: &Change<'_, ClusterGroup>) {
+        if change.matters(|old, new| old.spec != new.spec || old.labels() != new.labels()) {
+            let key = Key::of(change.latest);
+            self.wake_namespace(&key.namespace);
+            self.queues.group.wake(key);
+        }
+    }
+
+    fn lease_changed(&self, change: &Change<'_, Lease>) {
+        if change.is_deletion {
+            return;
+        }
+        let Some(cluster) = self.cluster.owner_of_lease(change.latest) else { return };
+        if change.old.is_some() {
+            self.cluster.note_lease_changed(cluster.clone());
+        } else {
+            self.cluster.note_lease_found(cluster.clone());
+        }
+        self.queues.cluster.wake(cluster);
+    }
+
+    fn repo_changed(&self, change: &Change<'_, GitRepo>) {
+        let repo = change.latest;
+        let key = Key::of(repo);
+        if change.matters(|old, new| !only_status_differs(old, new)) {
+            self.wake_repo(key.clone());
+        } else {
+            self.wake_readiness(key.clone());
+            self.queues.gitjob.wake_within(key.clone(), GITJOB_DELAY);
+            self.queues.bundle.wake(key.clone());
+        }
+        self.queues.retention.wake_within(key.clone(), BATCH_DELAY);
+        if change.old.is_some_and(|old| old.spec != repo.spec || old.labels() != repo.labels()) {
+            self.wake_dependants(&key.namespace, Duration::ZERO);
+        }
+    }
+
+    fn policy_changed(&self, _: &Change<'_, Policy>) {
+        for repo in self.caches.repos.all() {
+            self.wake_repo(Key::of(&*repo));
+        }
+    }
+
+    fn namespace_changed(&self, change: &Change<'_, PartialObjectMeta<Namespace>>) {
+        self.wake_namespace(&change.latest.name_any());
+        if let Some(cluster) = cluster::owner_of(change.latest) {
+            self.queues.cluster.wake(cluster);
+        }
+    }
+
+    fn wake_repo(&self, repo: Key) {
+        self.queues.gitjob.wake(repo.clone());
+        self.queues.gitrepo.wake(repo.clone());
+        self.queues.bundle.wake(repo);
     }
 
     fn wake_namespace(&self, namespace: &str) {
-        self.repos.in_namespace(namespace).iter().for_each(|repo| self.wake_repo(&Key::of(&**repo)));
+        for repo in self.caches.repos.in_namespace(namespace) {
+            self.wake_repo(Key::of(&*repo));
+        }
     }
 
     fn wake_dependants(&self, namespace: &Arc<str>, delay: Duration) {
-        for bundle in self.bundles.find(&DependantsIn(namespace.clone())) {
+        for bundle in self.caches.bundles.find(&DependantsIn(namespace.clone())) {
             self.queues.bundle.wake_within(repo_of(&*bundle), delay);
         }
     }
 
-    /// A pass over the queue looks at every waiting Job, so only a change that can move it brings one on.
-    fn wake_run(&self, repo: Key, may_move_queue: bool) {
-        if may_move_queue {
-            self.queues.admission.wake(gitjob::admission::key());
-        }
-        self.queues.old_pods.wake_within(gitjob::old_pods::key(), LEISURE);
-        self.queues.retention.wake_within(repo.clone(), LEISURE);
-        self.queues.gitjob.wake_within(repo, BEAT);
+    /// A pass over the queue looks at every waiting Job, so only a change that can move the queue calls this.
+    fn wake_admission(&self) {
+        self.queues.admission.wake(admission::key());
     }
 
-    /// The counts may lag while `Ready` stays false.
+    /// Wakes what follows a GitRepo's Jobs, pods and Snapshots.
+    fn wake_after_run(&self, repo: Key) {
+        self.queues.old_pods.wake_within(old_pods::key(), BATCH_DELAY);
+        self.queues.retention.wake_within(repo.clone(), BATCH_DELAY);
+        self.queues.gitjob.wake_within(repo, GITJOB_DELAY);
+    }
+
+    /// A Cluster's counts may lag while its `Ready` stays false.
     fn wake_cluster_sum(&self, key: Key, lag: Duration) {
-        let Some(cluster) = self.clusters.get(&key) else { return };
-        let is_deployed =
-            || self.deployments.find(&OnCluster(key.clone())).iter().all(|d| state_of(d).0 == State::Ready);
-        let may_turn = holds(cluster.conditions(), READY) != Some(false) || is_deployed();
-        self.queues.cluster.wake_within(key, if may_turn { LEISURE } else { LEISURE + lag });
+        let Some(cluster) = self.caches.clusters.get(&key) else { return };
+        let stays_unready = truth_of(cluster.conditions(), READY) == Some(false) && !self.are_deployments_ready(&key);
+        let delay = if stays_unready { BATCH_DELAY + lag } else { BATCH_DELAY };
+        self.queues.cluster.wake_within(key, delay);
     }
 
-    /// `Ready` must turn at once, either way. Its reason may lag while work goes on.
-    fn wake_readiness(&self, key: Key) {
-        let is_deployed = || {
-            self.bundles.find(&ByRepo(key.clone())).iter().all(|bundle| verdict_of(bundle).is_some_and(|v| v.is_true()))
-        };
-        let may_turn = |repo: Arc<GitRepo>| {
-            let [ready, fetched, stalled] = [READY, FETCHED, STALLED].map(|kind| holds(repo.conditions(), kind));
-            ready != Some(false) || stalled == Some(true) || (fetched == Some(true) && is_deployed())
-        };
-        let is_urgent = self.repos.get(&key).is_none_or(may_turn);
-        self.queues.gitrepo.wake_within(key, if is_urgent { Duration::ZERO } else { MOMENT });
+    /// A GitRepo's `Ready` must turn at once, either way. Its reason may lag while work goes on.
+    fn wake_readiness(&self, repo: Key) {
+        let delay = if self.is_readiness_urgent(&repo) { Duration::ZERO } else { SETTLE_DELAY };
+        self.queues.gitrepo.wake_within(repo, delay);
+    }
+
+    fn is_readiness_urgent(&self, key: &Key) -> bool {
+        let Some(repo) = self.caches.repos.get(key) else { return true };
+        let conditions = repo.conditions();
+        truth_of(conditions, READY) != Some(false)
+            || truth_of(conditions, STALLED) == Some(true)
+            || (truth_of(conditions, FETCHED) == Some(true) && self.are_bundles_ready(key))
+    }
+
+    fn are_bundles_ready(&self, repo: &Key) -> bool {
+        let bundles = self.caches.bundles.find(&ByRepo(repo.clone()));
+        bundles.iter().all(|bundle| verdict_of(bundle).is_some_and(|verdict| verdict.is_true()))
+    }
+
+    fn are_deployments_ready(&self, cluster: &Key) -> bool {
+        let deployments = self.caches.deployments.find(&OnCluster(cluster.clone()));
+        deployments.iter().all(|deployment| Assessment::of(deployment).state == State::Ready)
+    }
+
+    fn deployment_count(&self, repo: &Key) -> Option<u32> {
+        let repo = self.caches.repos.get(repo)?;
+        Some(repo.status.as_ref()?.summary.desired_ready)
     }
 }
 
-/// A change of spec shows in the generation.
+/// Returns whether a condition is true, or `None` if there is no such condition.
+fn truth_of(conditions: &[Condition], kind: &str) -> Option<bool> {
+    condition::find(conditions, kind).map(|found| found.status == "True")
+}
+
+/// The metadata alone tells, because a change of spec shows in the generation.
 fn only_status_differs<K: Kind>(old: &K, new: &K) -> bool {
     *old.meta() == ObjectMeta { resource_version: old.resource_version(), ..new.meta().clone() }
 }
 
-pub fn connect(context: &Arc<Context>) {
-    gitjob::metrics::connect(context);
-    connect_jobs(context);
-    connect_bundles(context);
-    connect_clusters(context);
-    on(context, &context.repos, |context, old, repo, exists| {
-        if exists && old.is_some_and(|old| only_status_differs(old, repo)) {
-            context.wake_readiness(Key::of(repo));
-            context.queues.gitjob.wake_within(Key::of(repo), BEAT);
-            context.queues.bundle.wake(Key::of(repo));
-        } else {
-            context.wake_repo(&Key::of(repo));
-        }
-        context.queues.retention.wake_within(Key::of(repo), LEISURE);
-        if old.is_some_and(|old| old.spec != repo.spec || old.labels() != repo.labels()) {
-            context.wake_dependants(&Key::of(repo).namespace, Duration::ZERO);
-        }
-    });
-    on(context, &context.policies, |context, _, _, _| {
-        context.repos.all().iter().for_each(|r| context.wake_repo(&Key::of(&**r)));
-    });
-    on(context, &context.namespaces, |context, _, namespace, _| {
-        context.wake_namespace(&namespace.name_any());
-        if let Some(key) = cluster::of_hub_object(namespace) {
-            context.queues.cluster.wake(key);
-        }
-    });
-}
-
-fn connect_jobs(context: &Arc<Context>) {
-    on(context, &context.jobs, |context, old, job, exists| {
-        if !exists {
-            context.job_memory.note_deleted(job);
-        }
-        let moved = |old| has_ended(old) != has_ended(job) || !only_status_differs(old, job);
-        context.wake_run(repo_of(job), !exists || old.is_none_or(moved));
-    });
-    on(context, &context.pods, |context, old, pod, exists| {
-        context.wake_run(repo_of(pod), !exists || old.is_some_and(|old| is_alive(old) != is_alive(pod)));
-    });
-    on(context, &context.snapshots, |context, old, snapshot, _| {
-        context.wake_run(repo_of(snapshot), old.is_none());
-        context.queues.gitrepo.wake(repo_of(snapshot));
-    });
-    on(context, &context.contents, |context, _, content, exists| {
-        if !exists {
-            context.wake_repo(&repo_of(content));
-        }
-    });
-    on(context, &context.secrets, |context, _, secret, _| {
-        let key = Key::of(secret);
-        for repo in
-            context.repos.in_namespace(&key.namespace).iter().filter(|repo| gitjob::secrets::uses(repo, &key.name))
-        {
-            context.queues.gitjob.wake(Key::of(&**repo));
-        }
-    });
-}
-
-fn connect_bundles(context: &Arc<Context>) {
-    on(context, &context.bundles, |context, old, bundle, exists| {
-        context.wake_readiness(repo_of(bundle));
-        if !exists || old.is_none_or(|old| old.metadata.generation != bundle.metadata.generation) {
-            context.queues.bundle.wake(repo_of(bundle));
-            context.wake_dependants(&Key::of(bundle).namespace, Duration::ZERO);
-        }
-    });
-    on(context, &context.deployments, |context, old, deployment: &BundleDeployment, exists| {
-        let repo = repo_of_deployment(deployment);
-        let total = context.repos.get(&repo).and_then(|repo| Some(repo.status.as_ref()?.summary.desired_ready));
-        let gather = GATHER_EACH * total.unwrap_or(0);
-        let delay = gather.min(GATHER_MOST);
-        context.wake_cluster_sum(repo.sibling(&deployment.spec.cluster), gather.min(GATHER_CLUSTER_MOST));
-        context.queues.retention.wake_within(repo.clone(), LEISURE);
-        if !exists {
-            context.queues.gitrepo.wake_within(repo.clone(), delay);
-        }
-        if !exists || old.is_none_or(|old| old.status != deployment.status) {
-            context.wake_dependants(&repo.namespace, delay);
-        }
-        context.queues.bundle.wake_within(repo, delay);
-    });
-}
-
-fn connect_clusters(context: &Arc<Context>) {
-    on(context, &context.clusters, |context, old, cluster, exists| {
-        let key = Key::of(cluster);
-        let inputs = |c: &crate::api::Cluster| {
-            let reachable = condition::find(c.conditions(), REACHABLE).map(|condition| condition.status.clone());
-            let hub = c.status.as_ref().map(|status| status.namespace.clone());
-            (c.metadata.generation, c.uid(), c.labels().clone(), c.annotations().clone(), reachable, hub)
-        };
-        if !exists || old.is_none_or(|old| inputs(old) != inputs(cluster)) {
-            context.wake_namespace(&key.namespace);
-        }
-        for group in context.groups.in_namespace(&key.namespace) {
-            context.queues.group.wake_within(Key::of(&*group), LEISURE);
-        }
-        context.queues.cluster.wake(key);
-    });
-    on(context, &context.groups, |context, old, group, exists| {
-        if !exists || old.is_none_or(|old| old.spec != group.spec || old.labels() != group.labels()) {
-            context.wake_namespace(&Key::of(group).namespace);
-            context.queues.group.wake(Key::of(group));
-        }
-    });
-    on(context, &context.leases, |context, old, lease, exists| {
-        if let Some(key) = cluster::of_heartbeat(context, lease).filter(|_| exists) {
-            context.heartbeats.note(key.clone(), old.is_some());
-            context.queues.cluster.wake(key);
-        }
-    });
+/// Whether a Cluster has changed in a way that matters to the GitRepos that may deploy to it.
+fn differs_as_target(old: &Cluster, new: &Cluster) -> bool {
+    let reachable = |cluster| condition::find(Cluster::conditions(cluster), REACHABLE).map(|found| &found.status);
+    old.metadata.generation != new.metadata.generation
+        || old.metadata.uid != new.metadata.uid
+        || old.labels() != new.labels()
+        || old.annotations() != new.annotations()
+        || reachable(old) != reachable(new)
+        || old.status.as_ref().map(|status| &status.namespace) != new.status.as_ref().map(|status| &status.namespace)
 }

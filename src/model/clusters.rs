@@ -14,7 +14,7 @@ use crate::runtime::Key;
 #[derive(Clone, Debug, Default)]
 pub struct TargetCluster {
     pub facts: ClusterFacts,
-    /// Of its Cluster; empty for `local` without one.
+    /// The UID of its Cluster. It is empty for `local` if no Cluster describes that.
     pub uid: String,
     pub route: Route,
     pub paused: bool,
@@ -24,36 +24,41 @@ pub struct TargetCluster {
     pub unprepared: bool,
 }
 
-/// By name. `local` is always among them.
+/// Returns the clusters by name. `local` is always among them.
 pub fn target_clusters(
     namespace: &str,
     clusters: &[Arc<Cluster>],
     groups: &[Arc<ClusterGroup>],
 ) -> BTreeMap<String, Arc<TargetCluster>> {
-    let site = |cluster: &Arc<Cluster>| {
-        let outage = condition::find(cluster.conditions(), REACHABLE).filter(|reachable| reachable.status == "False");
-        let site = TargetCluster {
-            facts: ClusterFacts::of(cluster, groups.iter().map(|group| &**group)),
+    let local = TargetCluster { facts: ClusterFacts::local(namespace), ..TargetCluster::default() };
+    let mut targets = BTreeMap::from([(LOCAL.to_owned(), Arc::new(local))]);
+    for cluster in clusters {
+        if cluster.metadata.deletion_timestamp.is_none() {
+            targets.insert(cluster.name_any(), Arc::new(TargetCluster::of(cluster, groups)));
+        }
+    }
+    targets
+}
+
+impl TargetCluster {
+    fn of(cluster: &Cluster, groups: &[Arc<ClusterGroup>]) -> Self {
+        let reachable = condition::find(cluster.conditions(), REACHABLE);
+        let outage = reachable.filter(|reachable| reachable.status == "False");
+        let has_hub_namespace = cluster.status.as_ref().is_some_and(|status| !status.namespace.is_empty());
+        Self {
+            facts: ClusterFacts::of(cluster, groups.iter().map(Arc::as_ref)),
             uid: cluster.uid().unwrap_or_default(),
             route: cluster.route(),
             paused: cluster.spec.paused,
             outage: outage.map(|reachable| reachable.message.clone()),
-            unprepared: cluster.route() == Route::Agent
-                && cluster.status.as_ref().is_none_or(|status| status.namespace.is_empty()),
-        };
-        (cluster.name_any(), Arc::new(site))
-    };
-    let implicit = (
-        LOCAL.to_owned(),
-        Arc::new(TargetCluster { facts: ClusterFacts::local(namespace), ..TargetCluster::default() }),
-    );
-    [implicit]
-        .into_iter()
-        .chain(clusters.iter().filter(|cluster| cluster.metadata.deletion_timestamp.is_none()).map(site))
-        .collect()
-}
+            unprepared: cluster.route() == Route::Agent && !has_hub_namespace,
+        }
+    }
 
-impl TargetCluster {
+    pub fn name(&self) -> &str {
+        &self.facts.name
+    }
+
     pub fn deployment_key(&self, bundle: &str) -> Key {
         let ClusterFacts { namespace, name, .. } = &self.facts;
         match self.route {
@@ -63,6 +68,7 @@ impl TargetCluster {
         }
     }
 
+    /// Whether a BundleDeployment was made for this very cluster.
     /// A Cluster that was made again under the same name may be another cluster altogether.
     pub fn holds(&self, deployment: &BundleDeployment) -> bool {
         deployment.spec.route == self.route && (self.route == Route::Local || deployment.spec.cluster_uid == self.uid)

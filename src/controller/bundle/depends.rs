@@ -1,119 +1,158 @@
 //! `dependsOn`. The hub withholds a change until the dependencies are in order on that cluster,
 //! because only the hub knows which revision of them is wanted.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
 use kube::ResourceExt;
 
 use crate::api::names::BUNDLE_LABEL;
 use crate::api::{Bundle, Dependency, Failure, Labels, Reason, State};
-use crate::controller::Context;
+use crate::controller::shared::caches::Caches;
 use crate::runtime::Key;
 
-/// The bundles of a namespace, with the labels that selectors test.
+/// The state of each bundle that is depended on, by bundle and then by cluster.
+#[derive(Default)]
+pub struct PrerequisiteStates(HashMap<String, HashMap<String, State>>);
+
+impl PrerequisiteStates {
+    pub fn insert(&mut self, bundle: &str, cluster: &str, state: State) {
+        self.0.entry(bundle.to_owned()).or_default().insert(cluster.to_owned(), state);
+    }
+
+    /// Returns `None` if the bundle does not go to that cluster.
+    fn get(&self, bundle: &str, cluster: &str) -> Option<State> {
+        self.0.get(bundle)?.get(cluster).copied()
+    }
+}
+
+struct Node {
+    bundle: Arc<Bundle>,
+    /// The labels that selectors test.
+    labels: Labels,
+}
+
+impl Node {
+    fn of(bundle: Arc<Bundle>, caches: &Caches) -> Self {
+        let key = Key::of(&*bundle);
+        let owner = bundle.spec.git_repo.as_str();
+        let mut labels = caches.repos.get(&key.sibling(owner)).map(|repo| repo.labels().clone()).unwrap_or_default();
+        // Selectors in repositories rely on Fleet's own labels.
+        let implied = [
+            (BUNDLE_LABEL, &*key.name),
+            ("fleet.cattle.io/bundle-name", &*key.name),
+            ("fleet.cattle.io/repo-name", owner),
+            ("fleet.cattle.io/bundle-namespace", &*key.namespace),
+        ];
+        labels.extend(implied.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        labels.extend(bundle.labels().clone());
+        Self { bundle, labels }
+    }
+}
+
+/// The bundles of a namespace, and which depends on which.
 #[derive(Default)]
 pub struct Graph {
-    bundles: BTreeMap<String, (Arc<Bundle>, Labels)>,
+    nodes: BTreeMap<String, Node>,
+    /// The names of the bundles of the GitRepo in hand.
     own: Vec<String>,
 }
 
-fn dependencies(bundle: &Bundle) -> &[Dependency] {
-    bundle.spec.definition.as_ref().map_or(&[], |definition| &definition.depends_on)
-}
-
 impl Graph {
-    pub fn of(context: &Context, repo: &Key, own: &[Arc<Bundle>]) -> Self {
+    pub fn of(caches: &Caches, repo: &Key, own: &[Arc<Bundle>]) -> Self {
         if own.iter().all(|bundle| dependencies(bundle).is_empty()) {
             return Self::default();
         }
-        let entry = |bundle: Arc<Bundle>| {
-            let (name, owner) = (bundle.name_any(), &bundle.spec.git_repo);
-            let mut labels =
-                context.repos.get(&repo.sibling(owner)).map(|owner| owner.labels().clone()).unwrap_or_default();
-            // Fleet's own labels, which selectors in repositories rely on.
-            let given = [
-                (BUNDLE_LABEL, &*name),
-                ("fleet.cattle.io/bundle-name", &name),
-                ("fleet.cattle.io/repo-name", owner),
-                ("fleet.cattle.io/bundle-namespace", &repo.namespace),
-            ];
-            labels.extend(given.map(|(key, value)| (key.to_owned(), value.to_owned())));
-            labels.extend(bundle.labels().clone());
-            (name, (bundle, labels))
-        };
-        let present = context.bundles.in_namespace(&repo.namespace).into_iter().filter(|bundle| !bundle.spec.removed);
-        Self { bundles: present.map(entry).collect(), own: own.iter().map(|bundle| bundle.name_any()).collect() }
+        let mut nodes = BTreeMap::new();
+        for bundle in caches.bundles.in_namespace(&repo.namespace) {
+            if !bundle.spec.removed {
+                nodes.insert(bundle.name_any(), Node::of(bundle, caches));
+            }
+        }
+        Self { nodes, own: own.iter().map(|bundle| bundle.name_any()).collect() }
     }
 
-    fn matching<'a>(&'a self, dependant: &'a str, dependency: &'a Dependency) -> impl Iterator<Item = &'a String> {
-        let fits = move |(name, (_, labels)): &(&String, &(_, Labels))| {
-            let is_named = if dependency.name.is_empty() { *name != dependant } else { **name == dependency.name };
-            is_named && dependency.selector.as_ref().is_none_or(|selector| selector.matches(labels))
-        };
-        self.bundles.iter().filter(fits).map(|(name, _)| name)
+    /// Returns the bundles that this GitRepo's bundles depend on.
+    pub fn prerequisites(&self) -> Vec<&Arc<Bundle>> {
+        let names: BTreeSet<_> = self.own.iter().flat_map(|name| self.prerequisites_of(name)).collect();
+        names.into_iter().map(|name| &self.nodes[name].bundle).collect()
     }
 
-    fn edges<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a String> {
-        let own = self.bundles.get(name).into_iter().flat_map(|(bundle, _)| dependencies(bundle));
-        own.flat_map(move |dependency| self.matching(name, dependency))
-    }
-
-    /// The bundles that this GitRepo's depend on.
-    pub fn needed(&self) -> Vec<&Arc<Bundle>> {
-        self.own
-            .iter()
-            .flat_map(|name| self.edges(name))
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .map(|name| &self.bundles[name].0)
-            .collect()
-    }
-
-    /// The shortest way from a bundle back to itself.
+    /// Describes the shortest way from a bundle back to itself, if there is one.
     pub fn cycle(&self, start: &str) -> Option<Failure> {
-        let (mut ways, mut seen) = (std::collections::VecDeque::from([vec![start]]), BTreeSet::new());
-        while let Some(way) = ways.pop_front() {
-            for next in self.edges(way.last()?) {
+        let mut paths = VecDeque::from([vec![start]]);
+        let mut visited = BTreeSet::new();
+        while let Some(path) = paths.pop_front() {
+            for next in self.prerequisites_of(path.last()?) {
                 if next == start {
-                    return Some(Failure::permanent(
-                        Reason::DependencyCycle,
-                        format!("dependsOn forms a cycle: {} -> {start}", way.join(" -> ")),
-                    ));
+                    let message = format!("dependsOn forms a cycle: {} -> {start}", path.join(" -> "));
+                    return Some(Failure::permanent(Reason::DependencyCycle, message));
                 }
-                if seen.insert(next) {
-                    ways.push_back([&way[..], &[next.as_str()]].concat());
+                let is_new = visited.insert(next);
+                if is_new {
+                    let mut longer = path.clone();
+                    longer.push(next);
+                    paths.push_back(longer);
                 }
             }
         }
         None
     }
 
-    /// What a bundle waits for on a cluster.
-    pub fn wait(&self, bundle: &Bundle, cluster: &str, states: &HashMap<(String, String), State>) -> Option<Failure> {
-        let own = bundle.name_any();
-        let unmet = |dependency: &Dependency| {
-            let mut there = self
-                .matching(&own, dependency)
-                .filter_map(|name| Some((name, states.get(&(name.clone(), cluster.to_owned()))?)))
-                .peekable();
-            if there.peek().is_none() {
-                let wanted = if dependency.name.is_empty() {
-                    "a bundle that its selector matches".into()
-                } else {
-                    format!("bundle {}", dependency.name)
-                };
-                return Some(format!("waits for {wanted}, which is not deployed to this cluster"));
-            }
-            let accepted =
-                if dependency.accepted_states.is_empty() { &[State::Ready][..] } else { &dependency.accepted_states };
-            there
-                .find(|(_, state)| !accepted.contains(state))
-                .map(|(name, state)| format!("waits for bundle {name}, which is {state:?}"))
-        };
-        dependencies(bundle)
-            .iter()
-            .find_map(unmet)
-            .map(|message| Failure::transient(Reason::WaitingForDependency, message))
+    /// Returns what a bundle waits for on a cluster.
+    pub fn wait(&self, bundle: &Bundle, cluster: &str, states: &PrerequisiteStates) -> Option<Failure> {
+        let name = bundle.name_any();
+        let mut dependencies = dependencies(bundle).iter();
+        let message = dependencies.find_map(|dependency| self.why_unmet(&name, dependency, cluster, states))?;
+        Some(Failure::transient(Reason::WaitingForDependency, message))
     }
+
+    fn why_unmet(
+        &self,
+        dependant: &str,
+        dependency: &Dependency,
+        cluster: &str,
+        states: &PrerequisiteStates,
+    ) -> Option<String> {
+        let accepted: &[State] =
+            if dependency.accepted_states.is_empty() { &[State::Ready] } else { &dependency.accepted_states };
+        let mut is_any_deployed = false;
+        for name in self.matching(dependant, dependency) {
+            let Some(state) = states.get(name, cluster) else { continue };
+            if !accepted.contains(&state) {
+                return Some(format!("waits for bundle {name}, which is {state:?}"));
+            }
+            is_any_deployed = true;
+        }
+        if is_any_deployed {
+            return None;
+        }
+        let wanted = if dependency.name.is_empty() {
+            "a bundle that its selector matches".to_owned()
+        } else {
+            format!("bundle {}", dependency.name)
+        };
+        Some(format!("waits for {wanted}, which is not deployed to this cluster"))
+    }
+
+    fn prerequisites_of<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        let dependencies = self.nodes.get(name).map(|node| dependencies(&node.bundle)).unwrap_or_default();
+        dependencies.iter().flat_map(move |dependency| self.matching(name, dependency))
+    }
+
+    /// Returns the names of the bundles that one entry of `dependsOn` means.
+    fn matching<'a>(&'a self, dependant: &'a str, dependency: &'a Dependency) -> impl Iterator<Item = &'a str> {
+        let meant = self.nodes.iter().filter(move |(name, node)| means(dependency, dependant, name, &node.labels));
+        meant.map(|(name, _)| name.as_str())
+    }
+}
+
+/// A selector alone never means the dependant itself.
+fn means(dependency: &Dependency, dependant: &str, name: &str, labels: &Labels) -> bool {
+    let name_fits = if dependency.name.is_empty() { name != dependant } else { name == dependency.name };
+    name_fits && dependency.selector.as_ref().is_none_or(|selector| selector.matches(labels))
+}
+
+fn dependencies(bundle: &Bundle) -> &[Dependency] {
+    bundle.spec.definition.as_ref().map_or(&[], |definition| &definition.depends_on)
 }

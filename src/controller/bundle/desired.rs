@@ -4,18 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use parking_lot::Mutex;
 
-use crate::api::names::{MANAGED_LABEL, owned_by};
-use crate::api::{Bundle, Failure, GitRepo, Options, Reason, digest};
-use crate::content::Blob;
-use crate::controller::{Context, retention};
+use crate::api::{Bundle, Failure, Options, Reason, digest};
 use crate::model::clusters::TargetCluster;
 use crate::render::customize::{self, Customized, DefaultTarget};
-use crate::render::values::Values;
-use crate::runtime::{Key, contents, describe, quick_hash};
-
-const MAX_REMEMBERED: usize = 200_000;
 
 /// What an agent needs to deploy a bundle.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,108 +21,98 @@ pub struct Revision {
 #[derive(Clone, Debug)]
 pub enum Desired {
     Revision(Arc<Revision>),
-    /// What is on the cluster stays.
+    /// The bundle does not render for this cluster, so what is there stays.
     Broken(Failure),
     Absent,
 }
 
-/// The Content that came of templating some values for some cluster, so that it is done once.
-#[derive(Default)]
-pub struct RenderedValues(Mutex<HashMap<u64, Result<String, Failure>>>);
+impl Desired {
+    fn of(customized: &Customized, values: Vec<String>) -> Self {
+        let content = match &customized.content {
+            Ok(content) => content.clone(),
+            Err(failure) => return Self::Broken(failure.clone()),
+        };
+        let digest = digest(&(&content, &values, customized.options.deployed_part()));
+        Self::Revision(Arc::new(Revision { digest, content, values, options: customized.options.clone() }))
+    }
 
-pub struct DesiredResolver<'a> {
-    context: &'a Context,
-    repo: &'a GitRepo,
-    bundle: &'a Bundle,
-    /// By the customizations that apply. Most clusters share a few.
-    fitted: HashMap<Vec<usize>, (Customized, Desired)>,
-    layers: HashMap<Vec<String>, Result<Arc<Values>, Failure>>,
+    pub fn is_absent(&self) -> bool {
+        matches!(self, Self::Absent)
+    }
+
+    pub fn is_broken(&self) -> bool {
+        matches!(self, Self::Broken(_))
+    }
 }
 
-fn release(fitted: &Customized, values: Vec<String>) -> Desired {
-    fitted.content.clone().map_or_else(Desired::Broken, |content| {
-        let digest = digest(&(&content, &values, fitted.options.deployed_part()));
-        Desired::Revision(Arc::new(Revision { digest, content, values, options: fitted.options.clone() }))
-    })
+/// The name of the Content that holds one cluster's templated values, or why there is none.
+pub type ValuesContent = Result<String, Failure>;
+
+/// The templated values that a pass has stored, by bundle and then by cluster.
+#[derive(Default)]
+pub struct StoredValues(HashMap<String, HashMap<String, ValuesContent>>);
+
+impl StoredValues {
+    pub fn insert(&mut self, bundle: &Bundle, cluster: &TargetCluster, content: ValuesContent) {
+        self.0.entry(bundle.name_any()).or_default().insert(cluster.name().to_owned(), content);
+    }
+
+    fn get(&self, bundle: &Bundle, cluster: &TargetCluster) -> ValuesContent {
+        let stored = self.0.get(&bundle.name_any()).and_then(|by_cluster| by_cluster.get(cluster.name()));
+        // A pass stores all values before it observes. Should it miss some, the cluster is left as it is.
+        stored.cloned().unwrap_or_else(|| Err(Failure::transient(Reason::Deploying, "the values are not stored yet")))
+    }
+}
+
+/// What all the clusters get to which the same customizations apply.
+struct Variant {
+    customized: Customized,
+    /// What is desired if the values need no templating.
+    untemplated: Desired,
+}
+
+/// Works out what one Bundle wants on each cluster.
+pub struct DesiredResolver<'a> {
+    bundle: &'a Bundle,
+    /// The key lists the customizations that apply. Most clusters share a few such lists.
+    variants: HashMap<Vec<usize>, Variant>,
 }
 
 impl<'a> DesiredResolver<'a> {
-    pub fn new(context: &'a Context, repo: &'a GitRepo, bundle: &'a Bundle) -> Self {
-        Self { context, repo, bundle, fitted: HashMap::new(), layers: HashMap::new() }
+    pub fn new(bundle: &'a Bundle) -> Self {
+        Self { bundle, variants: HashMap::new() }
     }
 
-    pub async fn on(&mut self, site: &TargetCluster) -> Desired {
+    pub fn desired_on(&mut self, cluster: &TargetCluster, values: &StoredValues) -> Desired {
+        let bundle = self.bundle;
+        let Some(Variant { customized, untemplated }) = self.variant_for(cluster) else { return Desired::Absent };
+        if !customized.templated {
+            return untemplated.clone();
+        }
+        match values.get(bundle, cluster) {
+            Ok(content) => Desired::of(customized, vec![content]),
+            Err(failure) => Desired::Broken(failure),
+        }
+    }
+
+    /// Returns what the cluster gets, if its values must be templated for it.
+    pub fn needs_templating_on(&mut self, cluster: &TargetCluster) -> Option<&Customized> {
+        let customized = &self.variant_for(cluster)?.customized;
+        customized.templated.then_some(customized)
+    }
+
+    fn variant_for(&mut self, cluster: &TargetCluster) -> Option<&Variant> {
         let spec = &self.bundle.spec;
-        let Some(definition) = spec.definition.as_ref().filter(|_| !spec.removed) else { return Desired::Absent };
-        let Some(applied) = customize::select(definition, &spec.placement, &site.facts, DefaultTarget::Local) else {
-            return Desired::Absent;
-        };
-        let (fitted, want) = self.fitted.entry(applied).or_insert_with_key(|applied| {
-            let fitted = customize::fit(definition, &spec.placement, applied);
-            let want = release(&fitted, fitted.values.clone());
-            (fitted, want)
+        if spec.removed {
+            return None;
+        }
+        let definition = spec.definition.as_ref()?;
+        let applied = customize::select(definition, &spec.placement, &cluster.facts, DefaultTarget::Local)?;
+        let variant = self.variants.entry(applied).or_insert_with_key(|applied| {
+            let customized = customize::fit(definition, &spec.placement, applied);
+            Variant { untemplated: Desired::of(&customized, customized.values.clone()), customized }
         });
-        if !fitted.templated {
-            return want.clone();
-        }
-        let fitted = fitted.clone();
-        self.templated(&fitted, site).await.map_or_else(Desired::Broken, |values| release(&fitted, vec![values]))
-    }
-
-    /// The result goes into a Content of its own, because values must not appear in a BundleDeployment.
-    async fn templated(&mut self, fitted: &Customized, site: &TargetCluster) -> Result<String, Failure> {
-        let (context, key) = (self.context, Key::of(self.bundle));
-        let (variables, preprocess) = (site.facts.context(), !fitted.options.helm.disable_pre_process);
-        let question = quick_hash(&(&fitted.values, &variables, preprocess));
-        let known = context.rendered_values.0.lock().get(&question).cloned();
-        if let Some(known) =
-            known.filter(|known| known.as_ref().map_or(true, |name| context.contents.get(&key.sibling(name)).is_some()))
-        {
-            return known;
-        }
-        let (values, salt) = (self.merged(&fitted.values).await?, self.repo.uid().unwrap_or_default());
-        let render = tokio::task::spawn_blocking(move || {
-            Blob::pack(&salt, &values.for_cluster(&variables, preprocess)?.to_files())
-        });
-        let rendered = render
-            .await
-            .unwrap_or_else(|_| Err(Failure::permanent(Reason::TemplateError, "rendering the values panicked")));
-        for mut chunk in rendered.iter().flat_map(Blob::chunks) {
-            chunk.metadata = owned_by(&key.namespace, &self.repo.name_any(), &chunk.spec.salt, &chunk.name_any());
-            chunk.labels_mut().insert(MANAGED_LABEL.into(), "true".into());
-            context
-                .contents
-                .ensure(&chunk)
-                .await
-                .map_err(|error| Failure::transient(Reason::APIError, describe(&error)))?;
-        }
-        let mut remembered = context.rendered_values.0.lock();
-        if remembered.len() >= MAX_REMEMBERED {
-            remembered.clear();
-        }
-        remembered.entry(question).insert_entry(rendered.map(|blob| blob.name)).get().clone()
-    }
-
-    async fn merged(&mut self, names: &[String]) -> Result<Arc<Values>, Failure> {
-        if let Some(known) = self.layers.get(names) {
-            return known.clone();
-        }
-        let key = Key::of(self.bundle);
-        let load = async {
-            let mut layers = Vec::new();
-            for name in names {
-                let files = contents::fetch_files(&self.context.client, &key.namespace, name).await;
-                if files.is_err() {
-                    // A failure here comes up again at the next pass.
-                    let _ = retention::discard_if_corrupt(self.context, &key.sibling(name)).await;
-                }
-                layers.push(files?);
-            }
-            tokio::task::spawn_blocking(move || Values::from_layers(&layers).map(Arc::new)).await?
-        };
-        let loaded = load.await;
-        self.layers.insert(names.to_vec(), loaded.clone());
-        loaded
+        Some(variant)
     }
 }
 
@@ -139,12 +121,14 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::testing::from_json;
 
     fn digest_with(options: Value) -> String {
-        let options = crate::testing::from_json(options);
-        let fitted = Customized { options, content: Ok("content".into()), values: Vec::new(), templated: false };
-        let Desired::Revision(release) = release(&fitted, vec!["values".into()]) else { panic!("the content is fine") };
-        release.digest.clone()
+        let options = from_json(options);
+        let customized = Customized { options, content: Ok("content".into()), values: Vec::new(), templated: false };
+        let desired = Desired::of(&customized, vec!["values".into()]);
+        let Desired::Revision(revision) = desired else { panic!("the content is fine") };
+        revision.digest.clone()
     }
 
     /// If one of these moved, an upgrade would redeploy every bundle.

@@ -1,231 +1,242 @@
-//! Lays out what a GitRepo wants on each cluster beside what is there.
+//! Lays out what a GitRepo wants on each cluster beside what is there. Nothing here uses a client or a cache.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use kube::ResourceExt;
 
-use super::depends::Graph;
-use super::desired::{Desired, DesiredResolver};
-use crate::api::{Bundle, BundleDeployment, Failure, GitRepo, Reason, Route, State};
-use crate::controller::shared::indexes::ByRepo;
-use crate::controller::shared::policy::Rules;
-use crate::controller::{Context, gitrepo};
-use crate::model::clusters::{TargetCluster, target_clusters};
+use super::assignment::{Assignment, ObservedBundle};
+use super::depends::PrerequisiteStates;
+use super::desired::{Desired, DesiredResolver, StoredValues};
+use super::inputs::{Foreign, Inputs, Prerequisite};
+use crate::api::{Bundle, BundleDeployment, Failure, Reason, Route, State};
+use crate::model::clusters::TargetCluster;
 use crate::render::customize;
-use crate::runtime::Key;
 
-/// One bundle on one cluster.
-#[derive(Clone, Debug)]
-pub struct Assignment {
-    pub site: Arc<TargetCluster>,
-    pub existing: Option<Arc<BundleDeployment>>,
-    pub want: Desired,
-    /// The BundleDeployment is to go, and what it deployed is to stay.
-    pub leaves_workloads: bool,
+pub struct Observed {
+    /// The bundles, sorted by name.
+    pub bundles: Vec<ObservedBundle>,
+    pub prerequisite_states: PrerequisiteStates,
 }
 
-/// One bundle on all clusters, by cluster name.
-#[derive(Clone, Debug, Default)]
-pub struct ObservedBundle {
-    pub name: String,
-    pub bundle: Option<Arc<Bundle>>,
-    /// A Policy forbids it, so it is frozen.
-    pub refusal: Option<Failure>,
-    pub slots: Vec<Assignment>,
-}
+impl Observed {
+    pub fn assignments(&self) -> impl Iterator<Item = &Assignment> {
+        self.bundles.iter().flat_map(|bundle| &bundle.assignments)
+    }
 
-pub struct Seen {
-    pub repo: Arc<GitRepo>,
-    pub rows: Vec<ObservedBundle>,
-    /// The Bundles are all at one Snapshot. Until they are, nothing is deployed or pruned.
-    pub in_step: bool,
-    pub deleting: bool,
-    pub namespace_is_ending: bool,
-    pub allowed_namespaces: Vec<Vec<String>>,
-    pub graph: Graph,
-    /// The state of each bundle that ours depend on, by bundle and cluster.
-    pub states: HashMap<(String, String), State>,
-}
-
-impl Seen {
-    pub fn should_retry(&self) -> bool {
-        self.rows
-            .iter()
-            .flat_map(|row| &row.slots)
-            .any(|slot| matches!(&slot.want, Desired::Broken(failure) if failure.retry))
+    pub fn has_transient_failure(&self) -> bool {
+        self.assignments().any(|assignment| matches!(&assignment.desired, Desired::Broken(failure) if failure.retry))
     }
 }
 
-pub async fn observe(context: &Context, repo: &Arc<GitRepo>) -> kube::Result<Seen> {
-    let (key, everything) = (Key::of(&**repo), Key::of(&**repo).sibling(""));
-    if context
-        .deployments
-        .find(&ByRepo(key.clone()))
-        .iter()
-        .any(|deployment| deployment.metadata.deletion_timestamp.is_some())
-    {
-        // Whether it is the namespace that is being deleted decides what becomes of the workloads.
-        context.namespaces.fetch(&Key::new("", &key.namespace)).await?;
-    }
-    context.clusters.require_readable(&everything)?;
-    context.groups.require_readable(&everything)?;
-    context.bundles.require_readable(&everything)?;
-    context.deployments.require_readable(&everything)?;
-    let sites = target_clusters(
-        &key.namespace,
-        &context.clusters.in_namespace(&key.namespace),
-        &context.groups.in_namespace(&key.namespace),
-    );
-    let (rules, bundles) = (Rules::of(context, &key.namespace)?, context.bundles.find(&ByRepo(key.clone())));
-    let namespace_is_ending = context.is_terminating(&key.namespace);
-    let deleting = namespace_is_ending || repo.metadata.deletion_timestamp.is_some();
-    let mut seen = Seen {
-        repo: repo.clone(),
-        rows: Vec::new(),
-        in_step: deleting || gitrepo::bundles::are_in_step(context, repo, &bundles),
-        deleting,
-        namespace_is_ending,
-        allowed_namespaces: rules.allowed_namespaces(),
-        graph: Graph::of(context, &key, &bundles),
-        states: HashMap::new(),
-    };
-    let mut named: BTreeMap<_, _> =
-        bundles.iter().map(|bundle| (bundle.name_any(), (Some(bundle.clone()), Vec::new()))).collect();
-    for deployment in context.deployments.find(&ByRepo(key.clone())) {
-        named.entry(deployment.spec.bundle.clone()).or_default().1.push(deployment);
-    }
-    let repo_refusal = rules.check_repo(&repo.spec);
-    for (name, (bundle, existing)) in named {
-        let own_refusal =
-            |bundle: &Arc<Bundle>| rules.check_bundle(bundle.spec.definition.as_ref()?, &bundle.spec.service_account);
-        let refusal = repo_refusal.clone().or_else(|| bundle.as_ref().and_then(own_refusal));
-        let slots = slots(context, &seen, bundle.as_deref(), existing, &sites).await;
-        seen.rows.push(ObservedBundle { name, bundle, refusal, slots });
-    }
-    seen.states = dependency_states(context, &seen, &sites).await;
-    Ok(seen)
+/// The resources that exist under one bundle's name.
+#[derive(Default)]
+struct Resources<'a> {
+    bundle: Option<&'a Arc<Bundle>>,
+    deployments: Vec<&'a Arc<BundleDeployment>>,
 }
 
-async fn slots(
-    context: &Context,
-    seen: &Seen,
-    bundle: Option<&Bundle>,
-    existing: Vec<Arc<BundleDeployment>>,
-    sites: &BTreeMap<String, Arc<TargetCluster>>,
-) -> Vec<Assignment> {
-    let (held, strays): (Vec<_>, Vec<_>) =
-        existing.into_iter().partition(|d| sites.get(&d.spec.cluster).is_some_and(|site| site.holds(d)));
-    let mut held: HashMap<_, _> =
-        held.into_iter().map(|deployment| (deployment.spec.cluster.clone(), deployment)).collect();
-    let mut wants = bundle.filter(|_| !seen.deleting).map(|bundle| DesiredResolver::new(context, &seen.repo, bundle));
-    let mut slots = Vec::new();
-    for (name, site) in sites {
-        let existing = held.remove(name);
-        let want = match (&mut wants, bundle) {
-            (Some(_), Some(Bundle { spec, .. }))
-                if spec.definition.is_none() && !spec.removed && existing.is_some() =>
-            {
-                Desired::Broken(Failure::permanent(Reason::RenderFailed, &spec.error))
-            }
-            (Some(wants), _) => wants.on(site).await,
-            (None, _) => Desired::Absent,
-        };
-        if existing.is_some() || !matches!(want, Desired::Absent) {
-            let leaves_workloads = existing
-                .as_ref()
-                .is_some_and(|deployment| should_leave_workloads(seen, bundle, site, deployment, &want));
-            slots.push(Assignment { site: site.clone(), existing, want, leaves_workloads });
+pub fn observe(inputs: &Inputs, values: &StoredValues) -> Observed {
+    let mut by_name = BTreeMap::<String, Resources<'_>>::new();
+    for bundle in &inputs.bundles {
+        by_name.entry(bundle.name_any()).or_default().bundle = Some(bundle);
+    }
+    for deployment in &inputs.deployments {
+        by_name.entry(deployment.spec.bundle.clone()).or_default().deployments.push(deployment);
+    }
+    let repo_refusal = inputs.rules.check_repo(&inputs.repo.spec);
+    let mut bundles = Vec::new();
+    for (name, resources) in by_name {
+        let refusal = repo_refusal.clone().or_else(|| bundle_refusal(inputs, resources.bundle?));
+        let assignments = assignments(inputs, values, &resources);
+        bundles.push(ObservedBundle { name, resource: resources.bundle.cloned(), refusal, assignments });
+    }
+    let prerequisite_states = prerequisite_states(inputs, values, &bundles);
+    Observed { bundles, prerequisite_states }
+}
+
+fn bundle_refusal(inputs: &Inputs, bundle: &Bundle) -> Option<Failure> {
+    inputs.rules.check_bundle(bundle.spec.definition.as_ref()?, &bundle.spec.service_account)
+}
+
+fn assignments(inputs: &Inputs, values: &StoredValues, resources: &Resources<'_>) -> Vec<Assignment> {
+    let mut by_cluster = HashMap::new();
+    let mut without_cluster = Vec::new();
+    for &deployment in &resources.deployments {
+        let cluster_name = &deployment.spec.cluster;
+        if inputs.clusters.get(cluster_name).is_some_and(|cluster| cluster.holds(deployment)) {
+            by_cluster.insert(cluster_name, deployment.clone());
+        } else {
+            without_cluster.push(deployment.clone());
         }
     }
-    // Deleting a Cluster leaves its workloads.
-    slots.extend(strays.into_iter().map(|stray| Assignment {
-        site: Arc::default(),
-        existing: Some(stray),
-        want: Desired::Absent,
-        leaves_workloads: true,
-    }));
-    slots
+
+    let bundle = resources.bundle.map(Arc::as_ref);
+    let wanted_bundle = if inputs.is_deleting { None } else { bundle };
+    let never_rendered = wanted_bundle.and_then(never_rendered);
+    let mut resolver = wanted_bundle.map(DesiredResolver::new);
+    let mut assignments = Vec::new();
+    for (cluster_name, cluster) in &inputs.clusters {
+        let existing = by_cluster.remove(cluster_name);
+        let desired = match &never_rendered {
+            Some(failure) if existing.is_some() => Desired::Broken(failure.clone()),
+            _ => resolver.as_mut().map_or(Desired::Absent, |resolver| resolver.desired_on(cluster, values)),
+        };
+        if existing.is_none() && desired.is_absent() {
+            continue;
+        }
+        let leaves_workloads =
+            existing.as_ref().is_some_and(|existing| leaves_workloads(inputs, bundle, cluster, existing, &desired));
+        assignments.push(Assignment { cluster: cluster.clone(), existing, desired, leaves_workloads });
+    }
+    assignments.extend(without_cluster.into_iter().map(of_deleted_cluster));
+    assignments
 }
 
-fn should_leave_workloads(
-    seen: &Seen,
+/// A Bundle that has never rendered does not say where it goes, so whatever it has deployed must stay.
+fn never_rendered(bundle: &Bundle) -> Option<Failure> {
+    let spec = &bundle.spec;
+    (spec.definition.is_none() && !spec.removed).then(|| Failure::permanent(Reason::RenderFailed, &spec.error))
+}
+
+/// Deleting a Cluster leaves its workloads.
+fn of_deleted_cluster(deployment: Arc<BundleDeployment>) -> Assignment {
+    Assignment { cluster: Arc::default(), existing: Some(deployment), desired: Desired::Absent, leaves_workloads: true }
+}
+
+fn leaves_workloads(
+    inputs: &Inputs,
     bundle: Option<&Bundle>,
-    site: &TargetCluster,
+    cluster: &TargetCluster,
     deployment: &BundleDeployment,
-    want: &Desired,
+    desired: &Desired,
 ) -> bool {
-    if !matches!(want, Desired::Absent) {
-        // Someone deleted it by hand. Its successor adopts what is there.
+    if !desired.is_absent() {
+        // If someone deleted it by hand, its successor adopts what is there.
         return deployment.metadata.deletion_timestamp.is_some();
     }
-    let definition = bundle.and_then(|bundle| Some((bundle.spec.definition.as_ref()?, &bundle.spec.placement)));
-    let file_says_keep = definition.and_then(|(definition, placement)| {
-        Some(
-            customize::fit(definition, placement, &customize::applied(definition, &site.facts)?).options.keep_resources,
-        )
-    });
-    let lost_its_cluster = match site.route {
-        Route::Local => {
-            !seen.deleting && !deployment.spec.cluster_uid.is_empty() && deployment.spec.cluster_uid != site.uid
-        }
-        // Its Cluster is going along with the namespace.
-        _ => seen.namespace_is_ending,
-    };
-    let keep = seen.repo.spec.keep_resources || file_says_keep.unwrap_or(deployment.spec.options.keep_resources);
-    lost_its_cluster || (keep && seen.in_step && (seen.deleting || !seen.repo.spec.paused))
+    if has_lost_its_cluster(inputs, cluster, deployment) {
+        return true;
+    }
+    let repo = &inputs.repo.spec;
+    let bundle_keeps = bundle.and_then(|bundle| keeps_resources_on(bundle, cluster));
+    let keeps_resources = repo.keep_resources || bundle_keeps.unwrap_or(deployment.spec.options.keep_resources);
+    keeps_resources && inputs.are_in_step && (inputs.is_deleting || !repo.paused)
 }
 
-async fn dependency_states(
-    context: &Context,
-    seen: &Seen,
-    sites: &BTreeMap<String, Arc<TargetCluster>>,
-) -> HashMap<(String, String), State> {
-    let mut states = HashMap::new();
-    for bundle in seen.graph.needed() {
+fn has_lost_its_cluster(inputs: &Inputs, cluster: &TargetCluster, deployment: &BundleDeployment) -> bool {
+    if cluster.route != Route::Local {
+        // The Cluster is going along with the namespace.
+        return inputs.namespace_is_ending;
+    }
+    let made_for = &deployment.spec.cluster_uid;
+    !inputs.is_deleting && !made_for.is_empty() && *made_for != cluster.uid
+}
+
+/// Returns the `keepResources` that the bundle's own options give this cluster.
+fn keeps_resources_on(bundle: &Bundle, cluster: &TargetCluster) -> Option<bool> {
+    let definition = bundle.spec.definition.as_ref()?;
+    let applied = customize::applied(definition, &cluster.facts)?;
+    Some(customize::fit(definition, &bundle.spec.placement, &applied).options.keep_resources)
+}
+
+fn prerequisite_states(inputs: &Inputs, values: &StoredValues, own_bundles: &[ObservedBundle]) -> PrerequisiteStates {
+    let mut states = PrerequisiteStates::default();
+    for Prerequisite { bundle, foreign } in &inputs.prerequisites {
         let name = bundle.name_any();
-        let mut slots = seen.rows.iter().find(|row| row.name == name).map(|row| row.slots.clone()).unwrap_or_default();
-        let other = context
-            .repos
-            .get(&Key::of(&**bundle).sibling(&bundle.spec.git_repo))
-            .filter(|repo| repo.uid() != seen.repo.uid());
-        if let Some(repo) = other {
-            let mut wants = DesiredResolver::new(context, &repo, bundle);
-            for site in sites.values() {
-                let existing = context.deployments.get(&site.deployment_key(&name));
-                slots.push(Assignment {
-                    site: site.clone(),
-                    existing,
-                    want: wants.on(site).await,
-                    leaves_workloads: false,
-                });
+        let own = own_bundles.iter().filter(|own| own.name == name).flat_map(|own| &own.assignments);
+        let foreign = foreign.as_ref().map(|foreign| foreign_assignments(inputs, values, bundle, foreign));
+        for assignment in own.chain(foreign.iter().flatten()) {
+            if !assignment.desired.is_absent() {
+                let state = if bundle.spec.error.is_empty() { assignment.state() } else { State::ErrApplied };
+                states.insert(&name, assignment.cluster.name(), state);
             }
-        }
-        for slot in slots.iter().filter(|slot| !matches!(slot.want, Desired::Absent)) {
-            let state = if bundle.spec.error.is_empty() { slot.state() } else { State::ErrApplied };
-            states.insert((name.clone(), slot.site.facts.name.clone()), state);
         }
     }
     states
 }
 
-impl Assignment {
-    /// The BundleDeployment, if it has been given what is wanted.
-    pub fn current(&self) -> Option<&BundleDeployment> {
-        let Desired::Revision(release) = &self.want else { return None };
-        self.existing
-            .as_deref()
-            .filter(|deployment| deployment.spec.digest == release.digest && deployment.spec.removal.is_none())
+fn foreign_assignments(inputs: &Inputs, values: &StoredValues, bundle: &Bundle, foreign: &Foreign) -> Vec<Assignment> {
+    let mut resolver = DesiredResolver::new(bundle);
+    let mut assignments = Vec::new();
+    for (cluster_name, cluster) in &inputs.clusters {
+        let existing = foreign.deployments.get(cluster_name).cloned();
+        let desired = resolver.desired_on(cluster, values);
+        assignments.push(Assignment { cluster: cluster.clone(), existing, desired, leaves_workloads: false });
+    }
+    assignments
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::controller::bundle::depends::Graph;
+    use crate::controller::shared::policy::Rules;
+    use crate::model::clusters::target_clusters;
+    use crate::testing::from_json;
+
+    /// The GitRepo has one Bundle, which is deployed to `local`.
+    fn inputs(repo_spec: &Value, bundle_spec: &Value) -> Inputs {
+        let mut repo = json!({"metadata": {}, "spec": {"repo": "r"}});
+        json_patch::merge(&mut repo["spec"], repo_spec);
+        let mut bundle = json!({"metadata": {"name": "web"}, "spec": {"gitRepo": "app"}});
+        json_patch::merge(&mut bundle["spec"], bundle_spec);
+        let deployment = json!({"metadata": {}, "spec": {"bundle": "web", "cluster": "local", "route": Route::Local}});
+        Inputs {
+            repo: Arc::new(from_json(repo)),
+            clusters: target_clusters("team", &[], &[]),
+            rules: Rules::default(),
+            bundles: vec![Arc::new(from_json(bundle))],
+            deployments: vec![Arc::new(from_json(deployment))],
+            are_in_step: true,
+            is_deleting: false,
+            namespace_is_ending: false,
+            graph: Graph::default(),
+            prerequisites: Vec::new(),
+        }
     }
 
-    /// How the wanted revision is doing, pruning aside.
-    pub fn state(&self) -> State {
-        match (&self.want, self.current()) {
-            (Desired::Broken(_), _) => State::ErrApplied,
-            _ if self.site.outage.is_some() => State::Unreachable,
-            (_, Some(deployment)) => deployment.report().and_then(|report| report.state).unwrap_or(State::WaitApplied),
-            _ if self.existing.is_some() => State::OutOfSync,
-            _ => State::Pending,
+    fn only_assignment(inputs: &Inputs, values: &StoredValues) -> Assignment {
+        let observed = observe(inputs, values);
+        assert_eq!(observed.assignments().count(), 1);
+        observed.bundles[0].assignments[0].clone()
+    }
+
+    #[test]
+    fn a_removed_bundle_leaves_its_workloads_only_if_it_is_told_to_and_not_paused() {
+        let removed = json!({"removed": true});
+        let keeping = json!({"removed": true, "definition": {"base": {"options": {"keepResources": true}}}});
+        let cases = [
+            (json!({}), &removed, false),
+            (json!({}), &keeping, true),
+            (json!({"keepResources": true}), &removed, true),
+            (json!({"keepResources": true, "paused": true}), &removed, false),
+        ];
+        for (repo, bundle, leaves_workloads) in cases {
+            let assignment = only_assignment(&inputs(&repo, bundle), &StoredValues::default());
+            assert!(assignment.desired.is_absent());
+            assert_eq!(assignment.leaves_workloads, leaves_workloads, "{repo} {bundle}");
         }
+    }
+
+    #[test]
+    fn a_bundle_that_never_rendered_removes_nothing() {
+        let inputs = inputs(&json!({}), &json!({"error": "bad"}));
+        assert!(only_assignment(&inputs, &StoredValues::default()).desired.is_broken());
+    }
+
+    #[test]
+    fn a_templated_bundle_gets_the_values_that_were_stored_for_its_cluster() {
+        let base = json!({"values": "template", "templated": true});
+        let definition = json!({"base": base, "outputs": [{"content": "chart", "chart": true}]});
+        let inputs = inputs(&json!({}), &json!({"definition": definition}));
+        let mut values = StoredValues::default();
+        assert!(only_assignment(&inputs, &values).desired.is_broken());
+
+        values.insert(&inputs.bundles[0], &inputs.clusters["local"], Ok("rendered".into()));
+        let Desired::Revision(revision) = only_assignment(&inputs, &values).desired else { panic!("it has values") };
+        assert_eq!(revision.values, ["rendered"]);
     }
 }

@@ -1,14 +1,16 @@
-//! What to do with each BundleDeployment. No client and no clock.
+//! What to do with each BundleDeployment. Nothing here uses a client or a clock.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use kube::ResourceExt;
 
+use super::assignment::{Assignment, ObservedBundle};
 use super::desired::{Desired, Revision};
-use super::observe::{Assignment, ObservedBundle, Seen};
+use super::inputs::Inputs;
+use super::observe::Observed;
 use super::rollout::{self, Member};
-use crate::api::{BundleDeployment, DeploymentSpec, Failure, Reason, Removal, RolloutStrategy, State};
+use crate::api::{BundleDeployment, DeploymentSpec, Failure, Reason, Removal, RolloutStrategy};
 use crate::runtime::Key;
 
 const DEFAULT_MAX_NEW: u32 = 50;
@@ -20,203 +22,283 @@ pub enum Action {
     Delete(Arc<BundleDeployment>),
 }
 
-/// The plan for one slot.
+/// The plan for one assignment.
 #[derive(Debug, Default)]
 pub struct Step {
     pub action: Option<Action>,
-    /// Why it does not get what is wanted yet.
+    /// Why the cluster does not get what is wanted yet.
     pub hold: Option<Failure>,
 }
 
-/// For each row, a step for each slot.
-pub fn plan(seen: &Seen) -> Vec<Vec<Step>> {
-    let removals = seen
-        .rows
-        .iter()
-        .flat_map(|row| &row.slots)
-        .filter(|slot| matches!(slot.want, Desired::Absent) && !slot.leaves_workloads);
-    let emptying = removals.map(|slot| slot.site.facts.name.as_str()).collect();
-    let planner = Planner { seen, unsettled: unsettled_clusters(seen), emptying };
-    seen.rows.iter().map(|row| planner.row(row)).collect()
+/// Returns, for each bundle, a step for each of its assignments.
+pub fn plan(inputs: &Inputs, observed: &Observed) -> Vec<Vec<Step>> {
+    let removals =
+        observed.assignments().filter(|assignment| assignment.desired.is_absent() && !assignment.leaves_workloads);
+    let planner = Planner {
+        inputs,
+        observed,
+        allowed_namespaces: inputs.rules.allowed_namespaces(),
+        unsettled: Unsettled::of(inputs, observed),
+        clusters_with_removals: removals.map(|assignment| assignment.cluster.name()).collect(),
+    };
+    observed.bundles.iter().map(|bundle| planner.steps(bundle)).collect()
 }
 
-/// Apply first, prune second: the clusters that lack a bundle of this Snapshot. `None` stands for all.
-fn unsettled_clusters(seen: &Seen) -> Option<HashSet<&str>> {
-    let has_error =
-        seen.rows.iter().filter_map(|row| row.bundle.as_ref()).any(|b| !b.spec.removed && !b.spec.error.is_empty());
-    let lacks = |slot: &&Assignment| {
-        !matches!(slot.want, Desired::Absent) && !slot.current().is_some_and(BundleDeployment::is_applied)
-    };
-    let lacking = seen.rows.iter().flat_map(|row| &row.slots).filter(lacks).map(|slot| slot.site.facts.name.as_str());
-    (seen.deleting || (seen.in_step && !has_error)).then(|| lacking.collect())
+/// The clusters that lack a bundle of this Snapshot. Nothing is pruned there: apply first, prune second.
+enum Unsettled<'a> {
+    All,
+    Only(HashSet<&'a str>),
+}
+
+impl<'a> Unsettled<'a> {
+    fn of(inputs: &Inputs, observed: &'a Observed) -> Self {
+        let has_render_error = observed.bundles.iter().any(|bundle| bundle.render_error().is_some());
+        let knows_all_bundles = inputs.is_deleting || (inputs.are_in_step && !has_render_error);
+        if !knows_all_bundles {
+            return Self::All;
+        }
+        let wanted = observed.assignments().filter(|assignment| !assignment.desired.is_absent());
+        let lacking = wanted.filter(|assignment| !assignment.current().is_some_and(BundleDeployment::is_applied));
+        Self::Only(lacking.map(|assignment| assignment.cluster.name()).collect())
+    }
+
+    fn contains(&self, cluster: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(clusters) => clusters.contains(cluster),
+        }
+    }
 }
 
 struct Planner<'a> {
-    seen: &'a Seen,
-    unsettled: Option<HashSet<&'a str>>,
+    inputs: &'a Inputs,
+    observed: &'a Observed,
+    allowed_namespaces: Vec<Vec<String>>,
+    unsettled: Unsettled<'a>,
     /// The clusters that a bundle is being removed from.
-    emptying: HashSet<&'a str>,
-}
-
-fn is_leaving(slot: &Assignment) -> bool {
-    matches!(slot.want, Desired::Absent)
-        && slot.existing.as_ref().is_some_and(|deployment| deployment.spec.removal >= Some(Removal::Approved))
+    clusters_with_removals: HashSet<&'a str>,
 }
 
 impl Planner<'_> {
-    fn is_settled(&self, slot: &Assignment) -> bool {
-        self.unsettled.as_ref().is_some_and(|clusters| !clusters.contains(slot.site.facts.name.as_str()))
-    }
-
-    /// Why nothing may change in this slot at all.
-    fn pause(&self, row: &ObservedBundle, slot: &Assignment) -> Option<Failure> {
-        let spec = row.bundle.as_ref().map(|bundle| &bundle.spec);
-        let who = match spec {
-            _ if slot.site.paused && !self.seen.namespace_is_ending => "the Cluster",
-            _ if self.seen.deleting => return None,
-            _ if row.refusal.is_some() => return row.refusal.clone(),
-            _ if self.seen.repo.spec.paused || spec.is_some_and(|spec| spec.paused) => "the GitRepo",
-            Some(spec) if !spec.removed && spec.definition.as_ref().is_some_and(|definition| definition.paused) => {
-                "the bundle"
-            }
-            _ => return None,
-        };
-        Some(Failure::transient(Reason::Paused, format!("{who} is paused")))
-    }
-
-    /// Why this slot may not move to what is wanted, the rollout aside.
-    fn obstacle(&self, row: &ObservedBundle, slot: &Assignment, cycle: Option<&Failure>) -> Option<Failure> {
-        let soon = |message| Some(Failure::transient(Reason::Deploying, message));
-        self.pause(row, slot).or_else(|| match (&slot.want, &row.bundle) {
-            _ if !self.seen.in_step => soon("the Bundles are being written"),
-            (Desired::Broken(failure), _) => Some(failure.clone()),
-            (Desired::Absent, _) if !self.is_settled(slot) => {
-                soon("it is removed once the cluster has the other bundles")
-            }
-            (Desired::Revision(_), _) if slot.site.unprepared => soon("the cluster's hub namespace is being made"),
-            (Desired::Revision(_), Some(bundle)) => self
-                .seen
-                .graph
-                .wait(bundle, &slot.site.facts.name, &self.seen.states)
-                .map(|wait| cycle.cloned().unwrap_or(wait)),
-            _ => None,
-        })
-    }
-
-    fn row(&self, row: &ObservedBundle) -> Vec<Step> {
-        let cycle = self.seen.graph.cycle(&row.name);
-        let is_outdated = |slot: &Assignment| !slot.leaves_workloads && slot.current().is_none();
-        let obstacles: Vec<_> = row
-            .slots
-            .iter()
-            .map(|slot| is_outdated(slot).then(|| self.obstacle(row, slot, cycle.as_ref())).flatten())
-            .collect();
-        let members: Vec<_> = (row.slots.iter().zip(&obstacles))
-            .map(|(slot, obstacle)| Member {
-                cluster: &slot.site.facts,
-                outdated: is_outdated(slot) && !is_leaving(slot),
-                unavailable: !slot.leaves_workloads
-                    && slot.existing.as_deref().is_some_and(|deployment| is_unavailable(slot, deployment)),
-                movable: obstacle.is_none(),
-                away: slot.site.outage.is_some() || matches!(slot.want, Desired::Broken(_)),
-            })
-            .collect();
-        let none = RolloutStrategy::default();
-        let definition =
-            row.bundle.as_ref().and_then(|bundle| bundle.spec.definition.as_ref()).filter(|_| !self.seen.deleting);
-        let strategy = definition.map_or(&none, |definition| &definition.rollout_strategy);
-        let mut room = strategy.max_new.unwrap_or(DEFAULT_MAX_NEW).max(1);
-        let step = |((slot, obstacle), held): ((&Assignment, Option<Failure>), Option<String>)| {
-            let mut hold = obstacle.or(held.map(|why| Failure::transient(Reason::RolloutHeld, why)));
-            if hold.is_none() && slot.existing.is_none() {
-                // The creations themselves bring on the next pass.
-                hold = (room == 0)
-                    .then(|| Failure::transient(Reason::Deploying, "other BundleDeployments are created first"));
-                room = room.saturating_sub(1);
-            }
-            Step { action: self.action(row, slot, hold.as_ref()), hold }
-        };
-        row.slots.iter().zip(obstacles).zip(rollout::holds(strategy, &members)).map(step).collect()
-    }
-
-    fn action(&self, row: &ObservedBundle, slot: &Assignment, hold: Option<&Failure>) -> Option<Action> {
-        let may_move = hold.is_none();
-        let Some(existing) = &slot.existing else {
-            let (Desired::Revision(release), true) = (&slot.want, may_move) else { return None };
-            let mut spec = DeploymentSpec {
-                source_namespace: slot.site.facts.namespace.clone(),
-                git_repo: self.seen.repo.name_any(),
-                bundle: row.name.clone(),
-                cluster: slot.site.facts.name.clone(),
-                route: slot.site.route,
-                ..DeploymentSpec::default()
+    fn steps(&self, bundle: &ObservedBundle) -> Vec<Step> {
+        let mut steps = Vec::with_capacity(bundle.assignments.len());
+        for (assignment, hold) in bundle.assignments.iter().zip(self.holds(bundle)) {
+            let action = match &assignment.existing {
+                Some(existing) => self.change(bundle, assignment, existing, hold.as_ref()),
+                None if hold.is_none() => self.creation(bundle, assignment),
+                None => None,
             };
-            give(&mut spec, row, slot, release);
-            self.pass_down(&mut spec, row, slot);
-            return Some(Action::Create(slot.site.deployment_key(&row.name), spec));
+            steps.push(Step { action, hold });
+        }
+        steps
+    }
+
+    /// Returns, for each assignment, why it may not move to what is wanted.
+    fn holds(&self, bundle: &ObservedBundle) -> Vec<Option<Failure>> {
+        let assignments = &bundle.assignments;
+        let cycle = self.inputs.graph.cycle(&bundle.name);
+        let mut holds: Vec<_> =
+            assignments.iter().map(|assignment| self.obstacle(bundle, assignment, cycle.as_ref())).collect();
+
+        let no_strategy = RolloutStrategy::default();
+        let strategy = match bundle.definition() {
+            Some(definition) if !self.inputs.is_deleting => &definition.rollout_strategy,
+            _ => &no_strategy,
         };
-        let report =
-            existing.status.as_ref().filter(|status| Some(status.observed_generation) == existing.metadata.generation);
-        // What is kept stays claimed until the others have gone, or they might take its namespace with them.
-        if slot.leaves_workloads
-            && matches!(slot.want, Desired::Absent)
-            && self.emptying.contains(slot.site.facts.name.as_str())
-        {
+        let members: Vec<_> =
+            assignments.iter().zip(&holds).map(|(assignment, hold)| member(assignment, hold.as_ref())).collect();
+        for (hold, why) in holds.iter_mut().zip(rollout::holds(strategy, &members)) {
+            if hold.is_none() {
+                *hold = why.map(|why| Failure::transient(Reason::RolloutHeld, why));
+            }
+        }
+
+        // The first creations themselves bring on the pass that makes the next.
+        let max_new = strategy.max_new.unwrap_or(DEFAULT_MAX_NEW).max(1);
+        let creations = assignments
+            .iter()
+            .zip(&mut holds)
+            .filter(|(assignment, hold)| assignment.existing.is_none() && hold.is_none());
+        for (_, hold) in creations.skip(max_new as usize) {
+            *hold = Some(deploying("other BundleDeployments are created first"));
+        }
+        holds
+    }
+
+    /// Returns why an outdated assignment may not move to what is wanted, the rollout aside.
+    fn obstacle(&self, bundle: &ObservedBundle, assignment: &Assignment, cycle: Option<&Failure>) -> Option<Failure> {
+        if !assignment.is_outdated() {
             return None;
         }
-        if slot.leaves_workloads || (is_leaving(slot) && report.is_some_and(|report| report.removed)) {
+        if let Some(pause) = self.pause(bundle, assignment) {
+            return Some(pause);
+        }
+        if !self.inputs.are_in_step {
+            return Some(deploying("the Bundles are being written"));
+        }
+        let cluster = &assignment.cluster;
+        match &assignment.desired {
+            Desired::Broken(failure) => Some(failure.clone()),
+            Desired::Absent if self.unsettled.contains(cluster.name()) => {
+                Some(deploying("it is removed once the cluster has the other bundles"))
+            }
+            Desired::Absent => None,
+            Desired::Revision(_) if cluster.unprepared => Some(deploying("the cluster's hub namespace is being made")),
+            Desired::Revision(_) => {
+                let states = &self.observed.prerequisite_states;
+                let wait = self.inputs.graph.wait(bundle.resource.as_ref()?, cluster.name(), states)?;
+                Some(cycle.cloned().unwrap_or(wait))
+            }
+        }
+    }
+
+    /// Returns why nothing may change in this assignment at all.
+    fn pause(&self, bundle: &ObservedBundle, assignment: &Assignment) -> Option<Failure> {
+        if assignment.cluster.paused && !self.inputs.namespace_is_ending {
+            return Some(paused("the Cluster"));
+        }
+        if self.inputs.is_deleting {
+            return None;
+        }
+        if let Some(refusal) = &bundle.refusal {
+            return Some(refusal.clone());
+        }
+        let spec = bundle.resource.as_ref().map(|resource| &resource.spec);
+        if self.inputs.repo.spec.paused || spec.is_some_and(|spec| spec.paused) {
+            return Some(paused("the GitRepo"));
+        }
+        if !spec?.removed && bundle.definition()?.paused {
+            return Some(paused("the bundle"));
+        }
+        None
+    }
+
+    fn creation(&self, bundle: &ObservedBundle, assignment: &Assignment) -> Option<Action> {
+        let Desired::Revision(revision) = &assignment.desired else { return None };
+        let cluster = &assignment.cluster;
+        let mut spec = DeploymentSpec {
+            source_namespace: cluster.facts.namespace.clone(),
+            git_repo: self.inputs.repo.name_any(),
+            bundle: bundle.name.clone(),
+            cluster: cluster.name().to_owned(),
+            route: cluster.route,
+            ..DeploymentSpec::default()
+        };
+        set_revision(&mut spec, bundle, assignment, revision);
+        self.set_immediate_fields(&mut spec, bundle, assignment);
+        Some(Action::Create(cluster.deployment_key(&bundle.name), spec))
+    }
+
+    fn change(
+        &self,
+        bundle: &ObservedBundle,
+        assignment: &Assignment,
+        existing: &Arc<BundleDeployment>,
+        hold: Option<&Failure>,
+    ) -> Option<Action> {
+        if assignment.leaves_workloads {
+            // What is kept stays claimed until the others have gone, or they might take its namespace with them.
+            let must_wait =
+                assignment.desired.is_absent() && self.clusters_with_removals.contains(assignment.cluster.name());
+            return (!must_wait).then(|| Action::Delete(existing.clone()));
+        }
+        if assignment.is_being_removed() && reports_removal(existing) {
             return Some(Action::Delete(existing.clone()));
         }
-        let mut spec = existing.spec.clone();
-        if self.seen.in_step {
-            spec.superseded = hold.is_some_and(|hold| hold.reason == Reason::WaitingForDependency);
-        }
-        match &slot.want {
-            Desired::Revision(release) if may_move && self.seen.in_step => give(&mut spec, row, slot, release),
-            Desired::Absent if self.seen.in_step => self.dismiss(&mut spec, may_move),
-            // It is wanted again, or may be.
-            _ => spec.removal = spec.removal.map(|_| Removal::Pending),
-        }
-        // It is left as it is while there is nothing to prune, which saves a write.
-        if existing.status.as_ref().is_some_and(|status| status.stale > 0) {
-            spec.prune = spec.digest == existing.spec.digest && spec.removal.is_none() && self.is_settled(slot);
-        }
-        self.pass_down(&mut spec, row, slot);
+        let spec = self.next_spec(bundle, assignment, existing, hold);
         (spec != existing.spec).then(|| Action::Update(existing.clone(), spec))
     }
 
-    /// What takes effect at once, whatever holds the content back.
-    fn pass_down(&self, spec: &mut DeploymentSpec, row: &ObservedBundle, slot: &Assignment) {
-        spec.paused = self.pause(row, slot).is_some();
-        spec.allowed_namespaces.clone_from(&self.seen.allowed_namespaces);
-        if row.refusal.is_none() {
-            spec.service_account.clone_from(&self.seen.repo.spec.service_account);
+    fn next_spec(
+        &self,
+        bundle: &ObservedBundle,
+        assignment: &Assignment,
+        existing: &BundleDeployment,
+        hold: Option<&Failure>,
+    ) -> DeploymentSpec {
+        let are_in_step = self.inputs.are_in_step;
+        let mut spec = existing.spec.clone();
+        if are_in_step {
+            spec.superseded = hold.is_some_and(|hold| hold.reason == Reason::WaitingForDependency);
+        }
+        match &assignment.desired {
+            Desired::Revision(revision) if are_in_step && hold.is_none() => {
+                set_revision(&mut spec, bundle, assignment, revision);
+            }
+            Desired::Absent if are_in_step => self.set_removal(&mut spec, hold),
+            // The bundle is wanted again, or may be, so a removal that was under way must wait.
+            _ => spec.removal = spec.removal.and(Some(Removal::Pending)),
+        }
+        // `prune` is left as it is while there is nothing to prune, which saves a write.
+        if existing.status.as_ref().is_some_and(|status| status.stale > 0) {
+            let is_settled = !self.unsettled.contains(assignment.cluster.name());
+            spec.prune = spec.digest == existing.spec.digest && spec.removal.is_none() && is_settled;
+        }
+        self.set_immediate_fields(&mut spec, bundle, assignment);
+        spec
+    }
+
+    /// Sets what takes effect at once, whatever holds the content back.
+    fn set_immediate_fields(&self, spec: &mut DeploymentSpec, bundle: &ObservedBundle, assignment: &Assignment) {
+        spec.paused = self.pause(bundle, assignment).is_some();
+        spec.allowed_namespaces.clone_from(&self.allowed_namespaces);
+        if bundle.refusal.is_none() {
+            spec.service_account.clone_from(&self.inputs.repo.spec.service_account);
         }
     }
 
-    fn dismiss(&self, spec: &mut DeploymentSpec, may_move: bool) {
-        let repo = &self.seen.repo.spec;
-        spec.removal = Some(match (may_move, self.seen.namespace_is_ending) {
-            (false, _) => Removal::Pending,
-            (true, false) => Removal::Approved,
-            (true, true) => Removal::BestEffort,
-        });
-        let is_target = !repo.target_namespace.is_empty() && spec.options.namespace == repo.target_namespace;
-        spec.options.delete_namespace |= self.seen.deleting && repo.delete_namespace && is_target;
+    fn set_removal(&self, spec: &mut DeploymentSpec, hold: Option<&Failure>) {
+        let removal = if hold.is_some() {
+            Removal::Pending
+        } else if self.inputs.namespace_is_ending {
+            Removal::BestEffort
+        } else {
+            Removal::Approved
+        };
+        spec.removal = Some(removal);
+        let repo = &self.inputs.repo.spec;
+        let is_in_target_namespace =
+            !repo.target_namespace.is_empty() && spec.options.namespace == repo.target_namespace;
+        if self.inputs.is_deleting && repo.delete_namespace && is_in_target_namespace {
+            spec.options.delete_namespace = true;
+        }
     }
 }
 
-fn give(spec: &mut DeploymentSpec, row: &ObservedBundle, slot: &Assignment, release: &Revision) {
-    if spec.digest != release.digest {
-        spec.commit = row.bundle.as_ref().map(|bundle| bundle.spec.commit.clone()).unwrap_or_default();
+fn set_revision(spec: &mut DeploymentSpec, bundle: &ObservedBundle, assignment: &Assignment, revision: &Revision) {
+    if spec.digest != revision.digest {
+        spec.commit = bundle.resource.as_ref().map(|resource| resource.spec.commit.clone()).unwrap_or_default();
         spec.prune = false;
     }
-    let Revision { digest, content, values, options } = release.clone();
-    (spec.digest, spec.content, spec.values, spec.options, spec.removal) = (digest, content, values, options, None);
-    spec.cluster_uid.clone_from(&slot.site.uid);
+    let Revision { digest, content, values, options } = revision.clone();
+    spec.digest = digest;
+    spec.content = content;
+    spec.values = values;
+    spec.options = options;
+    spec.removal = None;
+    spec.cluster_uid.clone_from(&assignment.cluster.uid);
 }
 
-fn is_unavailable(slot: &Assignment, deployment: &BundleDeployment) -> bool {
-    let works = matches!(deployment.report().and_then(|report| report.state), Some(State::Ready | State::Modified));
-    is_leaving(slot) || slot.site.outage.is_some() || (!works && deployment.spec.removal.is_none())
+fn member<'a>(assignment: &'a Assignment, obstacle: Option<&Failure>) -> Member<'a> {
+    Member {
+        cluster: &assignment.cluster.facts,
+        outdated: assignment.is_outdated() && !assignment.is_being_removed(),
+        unavailable: assignment.is_unavailable(),
+        movable: obstacle.is_none(),
+        away: assignment.cluster.outage.is_some() || assignment.desired.is_broken(),
+    }
+}
+
+/// Whether the agent says, of the current spec, that the workloads are gone.
+fn reports_removal(deployment: &BundleDeployment) -> bool {
+    let Some(status) = &deployment.status else { return false };
+    status.removed && Some(status.observed_generation) == deployment.metadata.generation
+}
+
+fn deploying(message: &str) -> Failure {
+    Failure::transient(Reason::Deploying, message)
+}
+
+fn paused(who: &str) -> Failure {
+    Failure::transient(Reason::Paused, format!("{who} is paused"))
 }

@@ -4,14 +4,13 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::desired::Desired;
-use super::observe::{Assignment, ObservedBundle};
+use super::assignment::{Assignment, ObservedBundle};
 use super::plan::{Action, Step};
 use crate::api::condition::{READY, Verdict};
 use crate::api::names::LOCAL;
 use crate::api::text::{clip, short};
-use crate::api::{Bundle, BundleStatus, ClusterState, Reason, State, Summary};
-use crate::model::state::{state_of, under_way};
+use crate::api::{Bundle, BundleStatus, ClusterState, DeploymentStatus, Reason, State, Summary};
+use crate::model::state::Assessment;
 use crate::runtime::status::Owned;
 use crate::runtime::{describe, http_status};
 
@@ -37,80 +36,113 @@ impl Owned for BundleResult {
     }
 }
 
-fn slot_state(slot: &Assignment, step: &Step, error: Option<&kube::Error>) -> (State, Verdict) {
-    match (&slot.site.outage, &step.hold, &slot.existing) {
-        (Some(outage), ..) if !slot.leaves_workloads && !matches!(slot.want, Desired::Broken(_)) => {
-            let last = slot.existing.as_ref().and_then(|deployment| deployment.status.as_ref());
-            let last = last
-                .filter(|status| !status.commit.is_empty())
-                .map(|status| format!("; it last reported commit {}", short(&status.commit)));
-            (
-                State::Unreachable,
-                Verdict::no(Reason::ClusterUnreachable, format!("{outage}{}", last.unwrap_or_default())),
-            )
-        }
-        (_, Some(hold), _) => (slot.state(), Verdict::no(hold.reason.clone(), &hold.message)),
-        (_, None, Some(deployment)) if step.action.is_none() => state_of(deployment),
-        _ => error.map_or_else(under_way, |error| (State::Pending, Verdict::no(Reason::APIError, describe(error)))),
-    }
-}
-
 impl BundleResult {
-    pub fn of(row: &ObservedBundle, bundle: &Bundle, steps: &[Step], error: Option<&kube::Error>) -> Self {
+    /// `error` is what a write of this pass failed with.
+    pub fn of(bundle: &ObservedBundle, steps: &[Step], error: Option<&kube::Error>) -> Self {
+        // A conflict only shows a stale cache.
         let error = error.filter(|error| http_status(error) != 409);
-        let counted = || {
-            row.slots
-                .iter()
-                .zip(steps)
-                .filter(|(_, step)| !matches!(step.action, Some(Action::Delete(_))) || error.is_some())
-        };
-        let mut states: Vec<_> = counted().map(|(slot, step)| (slot, slot_state(slot, step, error))).collect();
-        let summary = Summary::of(states.iter().map(|(_, (state, _))| *state));
-        states.retain(|(_, (state, _))| *state != State::Ready);
-        // The sort is stable, so the message does not change from pass to pass.
-        states.sort_by_key(|(_, (state, verdict))| Reverse((verdict.reason != Reason::Deploying, *state)));
-        let listed = |(slot, (state, verdict)): &(&Assignment, (State, Verdict))| ClusterState {
-            cluster: slot.site.facts.name.clone(),
-            state: *state,
-            reason: verdict.reason.clone(),
-            message: clip(&verdict.message, MAX_MESSAGE),
-        };
-        let not_ready: Vec<_> = states.iter().take(MAX_LISTED).map(listed).collect();
-        let tried = states.iter().filter(|(slot, (state, _))| {
-            matches!(state, State::ErrApplied | State::NotReady)
-                && slot.existing.as_ref().is_some_and(|deployment| !deployment.spec.paused)
-        });
-        let reports: Vec<_> = tried.filter_map(|(slot, _)| slot.current()?.report()).collect();
-        let held = states
-            .iter()
-            .find(|(_, (_, verdict))| verdict.reason == Reason::RolloutHeld)
-            .map(|(_, (_, verdict))| &verdict.message);
-        let ready = match (&row.refusal, not_ready.first()) {
-            (Some(refusal), _) => Verdict::no(refusal.reason.clone(), &refusal.message),
-            _ if !bundle.spec.error.is_empty() && !bundle.spec.removed => {
-                Verdict::no(Reason::RenderFailed, &bundle.spec.error)
+        let mut clusters = Vec::new();
+        for (assignment, step) in bundle.assignments.iter().zip(steps) {
+            let is_deleted = matches!(step.action, Some(Action::Delete(_))) && error.is_none();
+            if !is_deleted {
+                let Assessment { state, verdict } = assess(assignment, step, error);
+                clusters.push(OnCluster { assignment, state, verdict });
             }
-            (None, Some(worst)) => worst_first(worst, held),
-            (None, None) if row.slots.iter().any(|slot| slot.leaves_workloads) => under_way().1,
-            (None, None) => Verdict::yes(
-                Reason::Deployed,
-                format!("ready on {} of {} clusters", summary.ready, summary.desired_ready),
-            ),
-        };
-        let unhealthy_since = reports.iter().filter_map(|report| report.started_at.clone()).min();
+        }
+        let summary = Summary::of(clusters.iter().map(|cluster| cluster.state));
+        let mut unready: Vec<_> = clusters.into_iter().filter(|cluster| cluster.state != State::Ready).collect();
+        // The worst comes first. The sort is stable, so the message does not change from pass to pass.
+        unready.sort_by_key(|cluster| Reverse((cluster.verdict.reason != Reason::Deploying, cluster.state)));
+        let ready = readiness(bundle, &unready, &summary);
+        let failures: Vec<_> = unready.iter().filter_map(OnCluster::report_of_failure).collect();
         let fields = BundleStatus {
             summary,
-            not_ready,
-            unhealthy_since,
-            failed: reports.iter().any(|report| report.failed),
+            not_ready: unready.iter().take(MAX_LISTED).map(OnCluster::listed).collect(),
+            unhealthy_since: failures.iter().filter_map(|report| report.started_at.clone()).min(),
+            failed: failures.iter().any(|report| report.failed),
             ..BundleStatus::default()
         };
         Self { fields, ready }
     }
 }
 
-fn worst_first(worst: &ClusterState, held: Option<&String>) -> Verdict {
+/// How the bundle is doing on one cluster.
+struct OnCluster<'a> {
+    assignment: &'a Assignment,
+    state: State,
+    verdict: Verdict,
+}
+
+impl OnCluster<'_> {
+    fn listed(&self) -> ClusterState {
+        ClusterState {
+            cluster: self.assignment.cluster.name().to_owned(),
+            state: self.state,
+            reason: self.verdict.reason.clone(),
+            message: clip(&self.verdict.message, MAX_MESSAGE),
+        }
+    }
+
+    /// Returns the agent's report, if it has tried the wanted revision and that does not work.
+    fn report_of_failure(&self) -> Option<&DeploymentStatus> {
+        let deployment = self.assignment.current()?;
+        if deployment.spec.paused || !matches!(self.state, State::ErrApplied | State::NotReady) {
+            return None;
+        }
+        deployment.report()
+    }
+}
+
+fn assess(assignment: &Assignment, step: &Step, error: Option<&kube::Error>) -> Assessment {
+    if let Some(outage) = &assignment.cluster.outage
+        && !assignment.leaves_workloads
+        && !assignment.desired.is_broken()
+    {
+        let message = format!("{outage}{}", describe_last_report(assignment).unwrap_or_default());
+        return Assessment { state: State::Unreachable, verdict: Verdict::no(Reason::ClusterUnreachable, message) };
+    }
+    if let Some(hold) = &step.hold {
+        return Assessment { state: assignment.state(), verdict: Verdict::no(hold.reason.clone(), &hold.message) };
+    }
+    if let Some(deployment) = &assignment.existing
+        && step.action.is_none()
+    {
+        return Assessment::of(deployment);
+    }
+    match error {
+        Some(error) => Assessment { state: State::Pending, verdict: Verdict::no(Reason::APIError, describe(error)) },
+        None => Assessment::waiting_for_agent(),
+    }
+}
+
+fn describe_last_report(assignment: &Assignment) -> Option<String> {
+    let commit = &assignment.existing.as_ref()?.status.as_ref()?.commit;
+    (!commit.is_empty()).then(|| format!("; it last reported commit {}", short(commit)))
+}
+
+fn readiness(bundle: &ObservedBundle, unready: &[OnCluster<'_>], summary: &Summary) -> Verdict {
+    if let Some(refusal) = &bundle.refusal {
+        return Verdict::no(refusal.reason.clone(), &refusal.message);
+    }
+    if let Some(error) = bundle.render_error() {
+        return Verdict::no(Reason::RenderFailed, error);
+    }
+    if let Some(worst) = unready.first() {
+        let held = unready.iter().find(|cluster| cluster.verdict.reason == Reason::RolloutHeld);
+        return name_worst(worst.listed(), held);
+    }
+    if bundle.assignments.iter().any(|assignment| assignment.leaves_workloads) {
+        return Assessment::waiting_for_agent().verdict;
+    }
+    Verdict::yes(Reason::Deployed, format!("ready on {} of {} clusters", summary.ready, summary.desired_ready))
+}
+
+/// The message names the worst cluster, and adds why the rollout holds others back.
+fn name_worst(worst: ClusterState, held: Option<&OnCluster<'_>>) -> Verdict {
     let place = if worst.cluster == LOCAL { String::new() } else { format!("cluster {}: ", worst.cluster) };
-    let held = held.filter(|held| **held != worst.message).map(|held| format!("; {held}")).unwrap_or_default();
-    Verdict::no(worst.reason.clone(), format!("{place}{}{held}", worst.message))
+    let rollout = match held {
+        Some(held) if held.verdict.message != worst.message => format!("; {}", held.verdict.message),
+        _ => String::new(),
+    };
+    Verdict::no(worst.reason, format!("{place}{}{rollout}", worst.message))
 }

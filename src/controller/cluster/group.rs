@@ -6,12 +6,32 @@ use kube::ResourceExt;
 use serde::Serialize;
 
 use crate::api::condition::{self, READY, Verdict};
-use crate::api::{ClusterGroup, Reason, Summary};
-use crate::controller::Context;
+use crate::api::{Cluster, ClusterGroup, Reason, Summary};
 use crate::runtime::status::{self, Owned};
-use crate::runtime::{Key, Next};
+use crate::runtime::{Cache, Key, Next};
 
 const MAX_LISTED: usize = 10;
+
+pub struct Reconciler {
+    groups: Cache<ClusterGroup>,
+    clusters: Cache<Cluster>,
+}
+
+impl Reconciler {
+    pub fn new(groups: Cache<ClusterGroup>, clusters: Cache<Cluster>) -> Self {
+        Self { groups, clusters }
+    }
+
+    pub async fn reconcile(self: Arc<Self>, key: Key) -> kube::Result<Next> {
+        let Some(group) = self.groups.get(&key) else { return Ok(Next::Rest) };
+        self.clusters.require_readable(&key.sibling(""))?;
+        let selector = group.spec.selector.as_ref();
+        let mut members = self.clusters.in_namespace(&key.namespace);
+        members.retain(|cluster| selector.is_some_and(|selector| selector.matches(cluster.labels())));
+        let written = status::write(&self.groups, &*group, &GroupResult::of(&members)).await?;
+        Ok(written.then(Next::Rest))
+    }
+}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -36,26 +56,29 @@ impl Owned for GroupResult {
     }
 }
 
-pub async fn reconcile(context: Arc<Context>, key: Key) -> kube::Result<Next> {
-    let Some(group) = context.groups.get(&key) else { return Ok(Next::Rest) };
-    context.clusters.require_readable(&key.sibling(""))?;
-    let mut members = context.clusters.in_namespace(&key.namespace);
-    members.retain(|cluster| group.spec.selector.as_ref().is_some_and(|selector| selector.matches(cluster.labels())));
-    let unready = members.iter().filter(|c| {
-        !condition::current(c.conditions(), READY, c.metadata.generation).is_some_and(|ready| ready.is_true())
-    });
-    let unready: Vec<_> = unready.map(|cluster| cluster.name_any()).collect();
-    let message = format!("{} of {} clusters are ready", members.len() - unready.len(), members.len());
-    let result = GroupResult {
-        cluster_count: Some(members.len()).filter(|count| *count > 0),
-        non_ready_cluster_count: Some(unready.len()).filter(|count| *count > 0),
-        ready: match (members.len(), unready.len()) {
-            (0, _) => Verdict::no(Reason::NoClusters, "the selector matches no cluster"),
-            (_, 0) => Verdict::yes(Reason::ClustersReady, message),
-            _ => Verdict::no(Reason::ClustersNotReady, message),
-        },
-        non_ready_clusters: (!unready.is_empty()).then(|| unready.into_iter().take(MAX_LISTED).collect()),
-        summary: Summary::sum(members.iter().filter_map(|cluster| Some(&cluster.status.as_ref()?.summary))),
-    };
-    Ok(status::write(&context.groups, &*group, &result).await?.then(Next::Rest))
+impl GroupResult {
+    fn of(members: &[Arc<Cluster>]) -> Self {
+        let unready: Vec<_> = members.iter().filter(|cluster| !is_ready(cluster)).collect();
+        let message = format!("{} of {} clusters are ready", members.len() - unready.len(), members.len());
+        let ready = if members.is_empty() {
+            Verdict::no(Reason::NoClusters, "the selector matches no cluster")
+        } else if unready.is_empty() {
+            Verdict::yes(Reason::ClustersReady, message)
+        } else {
+            Verdict::no(Reason::ClustersNotReady, message)
+        };
+        let listed = unready.iter().take(MAX_LISTED).map(|cluster| cluster.name_any()).collect();
+        let statuses = members.iter().filter_map(|cluster| cluster.status.as_ref());
+        Self {
+            cluster_count: (!members.is_empty()).then_some(members.len()),
+            non_ready_cluster_count: (!unready.is_empty()).then_some(unready.len()),
+            non_ready_clusters: (!unready.is_empty()).then_some(listed),
+            summary: Summary::sum(statuses.map(|status| &status.summary)),
+            ready,
+        }
+    }
+}
+
+fn is_ready(cluster: &Cluster) -> bool {
+    condition::current(cluster.conditions(), READY, cluster.metadata.generation).is_some_and(|ready| ready.is_true())
 }

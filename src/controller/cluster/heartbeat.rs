@@ -3,70 +3,106 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::ResourceExt;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::hub::{lease_key, of_hub_object};
 use crate::api::condition::{self, REACHABLE, Verdict};
 use crate::api::names::PROBLEM_ANNOTATION;
 use crate::api::{Cluster, Reason, Route};
-use crate::controller::Context;
-use crate::runtime::{Key, Next};
+use crate::runtime::{Key, Next, describe};
 
+pub struct Reachability {
+    pub verdict: Verdict,
+    /// When the verdict runs out by itself.
+    pub recheck: Next,
+}
+
+impl Reachability {
+    pub fn unprepared(error: &kube::Error) -> Self {
+        Self::lasting(Verdict::no(Reason::APIError, format!("cannot prepare for the cluster: {}", describe(error))))
+    }
+
+    fn lasting(verdict: Verdict) -> Self {
+        Self { verdict, recheck: Next::Rest }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Beat {
+    at: Instant,
+    /// This process saw the Lease change. A Lease that it merely found may be long dead.
+    is_witnessed: bool,
+}
+
+impl Beat {
+    pub fn witnessed() -> Self {
+        Self { at: Instant::now(), is_witnessed: true }
+    }
+
+    pub fn found() -> Self {
+        Self { at: Instant::now(), is_witnessed: false }
+    }
+}
+
+/// The last beat of each Cluster.
 #[derive(Default)]
 pub struct Heartbeats(Mutex<HashMap<Key, Beat>>);
 
-#[derive(Clone, Copy)]
-struct Beat {
-    at: Instant,
-    /// This process saw the Lease change. One that it merely found may be long dead.
-    witnessed: bool,
-}
-
 impl Heartbeats {
-    pub fn note(&self, cluster: Key, witnessed: bool) {
-        self.0.lock().insert(cluster, Beat { at: Instant::now(), witnessed });
+    pub fn note(&self, cluster: Key, beat: Beat) {
+        self.0.lock().insert(cluster, beat);
     }
 
     pub fn forget(&self, cluster: &Key) {
         self.0.lock().remove(cluster);
     }
+
+    pub fn judge(&self, cluster: &Cluster, lease: Option<&Lease>) -> Reachability {
+        if cluster.route() == Route::Local {
+            return Reachability::lasting(Verdict::yes(Reason::Local, "Towline runs in this cluster"));
+        }
+        if let Some(problem) = lease.and_then(|lease| lease.annotations().get(PROBLEM_ANNOTATION)) {
+            return Reachability::lasting(Verdict::no(Reason::Unreachable, problem));
+        }
+        let Some(renewal) = lease.and_then(Renewal::of) else { return Reachability::lasting(never_heard(cluster)) };
+
+        let beat = *self.0.lock().entry(Key::of(cluster)).or_insert_with(Beat::found);
+        let beat_counts = beat.is_witnessed || !was_unreachable(cluster);
+        if beat_counts && let Some(time_left) = renewal.valid_for.checked_sub(beat.at.elapsed()) {
+            let verdict = Verdict::yes(Reason::Heartbeat, "the cluster answers");
+            return Reachability { verdict, recheck: Next::After(time_left) };
+        }
+        Reachability::lasting(Verdict::no(Reason::Unreachable, format!("no heartbeat since {:.0}", renewal.at)))
+    }
 }
 
-/// An agent can edit its Lease's labels, so they count only if the Lease is where that Cluster's belongs.
-pub fn of_heartbeat(context: &Context, lease: &Lease) -> Option<Key> {
-    of_hub_object(lease)
-        .filter(|key| context.clusters.get(key).is_some_and(|cluster| lease_key(&cluster) == Key::of(lease)))
+struct Renewal {
+    /// The time on the agent's clock, which is only shown.
+    at: Timestamp,
+    valid_for: Duration,
 }
 
-pub fn judge(context: &Context, cluster: &Cluster) -> (Verdict, Next) {
-    if cluster.route() == Route::Local {
-        return (Verdict::yes(Reason::Local, "Towline runs in this cluster"), Next::Rest);
+impl Renewal {
+    fn of(lease: &Lease) -> Option<Self> {
+        let spec = lease.spec.as_ref()?;
+        let seconds = spec.lease_duration_seconds?.unsigned_abs();
+        Some(Self { at: spec.renew_time.as_ref()?.0, valid_for: Duration::from_secs(seconds.into()) })
     }
-    let lease = context.leases.get(&lease_key(cluster));
-    if let Some(problem) = lease.as_ref().and_then(|lease| lease.annotations().get(PROBLEM_ANNOTATION)) {
-        return (Verdict::no(Reason::Unreachable, problem), Next::Rest);
+}
+
+fn never_heard(cluster: &Cluster) -> Verdict {
+    if cluster.route() != Route::Agent {
+        return Verdict::new(None, Reason::Connecting, "not tried yet");
     }
-    let spec = lease.and_then(|lease| lease.spec.clone()).unwrap_or_default();
-    let (Some(renewed), Some(seconds)) = (spec.renew_time, spec.lease_duration_seconds) else {
-        let advice =
-            format!("no agent has checked in; `towline cluster add {}` prints how to install one", cluster.name_any());
-        let verdict = if cluster.route() == Route::Agent {
-            Verdict::no(Reason::WaitingForAgent, advice)
-        } else {
-            Verdict::new(None, Reason::Connecting, "not tried yet")
-        };
-        return (verdict, Next::Rest);
-    };
-    let beat =
-        *context.heartbeats.0.lock().entry(Key::of(cluster)).or_insert(Beat { at: Instant::now(), witnessed: false });
-    let was_silent = condition::find(cluster.conditions(), REACHABLE)
-        .is_some_and(|reachable| reachable.reason == Reason::Unreachable.as_str());
-    let left = Duration::from_secs(seconds.unsigned_abs().into()).checked_sub(beat.at.elapsed());
-    match left.filter(|_| beat.witnessed || !was_silent) {
-        Some(left) => (Verdict::yes(Reason::Heartbeat, "the cluster answers"), Next::After(left)),
-        None => (Verdict::no(Reason::Unreachable, format!("no heartbeat since {:.0}", renewed.0)), Next::Rest),
-    }
+    let name = cluster.name_any();
+    let advice = format!("no agent has checked in; `towline cluster add {name}` prints how to install one");
+    Verdict::no(Reason::WaitingForAgent, advice)
+}
+
+fn was_unreachable(cluster: &Cluster) -> bool {
+    let reachable = condition::find(cluster.conditions(), REACHABLE);
+    reachable.is_some_and(|reachable| reachable.reason == Reason::Unreachable.as_str())
 }

@@ -3,78 +3,68 @@
 pub mod group;
 mod heartbeat;
 mod hub;
+mod status;
 
-pub use heartbeat::{Heartbeats, of_heartbeat};
-pub use hub::of_hub_object;
+pub use hub::owner_of;
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use k8s_openapi::api::coordination::v1::Lease;
 
-use super::context::Context;
+use self::heartbeat::{Beat, Heartbeats, Reachability};
+use self::status::ClusterResult;
+use super::shared::caches::Caches;
 use super::shared::indexes::OnCluster;
-use crate::api::condition::{REACHABLE, READY, Verdict};
+use crate::api::Route;
 use crate::api::names::hub_namespace;
-use crate::api::{BundleDeployment, Cluster, Reason, Route, State, Summary};
-use crate::model::state::state_of;
-use crate::runtime::status::{self, Owned};
-use crate::runtime::{Key, Next, describe};
+use crate::runtime::{self, Key, Next, Scope};
 
-#[derive(Serialize)]
-struct ClusterResult {
-    namespace: Option<String>,
-    summary: Summary,
-    #[serde(skip)]
-    verdicts: [Verdict; 2],
+pub struct Reconciler {
+    caches: Arc<Caches>,
+    scope: Scope,
+    heartbeats: Heartbeats,
 }
 
-impl Owned for ClusterResult {
-    type Resource = Cluster;
-    const WRITER: &str = "cluster";
-    const FIELDS: &[&str] = &["observedGeneration", "namespace", "summary"];
-    const CONDITIONS: &[&str] = &[REACHABLE, READY];
-
-    fn verdicts(&self) -> Vec<&Verdict> {
-        self.verdicts.iter().collect()
+impl Reconciler {
+    pub fn new(caches: Arc<Caches>, scope: Scope) -> Self {
+        Self { caches, scope, heartbeats: Heartbeats::default() }
     }
-}
 
-pub async fn reconcile(context: Arc<Context>, key: Key) -> kube::Result<Next> {
-    let cluster = context.clusters.get(&key).filter(|cluster| cluster.metadata.deletion_timestamp.is_none());
-    let prepared = hub::sync(&context, &key, cluster.as_deref()).await;
-    let Some(cluster) = cluster else {
-        context.heartbeats.forget(&key);
-        return prepared.map(|()| Next::Rest);
-    };
-    let (reachable, next) = match &prepared {
-        Ok(()) => heartbeat::judge(&context, &cluster),
-        Err(error) => {
-            (Verdict::no(Reason::APIError, format!("cannot prepare for the cluster: {}", describe(error))), Next::Rest)
-        }
-    };
-    let was_prepared = cluster.status.as_ref().is_some_and(|status| !status.namespace.is_empty());
-    let has_hub = cluster.route() == Route::Agent && (prepared.is_ok() || was_prepared);
-    let (summary, ready) = sum(&context.deployments.find(&OnCluster(key.clone())), &reachable);
-    let result = ClusterResult {
-        namespace: has_hub.then(|| hub_namespace(&key.namespace, &key.name)),
-        summary,
-        verdicts: [reachable, ready],
-    };
-    let written = status::write(&context.clusters, &*cluster, &result).await;
-    prepared?;
-    Ok(written?.then(next))
-}
-
-fn sum(deployments: &[Arc<BundleDeployment>], reachable: &Verdict) -> (Summary, Verdict) {
-    if !reachable.is_true() {
-        return (Summary::of(deployments.iter().map(|_| State::Unreachable)), reachable.with_status(false));
+    /// Returns the Cluster whose heartbeat this is.
+    /// An agent can edit its Lease's labels, so they count only if the Lease is where that Cluster's belongs.
+    pub fn owner_of_lease(&self, lease: &Lease) -> Option<Key> {
+        let key = owner_of(lease)?;
+        let cluster = self.caches.clusters.get(&key)?;
+        (hub::lease_key(&cluster) == Key::of(lease)).then_some(key)
     }
-    let states: Vec<_> = deployments.iter().map(|deployment| (&deployment.spec.bundle, state_of(deployment))).collect();
-    let worst =
-        states.iter().rev().max_by_key(|(_, (state, _))| *state).filter(|(_, (state, _))| *state != State::Ready);
-    let ready = worst.map_or_else(
-        || Verdict::yes(Reason::Deployed, "every bundle on it is ready"),
-        |(bundle, (_, verdict))| Verdict::no(verdict.reason.clone(), format!("bundle {bundle}: {}", verdict.message)),
-    );
-    (Summary::of(states.iter().map(|(_, (state, _))| *state)), ready)
+
+    pub fn note_lease_changed(&self, cluster: Key) {
+        self.heartbeats.note(cluster, Beat::witnessed());
+    }
+
+    pub fn note_lease_found(&self, cluster: Key) {
+        self.heartbeats.note(cluster, Beat::found());
+    }
+
+    pub async fn reconcile(self: Arc<Self>, key: Key) -> kube::Result<Next> {
+        let caches = &self.caches;
+        let cluster = caches.clusters.get(&key).filter(|cluster| cluster.metadata.deletion_timestamp.is_none());
+        let prepared = hub::sync(caches, &self.scope, &key, cluster.as_deref()).await;
+        let Some(cluster) = cluster else {
+            self.heartbeats.forget(&key);
+            prepared?;
+            return Ok(Next::Rest);
+        };
+        let reachability = match &prepared {
+            Ok(()) => self.heartbeats.judge(&cluster, caches.leases.get(&hub::lease_key(&cluster)).as_deref()),
+            Err(error) => Reachability::unprepared(error),
+        };
+        let was_prepared = cluster.status.as_ref().is_some_and(|status| !status.namespace.is_empty());
+        let has_hub_namespace = cluster.route() == Route::Agent && (prepared.is_ok() || was_prepared);
+        let namespace = has_hub_namespace.then(|| hub_namespace(&key.namespace, &key.name));
+        let result = ClusterResult::of(namespace, reachability.verdict, &caches.deployments.find(&OnCluster(key)));
+        let written = runtime::status::write(&caches.clusters, &*cluster, &result).await;
+        prepared?;
+        Ok(written?.then(reachability.recheck))
+    }
 }

@@ -1,16 +1,17 @@
-//! Whether a GitRepo needs a Job, and what to do with the one it has. No client and no clock.
+//! Whether a GitRepo needs a Job, and what to do with the one it has. Nothing here uses a client or a clock.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::seen::Seen;
 use crate::api::{Failure, Reason};
-use crate::controller::Settings;
+use crate::controller::shared::settings::Settings;
 use crate::model::run::{FetchRequest, Phase, Run, Ticket};
 use crate::runtime::quick_hash;
 use crate::runtime::retry::Backoff;
 
-/// Why a pod does not start may show only in Events, which are not watched.
+/// How often a starting pod is looked at. Why it does not start may show only in Events, which are not watched.
 pub const LOOK_AT_POD: Duration = Duration::from_secs(3);
 
 pub struct Timing {
@@ -28,55 +29,26 @@ impl Timing {
     }
 }
 
-/// The highest Snapshot.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Published {
-    pub sequence: u64,
-    /// With the commit that was read.
-    pub ask: FetchRequest,
-    /// The commit that was asked for, if another was read. It counts until a poll has shown where the ref is now.
-    pub stands_for: Option<String>,
-    /// The commit that was asked for.
-    pub requested: String,
-    pub at: Timestamp,
-    pub failure: Option<Failure>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Seen {
-    /// What the names of this GitRepo's Jobs start with.
-    pub prefix: String,
-    /// `None` until the remote has answered.
-    pub poll: Option<Result<String, Failure>>,
-    /// Why no Job could work, such as a missing Secret.
-    pub obstacle: Option<Failure>,
-    /// All of what is wanted but the commit.
-    pub wanted: FetchRequest,
-    pub template: String,
-    pub kueue: Option<String>,
-    /// Lowest first.
-    pub runs: Vec<Run>,
-    /// The sequence numbers of pods that are alive. One can outlive its Job.
-    pub pods: Vec<u64>,
-    pub published: Option<Published>,
-    /// The number of the Snapshot in force, which no later Job may go below.
-    pub floor: u64,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     Rest,
     Create(Run),
     Update(Run),
-    /// Give a Job up although it can have no successor yet.
+    /// The Job is given up, although it can have no successor yet.
     Abandon(Run),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Deletion {
+    pub sequence: u64,
+    pub may_be_running: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
     pub step: Step,
-    /// Jobs to delete afterwards, and whether each may be running.
-    pub delete: Vec<(u64, bool)>,
+    /// The Jobs to delete after the step.
+    pub deletions: Vec<Deletion>,
     /// The unfinished Job, once the step is taken.
     pub live: Option<Run>,
     /// Why the wanted commit has not been read well.
@@ -84,51 +56,48 @@ pub struct Plan {
     pub recheck: Option<Timestamp>,
 }
 
-impl Seen {
-    pub fn ask(&self) -> Option<FetchRequest> {
-        let commit = self.poll.clone()?.ok().filter(|_| self.obstacle.is_none())?;
-        Some(FetchRequest { commit, ..self.wanted.clone() })
-    }
-
-    /// The highest Snapshot, if it is of what is wanted. An older one never counts.
-    pub fn matching(&self) -> Option<&Published> {
-        let ask = self.ask()?;
-        self.published.as_ref().filter(|published| {
-            (published.ask.commit == ask.commit || published.stands_for == Some(ask.commit))
-                && (&published.ask.source, published.ask.force) == (&ask.source, ask.force)
-                && (published.failure.is_none() || published.ask.secrets == ask.secrets)
-        })
-    }
-
-    /// The highest Job, unless its Snapshot is there.
-    fn open(&self) -> Option<&Run> {
-        self.runs.last().filter(|run| self.published.as_ref().is_none_or(|published| published.sequence < run.sequence))
-    }
-
-    fn next_sequence(&self) -> u64 {
-        let taken = self.runs.iter().map(|run| run.sequence).chain(self.published.iter().map(|p| p.sequence));
-        taken.chain(self.pods.iter().copied()).fold(self.floor, u64::max) + 1
+impl Plan {
+    fn without_job(step: Step, failure: Option<Failure>) -> Self {
+        Self { step, deletions: Vec::new(), live: None, failure, recheck: None }
     }
 }
 
 pub fn decide(seen: &Seen, timing: &Timing, now: Timestamp) -> Plan {
     let decider = Decider { seen, timing, now };
-    let mut plan = match seen.open() {
-        Some(run) if run.is_queued() => decider.queued(run),
-        Some(run) if run.is_admitted() => decider.admitted(run),
-        open => decider.idle(open),
+    let mut plan = match seen.unpublished_run() {
+        Some(run) if run.is_queued() => decider.while_queued(run),
+        Some(run) if run.is_admitted() => decider.while_admitted(run),
+        _ => decider.while_idle(),
     };
-    let keep = match &plan.step {
+    plan.deletions = superseded_jobs(seen, &plan.step);
+    plan
+}
+
+fn superseded_jobs(seen: &Seen, step: &Step) -> Vec<Deletion> {
+    let kept = match step {
         Step::Create(run) => Some(run.sequence),
         Step::Abandon(_) => None,
-        _ => seen.runs.last().map(|run| run.sequence),
+        Step::Rest | Step::Update(_) => seen.runs.last().map(|run| run.sequence),
     };
-    let superseded = seen.runs.iter().filter(|run| Some(run.sequence) != keep && !matches!(run.phase, Phase::Gone(_)));
-    let is_done = |run: &Run| seen.published.as_ref().is_some_and(|published| published.sequence == run.sequence);
-    // A queued Job may be admitted before it is deleted.
-    plan.delete =
-        superseded.map(|run| (run.sequence, !matches!(run.phase, Phase::Ended { .. }) && !is_done(run))).collect();
-    plan
+    let mut deletions = Vec::new();
+    for run in &seen.runs {
+        if Some(run.sequence) == kept || matches!(run.phase, Phase::Gone(_)) {
+            continue;
+        }
+        // A queued Job is not done either: it may be admitted before it is deleted.
+        let is_done = matches!(run.phase, Phase::Ended { .. }) || seen.has_published(run.sequence);
+        deletions.push(Deletion { sequence: run.sequence, may_be_running: !is_done });
+    }
+    deletions
+}
+
+/// The last Job, if it did not bring what is wanted and another might.
+struct FailedAttempt {
+    sequence: u64,
+    at: Timestamp,
+    failure: Failure,
+    /// The next Job would be given just the same, so it waits out a back-off.
+    would_repeat: bool,
 }
 
 struct Decider<'a> {
@@ -138,127 +107,144 @@ struct Decider<'a> {
 }
 
 impl Decider<'_> {
-    fn plan(&self, step: Step, live: Option<&Run>) -> Plan {
-        let live = if let Step::Create(run) | Step::Update(run) = &step { Some(run) } else { live }.cloned();
-        let failure = live.as_ref().and_then(|run| run.ticket.last_error.clone());
-        let recheck = live.as_ref().and_then(|run| run.ticket.not_before).filter(|time| *time > self.now);
-        Plan { step, delete: Vec::new(), live, failure, recheck }
+    fn while_queued(&self, run: &Run) -> Plan {
+        let Some(request) = self.seen.request() else { return self.keep(run) };
+        let old = &run.ticket;
+        // Once something has changed, the failure that the Job waits out may be mended.
+        let not_before = if self.would_repeat(old, &request) { old.not_before } else { None };
+        let mut wanted = self.queued_run(run.sequence, run.turn, Ticket { request, not_before, ..old.clone() });
+        if wanted.ticket == *old && wanted.offered_to_kueue == run.offered_to_kueue {
+            return self.keep(run);
+        }
+        let is_editable = matches!(run.phase, Phase::Queued { editable: true });
+        let an_edit_is_enough = old.template == self.seen.template && old.kueue == self.seen.kueue;
+        if is_editable && an_edit_is_enough {
+            wanted.offered_to_kueue |= run.offered_to_kueue;
+            return self.with_job(Step::Update(wanted.clone()), wanted);
+        }
+        self.create(wanted.ticket)
+    }
+
+    fn while_admitted(&self, run: &Run) -> Plan {
+        if let Some(request) = self.seen.request()
+            && self.is_outdated(run, &request)
+        {
+            return self.create(Ticket { request, not_before: None, ..run.ticket.clone() });
+        }
+        let Phase::Starting { since, problem } = &run.phase else { return self.keep(run) };
+        let deadline = since.unwrap_or(self.now) + self.timing.start_timeout;
+        if self.now < deadline {
+            return Plan { recheck: Some(deadline.min(self.now + LOOK_AT_POD)), ..self.keep(run) };
+        }
+        let failure = problem.clone().unwrap_or_else(|| {
+            Failure::transient(Reason::PodNotStarted, "the Job's pod did not start within jobs.startTimeoutSeconds")
+        });
+        if let Some(request) = self.seen.request() {
+            return self.replace_with_waiting_job(run, request, failure);
+        }
+        let abandoned = Run { phase: Phase::Gone(failure.clone()), ..run.clone() };
+        Plan::without_job(Step::Abandon(abandoned), Some(failure))
+    }
+
+    /// Whether an admitted Job is to be replaced. For a new commit alone, it is left to finish.
+    fn is_outdated(&self, run: &Run, request: &FetchRequest) -> bool {
+        let old = &run.ticket;
+        let cannot_start = matches!(run.phase, Phase::Starting { problem: Some(_), .. });
+        let pod_would_differ = request.secrets != old.request.secrets || old.template != self.seen.template;
+        request.source != old.request.source || (cannot_start && pod_would_differ)
+    }
+
+    /// Decides when no Job is under way.
+    fn while_idle(&self) -> Plan {
+        let Some(request) = self.seen.request() else { return Plan::without_job(Step::Rest, None) };
+        if let Some(published) = self.seen.matching_snapshot()
+            && published.failure.as_ref().is_none_or(|failure| !failure.retry)
+        {
+            return Plan::without_job(Step::Rest, published.failure.clone());
+        }
+        if let Some(run) = self.seen.unpublished_run()
+            && let Phase::Gone(failure) = &run.phase
+        {
+            return self.replace_with_waiting_job(run, request, failure.clone());
+        }
+        let fresh = Ticket { queued_at: self.now, ..Ticket::default() };
+        let Some(failed) = self.failed_attempt(&request) else { return self.create(Ticket { request, ..fresh }) };
+        let old = self.seen.runs.last().map_or(&fresh, |run| &run.ticket);
+        let due = self.retry_time(failed.sequence, old.attempt, failed.at);
+        if failed.would_repeat && self.now < due {
+            return Plan { recheck: Some(due), ..Plan::without_job(Step::Rest, Some(failed.failure)) };
+        }
+        self.create(next_attempt(old, request, failed.failure))
+    }
+
+    fn failed_attempt(&self, request: &FetchRequest) -> Option<FailedAttempt> {
+        if let Some(run) = self.seen.unpublished_run() {
+            let Phase::Ended { at, failure } = &run.phase else { return None };
+            let would_repeat = self.would_repeat(&run.ticket, request);
+            return Some(FailedAttempt { sequence: run.sequence, at: *at, failure: failure.clone(), would_repeat });
+        }
+        let published = self.seen.published.as_ref()?;
+        let failure = if self.seen.matching_snapshot().is_some() {
+            published.failure.clone()?
+        } else if published.was_asked_for(request) {
+            Failure::transient(Reason::RemoteInconsistent, "the poll and the clone found different commits")
+        } else {
+            return None;
+        };
+        Some(FailedAttempt { sequence: published.sequence, at: published.at, failure, would_repeat: true })
+    }
+
+    fn would_repeat(&self, old: &Ticket, request: &FetchRequest) -> bool {
+        old.request == *request && old.template == self.seen.template
     }
 
     /// The jitter comes from the Job's name, so that a restart arrives at the same time.
     fn retry_time(&self, sequence: u64, attempt: u32, failed_at: Timestamp) -> Timestamp {
-        failed_at + self.timing.retry.delay(attempt + 1, quick_hash(&(&self.seen.prefix, sequence)))
+        let seed = quick_hash(&(&self.seen.prefix, sequence));
+        failed_at + self.timing.retry.delay(attempt + 1, seed)
     }
 
-    /// Kueue would start a Job at once, so it is shown one only when that is right.
-    fn with_ticket(&self, sequence: u64, turn: Option<Timestamp>, ask: FetchRequest, ticket: Ticket) -> Run {
-        let ticket = Ticket { ask, template: self.seen.template.clone(), kueue: self.seen.kueue.clone(), ..ticket };
-        let is_done = |pod: &u64| *pod == sequence || self.seen.published.as_ref().is_some_and(|p| p.sequence == *pod);
-        let is_alone = self.seen.pods.iter().all(is_done)
-            && self.seen.open().is_none_or(|run| run.sequence == sequence || !run.is_admitted());
-        let offered = ticket.kueue.is_some() && is_alone && ticket.not_before.is_none_or(|time| time <= self.now);
-        Run { sequence, ticket, turn, offered, phase: Phase::Queued { editable: true } }
+    /// The failed Job has no log to keep, so its successor carries the wait, which then survives a restart.
+    fn replace_with_waiting_job(&self, failed: &Run, request: FetchRequest, failure: Failure) -> Plan {
+        let not_before = Some(self.retry_time(failed.sequence, failed.ticket.attempt, self.now));
+        self.create(Ticket { not_before, ..next_attempt(&failed.ticket, request, failure) })
     }
 
-    fn create(&self, ask: FetchRequest, ticket: Ticket) -> Plan {
+    fn create(&self, ticket: Ticket) -> Plan {
         let turn = self.seen.runs.last().and_then(|run| run.turn);
-        self.plan(Step::Create(self.with_ticket(self.seen.next_sequence(), turn, ask, ticket)), None)
+        let run = self.queued_run(self.seen.next_sequence(), turn, ticket);
+        self.with_job(Step::Create(run.clone()), run)
     }
 
-    fn retry(&self, ask: FetchRequest, old: &Ticket, failure: &Failure, not_before: Option<Timestamp>) -> Plan {
-        self.create(
-            ask,
-            Ticket { attempt: old.attempt + 1, not_before, last_error: Some(failure.clone()), ..old.clone() },
-        )
+    fn keep(&self, run: &Run) -> Plan {
+        self.with_job(Step::Rest, run.clone())
     }
 
-    fn queued(&self, run: &Run) -> Plan {
-        let Some(ask) = self.seen.ask() else { return self.plan(Step::Rest, Some(run)) };
-        let old = &run.ticket;
-        // Something has changed, so the failure that it waits out may be mended.
-        let not_before = old.not_before.filter(|_| old.ask == ask && old.template == self.seen.template);
-        let wanted = self.with_ticket(run.sequence, run.turn, ask.clone(), Ticket { not_before, ..old.clone() });
-        let is_editable = run.phase == Phase::Queued { editable: true };
-        if (&wanted.ticket, wanted.offered) == (old, run.offered) {
-            self.plan(Step::Rest, Some(run))
-        } else if is_editable && (&old.template, &old.kueue) == (&self.seen.template, &self.seen.kueue) {
-            self.plan(Step::Update(Run { offered: wanted.offered || run.offered, ..wanted }), None)
-        } else {
-            self.create(ask, wanted.ticket)
-        }
+    fn with_job(&self, step: Step, live: Run) -> Plan {
+        let failure = live.ticket.last_error.clone();
+        let recheck = live.ticket.held_until(self.now);
+        Plan { step, deletions: Vec::new(), live: Some(live), failure, recheck }
     }
 
-    fn admitted(&self, run: &Run) -> Plan {
-        let (ask, old) = (self.seen.ask(), &run.ticket);
-        let cannot_start = matches!(run.phase, Phase::Starting { problem: Some(_), .. });
-        let is_outdated = |ask: &FetchRequest| {
-            ask.source != old.ask.source
-                || (cannot_start && (ask.secrets != old.ask.secrets || old.template != self.seen.template))
-        };
-        if let Some(ask) = ask.clone().filter(is_outdated) {
-            return self.create(ask, Ticket { not_before: None, ..old.clone() });
-        }
-        let Phase::Starting { since, problem } = &run.phase else { return self.plan(Step::Rest, Some(run)) };
-        let deadline = *since + self.timing.start_timeout;
-        if self.now < deadline {
-            return Plan { recheck: Some(deadline.min(self.now + LOOK_AT_POD)), ..self.plan(Step::Rest, Some(run)) };
-        }
-        let slow =
-            Failure::transient(Reason::PodNotStarted, "the Job's pod did not start within jobs.startTimeoutSeconds");
-        let failure = problem.clone().unwrap_or(slow);
-        match ask {
-            Some(ask) => self.retry(ask, old, &failure, Some(self.retry_time(run.sequence, old.attempt, self.now))),
-            None => Plan {
-                failure: Some(failure.clone()),
-                ..self.plan(Step::Abandon(Run { phase: Phase::Gone(failure), ..run.clone() }), None)
-            },
-        }
+    /// Returns a queued Job with the current template and Kueue queue.
+    fn queued_run(&self, sequence: u64, turn: Option<Timestamp>, ticket: Ticket) -> Run {
+        let ticket = Ticket { template: self.seen.template.clone(), kueue: self.seen.kueue.clone(), ..ticket };
+        // Kueue would start a Job at once, so it is shown one only when that is right.
+        let may_start = self.is_alone(sequence) && ticket.held_until(self.now).is_none();
+        let offered_to_kueue = ticket.kueue.is_some() && may_start;
+        Run { sequence, ticket, turn, offered_to_kueue, phase: Phase::Queued { editable: true } }
     }
 
-    /// No Job is under way. `open` is one that ended without a Snapshot.
-    fn idle(&self, open: Option<&Run>) -> Plan {
-        let rest = |failure: Option<&Failure>| Plan { failure: failure.cloned(), ..self.plan(Step::Rest, None) };
-        let matching = self.seen.matching();
-        let Some(ask) = self.seen.ask() else { return rest(None) };
-        if let Some(published) =
-            matching.filter(|published| published.failure.as_ref().is_none_or(|failure| !failure.retry))
-        {
-            return rest(published.failure.as_ref());
-        }
-        let fresh = Ticket { queued_at: self.now, ..Ticket::default() };
-        let disagreement =
-            Failure::transient(Reason::RemoteInconsistent, "the poll and the clone found different commits");
-        let (sequence, old, failure, at, is_same) = match (open, matching) {
-            // With no log to keep, the successor itself carries the wait, which then survives a restart.
-            (Some(Run { phase: Phase::Gone(failure), ticket, sequence, .. }), _) => {
-                return self.retry(ask, ticket, failure, Some(self.retry_time(*sequence, ticket.attempt, self.now)));
-            }
-            (Some(Run { phase: Phase::Ended { at, failure }, ticket, sequence, .. }), _) => {
-                (*sequence, ticket, failure, *at, ticket.ask == ask && ticket.template == self.seen.template)
-            }
-            (_, Some(Published { failure: Some(failure), sequence, at, .. })) => {
-                (*sequence, self.seen.runs.last().map_or(&fresh, |run| &run.ticket), failure, *at, true)
-            }
-            (None, None)
-                if let Some(published) = self.seen.published.as_ref().filter(|p| {
-                    p.requested == ask.commit && p.ask == FetchRequest { commit: p.ask.commit.clone(), ..ask.clone() }
-                }) =>
-            {
-                (
-                    published.sequence,
-                    self.seen.runs.last().map_or(&fresh, |run| &run.ticket),
-                    &disagreement,
-                    published.at,
-                    true,
-                )
-            }
-            _ => return self.create(ask, fresh),
-        };
-        let due = self.retry_time(sequence, old.attempt, at);
-        if is_same && self.now < due {
-            Plan { recheck: Some(due), ..rest(Some(failure)) }
-        } else {
-            self.retry(ask, old, failure, None)
-        }
+    /// Whether no other Job or pod of this GitRepo is still at work.
+    fn is_alone(&self, sequence: u64) -> bool {
+        let seen = self.seen;
+        let has_other_pod = seen.live_pods.iter().any(|pod| *pod != sequence && !seen.has_published(*pod));
+        let has_other_job = seen.unpublished_run().is_some_and(|run| run.sequence != sequence && run.is_admitted());
+        !has_other_pod && !has_other_job
     }
+}
+
+/// Returns the ticket of a retry, which keeps the failed Job's place in the queue.
+fn next_attempt(old: &Ticket, request: FetchRequest, failure: Failure) -> Ticket {
+    Ticket { request, attempt: old.attempt + 1, not_before: None, last_error: Some(failure), ..old.clone() }
 }

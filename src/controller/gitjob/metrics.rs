@@ -1,59 +1,83 @@
 //! Metrics that follow from what the caches see.
 
-use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;
 
-use crate::api::GitRepo;
 use crate::api::condition::{self, READY, STALLED};
-use crate::controller::Context;
-use crate::model::run::job_end;
-use crate::runtime::Key;
-use crate::runtime::metrics::{self, job_ended};
+use crate::api::{GitRepo, Snapshot};
+use crate::controller::shared::caches::Caches;
+use crate::model::run::{end_condition, is_unsuspended, start_time, turn_of};
+use crate::runtime::metrics::{count_gitrepos, job_ended};
+use crate::runtime::{Cache, Key};
 
-fn ended(job: &Job, succeeded: bool) {
-    let started = job.status.as_ref().and_then(|status| status.start_time.as_ref()).map(|time| time.0);
-    if let Some(start) = started.max(crate::model::queue::turn_of(job)) {
-        job_ended(succeeded, Timestamp::now().duration_since(start).try_into().unwrap_or_default());
+pub fn connect(caches: &Caches) {
+    let jobs = caches.jobs.clone();
+    caches.snapshots.subscribe(move |old, new| {
+        if old.is_none()
+            && let Some(snapshot) = new
+        {
+            record_published_job(snapshot, &jobs);
+        }
+    });
+
+    let snapshots = caches.snapshots.clone();
+    caches.jobs.subscribe(move |old, new| {
+        if let Some(old) = old {
+            record_if_failed(old, new, &snapshots);
+        }
+    });
+
+    for repo in caches.repos.all() {
+        count_gitrepos(state_label(&repo), 1);
+    }
+    caches.repos.subscribe(|old, new| {
+        if let Some(repo) = old {
+            count_gitrepos(state_label(repo), -1);
+        }
+        if let Some(repo) = new {
+            count_gitrepos(state_label(repo), 1);
+        }
+    });
+}
+
+fn record_published_job(snapshot: &Snapshot, jobs: &Cache<Job>) {
+    let Some(job) = jobs.get(&Key::of(snapshot)) else { return };
+    let Some(duration) = time_since_start(&job) else { return };
+    let spec = &snapshot.spec;
+    let succeeded = spec.error.is_none() && spec.bundles.iter().all(|bundle| bundle.error.is_none());
+    job_ended(succeeded, duration);
+}
+
+/// Records a Job that fails, or is deleted while it runs, before it has published.
+fn record_if_failed(old: &Job, new: Option<&Job>, snapshots: &Cache<Snapshot>) {
+    let is_recorded = end_condition(old).is_some() || snapshots.get(&Key::of(old)).is_some();
+    if is_recorded {
+        return;
+    }
+    let has_failed = match new {
+        Some(new) => end_condition(new).is_some_and(|end| end.type_.starts_with("Fail")),
+        None => is_unsuspended(old),
+    };
+    if has_failed && let Some(duration) = time_since_start(old) {
+        let succeeded = false;
+        job_ended(succeeded, duration);
     }
 }
 
-fn count(repo: &GitRepo, change: i64) {
-    let is = |kind| condition::find(repo.conditions(), kind).is_some_and(|condition| condition.status == "True");
-    let state = if is(READY) {
+fn time_since_start(job: &Job) -> Option<Duration> {
+    let start = start_time(job).max(turn_of(job))?;
+    Some(Timestamp::now().duration_since(start).try_into().unwrap_or_default())
+}
+
+fn state_label(repo: &GitRepo) -> &'static str {
+    let is_true = |kind| condition::find(repo.conditions(), kind).is_some_and(|condition| condition.status == "True");
+    if is_true(READY) {
         "ready"
-    } else if is(STALLED) {
+    } else if is_true(STALLED) {
         "stalled"
     } else {
         "not_ready"
-    };
-    metrics::count_gitrepos(state, change);
-}
-
-pub fn connect(context: &Arc<Context>) {
-    let (jobs, snapshots) = (context.jobs.clone(), context.snapshots.clone());
-    context.snapshots.subscribe(move |old, new| {
-        if let Some((snapshot, job)) =
-            new.filter(|_| old.is_none()).and_then(|new| Some((new, jobs.get(&Key::of(new))?)))
-        {
-            ended(
-                &job,
-                snapshot.spec.error.is_none() && snapshot.spec.bundles.iter().all(|bundle| bundle.error.is_none()),
-            );
-        }
-    });
-    context.jobs.subscribe(move |old, new| {
-        let Some(job) = old.filter(|old| job_end(old).is_none() && snapshots.get(&Key::of(*old)).is_none()) else {
-            return;
-        };
-        let was_running = job.spec.as_ref().is_some_and(|spec| spec.suspend != Some(true));
-        if new.map_or(was_running, |new| job_end(new).is_some_and(|end| end.type_.starts_with("Fail"))) {
-            ended(job, false);
-        }
-    });
-    context.repos.all().iter().for_each(|repo| count(repo, 1));
-    context.repos.subscribe(|old, new| {
-        old.into_iter().zip([-1]).chain(new.zip(Some(1))).for_each(|(repo, change)| count(repo, change));
-    });
+    }
 }

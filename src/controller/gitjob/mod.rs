@@ -2,10 +2,15 @@
 
 pub mod admission;
 mod decide;
+mod memory;
 pub mod metrics;
 mod observe;
 pub mod old_pods;
+mod pod;
+mod polling;
+mod runs;
 pub mod secrets;
+mod seen;
 #[cfg(test)]
 mod simulation;
 mod status;
@@ -13,112 +18,134 @@ mod template;
 #[cfg(test)]
 mod tests;
 
-pub use observe::Memory;
-
 use std::sync::Arc;
 
+use jiff::Timestamp;
+use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
 use kube::api::DeleteParams;
 use serde_json::json;
 
-use self::decide::{Plan, Step};
-use self::observe::Observed;
+use self::decide::{Deletion, Plan, Step, Timing, decide};
+use self::memory::Memory;
+use self::observe::{Observed, observe};
 use self::status::JobStatus;
-use super::context::{Context, tag_logs};
-use super::shared::access;
+use super::shared::access::ensure_job_account;
+use super::shared::caches::Caches;
+use super::shared::logs::tag_logs;
+use super::shared::poller::Poller;
+use super::shared::settings::Settings;
 use crate::api::GitRepo;
 use crate::api::names::{POLL_ANNOTATION, run_name};
-use crate::model::run;
+use crate::model::run::Run;
 use crate::runtime::status::Written;
-use crate::runtime::{self, Key, Next, events};
+use crate::runtime::{self, Key, Next, events, ignore_not_found};
 
-pub async fn reconcile_key(context: Arc<Context>, key: Key) -> kube::Result<Next> {
-    match context.repos.get(&key) {
-        Some(repo) if repo.metadata.deletion_timestamp.is_none() && !context.is_terminating(&key.namespace) => {
-            reconcile(&repo, &context).await
-        }
-        _ => {
-            context.poller.unsubscribe(&key);
-            context.job_memory.forget(&key);
-            Ok(Next::Rest)
-        }
-    }
+pub struct Reconciler {
+    caches: Arc<Caches>,
+    poller: Arc<Poller>,
+    settings: Arc<Settings>,
+    memory: Memory,
 }
 
-pub async fn reconcile(repo: &GitRepo, context: &Context) -> kube::Result<Next> {
-    tag_logs(repo);
-    let observed = match observe::observe(repo, context).await {
-        Ok(observed) => observed,
-        Err(error) => {
-            runtime::status::write(&context.repos, repo, &JobStatus::unobserved(repo, &error)).await?;
-            return Err(error);
+impl Reconciler {
+    pub fn new(caches: Arc<Caches>, poller: Arc<Poller>, settings: Arc<Settings>) -> Self {
+        Self { caches, poller, settings, memory: Memory::default() }
+    }
+
+    pub fn note_deleted_job(&self, job: &Job) {
+        self.memory.note_deleted(job);
+    }
+
+    pub async fn reconcile(self: Arc<Self>, key: Key) -> kube::Result<Next> {
+        if let Some(repo) = self.caches.live_repo(&key)
+            && !self.caches.is_terminating(&key.namespace)
+        {
+            return self.reconcile_repo(&repo).await;
         }
-    };
-    let plan = decide::decide(&observed.seen, &decide::Timing::of(&context.settings), jiff::Timestamp::now());
-    let acted = act(repo, context, &observed, &plan).await;
+        self.poller.unsubscribe(&key);
+        self.memory.forget(&key);
+        Ok(Next::Rest)
+    }
 
-    // S2: the one status write of this pass, whether or not acting failed. Events follow it.
-    let status = JobStatus::of(repo, &observed.seen, &plan, acted.as_ref().err(), context.settings.max_concurrent_jobs);
-    let written = runtime::status::write(&context.repos, repo, &status).await;
-    if matches!(written, Ok(Written::Stored)) {
-        events::announce(&context.client, repo, status.notices(repo, observed.highest.as_deref())).await;
-    }
-    // S1: the pass ends with the API's own error.
-    acted?;
-    let written = written?;
-    if observed.poll_is_fresh && matches!(written, Written::Stored | Written::Unchanged) {
-        acknowledge_poll_request(repo, context).await?;
-    }
-    Ok(written.then(plan.recheck.map_or(Next::Rest, Next::at)))
-}
-
-async fn act(repo: &GitRepo, context: &Context, observed: &Observed, plan: &Plan) -> kube::Result<()> {
-    let job_of = |sequence| context.jobs.get(&Key::of(repo).sibling(&run_name(repo, sequence)));
-    if plan.live.is_some() {
-        access::grant(context, &Key::of(repo).namespace).await?;
-    }
-    match &plan.step {
-        Step::Rest => {}
-        Step::Create(run) => create_job(repo, context, observed, run).await?,
-        Step::Update(run) => {
-            // The version that was observed: if the Job has been admitted since, this fails.
-            if let Some(job) = observed.jobs.iter().find(|job| job.name_any() == run_name(repo, run.sequence)) {
-                context.jobs.patch(job, template::update(repo, &context.settings, observed, run)).await?;
+    pub async fn reconcile_repo(&self, repo: &GitRepo) -> kube::Result<Next> {
+        tag_logs(repo);
+        let observed = match observe(repo, &self.caches, &self.poller, &self.settings, &self.memory).await {
+            Ok(observed) => observed,
+            Err(error) => {
+                runtime::status::write(&self.caches.repos, repo, &JobStatus::unobserved(repo, &error)).await?;
+                return Err(error);
             }
+        };
+        let plan = decide(&observed.seen, &Timing::of(&self.settings), Timestamp::now());
+        let acted = self.act(repo, &observed, &plan).await;
+
+        // S2: this is the one status write of the pass, whether or not acting failed. Events follow it.
+        let job_limit = self.settings.max_concurrent_jobs;
+        let status = JobStatus::of(repo, &observed.seen, &plan, acted.as_ref().err(), job_limit);
+        let written = runtime::status::write(&self.caches.repos, repo, &status).await;
+        if matches!(written, Ok(Written::Stored)) {
+            let notices = status.notices(repo, observed.highest_snapshot.as_deref());
+            events::announce(self.caches.client(), repo, notices).await;
         }
-        Step::Abandon(run) => context.job_memory.bury(repo, run.clone()),
+        // S1: the pass ends with the API's own error.
+        acted?;
+        let written = written?;
+        if observed.poll_is_fresh && matches!(written, Written::Stored | Written::Unchanged) {
+            self.acknowledge_poll_request(repo).await?;
+        }
+        Ok(written.then(plan.recheck.map_or(Next::Rest, Next::at)))
     }
-    // Only now, so that the highest Job stays until its successor exists.
-    for (job, is_running) in
-        plan.delete.iter().filter_map(|(sequence, is_running)| Some((job_of(*sequence)?, *is_running)))
-    {
-        // Foreground: a running pod holds its slot until it is gone.
-        context
-            .jobs
-            .delete(&job, if is_running { DeleteParams::foreground() } else { DeleteParams::background() })
-            .await?;
-    }
-    Ok(())
-}
 
-/// S1: what the API server says comes back as it is.
-async fn create_job(repo: &GitRepo, context: &Context, observed: &Observed, run: &run::Run) -> kube::Result<()> {
-    let job = context.jobs.create(&template::job(repo, &context.settings, observed, run)).await?;
-    tracing::info!(job = job.name_any(), attempt = run.ticket.attempt, "queued a Job");
-    Ok(())
-}
-
-/// Removes the request that has been answered, but not a newer one.
-async fn acknowledge_poll_request(repo: &GitRepo, context: &Context) -> kube::Result<()> {
-    let answered = repo.annotations().get(POLL_ANNOTATION);
-    if let Some(latest) = context
-        .repos
-        .get(&Key::of(repo))
-        .filter(|r| answered.is_some() && r.annotations().get(POLL_ANNOTATION) == answered)
-    {
-        runtime::ignore_not_found(
-            context.repos.patch(&latest, json!({"metadata": {"annotations": {POLL_ANNOTATION: null}}})).await,
-        )?;
+    async fn act(&self, repo: &GitRepo, observed: &Observed, plan: &Plan) -> kube::Result<()> {
+        if plan.live.is_some() {
+            ensure_job_account(&self.caches, &Key::of(repo).namespace).await?;
+        }
+        match &plan.step {
+            Step::Rest => {}
+            Step::Create(run) => self.create_job(repo, observed, run).await?,
+            Step::Update(run) => self.update_job(repo, observed, run).await?,
+            Step::Abandon(run) => self.memory.note_abandoned(repo, run.clone()),
+        }
+        // Deletions come last, so that the highest Job stays until its successor exists.
+        for deletion in &plan.deletions {
+            self.delete_job(repo, deletion).await?;
+        }
+        Ok(())
     }
-    Ok(())
+
+    /// S1: what the API server says comes back as it is.
+    async fn create_job(&self, repo: &GitRepo, observed: &Observed, run: &Run) -> kube::Result<()> {
+        let job = self.caches.jobs.create(&template::job(repo, &self.settings, observed, run)).await?;
+        tracing::info!(job = job.name_any(), attempt = run.ticket.attempt, "queued a Job");
+        Ok(())
+    }
+
+    /// Patches the version that was observed, so this fails if the Job has been admitted since.
+    async fn update_job(&self, repo: &GitRepo, observed: &Observed, run: &Run) -> kube::Result<()> {
+        let name = run_name(repo, run.sequence);
+        if let Some(job) = observed.jobs.iter().find(|job| job.name_any() == name) {
+            self.caches.jobs.patch(job, template::update(repo, &self.settings, observed, run)).await?;
+        }
+        Ok(())
+    }
+
+    async fn delete_job(&self, repo: &GitRepo, deletion: &Deletion) -> kube::Result<()> {
+        let key = Key::of(repo).sibling(&run_name(repo, deletion.sequence));
+        let Some(job) = self.caches.jobs.get(&key) else { return Ok(()) };
+        // A running pod holds its slot until it is gone, so its Job is deleted in the foreground.
+        let params = if deletion.may_be_running { DeleteParams::foreground() } else { DeleteParams::background() };
+        self.caches.jobs.delete(&job, params).await
+    }
+
+    /// Removes the request that has been answered, but not a newer one.
+    async fn acknowledge_poll_request(&self, repo: &GitRepo) -> kube::Result<()> {
+        let Some(answered) = repo.annotations().get(POLL_ANNOTATION) else { return Ok(()) };
+        let Some(latest) = self.caches.repos.get(&Key::of(repo)) else { return Ok(()) };
+        if latest.annotations().get(POLL_ANNOTATION) == Some(answered) {
+            let removal = json!({"metadata": {"annotations": {POLL_ANNOTATION: null}}});
+            ignore_not_found(self.caches.repos.patch(&latest, removal).await)?;
+        }
+        Ok(())
+    }
 }

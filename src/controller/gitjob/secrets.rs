@@ -1,70 +1,80 @@
 //! The Secrets that a GitRepo's Job is given.
 
+use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
+use kube::api::PartialObjectMeta;
 
 use crate::api::{Failure, GitRepo, Reason, digest};
-use crate::controller::Context;
-use crate::runtime::Key;
+use crate::runtime::{Cache, Key};
 
 const DEFAULT_GIT_SECRET: &str = "gitcredential";
 
-/// Empty names are not mounted.
+/// The names of the Secrets. A name is empty if there is no such Secret to mount.
 #[derive(Clone, Debug, Default)]
 pub struct Secrets {
     pub git: String,
     pub verify: String,
     pub helm: String,
-    /// Changes when any of them does.
+    /// A digest that changes when any of the Secrets does.
     pub versions: String,
     pub missing: Option<Failure>,
 }
 
-fn named(repo: &GitRepo) -> [(&'static str, &str); 3] {
-    let spec = &repo.spec;
-    [
-        ("clientSecretName", &spec.client_secret_name),
-        ("verify.secretName", spec.verify.as_ref().map_or("", |verify| &verify.secret_name)),
-        match &spec.helm_secret_name_for_paths {
-            name if name.is_empty() => ("helmSecretName", &spec.helm_secret_name),
-            name => ("helmSecretNameForPaths", name),
-        },
-    ]
+impl Secrets {
+    pub fn of(repo: &GitRepo, cache: &Cache<PartialObjectMeta<Secret>>) -> Self {
+        let key = Key::of(repo);
+        let version_of = |name: &str| cache.get(&key.sibling(name))?.resource_version();
+        let fields = secret_fields(repo);
+        let missing = fields.iter().find(|field| !field.secret.is_empty() && version_of(field.secret).is_none());
+        let [git, verify, helm] = &fields;
+        let uses_default = git.secret.is_empty() && version_of(DEFAULT_GIT_SECRET).is_some();
+        let git = if uses_default { DEFAULT_GIT_SECRET } else { git.secret };
+        Self {
+            git: git.to_owned(),
+            verify: verify.secret.to_owned(),
+            helm: helm.secret.to_owned(),
+            versions: versions_digest(&[git, verify.secret, helm.secret].map(version_of)),
+            missing: missing.map(SecretField::not_found),
+        }
+    }
 }
 
 pub fn uses(repo: &GitRepo, secret: &str) -> bool {
-    named(repo).iter().any(|(_, name)| *name == secret)
-        || (secret == DEFAULT_GIT_SECRET && repo.spec.client_secret_name.is_empty())
+    let is_default = secret == DEFAULT_GIT_SECRET && repo.spec.client_secret_name.is_empty();
+    is_default || secret_fields(repo).iter().any(|field| field.secret == secret)
+}
+
+/// A field of the GitRepo's spec, and the Secret that it names.
+struct SecretField<'a> {
+    path: &'static str,
+    secret: &'a str,
+}
+
+impl SecretField<'_> {
+    fn not_found(&self) -> Failure {
+        let Self { path, secret } = self;
+        let message = format!("spec.{path} names the Secret {secret}, which does not exist");
+        Failure::transient(Reason::SecretNotFound, message)
+    }
+}
+
+/// Returns the fields for the git, verify and Helm Secrets, in that order.
+fn secret_fields(repo: &GitRepo) -> [SecretField<'_>; 3] {
+    let spec = &repo.spec;
+    let git = SecretField { path: "clientSecretName", secret: &spec.client_secret_name };
+    let verify_secret = spec.verify.as_ref().map_or("", |verify| &verify.secret_name);
+    let verify = SecretField { path: "verify.secretName", secret: verify_secret };
+    let helm = if spec.helm_secret_name_for_paths.is_empty() {
+        SecretField { path: "helmSecretName", secret: &spec.helm_secret_name }
+    } else {
+        SecretField { path: "helmSecretNameForPaths", secret: &spec.helm_secret_name_for_paths }
+    };
+    [git, verify, helm]
 }
 
 /// The versions are those of the git, verify and Helm Secrets, in that order.
 fn versions_digest(versions: &[Option<String>; 3]) -> String {
     digest(versions)
-}
-
-impl Secrets {
-    pub fn of(repo: &GitRepo, context: &Context) -> Self {
-        let version =
-            |name: &str| context.secrets.get(&Key::of(repo).sibling(name)).and_then(|secret| secret.resource_version());
-        let missing = named(repo).into_iter().find(|(_, name)| !name.is_empty() && version(name).is_none()).map(
-            |(field, name)| {
-                Failure::transient(
-                    Reason::SecretNotFound,
-                    format!("spec.{field} names the Secret {name}, which does not exist"),
-                )
-            },
-        );
-        let [mut git, verify, helm] = named(repo).map(|(_, name)| name.to_owned());
-        if git.is_empty() && version(DEFAULT_GIT_SECRET).is_some() {
-            git = DEFAULT_GIT_SECRET.into();
-        }
-        Self {
-            versions: versions_digest(&[&git, &verify, &helm].map(|name| version(name))),
-            git,
-            verify,
-            helm,
-            missing,
-        }
-    }
 }
 
 #[cfg(test)]

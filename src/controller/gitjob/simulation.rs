@@ -6,10 +6,11 @@ use std::time::Duration;
 use fastrand::Rng;
 use jiff::Timestamp;
 
-use super::decide::{Published, Seen, Step, Timing, decide};
+use super::decide::{Step, Timing, decide};
+use super::seen::{Published, Seen};
 use crate::api::{Failure, Reason};
 use crate::model::queue::{Waiting, admit};
-use crate::model::run::{self, FetchRequest, Phase, Run};
+use crate::model::run::{FetchRequest, Phase, Run};
 use crate::runtime::Key;
 use crate::runtime::retry::Backoff;
 
@@ -17,6 +18,13 @@ const TIMING: Timing = Timing {
     start_timeout: Duration::from_secs(20),
     retry: Backoff { first: Duration::from_secs(2), cap: Duration::from_secs(30) },
 };
+
+/// With bad luck, the reply to a write is lost, and a pod hangs or fails.
+#[derive(Clone, Copy, PartialEq)]
+enum Luck {
+    Good,
+    Bad,
+}
 
 /// What the API server holds for one GitRepo.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,14 +35,109 @@ struct Stored {
     published: Option<Published>,
 }
 
+impl Stored {
+    fn publish(&mut self, sequence: u64, commit: String, now: Timestamp) {
+        let is_newer = self.published.as_ref().is_none_or(|old| old.sequence < sequence);
+        assert!(is_newer, "an older Snapshot followed a newer one");
+        let request = &self.jobs[&sequence].ticket.request;
+        self.published = Some(Published {
+            sequence,
+            read: FetchRequest { commit, ..request.clone() },
+            requested_commit: request.commit.clone(),
+            counts_as_requested: false,
+            at: now,
+            failure: None,
+        });
+    }
+}
+
 struct Repo {
     key: Key,
-    /// With the commit that the remote is at.
+    /// The spec, with the commit that the remote is at.
     wanted: FetchRequest,
     polled: Option<String>,
     stored: Stored,
     /// The states that the cache has yet to catch up with, oldest first.
     lag: Vec<Stored>,
+}
+
+impl Repo {
+    fn new(index: usize) -> Self {
+        let key = Key::new(&(index % 2).to_string(), &index.to_string());
+        Self { key, wanted: FetchRequest::default(), polled: None, stored: Stored::default(), lag: Vec::new() }
+    }
+
+    /// Returns the stored state, for a change that the cache does not see yet.
+    fn begin_change(&mut self) -> &mut Stored {
+        self.lag.push(self.stored.clone());
+        &mut self.stored
+    }
+
+    fn cached(&self) -> &Stored {
+        self.lag.first().unwrap_or(&self.stored)
+    }
+
+    fn is_cache_behind_on(&self, sequence: u64) -> bool {
+        self.stored.jobs.get(&sequence) != self.cached().jobs.get(&sequence)
+    }
+
+    fn catch_up(&mut self, changes: usize) {
+        self.lag.drain(..changes.min(self.lag.len()));
+    }
+
+    fn poll(&mut self) {
+        self.polled = Some(self.wanted.commit.clone());
+    }
+
+    fn seen(&self) -> Seen {
+        let cached = self.cached();
+        Seen {
+            prefix: self.key.to_string(),
+            poll: self.polled.clone().map(Ok),
+            wanted: self.wanted.clone(),
+            template: self.wanted.secrets.clone(),
+            runs: cached.jobs.values().cloned().collect(),
+            live_pods: cached.pods.clone(),
+            published: cached.published.clone(),
+            ..Seen::default()
+        }
+    }
+
+    /// The key of the waiting Job has its sequence number for a name.
+    fn waiting(&self, now: Timestamp) -> Option<Waiting> {
+        let run = self.cached().jobs.values().next_back()?;
+        if !run.is_queued() || run.ticket.held_until(now).is_some() {
+            return None;
+        }
+        let job = self.key.sibling(&run.sequence.to_string());
+        Some(Waiting { job, repo: self.key.clone(), priority: 0, queued_at: run.ticket.queued_at })
+    }
+
+    fn delete_highest_job(&mut self) {
+        if let Some(run) = self.begin_change().jobs.values_mut().next_back() {
+            run.phase = Phase::deleted();
+        }
+    }
+
+    /// Moves a pod on by one step.
+    fn run_pod(&mut self, luck: Luck, now: Timestamp) {
+        let Some(&sequence) = self.stored.pods.first() else { return };
+        let commit = self.wanted.commit.clone();
+        let stored = self.begin_change();
+        let Some(run) = stored.jobs.get_mut(&sequence).filter(|run| run.is_admitted()) else {
+            stored.pods.remove(0);
+            return;
+        };
+        if run.phase == Phase::Running {
+            run.phase = Phase::Ended { at: now, failure: Failure::transient(Reason::ContainerFailed, "") };
+            stored.pods.remove(0);
+            if luck == Luck::Good {
+                stored.publish(sequence, commit, now);
+            }
+        } else if luck == Luck::Good {
+            run.phase = Phase::Running;
+        }
+    }
 }
 
 struct World {
@@ -45,43 +148,25 @@ struct World {
     writes: usize,
 }
 
-impl Repo {
-    fn change(&mut self, edit: impl FnOnce(&mut Stored)) {
-        self.lag.push(self.stored.clone());
-        edit(&mut self.stored);
-    }
-
-    fn view(&self) -> &Stored {
-        self.lag.first().unwrap_or(&self.stored)
-    }
-
-    fn seen(&self) -> Seen {
-        let view = self.view();
-        Seen {
-            prefix: self.key.to_string(),
-            poll: self.polled.clone().map(Ok),
-            wanted: self.wanted.clone(),
-            template: self.wanted.secrets.clone(),
-            runs: view.jobs.values().cloned().collect(),
-            pods: view.pods.clone(),
-            published: view.published.clone(),
-            ..Seen::default()
-        }
-    }
-}
-
 impl World {
-    fn reconcile(&mut self, index: usize, is_reliable: bool) {
+    fn new(seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let limit = rng.usize(1..=3);
+        let repos = (0..rng.usize(1..=5)).map(Repo::new).collect();
+        Self { rng, now: Timestamp::UNIX_EPOCH, limit, repos, writes: 0 }
+    }
+
+    fn reconcile(&mut self, index: usize, luck: Luck) {
         let repo = &mut self.repos[index];
-        let (plan, view) = (decide(&repo.seen(), &TIMING, self.now), repo.view().clone());
-        self.writes += usize::from(plan.step != Step::Rest) + plan.delete.len();
+        let plan = decide(&repo.seen(), &TIMING, self.now);
+        self.writes += usize::from(plan.step != Step::Rest) + plan.deletions.len();
         match plan.step {
             Step::Create(run) if repo.stored.jobs.contains_key(&run.sequence) => return,
-            Step::Update(run) if repo.stored.jobs.get(&run.sequence) != view.jobs.get(&run.sequence) => return,
+            Step::Update(run) if repo.is_cache_behind_on(run.sequence) => return,
             Step::Create(run) | Step::Update(run) => {
                 assert!(repo.stored.jobs.get(&run.sequence).is_none_or(Run::is_queued), "an admitted Job was edited");
-                repo.change(|stored| drop(stored.jobs.insert(run.sequence, run)));
-                if !is_reliable {
+                repo.begin_change().jobs.insert(run.sequence, run);
+                if luck == Luck::Bad {
                     return;
                 }
                 // The reply goes into the cache.
@@ -89,152 +174,103 @@ impl World {
             }
             Step::Rest | Step::Abandon(_) => {}
         }
-        for (sequence, _) in plan.delete {
-            repo.change(|stored| drop(stored.jobs.remove(&sequence)));
+        for deletion in plan.deletions {
+            repo.begin_change().jobs.remove(&deletion.sequence);
         }
     }
 
+    fn last_turn(&self, namespace: &str) -> Option<Timestamp> {
+        let repos = self.repos.iter().filter(|repo| *repo.key.namespace == *namespace);
+        repos.flat_map(|repo| repo.cached().jobs.values()).filter_map(|run| run.turn).max()
+    }
+
     fn admit(&mut self) {
-        let holders = |repo: &Repo| vec![repo.key.clone(); repo.view().pods.len()];
-        let running: Vec<_> = self.repos.iter().flat_map(holders).collect();
-        let waiting = self.repos.iter().filter_map(|repo| {
-            let run = repo
-                .view()
-                .jobs
-                .values()
-                .next_back()
-                .filter(|run| run.is_queued() && run.ticket.not_before <= Some(self.now))?;
-            Some(Waiting {
-                job: repo.key.sibling(&run.sequence.to_string()),
-                repo: repo.key.clone(),
-                priority: 0,
-                queued_at: run.ticket.queued_at,
-            })
-        });
-        let turns = |namespace: &str| {
-            let own = self.repos.iter().filter(|repo| *repo.key.namespace == *namespace);
-            own.flat_map(|repo| repo.view().jobs.values()).filter_map(|run| run.turn).max()
-        };
-        for chosen in admit(waiting.collect(), &running, self.limit, turns) {
-            let (repo, sequence) =
-                (self.repos.iter_mut().find(|repo| repo.key == chosen.repo).unwrap(), chosen.job.name.parse().unwrap());
-            if repo.stored.jobs.get(&sequence) != repo.view().jobs.get(&sequence) {
+        let slots_held = |repo: &Repo| vec![repo.key.clone(); repo.cached().pods.len()];
+        let running: Vec<_> = self.repos.iter().flat_map(slots_held).collect();
+        let waiting = self.repos.iter().filter_map(|repo| repo.waiting(self.now)).collect();
+        for chosen in admit(waiting, &running, self.limit, |namespace| self.last_turn(namespace)) {
+            let repo = self.repos.iter_mut().find(|repo| repo.key == chosen.repo).unwrap();
+            let sequence = chosen.job.name.parse().unwrap();
+            if repo.is_cache_behind_on(sequence) {
                 return;
             }
             self.writes += 1;
             let run = repo.stored.jobs.get_mut(&sequence).unwrap();
-            (run.phase, run.turn) = (Phase::Starting { since: self.now, problem: None }, Some(self.now));
+            run.phase = Phase::Starting { since: Some(self.now), problem: None };
+            run.turn = Some(self.now);
             repo.stored.pods.push(sequence);
             repo.lag.clear();
         }
     }
 
-    /// Moves a pod on by one step.
-    fn run_pod(&mut self, index: usize, succeeds: bool) {
-        let (repo, now) = (&mut self.repos[index], self.now);
-        let (Some(&sequence), commit) = (repo.stored.pods.first(), repo.wanted.commit.clone()) else { return };
-        repo.change(|stored| match stored.jobs.get_mut(&sequence) {
-            Some(run @ Run { phase: Phase::Starting { .. }, .. }) if succeeds => run.phase = Phase::Running,
-            Some(Run { phase: Phase::Starting { .. }, .. }) => {}
-            Some(run @ Run { phase: Phase::Running, .. }) => {
-                run.phase = Phase::Ended { at: now, failure: Failure::transient(Reason::ContainerFailed, "") };
-                stored.pods.remove(0);
-                if succeeds {
-                    assert!(
-                        stored.published.as_ref().is_none_or(|old| old.sequence < sequence),
-                        "an older Snapshot followed a newer one"
-                    );
-                    stored.published = Some(Published {
-                        sequence,
-                        ask: FetchRequest { commit, ..run.ticket.ask.clone() },
-                        stands_for: None,
-                        requested: run.ticket.ask.commit.clone(),
-                        at: now,
-                        failure: None,
-                    });
-                }
-            }
-            _ => drop(stored.pods.remove(0)),
-        });
+    fn restart(&mut self) {
+        for repo in &mut self.repos {
+            repo.polled = None;
+            repo.lag.clear();
+        }
     }
 
     fn disturb(&mut self) {
-        let (index, number, likely) = (self.rng.usize(..self.repos.len()), self.rng.u8(..4), self.rng.u8(..4) > 0);
+        let index = self.rng.usize(..self.repos.len());
+        // There are few values, so that commits and sources come back.
+        let number = self.rng.u8(..4);
+        let luck = if self.rng.u8(..4) > 0 { Luck::Good } else { Luck::Bad };
         let repo = &mut self.repos[index];
         match self.rng.u8(..30) {
-            // Few values, so that commits and sources come back.
             0..=2 => repo.wanted.commit = number.to_string(),
             3 => repo.wanted.source = number.to_string(),
             4 => repo.wanted.secrets = number.to_string(),
             5 => repo.wanted.force = number.into(),
-            6 => repo.change(|stored| {
-                stored.jobs.values_mut().next_back().into_iter().for_each(|run| run.phase = run::deleted());
-            }),
-            7 => self.repos.iter_mut().for_each(|restarted| (restarted.polled, restarted.lag) = (None, Vec::new())),
-            8..=11 => repo.polled = Some(repo.wanted.commit.clone()),
-            12..=15 => drop(repo.lag.drain(..repo.lag.len().min(number.into()))),
-            16..=21 => self.reconcile(index, likely),
+            6 => repo.delete_highest_job(),
+            7 => self.restart(),
+            8..=11 => repo.poll(),
+            12..=15 => repo.catch_up(number.into()),
+            16..=21 => self.reconcile(index, luck),
             22..=24 => self.admit(),
-            _ => self.run_pod(index, likely),
+            _ => repo.run_pod(luck, self.now),
         }
         self.tick(1);
+    }
+
+    fn run_calmly(&mut self, rounds: usize) {
+        for _ in 0..rounds {
+            for index in 0..self.repos.len() {
+                let repo = &mut self.repos[index];
+                repo.run_pod(Luck::Good, self.now);
+                repo.poll();
+                repo.lag.clear();
+                self.reconcile(index, Luck::Good);
+            }
+            self.admit();
+            self.tick(5);
+        }
     }
 
     fn tick(&mut self, seconds: u64) {
         self.now += Duration::from_secs(seconds);
         assert!(self.repos.iter().all(|repo| repo.stored.pods.len() <= 1), "a GitRepo has two Jobs running");
-        assert!(
-            self.repos.iter().map(|repo| repo.stored.pods.len()).sum::<usize>() <= self.limit,
-            "the limit is broken"
-        );
-    }
-
-    fn calm_round(&mut self) {
-        for index in 0..self.repos.len() {
-            self.run_pod(index, true);
-            let repo = &mut self.repos[index];
-            (repo.polled, repo.lag) = (Some(repo.wanted.commit.clone()), Vec::new());
-            self.reconcile(index, true);
-        }
-        self.admit();
-        self.tick(5);
+        let running: usize = self.repos.iter().map(|repo| repo.stored.pods.len()).sum();
+        assert!(running <= self.limit, "the limit is broken");
     }
 }
 
 #[test]
 fn every_run_keeps_the_limits_ends_on_the_newest_commit_and_then_rests() {
     for seed in 0..300 {
-        let mut rng = Rng::with_seed(seed);
-        let repo = |index: usize| Repo {
-            key: Key::new(&(index % 2).to_string(), &index.to_string()),
-            wanted: FetchRequest::default(),
-            polled: None,
-            stored: Stored::default(),
-            lag: Vec::new(),
-        };
-        let mut world = World {
-            limit: rng.usize(1..=3),
-            repos: (0..rng.usize(1..=5)).map(repo).collect(),
-            rng,
-            now: Timestamp::UNIX_EPOCH,
-            writes: 0,
-        };
-        (0..600).for_each(|_| world.disturb());
-        (0..60).for_each(|_| world.calm_round());
+        let mut world = World::new(seed);
+        for _ in 0..600 {
+            world.disturb();
+        }
+        world.run_calmly(60);
         for repo in &world.repos {
-            let ask = &repo.stored.published.as_ref().expect("it has published").ask;
-            assert_eq!(
-                FetchRequest { secrets: repo.wanted.secrets.clone(), ..ask.clone() },
-                repo.wanted,
-                "seed {seed}"
-            );
-            assert!(
-                repo.stored.jobs.values().filter(|run| !matches!(run.phase, Phase::Gone(_))).count() <= 1,
-                "seed {seed} leaves litter"
-            );
+            let published = repo.stored.published.as_ref().expect("it has published");
+            let read = FetchRequest { secrets: repo.wanted.secrets.clone(), ..published.read.clone() };
+            assert_eq!(read, repo.wanted, "seed {seed}");
+            let jobs_left = repo.stored.jobs.values().filter(|run| !matches!(run.phase, Phase::Gone(_)));
+            assert!(jobs_left.count() <= 1, "seed {seed} leaves litter");
         }
         let writes = world.writes;
-        (0..20).for_each(|_| world.calm_round());
+        world.run_calmly(20);
         assert_eq!(world.writes, writes, "seed {seed} does not rest");
     }
 }

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::decide::{Plan, Seen, Step};
+use super::decide::{Plan, Step};
+use super::seen::Seen;
 use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, PODS_READY, RECONCILING, STALLED, Verdict};
 use crate::api::text::short;
 use crate::api::{Failure, GitRepo, Reason, Snapshot};
@@ -18,7 +19,13 @@ pub struct JobStatus {
     commit: Option<String>,
     fetched_commit: Option<String>,
     #[serde(skip)]
-    verdicts: [Verdict; 6],
+    git_polling: Verdict,
+    #[serde(skip)]
+    admitted: Verdict,
+    #[serde(skip)]
+    pods_ready: Verdict,
+    #[serde(skip)]
+    progress: Progress,
 }
 
 impl Owned for JobStatus {
@@ -28,146 +35,171 @@ impl Owned for JobStatus {
     const CONDITIONS: &[&str] = &[GIT_POLLING, ADMITTED, PODS_READY, FETCHED, RECONCILING, STALLED];
 
     fn verdicts(&self) -> Vec<&Verdict> {
-        self.verdicts.iter().collect()
-    }
-}
-
-fn failed(failure: &Failure) -> Verdict {
-    Verdict::no(failure.reason.clone(), &failure.message)
-}
-
-/// Where the sync stands. `Fetched`, `Reconciling` and `Stalled` all come from this, so they cannot disagree.
-enum Progress {
-    Done(Verdict),
-    Working(Verdict),
-    Stuck(Verdict),
-}
-
-impl Progress {
-    fn of(seen: &Seen, plan: &Plan, trouble: Option<Failure>) -> Self {
-        let poll_failure = seen.poll.clone().and_then(Result::err);
-        let live = plan.live.as_ref();
-        match (seen.obstacle.clone().or(poll_failure).or(trouble).or(plan.failure.clone()), live, seen.matching()) {
-            (Some(failure), ..) if failure.retry || live.is_some() => Self::Working(failed(&failure)),
-            (Some(failure), ..) => Self::Stuck(failed(&failure)),
-            (None, Some(run), _) => {
-                let message =
-                    format!("Job {}-{} is to read commit {}", seen.prefix, run.sequence, short(&run.ticket.ask.commit));
-                Self::Working(Verdict::new(None, Reason::Fetching, message))
-            }
-            (None, None, Some(published)) => {
-                let message = format!(
-                    "Snapshot {}-{} holds commit {}",
-                    seen.prefix,
-                    published.sequence,
-                    short(&published.ask.commit)
-                );
-                Self::Done(Verdict::yes(Reason::Published, message))
-            }
-            (None, None, None) => {
-                Self::Working(Verdict::new(None, Reason::Polling, "waiting for the remote to answer"))
-            }
-        }
-    }
-
-    fn verdicts(self) -> [Verdict; 3] {
-        let fine = |reason| Verdict::no(reason, "");
-        match self {
-            Self::Done(fetched) => [fetched, fine(Reason::Published), fine(Reason::NotStalled)],
-            Self::Working(fetched) => [fetched.clone(), fetched.with_status(true), fine(Reason::NotStalled)],
-            Self::Stuck(fetched) => [fetched.clone(), fine(Reason::Stalled), fetched.with_status(true)],
-        }
-    }
-}
-
-/// It never gives a place in the queue: that would rewrite every waiting GitRepo each time the queue moves.
-fn admitted(live: Option<&Run>, is_waiting_out: bool, limit: u32) -> Verdict {
-    match live {
-        _ if is_waiting_out => {
-            Verdict::no(Reason::BackingOff, "the last Job failed, and the next one waits out its back-off")
-        }
-        Some(run) if run.is_queued() => match &run.ticket.kueue {
-            Some(queue) => Verdict::no(Reason::WaitingForKueue, format!("the Job waits in Kueue's queue {queue}")),
-            None => Verdict::no(Reason::Queued, format!("the Job waits for its turn; jobs.maxConcurrent is {limit}")),
-        },
-        _ => Verdict::yes(Reason::Admitted, "no Job is waiting"),
-    }
-}
-
-fn pods_ready(seen: &Seen, plan: &Plan) -> Verdict {
-    match (plan.live.as_ref().map(|run| &run.phase), &plan.failure) {
-        (Some(Phase::Starting { problem: Some(problem), .. }), _) | (Some(Phase::Queued { .. }), Some(problem)) => {
-            failed(problem)
-        }
-        (Some(Phase::Queued { .. } | Phase::Starting { .. }), _) => {
-            Verdict::no(Reason::Pending, "the Job's pod has not started")
-        }
-        (None, _) if seen.runs.is_empty() && seen.published.is_none() => {
-            Verdict::new(None, Reason::NoJob, "no Job has run")
-        }
-        _ => Verdict::yes(Reason::Started, "the Job's pod has started"),
+        let Progress { fetched, reconciling, stalled } = &self.progress;
+        vec![&self.git_polling, &self.admitted, &self.pods_ready, fetched, reconciling, stalled]
     }
 }
 
 impl JobStatus {
-    pub fn of(repo: &GitRepo, seen: &Seen, plan: &Plan, error: Option<&kube::Error>, limit: u32) -> Self {
-        // S1: this is where a failure to create the Job is reported. AlreadyExists only shows a stale cache.
-        let reason = if matches!(plan.step, Step::Create(_)) { Reason::JobNotCreated } else { Reason::APIError };
-        let refusal =
-            error.filter(|error| http_status(error) != 409).map(|error| Failure::transient(reason, describe(error)));
-        let start_problem = match &plan.live {
-            Some(Run { phase: Phase::Starting { problem, .. }, .. }) => problem.clone(),
-            _ => None,
-        };
-        let polling = match &seen.poll {
-            Some(Ok(_)) => Verdict::yes(Reason::Polled, "the remote answers"),
-            Some(Err(failure)) => failed(failure),
-            None => Verdict::new(None, Reason::Polling, "waiting for the remote to answer"),
-        };
-        let is_waiting_out = plan.recheck.is_some() && plan.live.as_ref().is_none_or(Run::is_queued);
-        let admitted = refusal.as_ref().map_or_else(|| admitted(plan.live.as_ref(), is_waiting_out, limit), failed);
-        let [fetched, reconciling, stalled] = Progress::of(seen, plan, refusal.or(start_problem)).verdicts();
-        let (commit, fetched_commit) = stored_commits(repo);
+    /// `error` is what carrying out the plan failed with.
+    pub fn of(repo: &GitRepo, seen: &Seen, plan: &Plan, error: Option<&kube::Error>, job_limit: u32) -> Self {
+        let refusal = error.and_then(|error| refusal(plan, error));
+        let polled_commit = seen.poll.clone().and_then(Result::ok);
+        let published_commit = seen.published.as_ref().map(|published| published.read.commit.clone());
         Self {
-            commit: seen.poll.clone().and_then(Result::ok).or(commit),
-            fetched_commit: seen.published.as_ref().map(|published| published.ask.commit.clone()).or(fetched_commit),
-            verdicts: [polling, admitted, pods_ready(seen, plan), fetched, reconciling, stalled],
+            commit: polled_commit.or_else(|| stored_commit(repo)),
+            fetched_commit: published_commit.or_else(|| stored_fetched_commit(repo)),
+            git_polling: git_polling(seen),
+            admitted: refusal.as_ref().map_or_else(|| admitted(plan, job_limit), failed),
+            pods_ready: pods_ready(seen, plan),
+            progress: Progress::of(seen, plan, refusal.as_ref()),
         }
     }
 
-    /// For a pass that could not even look.
+    /// Returns the status for a pass that could not even look.
     pub fn unobserved(repo: &GitRepo, error: &kube::Error) -> Self {
         let unknown = Verdict::new(None, Reason::APIError, describe(error));
-        let kept = |kind| {
-            condition::current(repo.conditions(), kind, repo.metadata.generation).unwrap_or_else(|| unknown.clone())
-        };
-        let [fetched, reconciling, stalled] = Progress::Working(unknown.clone()).verdicts();
-        let (commit, fetched_commit) = stored_commits(repo);
+        let stored = |kind| condition::current(repo.conditions(), kind, repo.metadata.generation);
         Self {
-            commit,
-            fetched_commit,
-            verdicts: [kept(GIT_POLLING), kept(ADMITTED), kept(PODS_READY), fetched, reconciling, stalled],
+            commit: stored_commit(repo),
+            fetched_commit: stored_fetched_commit(repo),
+            git_polling: stored(GIT_POLLING).unwrap_or_else(|| unknown.clone()),
+            admitted: stored(ADMITTED).unwrap_or_else(|| unknown.clone()),
+            pods_ready: stored(PODS_READY).unwrap_or_else(|| unknown.clone()),
+            progress: Progress::working(unknown),
         }
     }
 
-    /// The Events for what this status changes.
+    /// Returns the Events for what this status changes.
     pub fn notices(&self, before: &GitRepo, highest: Option<&Snapshot>) -> Vec<Notice> {
-        let [_, _, _, fetched, ..] = &self.verdicts;
+        let fetched = &self.progress.fetched;
         let is_news = condition::find(before.conditions(), FETCHED).is_none_or(|old| Verdict::of(old) != *fetched);
-        let mut notices = match fetched.status.filter(|_| is_news) {
+        if !is_news {
+            return Vec::new();
+        }
+        let mut notices = match fetched.status {
             Some(true) => vec![Notice::normal(fetched.reason.clone(), &fetched.message)],
             Some(false) => vec![Notice::warning(fetched.reason.clone(), &fetched.message)],
             None => return Vec::new(),
         };
-        let is_published = fetched.is_true() || self.fetched_commit != stored_commits(before).1;
-        if let Some(snapshot) = highest.filter(|snapshot| is_published && !snapshot.spec.warnings.is_empty()) {
+        let is_published = fetched.is_true() || self.fetched_commit != stored_fetched_commit(before);
+        if is_published
+            && let Some(snapshot) = highest
+            && !snapshot.spec.warnings.is_empty()
+        {
             notices.push(Notice::warning(Reason::CommitWarnings, &snapshot.spec.warnings.join("\n")));
         }
         notices
     }
 }
 
-fn stored_commits(repo: &GitRepo) -> (Option<String>, Option<String>) {
-    let given = |commit: &String| Some(commit.clone()).filter(|commit| !commit.is_empty());
-    repo.status.as_ref().map_or((None, None), |status| (given(&status.commit), given(&status.fetched_commit)))
+/// Where the sync stands. The three conditions are always made together, so they cannot disagree.
+#[derive(Debug)]
+struct Progress {
+    fetched: Verdict,
+    reconciling: Verdict,
+    stalled: Verdict,
+}
+
+impl Progress {
+    fn done(fetched: Verdict) -> Self {
+        Self { fetched, reconciling: Verdict::no(Reason::Published, ""), stalled: Verdict::no(Reason::NotStalled, "") }
+    }
+
+    fn working(fetched: Verdict) -> Self {
+        Self { reconciling: fetched.with_status(true), stalled: Verdict::no(Reason::NotStalled, ""), fetched }
+    }
+
+    fn stuck(fetched: Verdict) -> Self {
+        Self { reconciling: Verdict::no(Reason::Stalled, ""), stalled: fetched.with_status(true), fetched }
+    }
+
+    fn of(seen: &Seen, plan: &Plan, refusal: Option<&Failure>) -> Self {
+        let poll_failure = seen.poll.as_ref().and_then(|poll| poll.as_ref().err());
+        let causes = [seen.obstacle.as_ref(), poll_failure, refusal, start_problem(plan), plan.failure.as_ref()];
+        if let Some(failure) = causes.into_iter().flatten().next() {
+            let may_pass = failure.retry || plan.live.is_some();
+            return if may_pass { Self::working(failed(failure)) } else { Self::stuck(failed(failure)) };
+        }
+        let prefix = &seen.prefix;
+        if let Some(run) = &plan.live {
+            let commit = short(&run.ticket.request.commit);
+            let message = format!("Job {prefix}-{} is to read commit {commit}", run.sequence);
+            return Self::working(Verdict::new(None, Reason::Fetching, message));
+        }
+        if let Some(published) = seen.matching_snapshot() {
+            let commit = short(&published.read.commit);
+            let message = format!("Snapshot {prefix}-{} holds commit {commit}", published.sequence);
+            return Self::done(Verdict::yes(Reason::Published, message));
+        }
+        Self::working(waiting_for_remote())
+    }
+}
+
+/// S1: this is where a failure to create the Job is reported. AlreadyExists only shows a stale cache.
+fn refusal(plan: &Plan, error: &kube::Error) -> Option<Failure> {
+    if http_status(error) == 409 {
+        return None;
+    }
+    let reason = if matches!(plan.step, Step::Create(_)) { Reason::JobNotCreated } else { Reason::APIError };
+    Some(Failure::transient(reason, describe(error)))
+}
+
+fn start_problem(plan: &Plan) -> Option<&Failure> {
+    match &plan.live.as_ref()?.phase {
+        Phase::Starting { problem, .. } => problem.as_ref(),
+        _ => None,
+    }
+}
+
+fn git_polling(seen: &Seen) -> Verdict {
+    match &seen.poll {
+        Some(Ok(_)) => Verdict::yes(Reason::Polled, "the remote answers"),
+        Some(Err(failure)) => failed(failure),
+        None => waiting_for_remote(),
+    }
+}
+
+/// The message never gives a place in the queue: that would rewrite every waiting GitRepo each time the queue moves.
+fn admitted(plan: &Plan, job_limit: u32) -> Verdict {
+    let is_backing_off = plan.recheck.is_some() && plan.live.as_ref().is_none_or(Run::is_queued);
+    if is_backing_off {
+        return Verdict::no(Reason::BackingOff, "the last Job failed, and the next one waits out its back-off");
+    }
+    let Some(queued) = plan.live.as_ref().filter(|run| run.is_queued()) else {
+        return Verdict::yes(Reason::Admitted, "no Job is waiting");
+    };
+    match &queued.ticket.kueue {
+        Some(queue) => Verdict::no(Reason::WaitingForKueue, format!("the Job waits in Kueue's queue {queue}")),
+        None => Verdict::no(Reason::Queued, format!("the Job waits for its turn; jobs.maxConcurrent is {job_limit}")),
+    }
+}
+
+fn pods_ready(seen: &Seen, plan: &Plan) -> Verdict {
+    let pending = || Verdict::no(Reason::Pending, "the Job's pod has not started");
+    let has_never_run = seen.runs.is_empty() && seen.published.is_none();
+    match plan.live.as_ref().map(|run| &run.phase) {
+        Some(Phase::Queued { .. }) => plan.failure.as_ref().map_or_else(pending, failed),
+        Some(Phase::Starting { problem, .. }) => problem.as_ref().map_or_else(pending, failed),
+        None if has_never_run => Verdict::new(None, Reason::NoJob, "no Job has run"),
+        _ => Verdict::yes(Reason::Started, "the Job's pod has started"),
+    }
+}
+
+fn waiting_for_remote() -> Verdict {
+    Verdict::new(None, Reason::Polling, "waiting for the remote to answer")
+}
+
+fn failed(failure: &Failure) -> Verdict {
+    Verdict::no(failure.reason.clone(), &failure.message)
+}
+
+fn stored_commit(repo: &GitRepo) -> Option<String> {
+    let commit = &repo.status.as_ref()?.commit;
+    (!commit.is_empty()).then(|| commit.clone())
+}
+
+fn stored_fetched_commit(repo: &GitRepo) -> Option<String> {
+    let commit = &repo.status.as_ref()?.fetched_commit;
+    (!commit.is_empty()).then(|| commit.clone())
 }

@@ -1,42 +1,58 @@
-//! Lets a deleted GitRepo go once its BundleDeployments have. The bundle controller winds those up.
+//! Lets a deleted GitRepo go once its BundleDeployments have gone. The bundle controller winds those up.
+
+use std::sync::Arc;
 
 use kube::api::{ListParams, PartialObjectMeta};
-use kube::{Api, ResourceExt};
+use kube::{Api, Client, ResourceExt};
 
-use super::ready::RepoStatus;
+use super::status::RepoStatus;
 use crate::api::condition::Verdict;
 use crate::api::names::{GITREPO_LABEL, NAMESPACE_LABEL};
-use crate::api::{BundleDeployment, GitRepo, Reason};
-use crate::controller::Context;
-use crate::controller::shared::access;
+use crate::api::{Bundle, BundleDeployment, GitRepo, Reason};
+use crate::controller::shared::access::remove_job_account;
+use crate::controller::shared::caches::Caches;
 use crate::controller::shared::indexes::ByRepo;
 use crate::model::state::verdict_of;
 use crate::runtime::{self, Key, Next, status};
 
-pub async fn finalize(repo: &GitRepo, context: &Context) -> kube::Result<Next> {
+pub async fn finalize(repo: &GitRepo, caches: &Caches) -> kube::Result<Next> {
     let key = Key::of(repo);
-    let bundles = context.bundles.find(&ByRepo(key.clone()));
-    if !bundles.is_empty() || !context.deployments.find(&ByRepo(key.clone())).is_empty() {
-        let blocked = bundles.iter().find_map(|bundle| {
-            let verdict =
-                verdict_of(bundle).filter(|verdict| !verdict.is_true() && verdict.reason != Reason::Deploying)?;
-            Some(format!("; bundle {}: {} (spec.keepResources leaves it in place)", bundle.name_any(), verdict.message))
-        });
-        let verdict =
-            Verdict::no(Reason::Deleting, format!("removing what was deployed{}", blocked.unwrap_or_default()));
-        return Ok(status::write(&context.repos, repo, &RepoStatus::unmoved(repo, &bundles, verdict))
-            .await?
-            .then(Next::Rest));
+    let bundles = caches.bundles.find(&ByRepo(key.clone()));
+    if !bundles.is_empty() || !caches.deployments.find(&ByRepo(key.clone())).is_empty() {
+        let result = RepoStatus::unmoved(repo, &bundles, deleting(&bundles));
+        let written = status::write(&caches.repos, repo, &result).await?;
+        return Ok(written.then(Next::Rest));
     }
-    // The cache may not have heard of one whose creation seemed to fail.
-    let own =
-        ListParams::default().labels(&format!("{GITREPO_LABEL}={},{NAMESPACE_LABEL}={}", key.name, key.namespace));
-    if !Api::<PartialObjectMeta<BundleDeployment>>::all(context.client.clone()).list(&own).await?.items.is_empty() {
+    // The cache may not have heard of a BundleDeployment whose creation seemed to fail.
+    if has_stored_deployments(caches.client(), &key).await? {
         return Err(runtime::error("a BundleDeployment is still there"));
     }
-    if context.repos.in_namespace(&key.namespace).iter().all(|other| other.metadata.deletion_timestamp.is_some()) {
-        access::revoke(context, &key.namespace).await?;
+    let neighbours = caches.repos.in_namespace(&key.namespace);
+    if neighbours.iter().all(|other| other.metadata.deletion_timestamp.is_some()) {
+        remove_job_account(caches, &key.namespace).await?;
     }
-    // Its Jobs, Snapshots and Contents are the garbage collector's.
-    context.repos.set_finalizer(repo, false).await.map(|()| Next::Rest)
+    // The garbage collector removes the GitRepo's Jobs, Snapshots and Contents.
+    caches.repos.set_finalizer(repo, false).await?;
+    Ok(Next::Rest)
+}
+
+/// Returns the verdict for `Ready`, which names the first bundle that holds the deletion up.
+fn deleting(bundles: &[Arc<Bundle>]) -> Verdict {
+    let blocker = bundles.iter().find_map(|bundle| describe_blocker(bundle)).unwrap_or_default();
+    Verdict::no(Reason::Deleting, format!("removing what was deployed{blocker}"))
+}
+
+fn describe_blocker(bundle: &Bundle) -> Option<String> {
+    let verdict = verdict_of(bundle)?;
+    if verdict.is_true() || verdict.reason == Reason::Deploying {
+        return None;
+    }
+    Some(format!("; bundle {}: {} (spec.keepResources leaves it in place)", bundle.name_any(), verdict.message))
+}
+
+async fn has_stored_deployments(client: &Client, repo: &Key) -> kube::Result<bool> {
+    let selector = format!("{GITREPO_LABEL}={},{NAMESPACE_LABEL}={}", repo.name, repo.namespace);
+    let api = Api::<PartialObjectMeta<BundleDeployment>>::all(client.clone());
+    let list = api.list(&ListParams::default().labels(&selector)).await?;
+    Ok(!list.items.is_empty())
 }

@@ -1,9 +1,11 @@
 //! The gitrepo controller: moves Bundles to a Snapshot, and says whether the GitRepo is Ready.
 
-pub mod bundles;
+mod bundles;
 mod finalize;
+mod observe;
 mod outcome;
 mod ready;
+mod status;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,112 +13,107 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use self::ready::RepoStatus;
-use super::context::{Context, tag_logs};
-use super::shared::choose::{self, Choice};
+use self::finalize::finalize;
+use self::observe::{Observed, observe};
+use self::status::RepoStatus;
+use super::shared::caches::Caches;
+use super::shared::choose::Choice;
 use super::shared::indexes::ByRepo;
-use super::shared::policy::Rules;
-use crate::api::names::LOCAL;
-use crate::api::{Failure, GitRepo, Reason, Snapshot};
+use super::shared::logs::tag_logs;
+use super::shared::poller::Poller;
+use crate::api::names::FINALIZER;
+use crate::api::{Bundle, Failure, GitRepo, Reason};
 use crate::runtime::metrics::METRICS;
-use crate::runtime::status::{self, Written};
-use crate::runtime::{Key, Next, describe, events};
+use crate::runtime::status::Written;
+use crate::runtime::{self, Key, Next, describe, events, http_status};
 
-/// Nothing announces that another GitRepo has given up a name.
+/// How often a name that is taken is tried again. Nothing announces that another GitRepo has given it up.
 const NAME_RETRY: Duration = Duration::from_secs(5);
 
-pub async fn reconcile_key(context: Arc<Context>, key: Key) -> kube::Result<Next> {
-    let Some(repo) = context.repos.get(&key) else { return Ok(Next::Rest) };
-    tag_logs(&repo);
-    if repo.metadata.deletion_timestamp.is_some() {
-        return finalize::finalize(&repo, &context).await;
-    }
-    if context.is_terminating(&key.namespace) {
-        return Ok(Next::Rest);
-    }
-    if !repo.finalizers().iter().any(|name| name == crate::api::names::FINALIZER) {
-        return context.repos.set_finalizer(&repo, true).await.map(|()| Next::NOW);
-    }
-    reconcile(&repo, &context).await
+pub struct Reconciler {
+    caches: Arc<Caches>,
+    poller: Arc<Poller>,
 }
 
-pub async fn reconcile(repo: &GitRepo, context: &Context) -> kube::Result<Next> {
-    let key = Key::of(repo);
-    let (snapshots, choice, acted) = match observe(repo, context) {
-        Ok((snapshots, choice)) => {
-            let acted = bundles::sync(context, repo, &choice, snapshots.last().map(|snapshot| &**snapshot)).await;
-            (snapshots, choice, acted)
+impl Reconciler {
+    pub fn new(caches: Arc<Caches>, poller: Arc<Poller>) -> Self {
+        Self { caches, poller }
+    }
+
+    pub async fn reconcile(self: Arc<Self>, key: Key) -> kube::Result<Next> {
+        let Some(repo) = self.caches.repos.get(&key) else { return Ok(Next::Rest) };
+        tag_logs(&repo);
+        if repo.metadata.deletion_timestamp.is_some() {
+            return finalize(&repo, &self.caches).await;
         }
-        Err(error) => (Vec::new(), Choice::Stay, Err(error)),
-    };
-    let choice = acted
-        .as_ref()
-        .map_or_else(|error| Choice::Hold(Failure::transient(Reason::APIError, describe(error))), |()| choice);
-    let bundles = context.bundles.find(&ByRepo(key.clone()));
-    let status = RepoStatus::of(repo, &choice, snapshots.last().map(|snapshot| &**snapshot), &bundles);
-    // A conflict is no news to anyone; the next pass follows at once.
-    let is_conflict = acted.as_ref().is_err_and(|error| matches!(crate::runtime::http_status(error), 409));
-    let written = if is_conflict { Ok(Written::Dropped) } else { status::write(&context.repos, repo, &status).await };
-    if matches!(written, Ok(Written::Stored)) {
-        if let Some(age) = status.newly_deployed(repo).and_then(|commit| context.poller.age(&key, commit)) {
-            METRICS.commit_to_ready.observe(age.as_secs_f64());
+        if self.caches.is_terminating(&key.namespace) {
+            return Ok(Next::Rest);
         }
-        events::announce(&context.client, repo, status.notices(repo)).await;
+        if !repo.finalizers().iter().any(|name| name == FINALIZER) {
+            self.caches.repos.set_finalizer(&repo, true).await?;
+            return Ok(Next::NOW);
+        }
+        self.reconcile_repo(&repo).await
     }
-    acted?;
-    let written = written?;
-    if matches!(written, Written::Dropped | Written::Gone) {
-        return Ok(written.then(Next::Rest));
-    }
-    let (outcomes, recheck) = outcome::decide(repo, &choice, &snapshots, &bundles, Timestamp::now());
-    let mut next = recheck.map_or(Next::Rest, Next::at);
-    for (snapshot, outcome) in outcomes {
-        next = next.sooner(status::write(&context.snapshots, snapshot, &outcome).await?.then(Next::Rest));
-    }
-    Ok(if matches!(&choice, Choice::Hold(why) if why.reason == Reason::NameTaken) {
-        next.sooner(Next::After(NAME_RETRY))
-    } else {
-        next
-    })
-}
 
-fn observe(repo: &GitRepo, context: &Context) -> kube::Result<(Vec<Arc<Snapshot>>, Choice)> {
-    let (key, snapshots) = (Key::of(repo), context.snapshots_of(repo)?);
-    context.bundles.require_readable(&key.sibling(""))?;
-    let choice = choose::choose(repo, &snapshots);
-    let taken = choice.snapshot().into_iter().flat_map(|snapshot| &snapshot.spec.bundles).find_map(|entry| {
-        let owner = &context
-            .bundles
-            .get(&key.sibling(&entry.name))
-            .filter(|bundle| bundle.spec.git_repo != *key.name)?
-            .spec
-            .git_repo;
-        Some(Failure::transient(
-            Reason::NameTaken,
-            format!("the bundle name {} of {} is taken by GitRepo {owner}", entry.name, entry.path),
-        ))
-    });
-    let hold =
-        Rules::of(context, &key.namespace)?.check_repo(&repo.spec).or(ambiguous_targets(repo, context)?).or(taken);
-    Ok((snapshots, hold.map_or(choice, Choice::Hold)))
-}
-
-/// Fleet would deploy to the group `default`, and we to `local`. Guessing either way could be costly.
-fn ambiguous_targets(repo: &GitRepo, context: &Context) -> kube::Result<Option<Failure>> {
-    let key = Key::of(repo).sibling("default");
-    if !repo.spec.targets.is_empty() {
-        return Ok(None);
+    pub async fn reconcile_repo(&self, repo: &GitRepo) -> kube::Result<Next> {
+        let moved = self.move_bundles(repo).await;
+        let bundles = self.caches.bundles.find(&ByRepo(Key::of(repo)));
+        let observed = match moved {
+            Ok(observed) => observed,
+            // A conflict is no news to anyone; the next pass follows at once.
+            Err(error) if http_status(&error) == 409 => return Err(error),
+            Err(error) => {
+                let hold = Choice::Hold(Failure::transient(Reason::APIError, describe(&error)));
+                // The pass ends with the first error, even if reporting it fails too.
+                let _ = self.report(repo, &RepoStatus::of(repo, &hold, None, &bundles)).await;
+                return Err(error);
+            }
+        };
+        let status = RepoStatus::of(repo, &observed.choice, observed.highest(), &bundles);
+        let written = self.report(repo, &status).await?;
+        if matches!(written, Written::Dropped | Written::Gone) {
+            return Ok(written.then(Next::Rest));
+        }
+        let next = self.record_outcomes(repo, &observed, &bundles).await?;
+        if matches!(&observed.choice, Choice::Hold(why) if why.reason == Reason::NameTaken) {
+            return Ok(next.sooner(Next::After(NAME_RETRY)));
+        }
+        Ok(next)
     }
-    context.groups.require_readable(&key)?;
-    let Some(selector) = context.groups.get(&key).and_then(|group| group.spec.selector.clone()) else {
-        return Ok(None);
-    };
-    let others = context
-        .clusters
-        .in_namespace(&key.namespace)
-        .iter()
-        .any(|c| c.name_any() != LOCAL && selector.matches(c.labels()));
-    let advice = "the ClusterGroup default selects other clusters, which Fleet would deploy to; \
-                  set spec.targets to [{clusterGroup: default}] or [{clusterName: local}]";
-    Ok(others.then(|| Failure::permanent(Reason::TargetsRequired, advice)))
+
+    async fn move_bundles(&self, repo: &GitRepo) -> kube::Result<Observed> {
+        let observed = observe(repo, &self.caches)?;
+        bundles::sync(&self.caches.bundles, repo, observed.choice.snapshot(), observed.highest()).await?;
+        Ok(observed)
+    }
+
+    /// Writes the status, and then announces what it changed.
+    async fn report(&self, repo: &GitRepo, status: &RepoStatus) -> kube::Result<Written> {
+        let written = runtime::status::write(&self.caches.repos, repo, status).await?;
+        if written == Written::Stored {
+            if let Some(commit) = status.newly_deployed(repo)
+                && let Some(age) = self.poller.age(&Key::of(repo), commit)
+            {
+                METRICS.commit_to_ready.observe(age.as_secs_f64());
+            }
+            events::announce(self.caches.client(), repo, status.notices(repo)).await;
+        }
+        Ok(written)
+    }
+
+    async fn record_outcomes(
+        &self,
+        repo: &GitRepo,
+        observed: &Observed,
+        bundles: &[Arc<Bundle>],
+    ) -> kube::Result<Next> {
+        let outcomes = outcome::decide(repo, &observed.choice, &observed.snapshots, bundles, Timestamp::now());
+        let mut next = outcomes.recheck.map_or(Next::Rest, Next::at);
+        for change in outcomes.changes {
+            let written = runtime::status::write(&self.caches.snapshots, change.snapshot, &change.status).await?;
+            next = next.sooner(written.then(Next::Rest));
+        }
+        Ok(next)
+    }
 }

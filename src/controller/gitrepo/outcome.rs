@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 
-use super::ready::deployed;
+use super::ready::are_deployed;
 use crate::api::{Bundle, GitRepo, Outcome, Snapshot, SnapshotStatus, duration};
 use crate::controller::shared::choose::{Choice, last_healthy};
 use crate::model::state::verdict_of;
-use crate::runtime::status::{self, Owned};
+use crate::runtime::status::Owned;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 
@@ -20,68 +21,202 @@ impl Owned for SnapshotStatus {
     const FIELDS: &[&str] = &["startedAt", "outcome", "message"];
 }
 
-/// The statuses that change, and when a rollback may next fall due.
+#[derive(Default)]
+pub struct Outcomes<'a> {
+    pub changes: Vec<StatusChange<'a>>,
+    /// When a rollback may next fall due.
+    pub recheck: Option<Timestamp>,
+}
+
+pub struct StatusChange<'a> {
+    pub snapshot: &'a Snapshot,
+    pub status: SnapshotStatus,
+}
+
 pub fn decide<'a>(
     repo: &GitRepo,
     choice: &Choice,
     snapshots: &'a [Arc<Snapshot>],
     bundles: &[Arc<Bundle>],
     now: Timestamp,
-) -> (Vec<(&'a Snapshot, SnapshotStatus)>, Option<Timestamp>) {
-    let (mut changes, mut recheck) = (Vec::new(), None);
-    let in_force = choice.snapshot().map(|snapshot| snapshot.sequence());
+) -> Outcomes<'a> {
+    let judge = Judge { repo, choice, snapshots, bundles, now };
+    let mut outcomes = Outcomes::default();
     for snapshot in snapshots {
+        let Some(Judgement { outcome, message, recheck }) = judge.judge(snapshot) else { continue };
+        outcomes.recheck = recheck.or(outcomes.recheck);
         let old = snapshot.status.clone().unwrap_or_default();
-        let (outcome, message) = match (old.outcome, snapshot.refusal(&repo.spec)) {
-            (Some(Outcome::Healthy), _) => continue,
-            _ if Some(snapshot.sequence()) == in_force && deployed(bundles, "").is_ok() => {
-                (Outcome::Healthy, String::new())
-            }
-            (Some(Outcome::RolledBack), _) => continue,
-            (_, Some(refusal)) => (Outcome::Failed, refusal.message),
-            _ if Some(snapshot.sequence()) == in_force => match rollback_due(repo, choice, snapshots, bundles) {
-                Some((due, cause)) if due <= now => (Outcome::RolledBack, cause),
-                later => {
-                    recheck = later.map(|(due, _)| due);
-                    (Outcome::Deploying, String::new())
-                }
-            },
-            _ if Some(snapshot.sequence()) < in_force || (in_force.is_some() && old.outcome.is_some()) => {
-                (Outcome::Superseded, String::new())
-            }
-            _ => continue,
-        };
-        let started_at = old.started_at.clone().or((Some(snapshot.sequence()) == in_force).then(status::now));
-        let new = SnapshotStatus { started_at, outcome: Some(outcome), message };
-        changes.extend((new != old).then_some((&**snapshot, new)));
+        let mut status = SnapshotStatus { started_at: old.started_at.clone(), outcome: Some(outcome), message };
+        if status.started_at.is_none() && judge.is_in_force(snapshot) {
+            status.started_at = Some(in_whole_seconds(now));
+        }
+        if status != old {
+            outcomes.changes.push(StatusChange { snapshot, status });
+        }
     }
-    (changes, recheck)
+    outcomes
 }
 
-/// When the Snapshot in force is to be given up, and why.
-fn rollback_due(
-    repo: &GitRepo,
-    choice: &Choice,
-    snapshots: &[Arc<Snapshot>],
-    bundles: &[Arc<Bundle>],
-) -> Option<(Timestamp, String)> {
-    let (Choice::Latest(current), Some(settings), false) = (choice, &repo.spec.auto_rollback, repo.spec.paused) else {
-        return None;
-    };
-    let (healthy, started) = (last_healthy(snapshots, current)?, current.status.as_ref()?.started_at.as_ref()?.0);
-    if let Some(failure) = current.failure(&repo.spec).filter(|failure| !failure.retry) {
-        return Some((started, failure.message));
+/// The API stores times in whole seconds.
+fn in_whole_seconds(time: Timestamp) -> Time {
+    Time(Timestamp::from_second(time.as_second()).unwrap_or_default())
+}
+
+struct Judgement {
+    outcome: Outcome,
+    message: String,
+    recheck: Option<Timestamp>,
+}
+
+impl Judgement {
+    fn of(outcome: Outcome) -> Self {
+        Self::because(outcome, String::new())
     }
-    let timeout = duration(settings.timeout.as_deref()).unwrap_or(DEFAULT_TIMEOUT);
-    // Going back would not help a bundle that the commit left alone.
-    let is_changed = |bundle: &&Arc<Bundle>| {
-        healthy.spec.bundles.iter().all(|old| old.name != bundle.name_any() || old.definition != bundle.spec.definition)
-    };
-    let due = |bundle: &Arc<Bundle>| {
-        let (verdict, status) = (verdict_of(bundle)?, bundle.status.as_ref()?);
-        // Unreachable, paused and held clusters are counted in neither field.
-        let due = if status.failed { started } else { status.unhealthy_since.as_ref()?.0.max(started) + timeout };
-        Some((due, format!("bundle {}: {}", bundle.name_any(), verdict.message)))
-    };
-    bundles.iter().filter(is_changed).filter_map(due).min()
+
+    fn because(outcome: Outcome, message: String) -> Self {
+        Self { outcome, message, recheck: None }
+    }
+}
+
+/// When the Snapshot in force is to be given up, and why. The earliest sorts first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Rollback {
+    due: Timestamp,
+    cause: String,
+}
+
+struct Judge<'a> {
+    repo: &'a GitRepo,
+    choice: &'a Choice,
+    snapshots: &'a [Arc<Snapshot>],
+    bundles: &'a [Arc<Bundle>],
+    now: Timestamp,
+}
+
+impl Judge<'_> {
+    fn is_in_force(&self, snapshot: &Snapshot) -> bool {
+        self.choice.snapshot().is_some_and(|chosen| chosen.sequence() == snapshot.sequence())
+    }
+
+    /// Returns `None` if the Snapshot's status stays as it is.
+    fn judge(&self, snapshot: &Snapshot) -> Option<Judgement> {
+        let old = snapshot.outcome();
+        if old == Some(Outcome::Healthy) {
+            return None;
+        }
+        if self.is_in_force(snapshot) && are_deployed(self.bundles) {
+            return Some(Judgement::of(Outcome::Healthy));
+        }
+        if old == Some(Outcome::RolledBack) {
+            return None;
+        }
+        if let Some(refusal) = snapshot.refusal(&self.repo.spec) {
+            return Some(Judgement::because(Outcome::Failed, refusal.message));
+        }
+        if self.is_in_force(snapshot) {
+            return Some(self.judge_unfinished_deploy());
+        }
+        let in_force = self.choice.snapshot()?;
+        let is_superseded = snapshot.sequence() < in_force.sequence() || old.is_some();
+        is_superseded.then(|| Judgement::of(Outcome::Superseded))
+    }
+
+    fn judge_unfinished_deploy(&self) -> Judgement {
+        let Some(Rollback { due, cause }) = self.next_rollback() else { return Judgement::of(Outcome::Deploying) };
+        if due <= self.now {
+            return Judgement::because(Outcome::RolledBack, cause);
+        }
+        Judgement { recheck: Some(due), ..Judgement::of(Outcome::Deploying) }
+    }
+
+    fn next_rollback(&self) -> Option<Rollback> {
+        let spec = &self.repo.spec;
+        let Choice::Latest(current) = self.choice else { return None };
+        let settings = spec.auto_rollback.as_ref()?;
+        if spec.paused {
+            return None;
+        }
+        let healthy = last_healthy(self.snapshots, current)?;
+        let started_at = current.status.as_ref()?.started_at.as_ref()?.0;
+        if let Some(failure) = current.failure(spec)
+            && !failure.retry
+        {
+            return Some(Rollback { due: started_at, cause: failure.message });
+        }
+        let timeout = duration(settings.timeout.as_deref()).unwrap_or(DEFAULT_TIMEOUT);
+        // Going back would not help a bundle that the commit left alone.
+        let changed = self.bundles.iter().filter(|bundle| !is_unchanged_since(healthy, bundle));
+        changed.filter_map(|bundle| rollback_for(bundle, started_at, timeout)).min()
+    }
+}
+
+fn is_unchanged_since(snapshot: &Snapshot, bundle: &Bundle) -> bool {
+    let name = bundle.name_any();
+    snapshot.spec.bundles.iter().any(|old| old.name == name && old.definition == bundle.spec.definition)
+}
+
+fn rollback_for(bundle: &Bundle, started_at: Timestamp, timeout: Duration) -> Option<Rollback> {
+    let verdict = verdict_of(bundle)?;
+    let status = bundle.status.as_ref()?;
+    // Unreachable, paused and held clusters are counted in neither field.
+    let due = if status.failed { started_at } else { status.unhealthy_since.as_ref()?.0.max(started_at) + timeout };
+    Some(Rollback { due, cause: format!("bundle {}: {}", bundle.name_any(), verdict.message) })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::testing::from_json;
+
+    const STARTED: &str = "2026-01-01T00:00:00Z";
+
+    fn seconds_later(seconds: f64) -> Timestamp {
+        STARTED.parse::<Timestamp>().unwrap() + Duration::from_secs_f64(seconds)
+    }
+
+    fn repo() -> GitRepo {
+        from_json(json!({"metadata": {}, "spec": {"repo": "r", "autoRollback": {"timeout": "60s"}}}))
+    }
+
+    fn snapshot(name: &str, status: &Value) -> Arc<Snapshot> {
+        Arc::new(from_json(json!({"metadata": {"name": name}, "spec": {}, "status": status})))
+    }
+
+    fn bundle(ready: &str, mut status: Value) -> Arc<Bundle> {
+        status["summary"] = json!({"desiredReady": 1});
+        status["conditions"] =
+            json!([{"type": "Ready", "status": ready, "reason": "Any", "message": "", "lastTransitionTime": STARTED}]);
+        Arc::new(from_json(json!({"metadata": {"name": "web"}, "spec": {"gitRepo": "a"}, "status": status})))
+    }
+
+    #[test]
+    fn the_snapshot_in_force_is_judged_by_its_bundles_and_the_time() {
+        let snapshots =
+            [snapshot("a-1", &json!({"outcome": "Healthy"})), snapshot("a-2", &json!({"startedAt": STARTED}))];
+        let choice = Choice::Latest(snapshots[1].clone());
+        let unhealthy = bundle("False", json!({"unhealthySince": STARTED}));
+        let cases = [
+            (bundle("True", json!({})), 0.0, Outcome::Healthy, None),
+            (bundle("False", json!({})), 999.0, Outcome::Deploying, None),
+            (unhealthy.clone(), 59.0, Outcome::Deploying, Some(seconds_later(60.0))),
+            (unhealthy, 60.0, Outcome::RolledBack, None),
+            (bundle("False", json!({"failed": true})), 0.0, Outcome::RolledBack, None),
+        ];
+        for (bundle, seconds, outcome, recheck) in cases {
+            let outcomes = decide(&repo(), &choice, &snapshots, &[bundle], seconds_later(seconds));
+            let changed: Vec<_> = outcomes.changes.iter().map(|change| change.status.outcome).collect();
+            assert_eq!(changed, [Some(outcome)], "after {seconds} s");
+            assert_eq!(outcomes.recheck, recheck, "after {seconds} s");
+        }
+    }
+
+    #[test]
+    fn a_snapshot_starts_at_the_given_time_in_whole_seconds() {
+        let snapshots = [snapshot("a-1", &json!({}))];
+        let choice = Choice::Latest(snapshots[0].clone());
+        let outcomes = decide(&repo(), &choice, &snapshots, &[], seconds_later(7.5));
+        assert_eq!(outcomes.changes[0].status.started_at, Some(Time(seconds_later(7.0))));
+    }
 }

@@ -1,11 +1,11 @@
-//! Which Snapshot the Bundles should be at.
+//! Which Snapshot the Bundles should be at. Every list of Snapshots here is sorted lowest first.
 
 use std::sync::Arc;
 
 use kube::ResourceExt;
 
 use crate::api::names::split_run_name;
-use crate::api::{Failure, GitRepo, Outcome, Reason, Snapshot};
+use crate::api::{Failure, GitRepo, GitRepoSpec, Outcome, Reason, Snapshot};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Choice {
@@ -22,7 +22,7 @@ pub enum Choice {
 }
 
 impl Choice {
-    pub fn snapshot(&self) -> Option<&Arc<Snapshot>> {
+    pub fn snapshot(&self) -> Option<&Snapshot> {
         match self {
             Self::Latest(snapshot) | Self::Pinned(snapshot) | Self::RolledBack { to: snapshot, .. } => Some(snapshot),
             Self::Stay | Self::Hold(_) => None,
@@ -30,57 +30,77 @@ impl Choice {
     }
 }
 
-pub fn last_healthy<'a>(snapshots: &'a [Arc<Snapshot>], before: &Snapshot) -> Option<&'a Arc<Snapshot>> {
-    // Another source's bundles were not meant for the targets that are in the spec now.
-    let mut earlier = snapshots
-        .iter()
-        .filter(|snapshot| snapshot.sequence() < before.sequence() && snapshot.spec.source == before.spec.source);
-    earlier.rfind(|snapshot| snapshot.outcome() == Some(Outcome::Healthy))
+pub fn choose(repo: &GitRepo, snapshots: &[Arc<Snapshot>]) -> Choice {
+    let spec = &repo.spec;
+    if !spec.pinned_snapshot.is_empty() {
+        return choose_pinned(spec, snapshots);
+    }
+    let recent = since_source_changed(spec, snapshots);
+    let Some(latest) = recent.iter().rfind(|snapshot| snapshot.refusal(spec).is_none()) else { return Choice::Stay };
+    if latest.sequence() < sequence_in_force(repo).unwrap_or(0) {
+        return Choice::Stay;
+    }
+    if spec.auto_rollback.is_some()
+        && let Some(from) = rolled_back_reading(recent, latest)
+        && let Some(to) = last_healthy(snapshots, from)
+    {
+        return Choice::RolledBack { from: from.clone(), to: to.clone() };
+    }
+    Choice::Latest(latest.clone())
 }
 
-/// `snapshots` are lowest first.
-pub fn choose(repo: &GitRepo, snapshots: &[Arc<Snapshot>]) -> Choice {
-    let (spec, pin) = (&repo.spec, &repo.spec.pinned_snapshot);
-    if !pin.is_empty() {
-        let Some(pinned) = snapshots.iter().find(|snapshot| snapshot.name_any() == *pin) else {
-            return Choice::Hold(Failure::permanent(
-                Reason::PinNotFound,
-                format!("spec.pinnedSnapshot names {pin}, which is no kept Snapshot of this GitRepo"),
-            ));
-        };
-        let refusal = pinned.refusal(spec).map(|refusal| {
-            Failure::permanent(Reason::PinUnusable, format!("the pinned Snapshot {pin} cannot be deployed: {refusal}"))
-        });
-        return refusal.map_or_else(|| Choice::Pinned(pinned.clone()), Choice::Hold);
+pub fn last_healthy<'a>(snapshots: &'a [Arc<Snapshot>], before: &Snapshot) -> Option<&'a Arc<Snapshot>> {
+    let earlier = snapshots.iter().filter(|snapshot| snapshot.sequence() < before.sequence());
+    // Another source's bundles were not meant for the targets that are in the spec now.
+    let mut of_same_source = earlier.filter(|snapshot| snapshot.spec.source == before.spec.source);
+    of_same_source.rfind(|snapshot| snapshot.outcome() == Some(Outcome::Healthy))
+}
+
+fn choose_pinned(spec: &GitRepoSpec, snapshots: &[Arc<Snapshot>]) -> Choice {
+    let pin = &spec.pinned_snapshot;
+    let Some(pinned) = snapshots.iter().find(|snapshot| snapshot.name_any() == *pin) else {
+        let message = format!("spec.pinnedSnapshot names {pin}, which is no kept Snapshot of this GitRepo");
+        return Choice::Hold(Failure::permanent(Reason::PinNotFound, message));
+    };
+    if let Some(refusal) = pinned.refusal(spec) {
+        let message = format!("the pinned Snapshot {pin} cannot be deployed: {refusal}");
+        return Choice::Hold(Failure::permanent(Reason::PinUnusable, message));
     }
-    // Only since the source last changed: after main, hotfix and main again, the old main is not deployed.
+    Choice::Pinned(pinned.clone())
+}
+
+/// Only these Snapshots count: after main, hotfix and main again, the old main is not deployed.
+fn since_source_changed<'a>(spec: &GitRepoSpec, snapshots: &'a [Arc<Snapshot>]) -> &'a [Arc<Snapshot>] {
     let source = spec.source().digest();
-    let recent = || snapshots.iter().rev().take_while(|snapshot| snapshot.spec.source == source);
-    let in_force =
-        repo.status.as_ref().and_then(|status| split_run_name(&status.snapshot)).map_or(0, |(_, sequence)| sequence);
-    let Some(latest) =
-        recent().find(|snapshot| snapshot.refusal(spec).is_none()).filter(|latest| latest.sequence() >= in_force)
-    else {
-        return Choice::Stay;
-    };
-    // A Job that read the same commit again, by itself, brings nothing newer.
-    let is_same = |other: &&Arc<Snapshot>| {
-        (&other.spec.commit, other.spec.force_sync_generation)
-            == (&latest.spec.commit, latest.spec.force_sync_generation)
-    };
-    let mut readings = recent().skip_while(|snapshot| snapshot.sequence() > latest.sequence()).take_while(is_same);
-    let condemned = readings
-        .find(|snapshot| snapshot.outcome() == Some(Outcome::RolledBack))
-        .filter(|_| spec.auto_rollback.is_some());
-    match condemned.and_then(|from| Some((from.clone(), last_healthy(snapshots, from)?.clone()))) {
-        Some((from, to)) => Choice::RolledBack { from, to },
-        None => Choice::Latest(latest.clone()),
+    match snapshots.iter().rposition(|snapshot| snapshot.spec.source != source) {
+        Some(last_of_other_source) => &snapshots[last_of_other_source + 1..],
+        None => snapshots,
     }
+}
+
+fn sequence_in_force(repo: &GitRepo) -> Option<u64> {
+    let (_, sequence) = split_run_name(&repo.status.as_ref()?.snapshot)?;
+    Some(sequence)
+}
+
+/// Finds a reading of the latest commit that was rolled back.
+/// A Job that read the same commit again, by itself, brings nothing newer.
+fn rolled_back_reading<'a>(snapshots: &'a [Arc<Snapshot>], latest: &Snapshot) -> Option<&'a Arc<Snapshot>> {
+    snapshots
+        .iter()
+        .rev()
+        .skip_while(|snapshot| snapshot.sequence() > latest.sequence())
+        .take_while(|snapshot| reads_the_same(snapshot, latest))
+        .find(|snapshot| snapshot.outcome() == Some(Outcome::RolledBack))
+}
+
+fn reads_the_same(one: &Snapshot, other: &Snapshot) -> bool {
+    one.spec.commit == other.spec.commit && one.spec.force_sync_generation == other.spec.force_sync_generation
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
     use crate::testing::from_json;
@@ -90,21 +110,27 @@ mod tests {
         from_json(json!({"metadata": {}, "spec": spec, "status": {"snapshot": format!("a-{in_force}")}}))
     }
 
-    fn chosen(repo: &GitRepo, readings: &[(&str, &str, Value)]) -> Option<u64> {
-        let snapshot = |(number, (branch, commit, outcome)): (u64, &(&str, &str, Value))| {
-            let spec = json!({"commit": commit, "source": self::repo(branch, 0).spec.source().digest(), "error": (*outcome == "Failed").then(|| json!({}))});
-            Arc::new(from_json(
-                json!({"metadata": {"name": format!("a-{number}")}, "spec": spec, "status": {"outcome": outcome}}),
-            ))
-        };
-        choose(repo, &(1..).zip(readings).map(snapshot).collect::<Vec<_>>())
-            .snapshot()
-            .map(|snapshot| snapshot.sequence())
+    fn snapshot(number: u64, branch: &str, commit: &str, outcome: Option<Outcome>) -> Arc<Snapshot> {
+        let source = repo(branch, 0).spec.source().digest();
+        let error = (outcome == Some(Outcome::Failed)).then(|| json!({}));
+        Arc::new(from_json(json!({
+            "metadata": {"name": format!("a-{number}")},
+            "spec": {"commit": commit, "source": source, "error": error},
+            "status": {"outcome": outcome},
+        })))
+    }
+
+    fn chosen(repo: &GitRepo, snapshots: &[Arc<Snapshot>]) -> Option<u64> {
+        choose(repo, snapshots).snapshot().map(Snapshot::sequence)
     }
 
     #[test]
     fn an_old_snapshot_of_a_branch_that_came_back_is_not_deployed() {
-        let history = [("main", "a", json!("Healthy")), ("hotfix", "b", json!(null)), ("main", "c", json!("Failed"))];
+        let history = [
+            snapshot(1, "main", "a", Some(Outcome::Healthy)),
+            snapshot(2, "hotfix", "b", None),
+            snapshot(3, "main", "c", Some(Outcome::Failed)),
+        ];
         assert_eq!(chosen(&repo("main", 1), &history[..2]), None);
         assert_eq!(chosen(&repo("main", 2), &history), None);
     }
@@ -112,10 +138,10 @@ mod tests {
     #[test]
     fn a_rollback_holds_until_another_commit_comes() {
         let history = [
-            ("main", "a", json!("Healthy")),
-            ("main", "b", json!("RolledBack")),
-            ("main", "b", json!(null)),
-            ("main", "c", json!(null)),
+            snapshot(1, "main", "a", Some(Outcome::Healthy)),
+            snapshot(2, "main", "b", Some(Outcome::RolledBack)),
+            snapshot(3, "main", "b", None),
+            snapshot(4, "main", "c", None),
         ];
         assert_eq!(chosen(&repo("main", 2), &history[..2]), Some(1));
         assert_eq!(chosen(&repo("main", 1), &history[..3]), Some(1));

@@ -12,9 +12,10 @@ use crate::api::{Bundle, BundleDeployment, Content};
 use crate::model::run;
 use crate::runtime::{Index, Key, Kind};
 
-/// The GitRepo whose label an object carries.
+/// Returns the GitRepo whose label an object carries.
 pub fn repo_of(object: &impl Kind) -> Key {
-    Key::of(object).sibling(object.labels().get(GITREPO_LABEL).map_or("", String::as_str))
+    let name = object.labels().get(GITREPO_LABEL).map_or("", String::as_str);
+    Key::of(object).sibling(name)
 }
 
 pub fn repo_of_deployment(deployment: &BundleDeployment) -> Key {

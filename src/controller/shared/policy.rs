@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use kube::ResourceExt;
+use percent_encoding::percent_decode_str;
+use regex::Regex;
 
+use super::caches::Caches;
 use crate::api::text::wildcard;
-use crate::api::{Definition, Failure, GitRepoSpec, Policy, Reason};
-use crate::controller::Context;
+use crate::api::{Definition, Failure, GitRepoSpec, Policy, PolicySpec, Reason};
 use crate::runtime::{self, Key};
 
 /// The Policies that select one namespace. All of them must be satisfied.
@@ -14,74 +16,93 @@ use crate::runtime::{self, Key};
 pub struct Rules(Vec<Arc<Policy>>);
 
 impl Rules {
-    pub fn of(context: &Context, namespace: &str) -> kube::Result<Self> {
-        context.policies.require_readable(&Key::new("", ""))?;
-        let mut policies = context.policies.all();
-        if !policies.is_empty() {
-            let found = context.namespaces.get(&Key::new("", namespace));
-            let namespace = found.ok_or_else(|| runtime::error("the namespace has not been seen yet"))?;
-            policies.retain(|policy| policy.spec.namespace_selector.matches(namespace.labels()));
+    pub fn of(caches: &Caches, namespace: &str) -> kube::Result<Self> {
+        caches.policies.require_readable(&Key::new("", ""))?;
+        let mut policies = caches.policies.all();
+        if policies.is_empty() {
+            return Ok(Self::default());
         }
+        let Some(namespace) = caches.namespace(namespace) else {
+            return Err(runtime::error("the namespace has not been seen yet"));
+        };
+        policies.retain(|policy| policy.spec.namespace_selector.matches(namespace.labels()));
         Ok(Self(policies))
     }
 
-    fn first_refusal(&self, refusal: impl Fn(&Policy) -> Option<String>) -> Option<Failure> {
-        self.0.iter().find_map(|policy| {
-            refusal(policy)
-                .map(|what| Failure::permanent(Reason::PolicyViolation, format!("Policy {} {what}", policy.name_any())))
-        })
-    }
-
     pub fn check_repo(&self, repo: &GitRepoSpec) -> Option<Failure> {
-        self.first_refusal(|policy| {
-            let patterns = &policy.spec.allowed_repo_patterns;
-            let matches =
-                |pattern| regex::Regex::new(&format!("^(?:{pattern})$")).is_ok_and(|regex| regex.is_match(&repo.repo));
-            // `allowed/../other` would satisfy a pattern and lead elsewhere.
-            let climbs = percent_encoding::percent_decode_str(&repo.repo)
-                .decode_utf8_lossy()
-                .split(['/', '\\', ':'])
-                .any(|part| part == "..");
-            if !patterns.is_empty() && (climbs || !patterns.iter().any(matches)) {
-                return Some("does not allow this repository".into());
-            }
-            if policy.spec.require_service_account && repo.service_account.is_empty() {
-                return Some("requires spec.serviceAccount".into());
-            }
-            let (allowed, namespace) = (&policy.spec.allowed_target_namespaces, &repo.target_namespace);
-            if !namespace.is_empty()
-                && !allowed.is_empty()
-                && !allowed.iter().any(|pattern| wildcard(pattern, namespace))
-            {
-                return Some(format!("does not allow the namespace {namespace}"));
-            }
-            account_refusal(policy, &repo.service_account)
-        })
+        self.first_violation(|policy| repo_refusal(policy, repo))
     }
 
     pub fn check_bundle(&self, definition: &Definition, repo_account: &str) -> Option<Failure> {
-        self.first_refusal(|policy| {
-            if definition.override_targets.is_some() && !policy.spec.allow_override_targets {
-                return Some("does not allow overrideTargets".into());
-            }
-            let layers = std::iter::once(&definition.base).chain(definition.customizations.iter().map(|c| &c.layer));
-            let named = layers.map(|layer| layer.options.service_account.as_str()).filter(|_| repo_account.is_empty());
-            named.chain([repo_account]).find_map(|account| account_refusal(policy, account))
-        })
+        self.first_violation(|policy| bundle_refusal(policy, definition, repo_account))
     }
 
-    /// For the agent, which alone knows each object's namespace.
+    /// Returns each Policy's patterns. The agent checks them, since it alone knows each object's namespace.
     pub fn allowed_namespaces(&self) -> Vec<Vec<String>> {
-        self.0
-            .iter()
-            .map(|policy| policy.spec.allowed_target_namespaces.clone())
-            .filter(|list| !list.is_empty())
-            .collect()
+        let lists = self.0.iter().map(|policy| &policy.spec.allowed_target_namespaces);
+        lists.filter(|list| !list.is_empty()).cloned().collect()
+    }
+
+    fn first_violation(&self, refusal: impl Fn(&PolicySpec) -> Option<String>) -> Option<Failure> {
+        for policy in &self.0 {
+            if let Some(refusal) = refusal(&policy.spec) {
+                let message = format!("Policy {} {refusal}", policy.name_any());
+                return Some(Failure::permanent(Reason::PolicyViolation, message));
+            }
+        }
+        None
     }
 }
 
-fn account_refusal(policy: &Policy, account: &str) -> Option<String> {
-    let allowed = &policy.spec.allowed_service_accounts;
-    (!account.is_empty() && !allowed.is_empty() && !allowed.iter().any(|name| name == account))
-        .then(|| format!("does not allow the account {account}"))
+fn repo_refusal(policy: &PolicySpec, repo: &GitRepoSpec) -> Option<String> {
+    if !allows_url(policy, &repo.repo) {
+        return Some("does not allow this repository".into());
+    }
+    if policy.require_service_account && repo.service_account.is_empty() {
+        return Some("requires spec.serviceAccount".into());
+    }
+    let namespace = &repo.target_namespace;
+    if !namespace.is_empty() && !allows_namespace(policy, namespace) {
+        return Some(format!("does not allow the namespace {namespace}"));
+    }
+    account_refusal(policy, &repo.service_account)
+}
+
+fn allows_url(policy: &PolicySpec, url: &str) -> bool {
+    let patterns = &policy.allowed_repo_patterns;
+    if patterns.is_empty() {
+        return true;
+    }
+    // `allowed/../other` would satisfy a pattern and lead elsewhere.
+    let decoded = percent_decode_str(url).decode_utf8_lossy();
+    if decoded.split(['/', '\\', ':']).any(|part| part == "..") {
+        return false;
+    }
+    patterns.iter().any(|pattern| Regex::new(&format!("^(?:{pattern})$")).is_ok_and(|regex| regex.is_match(url)))
+}
+
+fn allows_namespace(policy: &PolicySpec, namespace: &str) -> bool {
+    let patterns = &policy.allowed_target_namespaces;
+    patterns.is_empty() || patterns.iter().any(|pattern| wildcard(pattern, namespace))
+}
+
+fn bundle_refusal(policy: &PolicySpec, definition: &Definition, repo_account: &str) -> Option<String> {
+    if definition.override_targets.is_some() && !policy.allow_override_targets {
+        return Some("does not allow overrideTargets".into());
+    }
+    // The GitRepo's account wins over any that the bundle names.
+    if !repo_account.is_empty() {
+        return account_refusal(policy, repo_account);
+    }
+    let customized = definition.customizations.iter().map(|customization| &customization.layer);
+    let mut layers = std::iter::once(&definition.base).chain(customized);
+    layers.find_map(|layer| account_refusal(policy, &layer.options.service_account))
+}
+
+fn account_refusal(policy: &PolicySpec, account: &str) -> Option<String> {
+    let allowed = &policy.allowed_service_accounts;
+    if account.is_empty() || allowed.is_empty() || allowed.iter().any(|name| name == account) {
+        return None;
+    }
+    Some(format!("does not allow the account {account}"))
 }

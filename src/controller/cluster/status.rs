@@ -1,0 +1,51 @@
+//! A Cluster's status.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::api::condition::{REACHABLE, READY, Verdict};
+use crate::api::{BundleDeployment, Cluster, Reason, State, Summary};
+use crate::model::state::Assessment;
+use crate::runtime::status::Owned;
+
+#[derive(Serialize)]
+pub struct ClusterResult {
+    namespace: Option<String>,
+    summary: Summary,
+    #[serde(skip)]
+    reachable: Verdict,
+    #[serde(skip)]
+    ready: Verdict,
+}
+
+impl Owned for ClusterResult {
+    type Resource = Cluster;
+    const WRITER: &str = "cluster";
+    const FIELDS: &[&str] = &["observedGeneration", "namespace", "summary"];
+    const CONDITIONS: &[&str] = &[REACHABLE, READY];
+
+    fn verdicts(&self) -> Vec<&Verdict> {
+        vec![&self.reachable, &self.ready]
+    }
+}
+
+impl ClusterResult {
+    pub fn of(namespace: Option<String>, reachable: Verdict, deployments: &[Arc<BundleDeployment>]) -> Self {
+        if !reachable.is_true() {
+            let summary = Summary::of(deployments.iter().map(|_| State::Unreachable));
+            return Self { namespace, summary, ready: reachable.with_status(false), reachable };
+        }
+        let assessments: Vec<_> = deployments.iter().map(|deployment| Assessment::of(deployment)).collect();
+        let summary = Summary::of(assessments.iter().map(|assessment| assessment.state));
+        // The search runs backwards, so that the first of equals wins and the message is stable.
+        let worst = deployments.iter().zip(&assessments).rev().max_by_key(|(_, assessment)| assessment.state);
+        let ready = match worst {
+            Some((deployment, Assessment { state, verdict })) if *state != State::Ready => {
+                Verdict::no(verdict.reason.clone(), format!("bundle {}: {}", deployment.spec.bundle, verdict.message))
+            }
+            _ => Verdict::yes(Reason::Deployed, "every bundle on it is ready"),
+        };
+        Self { namespace, summary, reachable, ready }
+    }
+}

@@ -1,0 +1,150 @@
+//! The pod that a Job runs.
+
+use serde_json::{Value, json};
+
+use super::secrets::Secrets;
+use crate::api::names::{COMMIT_ANNOTATION, JOB_ACCOUNT};
+use crate::api::request::{
+    GIT_SECRET_DIRECTORY, HELM_SECRET_DIRECTORY, REQUEST_DIRECTORY, VERIFY_SECRET_DIRECTORY, WORK_DIRECTORY,
+};
+use crate::controller::shared::settings::Settings;
+use crate::git::KNOWN_HOSTS_VARIABLE;
+use crate::net::tls::CA_VARIABLE;
+
+pub const REQUEST_ANNOTATION: &str = "towline.dev/request";
+const CLONE: &str = "clone";
+const APPLY: &str = "apply";
+const USER: u32 = 65532;
+const TOKEN_DIRECTORY: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+/// The controller's own variables that Jobs need too.
+const INHERITED_VARIABLES: [&str; 5] = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", CA_VARIABLE, KNOWN_HOSTS_VARIABLE];
+
+pub fn pod_spec(settings: &Settings, secrets: &Secrets) -> Value {
+    let mounts = mounts(secrets);
+    let volumes: Vec<_> = mounts.iter().map(Mount::volume).collect();
+    let mut spec = json!({
+        "restartPolicy": "Never",
+        "serviceAccountName": JOB_ACCOUNT,
+        "automountServiceAccountToken": false,
+        "enableServiceLinks": false,
+        "terminationGracePeriodSeconds": 2,
+        "securityContext": {
+            "runAsNonRoot": true,
+            "runAsUser": USER,
+            "runAsGroup": USER,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "containers": [container(CLONE, settings, &mounts), container(APPLY, settings, &mounts)],
+        "volumes": volumes,
+    });
+    json_patch::merge(&mut spec, &settings.job_pod);
+    spec
+}
+
+fn container(name: &str, settings: &Settings, mounts: &[Mount]) -> Value {
+    let variables: Vec<_> = INHERITED_VARIABLES.into_iter().filter_map(inherited_variable).collect();
+    let own_mounts = mounts.iter().filter(|mount| mount.containers.contains(&name));
+    let volume_mounts: Vec<_> = own_mounts.map(|mount| json!({"name": mount.name, "mountPath": mount.path})).collect();
+    let mut container = json!({
+        "name": name,
+        "image": settings.job_image,
+        "args": ["job", name],
+        "env": variables,
+        "volumeMounts": volume_mounts,
+        "securityContext": {
+            "allowPrivilegeEscalation": false,
+            "readOnlyRootFilesystem": true,
+            "capabilities": {"drop": ["ALL"]},
+        },
+    });
+    json_patch::merge(&mut container, &settings.job_container);
+    container
+}
+
+fn inherited_variable(name: &str) -> Option<Value> {
+    let value = std::env::var(name).ok()?;
+    if value.is_empty() {
+        return None;
+    }
+    // The kubelet would expand $(NAME) in a value.
+    Some(json!({"name": name, "value": value.replace('$', "$$")}))
+}
+
+/// A volume, and which containers get it where.
+struct Mount {
+    name: &'static str,
+    path: &'static str,
+    containers: &'static [&'static str],
+    source: Value,
+}
+
+impl Mount {
+    fn volume(&self) -> Value {
+        let mut volume = self.source.clone();
+        volume["name"] = self.name.into();
+        volume
+    }
+}
+
+fn mounts(secrets: &Secrets) -> Vec<Mount> {
+    let mut mounts = vec![
+        Mount { name: "request", path: REQUEST_DIRECTORY, containers: &[CLONE, APPLY], source: request_volume() },
+        Mount { name: "work", path: WORK_DIRECTORY, containers: &[CLONE, APPLY], source: json!({"emptyDir": {}}) },
+        Mount { name: "tmp", path: "/tmp", containers: &[APPLY], source: json!({"emptyDir": {}}) },
+        Mount { name: "token", path: TOKEN_DIRECTORY, containers: &[APPLY], source: token_volume() },
+    ];
+    if let Some(source) = secret_volume(&secrets.git) {
+        mounts.push(Mount { name: "git", path: GIT_SECRET_DIRECTORY, containers: &[CLONE], source });
+    }
+    if let Some(source) = secret_volume(&secrets.verify) {
+        mounts.push(Mount { name: "verify", path: VERIFY_SECRET_DIRECTORY, containers: &[CLONE], source });
+    }
+    if let Some(source) = secret_volume(&secrets.helm) {
+        mounts.push(Mount { name: "helm", path: HELM_SECRET_DIRECTORY, containers: &[APPLY], source });
+    }
+    mounts
+}
+
+fn request_volume() -> Value {
+    let items = [annotation_file("request", REQUEST_ANNOTATION), annotation_file("commit", COMMIT_ANNOTATION)];
+    json!({"downwardAPI": {"items": items}})
+}
+
+fn token_volume() -> Value {
+    json!({"projected": {"sources": [
+        {"serviceAccountToken": {"path": "token", "expirationSeconds": 3600}},
+        {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
+        {"downwardAPI": {"items": [field_file("namespace", "metadata.namespace")]}},
+    ]}})
+}
+
+fn secret_volume(name: &str) -> Option<Value> {
+    (!name.is_empty()).then(|| json!({"secret": {"secretName": name}}))
+}
+
+fn annotation_file(path: &str, annotation: &str) -> Value {
+    field_file(path, &format!("metadata.annotations['{annotation}']"))
+}
+
+fn field_file(path: &str, field: &str) -> Value {
+    json!({"path": path, "fieldRef": {"fieldPath": field}})
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, FromArgMatches};
+
+    use super::*;
+    use crate::api::digest;
+
+    /// A queued Job is replaced when this digest moves. That must follow from a real change to the pod.
+    #[test]
+    fn the_pod_digest_is_the_released_one() {
+        // The second flag keeps the environment's proxy settings out of the pod.
+        let flags = ["controller", "--job-image=towline:1", r#"--job-container={"env": []}"#];
+        let matches = Settings::augment_args(clap::Command::new("controller")).get_matches_from(flags);
+        let settings = Settings::from_arg_matches(&matches).unwrap();
+        let secrets = Secrets { git: "git".into(), verify: "keys".into(), helm: "helm".into(), ..Secrets::default() };
+        assert_eq!(digest(&pod_spec(&settings, &secrets)), "9922efeae44185eb9558");
+    }
+}

@@ -1,0 +1,98 @@
+//! Everything that the decision about a GitRepo's Job rests on, as plain data.
+
+use jiff::Timestamp;
+
+use crate::api::Failure;
+use crate::model::run::{FetchRequest, Run};
+
+/// The highest Snapshot.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Published {
+    pub sequence: u64,
+    /// What the Job read.
+    pub read: FetchRequest,
+    /// The commit that was asked for. The Job may have found the ref at another.
+    pub requested_commit: String,
+    /// The Snapshot also counts as the requested commit, until a poll has shown where the ref is now.
+    pub counts_as_requested: bool,
+    pub at: Timestamp,
+    pub failure: Option<Failure>,
+}
+
+impl Published {
+    fn satisfies(&self, request: &FetchRequest) -> bool {
+        let has_commit =
+            self.read.commit == request.commit || (self.counts_as_requested && self.requested_commit == request.commit);
+        // Other Secrets matter only if they might mend a failure.
+        let secrets_fit = self.failure.is_none() || self.read.secrets == request.secrets;
+        has_commit && self.has_source_of(request) && secrets_fit
+    }
+
+    /// Whether its Job was asked for just this, whichever commit it then read.
+    pub fn was_asked_for(&self, request: &FetchRequest) -> bool {
+        self.requested_commit == request.commit && self.has_source_of(request) && self.read.secrets == request.secrets
+    }
+
+    fn has_source_of(&self, request: &FetchRequest) -> bool {
+        self.read.source == request.source && self.read.force == request.force
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Seen {
+    /// What the names of this GitRepo's Jobs start with.
+    pub prefix: String,
+    /// The commit that the ref is at. It is `None` until the remote has answered.
+    pub poll: Option<Result<String, Failure>>,
+    /// Why no Job could work, such as a missing Secret.
+    pub obstacle: Option<Failure>,
+    /// What is wanted, apart from the commit.
+    pub wanted: FetchRequest,
+    /// A digest of the pod spec that a new Job would get.
+    pub template: String,
+    /// The Kueue queue that the GitRepo names.
+    pub kueue: Option<String>,
+    /// The GitRepo's Jobs, lowest first.
+    pub runs: Vec<Run>,
+    /// The sequence numbers of pods that are alive. A pod can outlive its Job.
+    pub live_pods: Vec<u64>,
+    pub published: Option<Published>,
+    /// The number of the Snapshot in force, which no later Job may go below.
+    pub sequence_in_force: u64,
+}
+
+impl Seen {
+    /// Returns what a Job should read now, if a Job can work at all.
+    pub fn request(&self) -> Option<FetchRequest> {
+        if self.obstacle.is_some() {
+            return None;
+        }
+        let commit = self.poll.clone()?.ok()?;
+        Some(FetchRequest { commit, ..self.wanted.clone() })
+    }
+
+    /// Returns the highest Snapshot, if it is of what is wanted. An older one never counts.
+    pub fn matching_snapshot(&self) -> Option<&Published> {
+        let request = self.request()?;
+        self.published.as_ref().filter(|published| published.satisfies(&request))
+    }
+
+    /// Returns the highest Job, unless its Snapshot is there.
+    pub fn unpublished_run(&self) -> Option<&Run> {
+        let run = self.runs.last()?;
+        let is_published = self.published.as_ref().is_some_and(|published| published.sequence >= run.sequence);
+        (!is_published).then_some(run)
+    }
+
+    /// Whether the Job with this number made the highest Snapshot.
+    pub fn has_published(&self, sequence: u64) -> bool {
+        self.published.as_ref().is_some_and(|published| published.sequence == sequence)
+    }
+
+    pub fn next_sequence(&self) -> u64 {
+        let of_jobs = self.runs.iter().map(|run| run.sequence);
+        let of_snapshot = self.published.as_ref().map(|published| published.sequence);
+        let of_pods = self.live_pods.iter().copied();
+        of_jobs.chain(of_snapshot).chain(of_pods).fold(self.sequence_in_force, u64::max) + 1
+    }
+}

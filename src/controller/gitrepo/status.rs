@@ -1,0 +1,87 @@
+//! The gitrepo controller's part of a GitRepo's status.
+
+use std::sync::Arc;
+
+use kube::ResourceExt;
+use serde::Serialize;
+
+use super::ready::readiness;
+use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, READY, RECONCILING, STALLED, Verdict};
+use crate::api::{Bundle, GitRepo, Reason, Snapshot, Summary};
+use crate::controller::shared::choose::Choice;
+use crate::runtime::events::Notice;
+use crate::runtime::status::Owned;
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RepoStatus {
+    snapshot: Option<String>,
+    deployed_commit: Option<String>,
+    summary: Summary,
+    #[serde(skip)]
+    ready: Verdict,
+}
+
+impl Owned for RepoStatus {
+    type Resource = GitRepo;
+    const WRITER: &str = "gitrepo";
+    const FIELDS: &[&str] = &["observedGeneration", "snapshot", "deployedCommit", "summary"];
+    const CONDITIONS: &[&str] = &[READY];
+    const INPUTS: &[&str] = &["commit", "fetchedCommit", GIT_POLLING, ADMITTED, FETCHED, RECONCILING, STALLED];
+
+    fn verdicts(&self) -> Vec<&Verdict> {
+        vec![&self.ready]
+    }
+}
+
+impl RepoStatus {
+    pub fn of(repo: &GitRepo, choice: &Choice, highest: Option<&Snapshot>, bundles: &[Arc<Bundle>]) -> Self {
+        let mut status = Self::unmoved(repo, bundles, readiness(repo, choice, highest, bundles));
+        if let Some(snapshot) = choice.snapshot() {
+            status.snapshot = Some(snapshot.name_any());
+            if status.ready.is_true() {
+                status.deployed_commit = Some(snapshot.spec.commit.clone());
+            }
+        }
+        status
+    }
+
+    /// Returns a status that keeps the stored Snapshot and deployed commit.
+    pub fn unmoved(repo: &GitRepo, bundles: &[Arc<Bundle>], ready: Verdict) -> Self {
+        let stored = repo.status.clone().unwrap_or_default();
+        let bundle_statuses = bundles.iter().filter_map(|bundle| bundle.status.as_ref());
+        Self {
+            snapshot: non_empty(stored.snapshot),
+            deployed_commit: non_empty(stored.deployed_commit),
+            summary: Summary::sum(bundle_statuses.map(|status| &status.summary)),
+            ready,
+        }
+    }
+
+    pub fn newly_deployed(&self, before: &GitRepo) -> Option<&str> {
+        let commit = self.deployed_commit.as_deref()?;
+        let is_new = before.status.as_ref().is_none_or(|old| old.deployed_commit != commit);
+        is_new.then_some(commit)
+    }
+
+    /// Returns the Events for what this status changes.
+    pub fn notices(&self, before: &GitRepo) -> Vec<Notice> {
+        let Verdict { reason, message, .. } = &self.ready;
+        if self.newly_deployed(before).is_some() {
+            return vec![Notice::normal(reason.clone(), message)];
+        }
+        let had_reason =
+            |kind| condition::find(before.conditions(), kind).is_some_and(|old| old.reason == reason.as_str());
+        let is_routine = self.ready.is_true() || reason.is_under_way() || *reason == Reason::NotHealthy;
+        // The gitjob reconciler announces its own troubles, which are those of `Fetched`.
+        let is_announced = had_reason(FETCHED) || had_reason(READY);
+        if is_routine || is_announced {
+            return Vec::new();
+        }
+        vec![Notice::warning(reason.clone(), message)]
+    }
+}
+
+fn non_empty(text: String) -> Option<String> {
+    (!text.is_empty()).then_some(text)
+}

@@ -1,0 +1,129 @@
+//! The hub's copy of the cluster. Between two awaits, a reconciler sees all of it at one instant.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::{Namespace, Pod, PodTemplateSpec, Secret, ServiceAccount};
+use k8s_openapi::api::rbac::v1::RoleBinding;
+use kube::api::{ObjectMeta, PartialObjectMeta};
+use kube::{Client, ResourceExt};
+
+use super::indexes::{ByRepo, DependantsIn, OnCluster, Unfinished};
+use crate::api::names::{GITREPO_LABEL, MANAGED_LABEL, run_prefix, split_run_name};
+use crate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, Content, GitRepo, Policy, Snapshot};
+use crate::model::run::slim_pod;
+use crate::runtime::{Cache, Indexer, Key, Watch, Watches};
+
+pub struct Caches {
+    pub repos: Cache<GitRepo>,
+    pub snapshots: Cache<Snapshot>,
+    pub contents: Cache<PartialObjectMeta<Content>>,
+    pub bundles: Cache<Bundle>,
+    /// The BundleDeployments, without their inventory entries.
+    pub deployments: Cache<BundleDeployment>,
+    pub clusters: Cache<Cluster>,
+    pub groups: Cache<ClusterGroup>,
+    pub policies: Cache<Policy>,
+    /// The Jobs, without their pod templates.
+    pub jobs: Cache<Job>,
+    pub pods: Cache<Pod>,
+    pub leases: Cache<Lease>,
+    pub namespaces: Cache<PartialObjectMeta<Namespace>>,
+    pub secrets: Cache<PartialObjectMeta<Secret>>,
+    pub accounts: Cache<PartialObjectMeta<ServiceAccount>>,
+    pub bindings: Cache<PartialObjectMeta<RoleBinding>>,
+}
+
+impl Caches {
+    /// Starts every watch but that of the GitRepos, which runs already. The caches fill in the background.
+    pub fn start(watches: &mut Watches, repos: Cache<GitRepo>) -> Self {
+        Self {
+            repos,
+            snapshots: watches.start(Watch::default()),
+            contents: watches.start(Watch { indexes: vec![Indexer::of::<ByRepo>()], ..Watch::default() }),
+            bundles: watches.start(Watch {
+                indexes: vec![Indexer::of::<ByRepo>(), Indexer::of::<DependantsIn>()],
+                ..Watch::default()
+            }),
+            deployments: watches.start(Watch {
+                slim: slim_deployment,
+                indexes: vec![Indexer::of::<ByRepo>(), Indexer::of::<OnCluster>()],
+                ..Watch::default()
+            }),
+            clusters: watches.start(Watch::default()),
+            groups: watches.start(Watch::default()),
+            policies: watches.start(Watch::default()),
+            jobs: watches.start(Watch {
+                labels: GITREPO_LABEL,
+                slim: slim_job,
+                indexes: vec![Indexer::of::<ByRepo>(), Indexer::of::<Unfinished>()],
+                ..Watch::default()
+            }),
+            pods: watches.start(Watch {
+                labels: GITREPO_LABEL,
+                slim: slim_pod,
+                indexes: vec![Indexer::of::<ByRepo>(), Indexer::of::<Unfinished>()],
+                ..Watch::default()
+            }),
+            leases: watches.start(Watch { labels: MANAGED_LABEL, ..Watch::default() }),
+            namespaces: watches.start(Watch::default()),
+            secrets: watches.start(Watch { fields: "type!=helm.sh/release.v1", slim: slim_secret, ..Watch::default() }),
+            accounts: watches.start(Watch { labels: MANAGED_LABEL, ..Watch::default() }),
+            bindings: watches.start(Watch { labels: MANAGED_LABEL, ..Watch::default() }),
+        }
+    }
+
+    pub fn client(&self) -> &Client {
+        self.repos.client()
+    }
+
+    /// Returns a GitRepo, unless it is being deleted.
+    pub fn live_repo(&self, key: &Key) -> Option<Arc<GitRepo>> {
+        self.repos.get(key).filter(|repo| repo.metadata.deletion_timestamp.is_none())
+    }
+
+    /// Returns a GitRepo's Snapshots, lowest first. They go by name, which a Job cannot forge, and not by label.
+    pub fn snapshots_of(&self, repo: &GitRepo) -> kube::Result<Vec<Arc<Snapshot>>> {
+        let key = Key::of(repo);
+        let prefix = run_prefix(repo);
+        self.snapshots.require_readable(&key.sibling(&prefix))?;
+        let mut snapshots = self.snapshots.with_prefix(&key.namespace, &prefix);
+        snapshots.retain(|snapshot| sequence_after(&prefix, &snapshot.name_any()).is_some());
+        snapshots.sort_by_key(|snapshot| snapshot.sequence());
+        Ok(snapshots)
+    }
+
+    pub fn namespace(&self, name: &str) -> Option<Arc<PartialObjectMeta<Namespace>>> {
+        self.namespaces.get(&Key::new("", name))
+    }
+
+    pub fn is_terminating(&self, namespace: &str) -> bool {
+        self.namespace(namespace).is_some_and(|namespace| namespace.metadata.deletion_timestamp.is_some())
+    }
+}
+
+/// Returns the sequence number in the name of a Job or Snapshot, if the rest of the name is this prefix.
+pub fn sequence_after(prefix: &str, name: &str) -> Option<u64> {
+    let (start, sequence) = split_run_name(name)?;
+    (start == prefix).then_some(sequence)
+}
+
+fn slim_deployment(deployment: &mut BundleDeployment) {
+    if let Some(status) = &mut deployment.status {
+        status.inventory.entries = Vec::new();
+    }
+}
+
+fn slim_job(job: &mut Job) {
+    if let Some(spec) = &mut job.spec {
+        spec.template = PodTemplateSpec::default();
+    }
+}
+
+/// A cluster has many Secrets, and the hub needs to know only which version of each there is.
+fn slim_secret(secret: &mut PartialObjectMeta<Secret>) {
+    let ObjectMeta { name, namespace, resource_version, .. } = std::mem::take(&mut secret.metadata);
+    let metadata = ObjectMeta { name, namespace, resource_version, ..ObjectMeta::default() };
+    *secret = PartialObjectMeta { metadata, ..PartialObjectMeta::default() };
+}

@@ -1,0 +1,44 @@
+//! What a Job says of itself.
+
+use jiff::Timestamp;
+use k8s_openapi::api::batch::v1::{Job, JobCondition};
+use kube::ResourceExt;
+
+use crate::api::names::KUEUE_LABEL;
+
+/// When this GitRepo last got a slot. A successor inherits it, so that namespaces keep taking turns.
+pub const TURN_ANNOTATION: &str = "towline.dev/turn";
+const END_CONDITIONS: [&str; 4] = ["Complete", "SuccessCriteriaMet", "Failed", "FailureTarget"];
+
+pub fn turn_of(job: &Job) -> Option<Timestamp> {
+    job.annotations().get(TURN_ANNOTATION)?.parse().ok()
+}
+
+pub fn start_time(job: &Job) -> Option<Timestamp> {
+    let time = job.status.as_ref()?.start_time.as_ref()?;
+    Some(time.0)
+}
+
+pub fn is_suspended(job: &Job) -> bool {
+    job.spec.as_ref().is_some_and(|spec| spec.suspend == Some(true))
+}
+
+pub fn is_unsuspended(job: &Job) -> bool {
+    job.spec.is_some() && !is_suspended(job)
+}
+
+pub fn is_offered_to_kueue(job: &Job) -> bool {
+    job.labels().contains_key(KUEUE_LABEL)
+}
+
+/// A Job whose pod was lost can go without an end condition for long, but it will get no second pod.
+pub fn has_ended(job: &Job) -> bool {
+    let Some(status) = &job.status else { return false };
+    let ended_pods = status.failed.unwrap_or(0) + status.succeeded.unwrap_or(0);
+    ended_pods > 0 || end_condition(job).is_some()
+}
+
+pub fn end_condition(job: &Job) -> Option<&JobCondition> {
+    let conditions = job.status.as_ref()?.conditions.as_ref()?;
+    conditions.iter().find(|condition| condition.status == "True" && END_CONDITIONS.contains(&condition.type_.as_str()))
+}

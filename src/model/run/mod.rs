@@ -1,0 +1,53 @@
+//! Turns a Job and its pod into one state.
+
+mod explain;
+mod job;
+mod phase;
+mod pod;
+mod ticket;
+
+pub use job::{TURN_ANNOTATION, end_condition, has_ended, is_offered_to_kueue, is_unsuspended, start_time, turn_of};
+pub use phase::Phase;
+pub use pod::{is_alive, is_pod_of, job_key_of, job_of, slim_pod};
+pub use ticket::{FetchRequest, TICKET_ANNOTATION, Ticket};
+
+use jiff::Timestamp;
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::Pod;
+
+use crate::api::names::split_run_name;
+
+/// One Job of a GitRepo.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Run {
+    pub sequence: u64,
+    pub ticket: Ticket,
+    /// When its GitRepo last got a slot.
+    pub turn: Option<Timestamp>,
+    /// The Job carries Kueue's label, so Kueue may start it.
+    pub offered_to_kueue: bool,
+    pub phase: Phase,
+}
+
+impl Run {
+    /// Returns `None` if the Job's name has no sequence number.
+    pub fn of(job: &Job, pod: Option<&Pod>) -> Option<Self> {
+        let (_, sequence) = split_run_name(job.metadata.name.as_deref()?)?;
+        let turn = turn_of(job);
+        Some(Self {
+            sequence,
+            ticket: Ticket::of(job),
+            turn,
+            offered_to_kueue: is_offered_to_kueue(job),
+            phase: Phase::of(job, pod, turn),
+        })
+    }
+
+    pub fn is_admitted(&self) -> bool {
+        matches!(self.phase, Phase::Starting { .. } | Phase::Running)
+    }
+
+    pub fn is_queued(&self) -> bool {
+        matches!(self.phase, Phase::Queued { .. })
+    }
+}
