@@ -15,6 +15,8 @@ mod import;
 #[path = "../integration/tests/mod.rs"]
 mod integration;
 mod job;
+#[cfg(test)]
+mod layering;
 mod manifest;
 mod model;
 mod net;

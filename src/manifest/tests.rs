@@ -80,7 +80,10 @@ fn text_in_another_encoding_is_refused_and_its_file_is_named() {
     let unmarked_big_endian = "a: 1\n".encode_utf16().flat_map(u16::to_be_bytes).collect();
     let cut_short = b"\xff\xfea\0:".to_vec();
     for bytes in [latin_1, unmarked_little_endian, unmarked_big_endian, cut_short] {
-        assert_eq!(read(&bytes).unwrap_err(), "a.yaml: this is not UTF-8, or holds a zero byte; save the file as UTF-8 text");
+        assert_eq!(
+            read(&bytes).unwrap_err(),
+            "a.yaml: this is not UTF-8, or holds a zero byte; save the file as UTF-8 text"
+        );
         assert!(decode(".fleetignore", &bytes).is_err());
     }
 }
