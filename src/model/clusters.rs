@@ -70,7 +70,7 @@ impl TargetCluster {
 
     /// Whether a BundleDeployment was made for this very cluster.
     /// A Cluster that was made again under the same name may be another cluster altogether.
-    pub fn holds(&self, deployment: &BundleDeployment) -> bool {
+    pub fn is_target_of(&self, deployment: &BundleDeployment) -> bool {
         deployment.spec.route == self.route && (self.route == Route::Local || deployment.spec.cluster_uid == self.uid)
     }
 }

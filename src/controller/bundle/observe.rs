@@ -64,7 +64,7 @@ fn assignments(inputs: &Inputs, values: &StoredValues, resources: &Resources<'_>
     let mut without_cluster = Vec::new();
     for &deployment in &resources.deployments {
         let cluster_name = &deployment.spec.cluster;
-        if inputs.clusters.get(cluster_name).is_some_and(|cluster| cluster.holds(deployment)) {
+        if inputs.clusters.get(cluster_name).is_some_and(|cluster| cluster.is_target_of(deployment)) {
             by_cluster.insert(cluster_name, deployment.clone());
         } else {
             without_cluster.push(deployment.clone());
@@ -104,6 +104,7 @@ fn of_deleted_cluster(deployment: Arc<BundleDeployment>) -> Assignment {
     Assignment { cluster: Arc::default(), existing: Some(deployment), desired: Desired::Absent, leaves_workloads: true }
 }
 
+/// Whether the BundleDeployment is to be deleted with its workloads left in place.
 fn leaves_workloads(
     inputs: &Inputs,
     bundle: Option<&Bundle>,
@@ -121,6 +122,7 @@ fn leaves_workloads(
     let repo = &inputs.repo.spec;
     let bundle_keeps = bundle.and_then(|bundle| keeps_resources_on(bundle, cluster));
     let keeps_resources = repo.keep_resources || bundle_keeps.unwrap_or(deployment.spec.options.keep_resources);
+    // Dropping an inventory cannot be undone, so it waits for the same things as a removal.
     keeps_resources && inputs.are_in_step && (inputs.is_deleting || !repo.paused)
 }
 

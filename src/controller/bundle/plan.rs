@@ -130,8 +130,8 @@ impl Planner<'_> {
         if !assignment.is_outdated() {
             return None;
         }
-        if let Some(pause) = self.pause(bundle, assignment) {
-            return Some(pause);
+        if let Some(freeze) = self.freeze(bundle, assignment) {
+            return Some(freeze);
         }
         if !self.inputs.are_in_step {
             return Some(deploying("the Bundles are being written"));
@@ -152,8 +152,8 @@ impl Planner<'_> {
         }
     }
 
-    /// Returns why nothing may change in this assignment at all.
-    fn pause(&self, bundle: &ObservedBundle, assignment: &Assignment) -> Option<Failure> {
+    /// Returns why nothing may change in this assignment at all: a pause, or a Policy's refusal.
+    fn freeze(&self, bundle: &ObservedBundle, assignment: &Assignment) -> Option<Failure> {
         if assignment.cluster.paused && !self.inputs.namespace_is_ending {
             return Some(paused("the Cluster"));
         }
@@ -240,7 +240,7 @@ impl Planner<'_> {
 
     /// Sets what takes effect at once, whatever holds the content back.
     fn set_immediate_fields(&self, spec: &mut DeploymentSpec, bundle: &ObservedBundle, assignment: &Assignment) {
-        spec.paused = self.pause(bundle, assignment).is_some();
+        spec.paused = self.freeze(bundle, assignment).is_some();
         spec.allowed_namespaces.clone_from(&self.allowed_namespaces);
         if bundle.refusal.is_none() {
             spec.service_account.clone_from(&self.inputs.repo.spec.service_account);

@@ -146,6 +146,7 @@ fn observe(caches: &Caches, now: Timestamp) -> Observed {
     started.retain(|started| caches.snapshots.get(&started.job).is_none());
     // Anyone can put our label on a pod, so it takes a GitRepo to hold a slot, and each holds one at most.
     started.retain(|started| caches.repos.get(&started.repo).is_some());
+    // This comes before Kueue's Jobs are taken out, or their GitRepos could get a second Job.
     waiting.retain(|waiting| started.iter().all(|started| started.repo != waiting.repo));
     // A Job that Kueue started holds none of our slots.
     started.retain(|started| caches.jobs.get(&started.job).is_none_or(|job| !is_offered_to_kueue(&job)));
