@@ -8,9 +8,9 @@ use super::API_SERVER;
 use crate::integration::support::*;
 
 const COMPONENTS: [&str; 2] = ["controller", "agent"];
-/// Short, so that the successor of a killed process soon leads.
+/// The Lease is short, so that the successor of a killed process soon leads.
 const LEASE: &str = "--lease-seconds=9";
-/// For each component, what it writes and what it watches.
+/// These are the paths that each component writes to, in the order of `COMPONENTS`.
 const WRITES: [&[&str]; 2] = [
     &["/gitrepos", "/jobs", "/snapshots", "/contents", "/bundles", "/bundledeployments", "towline.dev"],
     &["/bundledeployments", "/configmaps", "/secrets", "/namespaces/"],
@@ -25,21 +25,21 @@ pub struct Rig<'a> {
     parts: [Own; 2],
     flags: [&'static [&'static str]; 2],
     /// What killed processes had logged.
-    past: String,
+    past_logs: String,
 }
 
 impl<'a> Rig<'a> {
     pub fn start(world: &'a World, keeps_pods: bool) -> Self {
         let flags: [&[_]; 2] = [if keeps_pods { &[LEASE] } else { &[LEASE, "--kept-job-pods=0"] }, &[LEASE]];
         let parts = [0, 1].map(|index| world.start(COMPONENTS[index], flags[index]));
-        Self { world, parts, flags, past: String::new() }
+        Self { world, parts, flags, past_logs: String::new() }
     }
 
     /// Without its Lease cleared, the successor first waits for that to expire.
     fn restart(&mut self, index: usize, clears_lease: bool) {
         let Own { daemon, proxy } = &mut self.parts[index];
         daemon.kill_as_a_pod();
-        self.past += &daemon.log();
+        self.past_logs += &daemon.log();
         if clears_lease {
             let _ = self.world.send("DELETE", &format!("leases/towline-{}", COMPONENTS[index]), &Value::Null);
         }
@@ -63,7 +63,8 @@ impl<'a> Rig<'a> {
     /// Does one bad thing, and says which.
     pub fn misbehave(&mut self, rng: &mut Rng) -> String {
         let index = rng.usize(..COMPONENTS.len());
-        let (component, proxy) = (COMPONENTS[index], &self.parts[index].proxy);
+        let component = COMPONENTS[index];
+        let proxy = &self.parts[index].proxy;
         match rng.u8(..18) {
             0 | 1 => {
                 self.restart(index, rng.u8(..4) > 0);
@@ -79,12 +80,10 @@ impl<'a> Rig<'a> {
                 "take the git server away".into()
             }
             4..=9 => {
-                let (method, path) = (
-                    rng.choice(["PATCH", "PATCH", "POST", "DELETE", "PUT"]).unwrap(),
-                    rng.choice(WRITES[index]).unwrap(),
-                );
-                let (times, (fault, deed)) =
-                    (rng.usize(1..5), rng.choice([(Fault::Fail, "fail"), (Fault::LoseReply, "lose")]).unwrap());
+                let method = rng.choice(["PATCH", "PATCH", "POST", "DELETE", "PUT"]).unwrap();
+                let path = rng.choice(WRITES[index]).unwrap();
+                let times = rng.usize(1..5);
+                let (fault, deed) = rng.choice([(Fault::Fail, "fail"), (Fault::LoseReply, "lose")]).unwrap();
                 proxy.inject(method, path, times, fault);
                 format!("{deed} {times} of the {component}'s {method} {path}")
             }
@@ -118,7 +117,7 @@ impl<'a> Rig<'a> {
     }
 
     pub fn log(&self) -> String {
-        format!("{}{}", self.past, self.parts.iter().map(|part| part.daemon.log()).collect::<String>())
+        format!("{}{}", self.past_logs, self.parts.iter().map(|part| part.daemon.log()).collect::<String>())
     }
 }
 

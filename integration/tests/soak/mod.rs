@@ -21,7 +21,7 @@ use super::support::*;
 
 const SIDE_BY_SIDE: usize = 4;
 
-/// Held for reading by a step that needs the API server, and for writing while that restarts.
+/// A step that needs the API server holds this for reading. A restart holds it for writing.
 static API_SERVER: RwLock<()> = RwLock::new(());
 
 /// A change of spec that leaves the wanted objects as they are.
@@ -37,8 +37,10 @@ fn edit(rng: &mut Rng, step: usize) -> Value {
 }
 
 fn soak(seed: u64, steps: usize) {
-    let (mut rng, calm) = (Rng::with_seed(seed), API_SERVER.read());
-    let (world, model) = (World::new("own"), Arc::new(Mutex::new(Model::default())));
+    let mut rng = Rng::with_seed(seed);
+    let calm = API_SERVER.read();
+    let world = World::new("own");
+    let model = Arc::new(Mutex::new(Model::default()));
     println!("seed {seed}: namespace {}", world.namespace);
     let mut rig = Rig::start(&world, seed % 2 == 1);
     model.lock().push(&world.repo, &mut rng, true);
@@ -51,7 +53,8 @@ fn soak(seed: u64, steps: usize) {
             _ if step % 40 == 20 => rig.restart_api_server(),
             0..=3 => model.lock().push(&world.repo, &mut rng, false),
             4 => {
-                let (_calm, spec) = (API_SERVER.read(), edit(&mut rng, step));
+                let _calm = API_SERVER.read();
+                let spec = edit(&mut rng, step);
                 world.edit(spec.clone());
                 format!("edit {spec}")
             }
@@ -76,7 +79,7 @@ fn soak(seed: u64, steps: usize) {
     println!("seed {seed}: passed, with {syncs} Jobs");
 }
 
-fn number(name: &str, usual: &str) -> Vec<u64> {
+fn numbers(name: &str, usual: &str) -> Vec<u64> {
     let text = std::env::var(name).unwrap_or_else(|_| usual.into());
     text.split_whitespace()
         .map(|word| word.parse().unwrap_or_else(|_| panic!("{name} takes numbers: {text}")))
@@ -85,7 +88,8 @@ fn number(name: &str, usual: &str) -> Vec<u64> {
 
 #[test]
 fn faults_leave_no_trace() {
-    let (seeds, steps) = (number("TOWLINE_SOAK_SEEDS", "1 2"), number("TOWLINE_SOAK_STEPS", "40")[0]);
+    let seeds = numbers("TOWLINE_SOAK_SEEDS", "1 2");
+    let steps = numbers("TOWLINE_SOAK_STEPS", "40")[0];
     let passes = |seed: u64| std::panic::catch_unwind(|| soak(seed, steps.try_into().unwrap())).is_ok();
     let mut failed = Vec::new();
     for batch in seeds.chunks(SIDE_BY_SIDE) {

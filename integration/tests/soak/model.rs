@@ -62,7 +62,8 @@ impl Model {
     }
 
     fn change(&mut self, next: &mut Commit, rng: &mut Rng) {
-        let (value, there) = (self.commits.len(), rng.choice(DIRECTORIES).unwrap());
+        let value = self.commits.len();
+        let there = rng.choice(DIRECTORIES).unwrap();
         let (name, (here, old)) = rng.choice(next.objects.clone()).unwrap();
         let objects = &mut next.objects;
         match rng.u8(..12) {

@@ -41,7 +41,8 @@ impl Notes {
     }
 
     fn object(&mut self, Change { object, is_gone, .. }: &Change) {
-        let (name, Ok(value)) = (text_at(object, "/metadata/name"), text_at(object, "/data/v").parse()) else { return };
+        let name = name_of(object);
+        let Ok(value) = text_at(object, "/data/v").parse() else { return };
         self.must_grow(&format!("the value of {name}"), value);
         let is_replaced = *self.uids.entry(name.to_owned()).or_insert_with(|| uid(object)) != uid(object);
         if (*is_gone || is_replaced) && !self.model.lock().dropped.contains(name) {
@@ -92,8 +93,8 @@ impl Witness {
             ("bundledeployments", Notes::carrier),
             ("gitrepos", Notes::gitrepo),
         ];
-        let (feeds, is_over) =
-            (looks.map(|(plural, look)| (kube.feed(plural), look)), Arc::new(AtomicBool::new(false)));
+        let feeds = looks.map(|(plural, look)| (kube.feed(plural), look));
+        let is_over = Arc::new(AtomicBool::new(false));
         let mut notes =
             Notes { kube: kube.clone(), model, uids: HashMap::new(), highest: HashMap::new(), wrongs: Vec::new() };
         let stop = is_over.clone();
