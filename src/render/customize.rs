@@ -145,12 +145,12 @@ pub fn customize(
     cluster: &ClusterFacts,
     default: DefaultTarget,
 ) -> Option<Customized> {
-    let applied = select(definition, placement, cluster, default)?;
-    Some(fit(definition, placement, &applied))
+    let positions = positions_if_targeted(definition, placement, cluster, default)?;
+    Some(merge_at(definition, placement, &positions))
 }
 
-/// The first half of `customize`. Clusters with the same result get the same from `fit`, so a caller may share that.
-pub fn select(
+/// The first half of `customize`. Clusters with the same result get the same from `merge_at`, so a caller may share that.
+pub fn positions_if_targeted(
     definition: &Definition,
     placement: &Placement,
     cluster: &ClusterFacts,
@@ -162,11 +162,11 @@ pub fn select(
     } else {
         targets.iter().any(|target| cluster.is_chosen_by(target))
     };
-    if is_targeted { applied(definition, cluster) } else { None }
+    if is_targeted { matching_positions(definition, cluster) } else { None }
 }
 
 /// The customizations that apply, by position, or `None` if one of them says not to deploy.
-pub fn applied(definition: &Definition, cluster: &ClusterFacts) -> Option<Vec<usize>> {
+pub fn matching_positions(definition: &Definition, cluster: &ClusterFacts) -> Option<Vec<usize>> {
     let mut positions = Vec::new();
     for (position, customization) in definition.customizations.iter().enumerate() {
         if !cluster.matches(&customization.target) {
@@ -196,9 +196,9 @@ pub struct Customized {
 }
 
 /// The second half of `customize`: merges the customizations at the given positions into the bundle's top level.
-pub fn fit(definition: &Definition, placement: &Placement, applied: &[usize]) -> Customized {
+pub fn merge_at(definition: &Definition, placement: &Placement, positions: &[usize]) -> Customized {
     let base = &definition.base;
-    let layers: Vec<_> = applied.iter().map(|position| &definition.customizations[*position].layer).collect();
+    let layers: Vec<_> = positions.iter().map(|position| &definition.customizations[*position].layer).collect();
     let mut variant = base.variant.clone();
     for layer in &layers {
         variant.merge(&layer.variant);

@@ -43,8 +43,8 @@ impl ReadCommit {
             ..ClusterFacts::default()
         };
         let definition = self.bundles[0].definition.as_ref().unwrap();
-        let applied = customize::applied(definition, &cluster).unwrap();
-        customize::fit(definition, &Placement::default(), &applied)
+        let applied = customize::matching_positions(definition, &cluster).unwrap();
+        customize::merge_at(definition, &Placement::default(), &applied)
     }
 
     #[track_caller]

@@ -107,9 +107,10 @@ impl<'a> DesiredResolver<'a> {
             return None;
         }
         let definition = spec.definition.as_ref()?;
-        let applied = customize::select(definition, &spec.placement, &cluster.facts, DefaultTarget::Local)?;
+        let applied =
+            customize::positions_if_targeted(definition, &spec.placement, &cluster.facts, DefaultTarget::Local)?;
         let variant = self.variants.entry(applied).or_insert_with_key(|applied| {
-            let customized = customize::fit(definition, &spec.placement, applied);
+            let customized = customize::merge_at(definition, &spec.placement, applied);
             Variant { untemplated: Desired::of(&customized, customized.values.clone()), customized }
         });
         Some(variant)

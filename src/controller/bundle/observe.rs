@@ -138,8 +138,8 @@ fn has_lost_its_cluster(inputs: &Inputs, cluster: &TargetCluster, deployment: &B
 /// Returns the `keepResources` that the bundle's own options give this cluster.
 fn keeps_resources_on(bundle: &Bundle, cluster: &TargetCluster) -> Option<bool> {
     let definition = bundle.spec.definition.as_ref()?;
-    let applied = customize::applied(definition, &cluster.facts)?;
-    Some(customize::fit(definition, &bundle.spec.placement, &applied).options.keep_resources)
+    let applied = customize::matching_positions(definition, &cluster.facts)?;
+    Some(customize::merge_at(definition, &bundle.spec.placement, &applied).options.keep_resources)
 }
 
 fn prerequisite_states(inputs: &Inputs, values: &StoredValues, own_bundles: &[ObservedBundle]) -> PrerequisiteStates {
