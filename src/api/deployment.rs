@@ -1,14 +1,12 @@
 //! BundleDeployment: one bundle on one cluster, with its inventory and health.
 
-use std::fmt;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::condition::Condition;
-use super::{Options, State, is_default};
+use super::{HookRun, ObjectId, Options, Sequence, State, is_default};
 
 /// One bundle on one cluster.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -55,6 +53,8 @@ pub struct DeploymentSpec {
     pub service_account: String,
     /// What the Policies allow. An object's namespace must match a pattern of every entry.
     pub allowed_namespaces: Vec<Vec<String>>,
+    /// When this changes, failed hooks are run again. `towline retry` sets it, by way of the GitRepo.
+    pub retry: String,
     /// The agent changes nothing.
     pub paused: bool,
     /// A newer revision waits for its dependencies, so other bundles of the GitRepo may take objects over.
@@ -101,12 +101,16 @@ pub struct DeploymentStatus {
     pub failed: bool,
     /// How many inventory entries wait to be pruned.
     pub stale: u32,
+    /// All that is left to prune or remove is still used by pods.
+    pub in_use: bool,
     /// The removal is complete.
     pub removed: bool,
     /// A Content that could not be read.
     pub unreadable_content: String,
     /// The first ten objects that are unhealthy or have drifted.
     pub problems: Vec<String>,
+    /// What is worth knowing and does not hold `Ready` back.
+    pub warnings: Vec<String>,
     /// What was applied, or was about to be. Only this decides what is pruned.
     pub inventory: Inventory,
     /// `Ready`.
@@ -126,6 +130,14 @@ pub struct Inventory {
     pub force_sync_generation: i64,
     /// A digest of the `valuesFrom` data that it was applied with.
     pub values_from_digest: String,
+    /// What Helm is waiting for, while it runs for `recordedDigest`.
+    pub activity: String,
+    /// What the recorded revision asks for and does not get.
+    pub warnings: Vec<String>,
+    /// How far its hooks and waves have got.
+    pub sequence: Sequence,
+    /// The hooks that have been started for it, in order.
+    pub hooks: Vec<HookRun>,
     /// The objects, and Helm releases as kind `Release` of group `helm.sh`.
     pub entries: Vec<Entry>,
 }
@@ -153,50 +165,14 @@ pub struct Entry {
     pub shared: bool,
     /// It has left this bundle, and waits to be pruned or handed over.
     pub stale: bool,
+    /// It is a hook, so its health and drift are not followed.
+    pub hook: bool,
+    /// Its wave. Higher waves are pruned first.
+    pub wave: i32,
+    /// A digest of what git said for each field that `comparePatches` ignores.
+    pub ignored: Vec<String>,
     /// For a Job that has ended, whether it succeeded. This outlasts a Job with a time to live.
     pub succeeded: Option<bool>,
-}
-
-/// What identifies an object, whatever its API version.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ObjectId {
-    pub group: String,
-    pub kind: String,
-    pub namespace: String,
-    pub name: String,
-}
-
-impl ObjectId {
-    pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
-        Self { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() }
-    }
-
-    pub fn release(namespace: &str, name: &str) -> Self {
-        Self::new("helm.sh", "Release", namespace, name)
-    }
-
-    pub fn is(&self, group: &str, kind: &str) -> bool {
-        self.group == group && self.kind == kind
-    }
-
-    pub fn is_release(&self) -> bool {
-        self.is("helm.sh", "Release")
-    }
-
-    pub fn is_namespace(&self) -> bool {
-        self.is("", "Namespace")
-    }
-
-    pub fn is_crd(&self) -> bool {
-        self.is("apiextensions.k8s.io", "CustomResourceDefinition")
-    }
-}
-
-impl fmt::Display for ObjectId {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let slash = if self.namespace.is_empty() { "" } else { "/" };
-        write!(formatter, "{} {}{slash}{}", self.kind, self.namespace, self.name)
-    }
 }
 
 impl Entry {

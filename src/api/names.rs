@@ -17,6 +17,10 @@ pub const DISPLAY_NAME_LABEL: &str = "management.cattle.io/cluster-display-name"
 
 pub const COMMIT_ANNOTATION: &str = "towline.dev/commit";
 pub const POLL_ANNOTATION: &str = "towline.dev/poll-requested";
+/// A new value of this annotation on a GitRepo runs its failed hooks again.
+pub const RETRY_ANNOTATION: &str = "towline.dev/retry-requested";
+/// This annotation ties the object of a hook to one attempt in an inventory.
+pub const ATTEMPT_ANNOTATION: &str = "towline.dev/hook-attempt";
 pub const PRUNE_ANNOTATION: &str = "towline.dev/prune";
 pub const REPLACE_ANNOTATION: &str = "towline.dev/replace";
 /// This annotation of a heartbeat Lease says why the hub cannot reach the cluster through its kubeconfig.

@@ -57,7 +57,7 @@ pub struct CorrectDrift {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Diff {
-    /// Differences to overlook. They never change what is applied.
+    /// Differences to overlook. An overlooked field is written only when git changes it.
     pub compare_patches: Vec<ComparePatch>,
 }
 
@@ -121,6 +121,9 @@ pub struct HelmOptions {
     pub force: bool,
     /// Lets a first install take over objects that exist already.
     pub take_ownership: bool,
+    /// Applies changes in the chart's `crds/` to the CRDs that this release installed.
+    #[serde(rename = "upgradeCRDs")]
+    pub upgrade_crds: bool,
     /// Turns `${ }` and `templateValues` off.
     pub disable_pre_process: bool,
     /// Stops `getHostByName` in the chart from resolving names.
@@ -254,6 +257,7 @@ impl HelmOptions {
         self.atomic |= over.atomic;
         self.force |= over.force;
         self.take_ownership |= over.take_ownership;
+        self.upgrade_crds |= over.upgrade_crds;
         self.disable_pre_process |= over.disable_pre_process;
         self.disable_dns |= over.disable_dns;
         self.skip_schema_validation |= over.skip_schema_validation;

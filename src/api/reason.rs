@@ -109,6 +109,7 @@ pub enum Reason {
     Drifted,
     Forbidden,
     HealthFailed,
+    HookFailed,
     ImmutableField,
     Invalid,
     NamespaceNotFound,
