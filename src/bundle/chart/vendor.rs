@@ -9,7 +9,7 @@ use super::login::Login;
 use super::{download, registry};
 use crate::api::{Failure, Limits, Reason, Variant};
 use crate::bundle::source::address::Address;
-use crate::bundle::source::checkout::Checkout;
+use crate::bundle::source::checkout::{Checkout, shown};
 use crate::bundle::source::encoding::as_utf8;
 use crate::bundle::source::file_name::{CHART_FILE, TEMPLATES_PREFIX, base_name, has_extension, is_options_file};
 use crate::bundle::source::ignore::carried_files;
@@ -68,7 +68,8 @@ impl Vendor<'_> {
             return self.gather(LocalChart { checkout, directory: &path, depth: 0 }).map(Some);
         }
         if !chart.is_empty() {
-            self.warnings.push(format!("{chart_file}: not there, so helm.chart has no effect"));
+            let problem = format!("helm.chart names {}, which has no {CHART_FILE}", shown(&path));
+            return Err(Failure::permanent(Reason::ChartNotFound, problem));
         }
         Ok(None)
     }

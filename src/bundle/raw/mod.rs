@@ -87,8 +87,8 @@ impl RawBundle<'_> {
     fn apply_overlay(&mut self, files: &mut SourceFiles, overlay: &str) -> Result<(), Failure> {
         let directory = join(&child(self.directory, OVERLAYS_DIRECTORY), overlay)?;
         if !self.checkout.is_directory(&directory)? {
-            self.warnings.push(format!("{directory}: not there, so the overlay {overlay:?} has no effect"));
-            return Ok(());
+            let problem = format!("yaml.overlays names {directory}, which is not a directory in this commit");
+            return Err(Failure::permanent(Reason::InvalidOverlay, problem));
         }
         let mut patches = SourceFiles::new();
         for (name, file) in self.read_files(&directory)? {

@@ -10,7 +10,7 @@ use crate::bundle::chart::vendor::{Downloads, Vendor};
 use crate::bundle::kustomize::{self, Input};
 use crate::bundle::raw::RawBundle;
 use crate::bundle::source::checkout::{Checkout, shown};
-use crate::content::{Files, Kustomization, Payload, child, join};
+use crate::content::{Files, Kustomization, Payload, join};
 use crate::manifest::Object;
 use crate::render::kustomize::build as run_kustomize;
 
@@ -73,8 +73,14 @@ impl<'a> PayloadBuilder<'a> {
             return kustomize::gather(self.checkout, &directory, input, self.request.remote_resources).map(Some);
         }
         if !variant.kustomize_dir.is_empty() {
-            let missing = child(&directory, kustomize::FILE_NAMES[0]);
-            self.warnings.push(format!("{missing}: not there, so kustomize.dir has no effect"));
+            // Going on without it would deploy the base in place of the overlay, and prune the difference.
+            let fault = if self.checkout.is_directory(&directory)? {
+                "has no kustomization.yaml"
+            } else {
+                "is not a directory in this commit"
+            };
+            let problem = format!("kustomize.dir names {}, which {fault}", shown(&directory));
+            return Err(Failure::permanent(Reason::FileNotFound, problem));
         }
         Ok(None)
     }

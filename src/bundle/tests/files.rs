@@ -94,7 +94,7 @@ fn overlays_replace_add_and_patch() {
     let commit = read_files(&[
         (
             "fleet.yaml",
-            "yaml: {overlays: [all]}\ntargetCustomizations: [{clusterSelector: {matchLabels: {env: prod}}, yaml: {overlays: [prod, typo]}}]",
+            "yaml: {overlays: [all]}\ntargetCustomizations: [{clusterSelector: {matchLabels: {env: prod}}, yaml: {overlays: [prod]}}]",
         ),
         ("web.yaml", base),
         ("a.yaml", &config_map("a", "base")),
@@ -114,7 +114,6 @@ fn overlays_replace_add_and_patch() {
     assert_eq!(dev[2]["spec"], json!({"list": [2]}));
     assert_eq!(prod[0]["data"]["v"], "prod");
     assert_eq!(prod[1]["spec"]["replicas"], 3);
-    assert_has(&commit.warnings.join("\n"), &["\"typo\" has no effect"]);
 }
 
 #[test]

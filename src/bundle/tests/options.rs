@@ -117,3 +117,25 @@ fn a_subcharts_own_dependencies_are_fetched() {
     let commit = read_files(&[CHART_FILE, ("charts/api/Chart.yaml", api), (".lib/Chart.yaml", CHART)]);
     assert!(commit.payload(&[]).chart.contains_key("charts/api/charts/dependency-0/Chart.yaml"));
 }
+
+#[test]
+fn a_directory_that_is_named_but_of_no_use_fails_its_bundle_alone() {
+    for (settings, cause) in [
+        ("kustomize: {dir: prdo}", "kustomize.dir names app/prdo, which is not a directory"),
+        ("kustomize: {dir: base}", "kustomize.dir names app/base, which has no kustomization.yaml"),
+        ("helm: {chart: ../chart}, kustomize: {dir: prdo}", "kustomize.dir names app/prdo"),
+        ("helm: {chart: base}", "helm.chart names app/base, which has no Chart.yaml"),
+        ("yaml: {overlays: [prdo]}", "yaml.overlays names app/overlays/prdo"),
+    ] {
+        for file in [format!("{{{settings}}}"), format!("targetCustomizations: [{{clusterName: p, {settings}}}]")] {
+            let commit = read_files(&[
+                ("app/fleet.yaml", &*file),
+                ("app/base/a.yaml", &config_map("a", "1")),
+                ("chart/fleet.yaml", ""),
+                ("chart/Chart.yaml", CHART),
+            ]);
+            assert_has(&commit.errors(), &[cause]);
+            assert!(commit.bundles[0].definition.is_none() && commit.bundles[1].definition.is_some(), "{file}");
+        }
+    }
+}
