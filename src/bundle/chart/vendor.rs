@@ -12,6 +12,7 @@ use crate::bundle::source::address::Address;
 use crate::bundle::source::checkout::{Checkout, shown};
 use crate::bundle::source::encoding::as_utf8;
 use crate::bundle::source::file_name::{CHART_FILE, TEMPLATES_PREFIX, base_name, has_extension, is_options_file};
+use crate::bundle::source::helmignore::HelmIgnore;
 use crate::bundle::source::ignore::carried_files;
 use crate::content::{Files, child, insert_under, join};
 
@@ -134,7 +135,8 @@ impl Vendor<'_> {
         }
         let mut files = Files::new();
         let mut size = 0;
-        for name in carried_files(checkout, directory, &|_| Ok(false), self.warnings)? {
+        let helmignore = HelmIgnore::read(checkout, directory)?;
+        for name in carried_files(checkout, directory, &helmignore, &|_| Ok(false), self.warnings)? {
             let path = child(directory, &name);
             if self.may_hold_other_values(&name, &path) {
                 continue;

@@ -12,7 +12,7 @@ use super::kustomize;
 use super::source::checkout::Checkout;
 use super::source::encoding::as_utf8;
 use super::source::file_name::{CHART_FILE, TEMPLATES_PREFIX, base_name, has_extension, is_options_file};
-use super::source::ignore::carried_files;
+use super::source::ignore::{Visible, carried_files};
 use crate::api::{Failure, Reason};
 use crate::content::{Files, Payload, child, join};
 use crate::manifest::{Object, documents, objects_in};
@@ -70,7 +70,7 @@ impl RawBundle<'_> {
         let skip = |directory: &str| Ok(directory == overlays || is_chart_or_bundle(checkout, directory)?);
         let mut files = SourceFiles::new();
         let mut size = 0;
-        for name in carried_files(checkout, root, &skip, self.warnings)? {
+        for name in carried_files(checkout, root, &Visible, &skip, self.warnings)? {
             let path = child(root, &name);
             if !is_manifest_or_template(&name) || self.excluded.contains(&path) || is_options_file(&name) {
                 continue;

@@ -1,4 +1,4 @@
-//! Which files a bundle carries: everything below it, less hidden files and what `.fleetignore` names.
+//! Which files a bundle carries: everything below it, less what `.fleetignore` names and its kind leaves out.
 
 use glob::Pattern;
 
@@ -10,10 +10,34 @@ use crate::manifest::decode;
 
 const IGNORE_FILE: &str = ".fleetignore";
 
+/// What a kind of bundle takes from its directory. Paths are relative to that directory.
+pub trait Selection {
+    /// Is asked first, so that a link which is left out need not lead anywhere.
+    fn takes_name(&self, path: &str) -> bool;
+
+    fn takes_file(&self, _path: &str) -> bool {
+        true
+    }
+
+    fn takes_directory(&self, _path: &str) -> bool {
+        true
+    }
+}
+
+/// Everything that is not hidden.
+pub struct Visible;
+
+impl Selection for Visible {
+    fn takes_name(&self, path: &str) -> bool {
+        !is_hidden(path)
+    }
+}
+
 /// The files below `root`, relative to it. `skip` is asked about each directory's path in the checkout.
 pub fn carried_files(
     checkout: &Checkout,
     root: &str,
+    selection: &dyn Selection,
     skip: &dyn Fn(&str) -> Result<bool, Failure>,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<String>, Failure> {
@@ -27,19 +51,24 @@ pub fn carried_files(
             // Links to directories can make a small checkout look endless.
             entry_count += 1;
             checkout.limits.check_checkout("the bundle", entry_count, 0)?;
-            if is_hidden(&name) || rules.ignore_anything_named(&name) {
+            let path = child(&directory, &name);
+            let inner_path = child(&relative_path, &name);
+            // A hidden submodule is tooling, to which the GitRepo's credentials may give no access.
+            let is_hidden_submodule = is_hidden(&name) && checkout.is_unfetched(&path);
+            if is_hidden_submodule || !selection.takes_name(&inner_path) || rules.ignore_anything_named(&name) {
                 continue;
             }
-            let path = child(&directory, &name);
             let is_directory = match kind {
                 EntryKind::File => false,
                 EntryKind::Directory => true,
                 EntryKind::Link => checkout.is_directory(&path)?,
             };
             if !is_directory {
-                files.push(child(&relative_path, &name));
-            } else if !rules.ignore_directory_named(&name) && !skip(&path)? {
-                pending.push(PendingDirectory { relative_path: child(&relative_path, &name), rules: rules.clone() });
+                if selection.takes_file(&inner_path) {
+                    files.push(inner_path);
+                }
+            } else if selection.takes_directory(&inner_path) && !rules.ignore_directory_named(&name) && !skip(&path)? {
+                pending.push(PendingDirectory { relative_path: inner_path, rules: rules.clone() });
             }
         }
     }

@@ -4,5 +4,6 @@ pub mod address;
 pub mod checkout;
 pub mod encoding;
 pub mod file_name;
+pub mod helmignore;
 pub mod ignore;
 pub mod scan;

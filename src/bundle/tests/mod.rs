@@ -2,5 +2,6 @@
 
 mod files;
 mod fuzz;
+mod helmignore;
 mod options;
 mod support;
