@@ -1,9 +1,12 @@
 //! Runs the real Kustomize on a copy of the files that a kustomization reads.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use tokio::task::spawn_blocking;
 
 use super::program::Program;
-use crate::api::{Failure, Limits};
+use crate::api::{Failure, Limits, ObjectId};
 use crate::content::{Kustomization, join, write_files};
 use crate::manifest::{Object, documents, objects_in};
 
@@ -12,7 +15,15 @@ pub const HELM_OUTPUT: &str = "fleet-manifests.yaml";
 /// The directory of the copy that holds the repository's own files.
 pub const REPOSITORY_IN_COPY: &str = "repository";
 /// In an error, any of these may begin the text of an object.
-const OBJECT_STARTS: [&str; 6] = ["map[", "{\"", "apiVersion:", "\n", "&{", "[]interface"];
+const OBJECT_STARTS: [&str; 7] = ["map[", "{\"", "apiVersion:", "\n", "&{", "[]interface", "[patch:"];
+/// Go's names for the type of a map. An error about a whole object begins with one, and then the object.
+const STRING_MAP: &str = "map[string]interface {}";
+const ANY_MAP: &str = "map[interface {}]interface {}";
+
+/// In a value as Go prints it: a brace, or a string. A string that is a key comes with its value, if that is a string.
+static GO_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"[{}]|"(?<key>(?:[^"\\]|\\.)*)"(?::"(?<value>(?:[^"\\]|\\.)*)")?"#).expect("the pattern is valid")
+});
 
 pub async fn build(
     kustomization: &Kustomization,
@@ -47,17 +58,71 @@ fn tidy_error(original: &str) -> String {
     if original.contains("--enable-helm") {
         return "helmCharts is not supported; name the chart in helm.chart of a fleet.yaml".into();
     }
-    let mut message = original.to_owned();
+    if let Some((before, _)) = original.split_once("literal sources [") {
+        return tidy_error(&format!("{before}a literal of a generator is not of the form key=value"));
+    }
+    let mut message = original.replace("unmarshal errors:\n  ", "");
     if let Some(config_start) = message.find(" with config: `")
         && let Some(config_end) = message.rfind("`: ")
         && config_start < config_end
     {
         message.replace_range(config_start..=config_end, "");
     }
+    message = with_object_named(&message).unwrap_or(message);
+    message = message.replace(
+        &format!("unsupported type: {ANY_MAP}"),
+        "unsupported type: a map with a key that is not a string; quote the key",
+    );
+    // The YAML library quotes the start of a value that has the wrong type.
+    if let Some(value_start) = message.find(" `")
+        && message[..value_start].contains("cannot unmarshal")
+    {
+        message.replace_range(value_start.., " ...");
+    }
     if let Some(object_start) = OBJECT_STARTS.iter().filter_map(|start| message.find(start)).min() {
         message.replace_range(object_start.., "...");
     }
     message.replace(&format!("{REPOSITORY_IN_COPY}/"), "")
+}
+
+/// Puts an object's kind and name in place of its text, so that the cause which follows it can stay.
+fn with_object_named(message: &str) -> Option<String> {
+    let (before, printed) = message.split_at(message.find("map[")?);
+    let body = printed.strip_prefix(STRING_MAP).or_else(|| printed.strip_prefix(ANY_MAP))?;
+    if let Some(cause) = body.strip_prefix("(nil): ") {
+        return Some(format!("{before}{cause}"));
+    }
+    let (id, after) = read_go_object(body)?;
+    let cause = after.strip_prefix(": ")?;
+    Some(format!("{before}{id}: {cause}"))
+}
+
+/// Returns what identifies the object at the start of the text, and the text after it.
+fn read_go_object(text: &str) -> Option<(ObjectId, &str)> {
+    let mut id = ObjectId::default();
+    let mut depth = 0_usize;
+    let mut top_key = "";
+    for token in GO_TOKEN.captures_iter(text) {
+        let Some(key) = token.name("key") else {
+            let brace = token.get(0)?;
+            depth = if brace.as_str() == "{" { depth + 1 } else { depth.checked_sub(1)? };
+            if depth == 0 {
+                return Some((id, &text[brace.end()..]));
+            }
+            continue;
+        };
+        if depth == 1 {
+            top_key = key.as_str();
+        }
+        let value = token.name("value").map_or("", |value| value.as_str());
+        match (depth, top_key, key.as_str()) {
+            (1, _, "kind") => value.clone_into(&mut id.kind),
+            (2, "metadata", "name") => value.clone_into(&mut id.name),
+            (2, "metadata", "namespace") => value.clone_into(&mut id.namespace),
+            _ => {}
+        }
+    }
+    None
 }
 
 #[cfg(test)]
@@ -70,6 +135,16 @@ mod tests {
             ("cannot read repository/app/a.yaml", "cannot read app/a.yaml"),
             ("plugin fails with config: `password: x`: no target", "plugin fails: no target"),
             ("missing name in map[data:secret]", "missing name in ..."),
+            ("unable to parse [patch: \"{data: secret}\"]", "unable to parse ..."),
+            ("map[string]interface {}{\"data\":\"cut short", "..."),
+            (
+                "yaml: unmarshal errors:\n  line 4: cannot unmarshal !!str `secret` into x",
+                "yaml: line 4: cannot unmarshal !!str ...",
+            ),
+            (
+                "literal sources [a:secret]: invalid literal source a:secret",
+                "a literal of a generator is not of the form key=value",
+            ),
             ("bad patch\ndata: secret", "bad patch..."),
         ] {
             assert_eq!(tidy_error(original), tidied);

@@ -222,3 +222,20 @@ fn files_as_people_save_them_give_the_same_result() {
         assert_eq!(customized.values, expected.values);
     }
 }
+
+#[test]
+fn kustomize_gives_its_cause_and_the_object_but_no_data() {
+    for (more_data, causes) in [
+        ("5432: marker", ["Secret shop/db: ", "a key that is not a string"]),
+        ("true: marker", ["Secret shop/db: ", "a key that is not a string"]),
+        ("a: x, a: marker", ["line 4", "\"a\" already defined"]),
+    ] {
+        let secret = format!(
+            "apiVersion: v1\nkind: Secret\nmetadata: {{name: db, namespace: shop, labels: {{name: marker}}}}\n\
+             stringData: {{name: marker, kind: '\"}}}}: marker\\', {more_data}}}"
+        );
+        let errors = read_files(&[("kustomization.yaml", "resources: [a.yaml]"), ("a.yaml", &secret)]).errors();
+        assert_has(&errors, &causes);
+        assert!(!errors.contains("marker"), "{errors}");
+    }
+}
