@@ -1,12 +1,24 @@
 //! BundleDeployment: one bundle on one cluster, with its inventory and health.
 
+use std::collections::HashSet;
+use std::io;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use super::condition::Condition;
-use super::{HookRun, ObjectId, Options, Sequence, State, is_default};
+use super::packing::{MAX_UNPACKED_BYTES, pack, unpack};
+use super::{Failure, HookRun, ObjectId, Options, Reason, Sequence, State, is_default};
+
+/// Entries whose JSON is longer than this are stored packed.
+const MAX_PLAIN_ENTRIES_BYTES: usize = 600_000;
+/// This leaves room for the rest of the object within the 1.5 MiB that etcd takes.
+const MAX_PACKED_ENTRIES_BYTES: usize = 1_300_000;
+/// What a UID adds to an entry, rounded up.
+const PLAIN_UID_BYTES: usize = 48;
+const PACKED_UID_BYTES: usize = 36;
 
 /// One bundle on one cluster.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -138,8 +150,65 @@ pub struct Inventory {
     pub sequence: Sequence,
     /// The hooks that have been started for it, in order.
     pub hooks: Vec<HookRun>,
-    /// The objects, and Helm releases as kind `Release` of group `helm.sh`.
+    #[serde_with(skip_apply)]
+    #[serde(flatten, serialize_with = "write_entries", deserialize_with = "read_entries")]
+    #[schemars(with = "StoredEntries")]
     pub entries: Vec<Entry>,
+}
+
+impl Inventory {
+    /// Refuses entries that would not fit even packed, once each of them has its UID.
+    pub fn check_size(&self) -> Result<(), Failure> {
+        let json = serde_json::to_vec(&self.entries).map_err(io::Error::from)?;
+        if json.len() <= MAX_PLAIN_ENTRIES_BYTES {
+            return Ok(());
+        }
+        let missing_uids = self.entries.iter().filter(|entry| entry.uid.is_empty()).count();
+        let limit = if json.len() + missing_uids * PLAIN_UID_BYTES > MAX_UNPACKED_BYTES {
+            format!("{MAX_UNPACKED_BYTES} bytes")
+        } else if pack(&json)?.len() + missing_uids * PACKED_UID_BYTES > MAX_PACKED_ENTRIES_BYTES {
+            format!("{MAX_PACKED_ENTRIES_BYTES} bytes when packed")
+        } else {
+            return Ok(());
+        };
+        let problem = format!(
+            "the inventory of {} objects, with those that wait to be pruned, is past its limit of {limit}; split the bundle",
+            self.entries.len()
+        );
+        Err(Failure::permanent(Reason::LimitExceeded, problem))
+    }
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct StoredEntries {
+    /// The objects, and Helm releases as kind `Release` of group `helm.sh`.
+    entries: Vec<Entry>,
+    /// Takes the place of `entries` when they are many: base64 of their JSON, compressed with zstd.
+    packed_entries: String,
+}
+
+fn write_entries<S: Serializer>(entries: &[Entry], serializer: S) -> Result<S::Ok, S::Error> {
+    let json = serde_json::to_vec(entries).map_err(ser::Error::custom)?;
+    let mut stored = StoredEntries::default();
+    if json.len() > MAX_PLAIN_ENTRIES_BYTES {
+        stored.packed_entries = pack(&json).map_err(ser::Error::custom)?;
+    } else {
+        stored.entries = entries.to_vec();
+    }
+    stored.serialize(serializer)
+}
+
+/// An older agent may have written `entries` beside packed ones. No entry of either form may be lost.
+fn read_entries<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Entry>, D::Error> {
+    let StoredEntries { mut entries, packed_entries } = StoredEntries::deserialize(deserializer)?;
+    if !packed_entries.is_empty() {
+        let unpacked: Vec<Entry> = unpack(&packed_entries).map_err(de::Error::custom)?;
+        let known: HashSet<_> = entries.iter().map(Entry::id).collect();
+        entries.extend(unpacked.into_iter().filter(|entry| !known.contains(&entry.id())));
+    }
+    Ok(entries)
 }
 
 /// One object on the cluster.
@@ -207,5 +276,64 @@ impl BundleDeployment {
     /// The Contents that it names.
     pub fn contents(&self) -> impl Iterator<Item = &String> {
         self.spec.values.iter().chain([&self.spec.content])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::{digest, sha256, to_json};
+    use crate::testing::{assert_has, from_json};
+
+    fn inventory_of(count: usize) -> Inventory {
+        let mut inventory = Inventory { recorded_digest: "d".into(), ..Inventory::default() };
+        for number in 0..count {
+            let id = ObjectId::new("", "ConfigMap", "shop", &format!("{number:0>246}"));
+            inventory.entries.push(Entry { hash: digest(&number), ..Entry::new(id, "v1") });
+        }
+        inventory
+    }
+
+    #[test]
+    fn only_a_large_inventory_is_packed_and_each_reads_back() {
+        for (count, form) in [(1, "entries"), (1000, "entries"), (4500, "packedEntries")] {
+            let inventory = inventory_of(count);
+            let stored = to_json(&inventory);
+            assert_eq!(stored, json!({"recordedDigest": "d", form: stored[form]}));
+            assert_eq!(from_json::<Inventory>(stored), inventory);
+            inventory.check_size().unwrap();
+        }
+        assert_eq!(to_json(&Inventory::default()), json!({}));
+    }
+
+    #[test]
+    fn no_entry_is_lost_whatever_the_stored_form() {
+        let large = inventory_of(3000);
+        assert_eq!(from_json::<Inventory>(json!({"entries": large.entries})).entries, large.entries);
+        let mut both = to_json(&large);
+        both["entries"] = json!([large.entries[0], {"name": "other"}]);
+        assert_eq!(from_json::<Inventory>(both).entries.len(), 3001);
+        assert!(serde_json::from_value::<Inventory>(json!({"packedEntries": "AAAA"})).is_err());
+    }
+
+    #[test]
+    fn an_inventory_that_passes_still_fits_with_its_uids() {
+        let mut inventory = inventory_of(5000);
+        let packed_size = |inventory: &Inventory| to_json(inventory)["packedEntries"].as_str().unwrap().len();
+        let allowed = packed_size(&inventory) + inventory.entries.len() * PACKED_UID_BYTES;
+        for entry in &mut inventory.entries {
+            let hex = sha256(&[entry.name.as_bytes()]);
+            entry.uid = [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..32]].join("-");
+        }
+        assert!(packed_size(&inventory) <= allowed, "{} > {allowed}", packed_size(&inventory));
+    }
+
+    #[test]
+    fn an_inventory_too_large_to_pack_is_refused() {
+        let failure = inventory_of(35_000).check_size().unwrap_err();
+        assert!(failure.reason == Reason::LimitExceeded && !failure.retry);
+        assert_has(&failure.message, &["limit of 1300000 bytes"]);
     }
 }

@@ -18,6 +18,7 @@ mod limits;
 pub mod names;
 mod object_id;
 mod options;
+mod packing;
 mod policy;
 pub mod range;
 mod reason;

@@ -65,6 +65,10 @@ impl InventoryWriter {
 
     /// Afterwards the working copy is what the server has, with any entries that a retry merged in.
     pub async fn store(&mut self) -> Result<(), Failure> {
+        // An inventory that does not grow is never refused, so that what is there can always be pruned.
+        if self.inventory.entries.len() > self.stored.entries().len() {
+            self.inventory.check_size()?;
+        }
         let written = retry::on_conflict(|attempt| self.try_store(attempt)).await;
         self.stored =
             written.map_err(|error| Failure { retry: true, ..failure(&error).at("storing the inventory") })?;
@@ -90,7 +94,12 @@ impl InventoryWriter {
         if before == *inventory {
             return Ok(stored);
         }
-        let patch = json!({"inventory": merge_patch(&to_json(&before), &to_json(inventory))});
+        let after = to_json(inventory);
+        let mut patch = json!({"inventory": merge_patch(&to_json(&before), &after)});
+        // What was read does not tell which form the server has, so one is written and the other is nulled.
+        for form in ["entries", "packedEntries"] {
+            patch["inventory"][form] = after[form].clone();
+        }
         let written = self.deployments.patch_status(&stored, patch).await;
         if written.as_ref().is_err_and(|error| http_status(error) == 409) {
             metrics::conflict("agent");
