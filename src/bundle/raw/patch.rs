@@ -6,7 +6,7 @@ use super::source_file::SourceFile;
 use crate::api::{Failure, Limits, Reason};
 use crate::bundle::blocking::wait;
 use crate::content::{Files, Kustomization, child};
-use crate::manifest::{Document, deep_merge, documents, text_at, to_yaml, to_yaml_stream};
+use crate::manifest::{Document, deep_merge, documents, remove_at, text_at, to_yaml, to_yaml_stream};
 use crate::render::finish::is_built_in_group;
 use crate::render::kustomize::{REPOSITORY_IN_COPY, build};
 
@@ -52,7 +52,12 @@ fn apply_patch(manifests: &mut Vec<Value>, patch: Value, limits: &Limits) -> Res
 /// Whether the manifest has the patch's kind and name, as far as the patch gives them.
 fn is_named_by(manifest: &Value, patch: &Value) -> bool {
     let agrees = |pointer| patch.pointer(pointer).is_none_or(|given| manifest.pointer(pointer) == Some(given));
-    agrees("/kind") && agrees("/metadata/name")
+    let name = if has_generated_name(patch) { "/metadata/generateName" } else { "/metadata/name" };
+    agrees("/kind") && agrees(name)
+}
+
+fn has_generated_name(manifest: &Value) -> bool {
+    text_at(manifest, "/metadata/name").is_empty() && !text_at(manifest, "/metadata/generateName").is_empty()
 }
 
 fn apply_json_patch(manifest: &mut Value, patch: Value) -> Result<(), Failure> {
@@ -64,8 +69,16 @@ fn apply_json_patch(manifest: &mut Value, patch: Value) -> Result<(), Failure> {
 /// Applies a strategic merge patch, whose rules for lists only Kustomize and the API server know.
 /// Returns `None` if the patch deletes the object.
 fn strategic_merge(manifest: &Value, patch: &Value, limits: &Limits) -> Result<Option<Value>, Failure> {
-    let mut objects = wait(build(&patching_kustomization(manifest, patch), None, limits))?;
+    // Kustomize takes no object without a name, so a hook with only a `generateName` borrows one.
+    let mut named = manifest.clone();
+    if has_generated_name(manifest) {
+        named["metadata"]["name"] = "generated".into();
+    }
+    let mut objects = wait(build(&patching_kustomization(&named, patch), None, limits))?;
     let Some(mut merged) = objects.pop() else { return Ok(None) };
+    if has_generated_name(manifest) {
+        remove_at(&mut merged.value, "/metadata/name");
+    }
     // Kustomize never lets a patch rename its target; Fleet does.
     for field in ["name", "namespace"] {
         if let Some(given) = patch["metadata"][field].as_str() {
@@ -89,4 +102,23 @@ fn patching_kustomization(manifest: &Value, patch: &Value) -> Kustomization {
         file("patch.yaml", &full_patch.into()),
     ]);
     Kustomization { directory: REPOSITORY_IN_COPY.into(), files }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::runtime::Runtime;
+
+    use super::*;
+
+    #[test]
+    fn a_patch_finds_a_hook_by_its_generate_name_and_leaves_it_nameless() {
+        let runtime = Runtime::new().unwrap();
+        let _inside = runtime.enter();
+        let job = |prefix| json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"generateName": prefix}});
+        let mut patched = job("b-");
+        patched["spec"] = json!({"backoffLimit": 1});
+        let mut manifests = vec![job("a-"), job("b-")];
+        apply_patch(&mut manifests, patched.clone(), &Limits::default()).unwrap();
+        assert_eq!(manifests, [job("a-"), patched]);
+    }
 }

@@ -103,6 +103,11 @@ fn without_repeats(objects: Vec<Object>, warnings: &mut Vec<String>) -> Result<V
     let mut position_by_id = HashMap::<_, usize>::new();
     for object in objects {
         let id = object.id();
+        // The server names a hook that has only a `generateName`, so it repeats no other.
+        if id.name.is_empty() {
+            kept.push(object);
+            continue;
+        }
         let Some(position) = position_by_id.get(&id) else {
             position_by_id.insert(id, kept.len());
             kept.push(object);
@@ -124,5 +129,24 @@ fn warn_of_fleet_objects(objects: &[Object], warnings: &mut Vec<String>) {
         if group == FLEET_GROUP {
             warnings.push(format!("{}: {} is Fleet's; `towline import fleet` converts it", object.file, object.id()));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn objects_with_generated_names_are_no_repeats() {
+        let job = |prefix| Object {
+            file: "a.yaml".into(),
+            value: json!({"kind": "Job", "metadata": {"generateName": prefix}}),
+        };
+        let jobs = vec![job("a-"), job("a-"), job("b-")];
+        let mut warnings = Vec::new();
+        assert_eq!(without_repeats(jobs.clone(), &mut warnings).unwrap(), jobs);
+        assert_eq!(warnings.len(), 0);
     }
 }
