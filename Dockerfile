@@ -1,6 +1,6 @@
 FROM golang:1.26-bookworm AS tools
 ENV CGO_ENABLED=0
-RUN go install -trimpath -ldflags='-s -w' helm.sh/helm/v4/cmd/helm@v4.2.0 \
+RUN go install -trimpath -ldflags='-s -w' helm.sh/helm/v4/cmd/helm@v4.3.3 \
  && go install -trimpath -ldflags='-s -w' sigs.k8s.io/kustomize/kustomize/v5@v5.8.1
 
 FROM rust:1.95-bookworm AS build

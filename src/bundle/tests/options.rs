@@ -139,3 +139,13 @@ fn a_directory_that_is_named_but_of_no_use_fails_its_bundle_alone() {
         }
     }
 }
+
+#[test]
+fn crd_upgrades_can_be_asked_for_at_either_level() {
+    for file in
+        ["helm: {upgradeCRDs: true}", "targetCustomizations: [{clusterSelector: {}, helm: {upgradeCRDs: true}}]"]
+    {
+        let commit = read_files(&[CHART_FILE, ("fleet.yaml", file)]);
+        assert!(commit.customized(&[]).options.helm.upgrade_crds && commit.warnings.is_empty(), "{file}");
+    }
+}
