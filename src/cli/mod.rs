@@ -13,6 +13,7 @@ mod input;
 mod logs;
 mod output;
 mod render;
+mod retry;
 mod schema;
 mod serve;
 mod status;
@@ -65,6 +66,8 @@ pub enum Command {
     Pause { name: String },
     /// Undo a pause, and release a pin
     Resume { name: String },
+    /// Run the failed hooks of a GitRepo again
+    Retry { name: String },
     /// Show which GitRepo, path and commit an object came from
     Trace(trace::Trace),
     /// Check that Towline is installed and healthy
@@ -125,6 +128,7 @@ async fn run(Cli { connection, command }: Cli) -> anyhow::Result<ExitCode> {
         Command::Rollback { name, to } => controls::rollback(&connection, &name, to.as_deref()).await?,
         Command::Pause { name } => controls::pause(&connection, &name).await?,
         Command::Resume { name } => controls::resume(&connection, &name).await?,
+        Command::Retry { name } => retry::run(&connection, &name).await?,
         Command::Trace(command) => command.run(&connection).await?,
         Command::Check(command) => return command.run(&connection).await,
         Command::Cluster(cluster::ClusterCommand::Add(command)) => command.run(&connection).await?,

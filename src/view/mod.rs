@@ -2,6 +2,7 @@
 
 mod diff;
 mod history;
+mod hooks;
 mod installation;
 mod logs;
 pub mod lookup;
@@ -15,6 +16,7 @@ mod working_copy;
 
 pub use diff::{Action, Change, ChangeSet, diff_commit};
 pub use history::{HistoryEntry, RepoHistory, repo_history};
+pub use hooks::{Hook, repo_hooks};
 pub use installation::{Finding, Installation, Part, agent_image, check_installation};
 pub use logs::{JobLog, LogQuery};
 pub use readiness::Readiness;

@@ -10,6 +10,7 @@ use super::desired::{Desired, Revision};
 use super::inputs::Inputs;
 use super::observe::Observed;
 use super::rollout::{self, Member};
+use crate::api::names::RETRY_ANNOTATION;
 use crate::api::{BundleDeployment, DeploymentSpec, Failure, Reason, Removal, RolloutStrategy};
 use crate::runtime::Key;
 
@@ -242,6 +243,10 @@ impl Planner<'_> {
     fn set_immediate_fields(&self, spec: &mut DeploymentSpec, bundle: &ObservedBundle, assignment: &Assignment) {
         spec.paused = self.freeze(bundle, assignment).is_some();
         spec.allowed_namespaces.clone_from(&self.allowed_namespaces);
+        // Taking the annotation off asks for nothing, so it must not look like a new request.
+        if let Some(request) = self.inputs.repo.annotations().get(RETRY_ANNOTATION) {
+            spec.retry.clone_from(request);
+        }
         if bundle.refusal.is_none() {
             spec.service_account.clone_from(&self.inputs.repo.spec.service_account);
         }
