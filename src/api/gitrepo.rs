@@ -158,6 +158,8 @@ pub struct GitRepoStatus {
     pub deployed_commit: String,
     /// The BundleDeployments, counted by state.
     pub summary: Summary,
+    /// The first ten warnings of its Bundles. They do not hold `Ready` back.
+    pub warnings: Vec<String>,
     /// `Ready`, `GitPolling`, `Admitted`, `PodsReady`, `Fetched`, `Reconciling` and `Stalled`.
     pub conditions: Vec<Condition>,
 }

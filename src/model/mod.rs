@@ -4,3 +4,4 @@ pub mod clusters;
 pub mod queue;
 pub mod run;
 pub mod state;
+pub mod warnings;

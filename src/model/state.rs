@@ -1,7 +1,11 @@
 //! What the status of a Bundle or BundleDeployment says of its current spec.
 
+use kube::ResourceExt;
+
 use crate::api::condition::{self, READY, Verdict};
 use crate::api::{Bundle, BundleDeployment, Reason, State};
+
+const WAITING_FOR_AGENT: &str = "waiting for the agent";
 
 /// How one bundle is doing on one cluster, and why.
 pub struct Assessment {
@@ -12,7 +16,9 @@ pub struct Assessment {
 impl Assessment {
     /// Returns what the agent says of a BundleDeployment's current spec.
     pub fn of(deployment: &BundleDeployment) -> Self {
-        let Some(reported) = Self::reported(deployment) else { return Self::waiting_for_agent() };
+        let Some(reported) = Self::reported(deployment) else {
+            return activity(deployment).map_or_else(Self::waiting_for_agent, Self::deploying);
+        };
         let has_more_to_do = matches!(reported.state, State::Ready | State::WaitApplied) && !reported.verdict.is_true();
         if has_more_to_do {
             // It may be healthy, and still have something to prune.
@@ -22,7 +28,7 @@ impl Assessment {
     }
 
     pub fn waiting_for_agent() -> Self {
-        Self::deploying("waiting for the agent")
+        Self::deploying(WAITING_FOR_AGENT)
     }
 
     fn deploying(message: impl Into<String>) -> Self {
@@ -37,8 +43,50 @@ impl Assessment {
     }
 }
 
+/// Returns what the agent is doing for the current digest, in a pass that has not ended.
+fn activity(deployment: &BundleDeployment) -> Option<&str> {
+    let inventory = &deployment.status.as_ref()?.inventory;
+    let is_current = inventory.recorded_digest == deployment.spec.digest;
+    (is_current && !inventory.activity.is_empty()).then_some(&inventory.activity)
+}
+
+/// Whether a message is an agent's word on what it waits for, such as a hook, a wave or a terminating object.
+pub fn names_a_wait(state: State, message: &str) -> bool {
+    state == State::WaitApplied && message != WAITING_FOR_AGENT
+}
+
+/// Returns a Bundle's message with its name, if that says what an agent waits for.
+pub fn describe_wait(bundle: &Bundle) -> Option<String> {
+    let verdict = verdict_of(bundle)?;
+    let worst = bundle.status.as_ref()?.not_ready.first()?;
+    names_a_wait(worst.state, &worst.message).then(|| format!("bundle {}: {}", bundle.name_any(), verdict.message))
+}
+
 /// Returns a Bundle's `Ready`, unless it speaks of an earlier spec.
 pub fn verdict_of(bundle: &Bundle) -> Option<Verdict> {
     let status = bundle.status.as_ref()?;
     condition::current(&status.conditions, READY, bundle.metadata.generation)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::from_json;
+
+    #[test]
+    fn only_the_activity_of_the_current_digest_is_shown() {
+        for (recorded, activity, message) in [
+            ("new", "a hook runs", "a hook runs"),
+            ("old", "a hook runs", WAITING_FOR_AGENT),
+            ("new", "", WAITING_FOR_AGENT),
+        ] {
+            let status = json!({"digest": "old", "inventory": {"recordedDigest": recorded, "activity": activity}});
+            let spec = json!({"route": "Local", "digest": "new"});
+            let assessment = Assessment::of(&from_json(json!({"metadata": {}, "spec": spec, "status": status})));
+            assert_eq!(assessment.verdict.message, message);
+            assert_eq!(names_a_wait(assessment.state, message), message == activity);
+        }
+    }
 }

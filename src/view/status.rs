@@ -31,7 +31,7 @@ pub struct RepoOverview {
 pub struct RepoTree {
     pub overview: RepoOverview,
     pub queue_position: Option<QueuePosition>,
-    /// The warnings of the newest Snapshot, which need not be the one in force.
+    /// The warnings of the newest Snapshot, which need not be the one in force, and then those of the clusters.
     pub warnings: Vec<String>,
     pub in_force: Option<CommitNode>,
 }
@@ -78,7 +78,8 @@ impl RepoOverview {
 pub async fn repo_tree(client: &Client, repo: &GitRepo) -> kube::Result<RepoTree> {
     let queue_position = queue_position(client, repo).await;
     let snapshots: Vec<Snapshot> = lookup::runs(client, repo).await?;
-    let warnings = snapshots.last().map(|newest| newest.spec.warnings.clone()).unwrap_or_default();
+    let mut warnings = snapshots.last().map(|newest| newest.spec.warnings.clone()).unwrap_or_default();
+    warnings.extend(repo.status.iter().flat_map(|status| status.warnings.clone()));
     let in_force = match snapshots.into_iter().find(|snapshot| lookup::is_in_force(repo, snapshot)) {
         Some(snapshot) => Some(commit_node(client, repo, snapshot).await?),
         None => None,

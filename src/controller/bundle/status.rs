@@ -10,7 +10,8 @@ use crate::api::condition::{READY, Verdict};
 use crate::api::names::LOCAL;
 use crate::api::text::{clip, short};
 use crate::api::{Bundle, BundleStatus, ClusterState, DeploymentStatus, Reason, State, Summary};
-use crate::model::state::Assessment;
+use crate::model::state::{Assessment, names_a_wait};
+use crate::model::warnings::Warnings;
 use crate::runtime::status::Owned;
 use crate::runtime::{describe, http_status};
 
@@ -28,7 +29,7 @@ pub struct BundleResult {
 impl Owned for BundleResult {
     type Resource = Bundle;
     const WRITER: &str = "bundle";
-    const FIELDS: &[&str] = &["observedGeneration", "summary", "notReady", "unhealthySince", "failed"];
+    const FIELDS: &[&str] = &["observedGeneration", "summary", "notReady", "unhealthySince", "failed", "warnings"];
     const CONDITIONS: &[&str] = &[READY];
 
     fn verdicts(&self) -> Vec<&Verdict> {
@@ -52,7 +53,7 @@ impl BundleResult {
         let summary = Summary::of(clusters.iter().map(|cluster| cluster.state));
         let mut unready: Vec<_> = clusters.into_iter().filter(|cluster| cluster.state != State::Ready).collect();
         // The worst comes first. The sort is stable, so the message does not change from pass to pass.
-        unready.sort_by_key(|cluster| Reverse((cluster.verdict.reason != Reason::Deploying, cluster.state)));
+        unready.sort_by_key(|cluster| Reverse(cluster.urgency()));
         let ready = readiness(bundle, &unready, &summary);
         let failures: Vec<_> = unready.iter().filter_map(OnCluster::report_of_failure).collect();
         let fields = BundleStatus {
@@ -60,6 +61,7 @@ impl BundleResult {
             not_ready: unready.iter().take(MAX_LISTED).map(OnCluster::listed).collect(),
             unhealthy_since: failures.iter().filter_map(|report| report.started_at.clone()).min(),
             failed: failures.iter().any(|report| report.failed),
+            warnings: warnings(bundle),
             ..BundleStatus::default()
         };
         Self { fields, ready }
@@ -74,6 +76,11 @@ struct OnCluster<'a> {
 }
 
 impl OnCluster<'_> {
+    fn urgency(&self) -> impl Ord + use<> {
+        let is_in_trouble = self.verdict.reason != Reason::Deploying;
+        (is_in_trouble, self.state, names_a_wait(self.state, &self.verdict.message))
+    }
+
     fn listed(&self) -> ClusterState {
         ClusterState {
             cluster: self.assignment.cluster.name().to_owned(),
@@ -120,6 +127,21 @@ fn describe_last_report(assignment: &Assignment) -> Option<String> {
     (!commit.is_empty()).then(|| format!("; it last reported commit {}", short(commit)))
 }
 
+fn warnings(bundle: &ObservedBundle) -> Vec<String> {
+    let mut warnings = Warnings::default();
+    for deployment in bundle.assignments.iter().filter_map(|assignment| assignment.existing.as_ref()) {
+        for warning in deployment.status.iter().flat_map(|status| &status.warnings) {
+            warnings.add(&place(&deployment.spec.cluster), warning);
+        }
+    }
+    warnings.into_lines()
+}
+
+/// Returns what goes before a message about this cluster.
+fn place(cluster: &str) -> String {
+    if cluster == LOCAL { String::new() } else { format!("cluster {cluster}: ") }
+}
+
 fn readiness(bundle: &ObservedBundle, unready: &[OnCluster<'_>], summary: &Summary) -> Verdict {
     if let Some(refusal) = &bundle.refusal {
         return Verdict::no(refusal.reason.clone(), &refusal.message);
@@ -139,7 +161,7 @@ fn readiness(bundle: &ObservedBundle, unready: &[OnCluster<'_>], summary: &Summa
 
 /// The message names the worst cluster, and adds why the rollout holds others back.
 fn name_worst(worst: ClusterState, held: Option<&OnCluster<'_>>) -> Verdict {
-    let place = if worst.cluster == LOCAL { String::new() } else { format!("cluster {}: ", worst.cluster) };
+    let place = place(&worst.cluster);
     let rollout = match held {
         Some(held) if held.verdict.message != worst.message => format!("; {}", held.verdict.message),
         _ => String::new(),

@@ -12,7 +12,7 @@ use crate::api::{Bundle, BundleDeployment, GitRepo, Reason};
 use crate::controller::shared::access::remove_job_account;
 use crate::controller::shared::caches::Caches;
 use crate::controller::shared::indexes::ByRepo;
-use crate::model::state::verdict_of;
+use crate::model::state::{describe_wait, verdict_of};
 use crate::runtime::{self, Key, Next, status};
 
 pub async fn finalize(repo: &GitRepo, caches: &Caches) -> kube::Result<Next> {
@@ -38,8 +38,12 @@ pub async fn finalize(repo: &GitRepo, caches: &Caches) -> kube::Result<Next> {
 
 /// Returns the verdict for `Ready`, which names the first bundle that holds the deletion up.
 fn deleting(bundles: &[Arc<Bundle>]) -> Verdict {
-    let blocker = bundles.iter().find_map(|bundle| describe_blocker(bundle)).unwrap_or_default();
-    Verdict::no(Reason::Deleting, format!("removing what was deployed{blocker}"))
+    let blocker = bundles.iter().find_map(|bundle| describe_blocker(bundle));
+    let message = match blocker.or_else(|| bundles.iter().find_map(|bundle| describe_wait(bundle))) {
+        Some(cause) => format!("removing what was deployed; {cause} (spec.keepResources leaves it in place)"),
+        None => "removing what was deployed".to_owned(),
+    };
+    Verdict::no(Reason::Deleting, message)
 }
 
 fn describe_blocker(bundle: &Bundle) -> Option<String> {
@@ -47,7 +51,7 @@ fn describe_blocker(bundle: &Bundle) -> Option<String> {
     if verdict.is_true() || verdict.reason == Reason::Deploying {
         return None;
     }
-    Some(format!("; bundle {}: {} (spec.keepResources leaves it in place)", bundle.name_any(), verdict.message))
+    Some(format!("bundle {}: {}", bundle.name_any(), verdict.message))
 }
 
 async fn has_stored_deployments(client: &Client, repo: &Key) -> kube::Result<bool> {

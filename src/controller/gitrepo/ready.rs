@@ -8,7 +8,7 @@ use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, Verdict};
 use crate::api::text::short;
 use crate::api::{Bundle, GitRepo, Reason, Snapshot, State};
 use crate::controller::shared::choose::Choice;
-use crate::model::state::verdict_of;
+use crate::model::state::{describe_wait, verdict_of};
 
 pub fn readiness(repo: &GitRepo, choice: &Choice, highest: Option<&Snapshot>, bundles: &[Arc<Bundle>]) -> Verdict {
     match choice {
@@ -74,21 +74,28 @@ fn why_not_fetched(repo: &GitRepo) -> Option<Verdict> {
 }
 
 fn why_not_deployed(bundles: &[Arc<Bundle>], commit: &str) -> Option<Verdict> {
-    let deploying = || Verdict::no(Reason::Deploying, format!("deploying commit {commit}"));
     let unready = bundles.iter().filter_map(|bundle| UnreadyBundle::of(bundle));
     // The search runs backwards, so that of equals the first by name wins and the message is stable.
     let worst = unready.rev().max_by_key(|unready| (unready.is_in_trouble(), unready.worst_state()));
     if let Some(worst) = worst {
-        return Some(if worst.is_in_trouble() { worst.cause() } else { deploying() });
+        return Some(if worst.is_in_trouble() { worst.cause() } else { deploying(bundles, commit) });
     }
     if bundles.iter().any(|bundle| bundle.spec.removed || verdict_of(bundle).is_none()) {
-        return Some(deploying());
+        return Some(deploying(bundles, commit));
     }
     let mut statuses = bundles.iter().filter_map(|bundle| bundle.status.as_ref());
     if !bundles.is_empty() && statuses.all(|status| status.summary.desired_ready == 0) {
         return Some(Verdict::no(Reason::NoClusters, "the targets match no cluster"));
     }
     None
+}
+
+fn deploying(bundles: &[Arc<Bundle>], commit: &str) -> Verdict {
+    let message = match bundles.iter().find_map(|bundle| describe_wait(bundle)) {
+        Some(wait) => format!("deploying commit {commit}; {wait}"),
+        None => format!("deploying commit {commit}"),
+    };
+    Verdict::no(Reason::Deploying, message)
 }
 
 struct UnreadyBundle<'a> {

@@ -9,6 +9,7 @@ use super::ready::readiness;
 use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, READY, RECONCILING, STALLED, Verdict};
 use crate::api::{Bundle, GitRepo, Reason, Snapshot, Summary};
 use crate::controller::shared::choose::Choice;
+use crate::model::warnings::Warnings;
 use crate::runtime::events::Notice;
 use crate::runtime::status::Owned;
 
@@ -18,6 +19,8 @@ pub struct RepoStatus {
     snapshot: Option<String>,
     deployed_commit: Option<String>,
     summary: Summary,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
     #[serde(skip)]
     ready: Verdict,
 }
@@ -25,7 +28,7 @@ pub struct RepoStatus {
 impl Owned for RepoStatus {
     type Resource = GitRepo;
     const WRITER: &str = "gitrepo";
-    const FIELDS: &[&str] = &["observedGeneration", "snapshot", "deployedCommit", "summary"];
+    const FIELDS: &[&str] = &["observedGeneration", "snapshot", "deployedCommit", "summary", "warnings"];
     const CONDITIONS: &[&str] = &[READY];
     const INPUTS: &[&str] = &["commit", "fetchedCommit", GIT_POLLING, ADMITTED, FETCHED, RECONCILING, STALLED];
 
@@ -54,6 +57,7 @@ impl RepoStatus {
             snapshot: non_empty(stored.snapshot),
             deployed_commit: non_empty(stored.deployed_commit),
             summary: Summary::sum(bundle_statuses.map(|status| &status.summary)),
+            warnings: warnings(bundles),
             ready,
         }
     }
@@ -80,6 +84,16 @@ impl RepoStatus {
         }
         vec![Notice::warning(reason.clone(), message)]
     }
+}
+
+fn warnings(bundles: &[Arc<Bundle>]) -> Vec<String> {
+    let mut warnings = Warnings::default();
+    for bundle in bundles {
+        for warning in bundle.status.iter().flat_map(|status| &status.warnings) {
+            warnings.add(&format!("bundle {}: ", bundle.name_any()), warning);
+        }
+    }
+    warnings.into_lines()
 }
 
 fn non_empty(text: String) -> Option<String> {
