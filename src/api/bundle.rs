@@ -218,6 +218,8 @@ pub struct BundleStatus {
     pub unhealthy_since: Option<Time>,
     /// A cluster has the current revision, and it failed there in a way that waiting will not mend.
     pub failed: bool,
+    /// It has left a cluster, but for objects that pods still use.
+    pub in_use: bool,
     /// The first ten warnings of its BundleDeployments. They do not hold `Ready` back.
     pub warnings: Vec<String>,
     /// `Ready`.

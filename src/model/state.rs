@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 
 use crate::api::condition::{self, READY, Verdict};
-use crate::api::{Bundle, BundleDeployment, Reason, State};
+use crate::api::{Bundle, BundleDeployment, Reason, Removal, State};
 
 const WAITING_FOR_AGENT: &str = "waiting for the agent";
 
@@ -19,6 +19,9 @@ impl Assessment {
         let Some(reported) = Self::reported(deployment) else {
             return activity(deployment).map_or_else(Self::waiting_for_agent, Self::deploying);
         };
+        if is_removed_but_in_use(deployment) {
+            return Self { state: State::Ready, verdict: Verdict::yes(Reason::Deployed, reported.verdict.message) };
+        }
         let has_more_to_do = matches!(reported.state, State::Ready | State::WaitApplied) && !reported.verdict.is_true();
         if has_more_to_do {
             // It may be healthy, and still have something to prune.
@@ -31,7 +34,7 @@ impl Assessment {
         Self::deploying(WAITING_FOR_AGENT)
     }
 
-    fn deploying(message: impl Into<String>) -> Self {
+    pub fn deploying(message: impl Into<String>) -> Self {
         Self { state: State::WaitApplied, verdict: Verdict::no(Reason::Deploying, message) }
     }
 
@@ -41,6 +44,13 @@ impl Assessment {
         let verdict = condition::current(&report.conditions, READY, deployment.metadata.generation)?;
         Some(Self { state, verdict })
     }
+}
+
+/// Whether a removal has gone as far as it can, because pods still use all that is left.
+pub fn is_removed_but_in_use(deployment: &BundleDeployment) -> bool {
+    let Some(status) = &deployment.status else { return false };
+    let is_current = Some(status.observed_generation) == deployment.metadata.generation;
+    deployment.spec.removal >= Some(Removal::Approved) && is_current && status.in_use && !status.removed
 }
 
 /// Returns what the agent is doing for the current digest, in a pass that has not ended.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::desired::Desired;
 use crate::api::{Bundle, BundleDeployment, Definition, Failure, Removal, State};
 use crate::model::clusters::TargetCluster;
+use crate::model::state::is_removed_but_in_use;
 
 /// One bundle on all clusters.
 #[derive(Clone, Debug, Default)]
@@ -58,10 +59,20 @@ impl Assignment {
         self.desired.is_absent() && removal >= Some(Removal::Approved)
     }
 
+    /// Whether the removal waits only for pods that use what is left, which may be for ever.
+    pub fn is_left_in_use(&self) -> bool {
+        self.desired.is_absent() && self.existing.as_deref().is_some_and(is_removed_but_in_use)
+    }
+
+    /// Whether the bundle is on the cluster, and its workloads are to be removed from there.
+    pub fn is_leaving(&self) -> bool {
+        self.desired.is_absent() && !self.leaves_workloads
+    }
+
     /// Whether what the cluster has been given does not work, as a rollout counts it.
     pub fn is_unavailable(&self) -> bool {
         let Some(deployment) = &self.existing else { return false };
-        if self.leaves_workloads {
+        if self.leaves_workloads || self.is_left_in_use() {
             return false;
         }
         let works = matches!(reported_state(deployment), Some(State::Ready | State::Modified));

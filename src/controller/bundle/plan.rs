@@ -29,18 +29,21 @@ pub struct Step {
     pub action: Option<Action>,
     /// Why the cluster does not get what is wanted yet.
     pub hold: Option<Failure>,
+    /// The BundleDeployment stays only because pods use something that has left git. That does not hold `Ready` back.
+    pub lingers: bool,
 }
 
 /// Returns, for each bundle, a step for each of its assignments.
 pub fn plan(inputs: &Inputs, observed: &Observed) -> Vec<Vec<Step>> {
-    let removals =
-        observed.assignments().filter(|assignment| assignment.desired.is_absent() && !assignment.leaves_workloads);
+    let removals = || observed.assignments().filter(|assignment| assignment.is_leaving());
+    let active_removals = removals().filter(|assignment| !assignment.is_left_in_use());
     let planner = Planner {
         inputs,
         observed,
         allowed_namespaces: inputs.rules.allowed_namespaces(),
         unsettled: Unsettled::of(inputs, observed),
-        clusters_with_removals: removals.map(|assignment| assignment.cluster.name()).collect(),
+        clusters_with_removals: removals().map(|assignment| assignment.cluster.name()).collect(),
+        clusters_with_active_removals: active_removals.map(|assignment| assignment.cluster.name()).collect(),
     };
     observed.bundles.iter().map(|bundle| planner.steps(bundle)).collect()
 }
@@ -78,6 +81,8 @@ struct Planner<'a> {
     unsettled: Unsettled<'a>,
     /// The clusters that a bundle is being removed from.
     clusters_with_removals: HashSet<&'a str>,
+    /// Those of them where a removal waits for more than pods that use what is left.
+    clusters_with_active_removals: HashSet<&'a str>,
 }
 
 impl Planner<'_> {
@@ -89,9 +94,21 @@ impl Planner<'_> {
                 None if hold.is_none() => self.creation(bundle, assignment),
                 None => None,
             };
-            steps.push(Step { action, hold });
+            let lingers = action.is_none() && hold.is_none() && self.waits_only_for_pods(assignment);
+            steps.push(Step { action, hold, lingers });
         }
         steps
+    }
+
+    fn waits_only_for_pods(&self, assignment: &Assignment) -> bool {
+        if self.inputs.is_deleting {
+            // The wait holds the deletion up, so it must be shown as the cause.
+            return false;
+        }
+        if assignment.leaves_workloads {
+            return !self.clusters_with_active_removals.contains(assignment.cluster.name());
+        }
+        assignment.is_left_in_use()
     }
 
     /// Returns, for each assignment, why it may not move to what is wanted.

@@ -10,7 +10,7 @@ use crate::api::condition::{READY, Verdict};
 use crate::api::names::LOCAL;
 use crate::api::text::{clip, short};
 use crate::api::{Bundle, BundleStatus, ClusterState, DeploymentStatus, Reason, State, Summary};
-use crate::model::state::{Assessment, names_a_wait};
+use crate::model::state::{Assessment, is_removed_but_in_use, names_a_wait};
 use crate::model::warnings::Warnings;
 use crate::runtime::status::Owned;
 use crate::runtime::{describe, http_status};
@@ -29,7 +29,8 @@ pub struct BundleResult {
 impl Owned for BundleResult {
     type Resource = Bundle;
     const WRITER: &str = "bundle";
-    const FIELDS: &[&str] = &["observedGeneration", "summary", "notReady", "unhealthySince", "failed", "warnings"];
+    const FIELDS: &[&str] =
+        &["observedGeneration", "summary", "notReady", "unhealthySince", "failed", "inUse", "warnings"];
     const CONDITIONS: &[&str] = &[READY];
 
     fn verdicts(&self) -> Vec<&Verdict> {
@@ -45,7 +46,7 @@ impl BundleResult {
         let mut clusters = Vec::new();
         for (assignment, step) in bundle.assignments.iter().zip(steps) {
             let is_deleted = matches!(step.action, Some(Action::Delete(_))) && error.is_none();
-            if !is_deleted {
+            if !is_deleted && !step.lingers {
                 let Assessment { state, verdict } = assess(assignment, step, error);
                 clusters.push(OnCluster { assignment, state, verdict });
             }
@@ -54,13 +55,14 @@ impl BundleResult {
         let mut unready: Vec<_> = clusters.into_iter().filter(|cluster| cluster.state != State::Ready).collect();
         // The worst comes first. The sort is stable, so the message does not change from pass to pass.
         unready.sort_by_key(|cluster| Reverse(cluster.urgency()));
-        let ready = readiness(bundle, &unready, &summary);
+        let ready = readiness(bundle, steps, &unready, &summary);
         let failures: Vec<_> = unready.iter().filter_map(OnCluster::report_of_failure).collect();
         let fields = BundleStatus {
             summary,
             not_ready: unready.iter().take(MAX_LISTED).map(OnCluster::listed).collect(),
             unhealthy_since: failures.iter().filter_map(|report| report.started_at.clone()).min(),
             failed: failures.iter().any(|report| report.failed),
+            in_use: steps.iter().any(|step| step.lingers),
             warnings: warnings(bundle),
             ..BundleStatus::default()
         };
@@ -114,7 +116,12 @@ fn assess(assignment: &Assignment, step: &Step, error: Option<&kube::Error>) -> 
     if let Some(deployment) = &assignment.existing
         && step.action.is_none()
     {
-        return Assessment::of(deployment);
+        let assessment = Assessment::of(deployment);
+        return if assignment.is_left_in_use() {
+            Assessment::deploying(assessment.verdict.message)
+        } else {
+            assessment
+        };
     }
     match error {
         Some(error) => Assessment { state: State::Pending, verdict: Verdict::no(Reason::APIError, describe(error)) },
@@ -130,8 +137,13 @@ fn describe_last_report(assignment: &Assignment) -> Option<String> {
 fn warnings(bundle: &ObservedBundle) -> Vec<String> {
     let mut warnings = Warnings::default();
     for deployment in bundle.assignments.iter().filter_map(|assignment| assignment.existing.as_ref()) {
-        for warning in deployment.status.iter().flat_map(|status| &status.warnings) {
+        let Some(status) = &deployment.status else { continue };
+        for warning in &status.warnings {
             warnings.add(&place(&deployment.spec.cluster), warning);
+        }
+        // `Ready` does not show this wait, so a warning must.
+        if status.warnings.is_empty() && is_removed_but_in_use(deployment) {
+            warnings.add(&place(&deployment.spec.cluster), &Assessment::of(deployment).verdict.message);
         }
     }
     warnings.into_lines()
@@ -142,7 +154,7 @@ fn place(cluster: &str) -> String {
     if cluster == LOCAL { String::new() } else { format!("cluster {cluster}: ") }
 }
 
-fn readiness(bundle: &ObservedBundle, unready: &[OnCluster<'_>], summary: &Summary) -> Verdict {
+fn readiness(bundle: &ObservedBundle, steps: &[Step], unready: &[OnCluster<'_>], summary: &Summary) -> Verdict {
     if let Some(refusal) = &bundle.refusal {
         return Verdict::no(refusal.reason.clone(), &refusal.message);
     }
@@ -153,7 +165,7 @@ fn readiness(bundle: &ObservedBundle, unready: &[OnCluster<'_>], summary: &Summa
         let held = unready.iter().find(|cluster| cluster.verdict.reason == Reason::RolloutHeld);
         return name_worst(worst.listed(), held);
     }
-    if bundle.assignments.iter().any(|assignment| assignment.leaves_workloads) {
+    if bundle.assignments.iter().zip(steps).any(|(assignment, step)| assignment.leaves_workloads && !step.lingers) {
         return Assessment::waiting_for_agent().verdict;
     }
     Verdict::yes(Reason::Deployed, format!("ready on {} of {} clusters", summary.ready, summary.desired_ready))

@@ -80,14 +80,20 @@ fn why_not_deployed(bundles: &[Arc<Bundle>], commit: &str) -> Option<Verdict> {
     if let Some(worst) = worst {
         return Some(if worst.is_in_trouble() { worst.cause() } else { deploying(bundles, commit) });
     }
-    if bundles.iter().any(|bundle| bundle.spec.removed || verdict_of(bundle).is_none()) {
+    if bundles.iter().any(|bundle| is_being_removed(bundle) || verdict_of(bundle).is_none()) {
         return Some(deploying(bundles, commit));
     }
-    let mut statuses = bundles.iter().filter_map(|bundle| bundle.status.as_ref());
-    if !bundles.is_empty() && statuses.all(|status| status.summary.desired_ready == 0) {
+    let wanted: Vec<_> = bundles.iter().filter(|bundle| !bundle.spec.removed).collect();
+    let mut statuses = wanted.iter().filter_map(|bundle| bundle.status.as_ref());
+    if !wanted.is_empty() && statuses.all(|status| status.summary.desired_ready == 0) {
         return Some(Verdict::no(Reason::NoClusters, "the targets match no cluster"));
     }
     None
+}
+
+/// What pods still use may stay for ever, so that wait does not count.
+fn is_being_removed(bundle: &Bundle) -> bool {
+    bundle.spec.removed && !bundle.status.as_ref().is_some_and(|status| status.in_use)
 }
 
 fn deploying(bundles: &[Arc<Bundle>], commit: &str) -> Verdict {
@@ -121,5 +127,36 @@ impl<'a> UnreadyBundle<'a> {
     fn cause(&self) -> Verdict {
         let message = format!("bundle {}: {}", self.bundle.name_any(), self.verdict.message);
         Verdict::no(self.verdict.reason.clone(), message)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::testing::from_json;
+
+    fn removed_bundle(ready: &str, message: &str, mut status: Value) -> Arc<Bundle> {
+        let time = "2026-01-01T00:00:00Z";
+        status["conditions"] = json!([{"type": "Ready", "status": ready, "reason": "Deploying", "message": message, "lastTransitionTime": time}]);
+        let spec = json!({"gitRepo": "app", "removed": true});
+        Arc::new(from_json(json!({"metadata": {"name": "web"}, "spec": spec, "status": status})))
+    }
+
+    #[test]
+    fn a_removed_bundle_names_its_wait_and_holds_ready_back_unless_it_is_only_in_use() {
+        let waiting = |message| {
+            removed_bundle("False", message, json!({"notReady": [{"state": "WaitApplied", "message": message}]}))
+        };
+        for (bundle, expected) in [
+            (waiting("waiting for the agent"), Some("deploying commit abc")),
+            (waiting("a hook runs"), Some("deploying commit abc; bundle web: a hook runs")),
+            (removed_bundle("True", "", json!({})), Some("deploying commit abc")),
+            (removed_bundle("True", "", json!({"inUse": true})), None),
+        ] {
+            let message = why_not_deployed(&[bundle], "abc").map(|verdict| verdict.message);
+            assert_eq!(message.as_deref(), expected);
+        }
     }
 }
