@@ -19,6 +19,7 @@ mod health;
 mod helm;
 mod leading;
 mod lifecycle;
+mod losing_towline;
 mod moving;
 mod operating;
 mod pruning;

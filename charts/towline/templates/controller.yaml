@@ -41,6 +41,18 @@ rules:
   - apiGroups: [towline.dev]
     resources: [gitrepos/status, snapshots/status, bundles/status, clusters/status, clustergroups/status]
     verbs: [patch]
+  # Nothing is pruned while one of these is being deleted.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - gitrepos.towline.dev
+      - bundles.towline.dev
+      - bundledeployments.towline.dev
+      - snapshots.towline.dev
+      - clusters.towline.dev
+      - clustergroups.towline.dev
+      - contents.towline.dev
+    verbs: [get]
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}
   # An admission policy confines deleting to the pods of Jobs that have succeeded.
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 
+use super::crds::Crds;
 use super::depends::Graph;
 use crate::api::{Bundle, BundleDeployment, GitRepo};
 use crate::controller::shared::caches::Caches;
@@ -29,6 +30,8 @@ pub struct Inputs {
     /// The GitRepo or its namespace is being deleted.
     pub is_deleting: bool,
     pub namespace_is_ending: bool,
+    /// They are taken to be intact until a plan depends on it, and are read then.
+    pub crds: Crds,
     pub graph: Graph,
     /// The bundles that this GitRepo's bundles depend on.
     pub prerequisites: Vec<Prerequisite>,
@@ -79,6 +82,7 @@ impl Inputs {
             are_in_step,
             is_deleting,
             namespace_is_ending,
+            crds: Crds::Intact,
             graph,
             prerequisites,
         })

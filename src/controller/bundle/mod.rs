@@ -7,6 +7,7 @@
 
 mod act;
 mod assignment;
+mod crds;
 mod depends;
 mod desired;
 mod inputs;
@@ -22,9 +23,10 @@ use kube::api::DeleteParams;
 
 use self::act::{carry_out, delete_deployment};
 use self::assignment::ObservedBundle;
+use self::crds::Crds;
 use self::inputs::Inputs;
 use self::observe::observe;
-use self::plan::{Step, plan};
+use self::plan::{Step, depends_on_crds, plan};
 use self::status::BundleResult;
 use self::values::ValueStore;
 use super::shared::caches::Caches;
@@ -49,14 +51,22 @@ impl Reconciler {
         };
         tag_logs(&repo);
         self.refresh_namespace(&key).await?;
-        let inputs = Inputs::read(repo, &self.caches)?;
+        let mut inputs = Inputs::read(repo, &self.caches)?;
         let values = self.value_store.store_templated_values(&inputs).await;
-        let observed = observe(&inputs, &values);
-        let plans = plan(&inputs, &observed);
+        let mut observed = observe(&inputs, &values);
+        let mut plans = plan(&inputs, &observed);
+        if depends_on_crds(&inputs, &observed, &plans) {
+            inputs.crds = Crds::read(self.caches.client()).await;
+        }
+        if !inputs.crds.are_intact() {
+            observed = observe(&inputs, &values);
+            plans = plan(&inputs, &observed);
+        }
         let mut failure = carry_out(&self.caches.deployments, &plans).await.err();
 
-        let mut next =
-            if observed.has_transient_failure() { Next::After(retry::RECONCILE.cap / 6) } else { Next::Rest };
+        // Nothing announces that the CRDs are in order again.
+        let must_look_again = observed.has_transient_failure() || !inputs.crds.are_intact();
+        let mut next = if must_look_again { Next::After(retry::RECONCILE.cap / 6) } else { Next::Rest };
         if inputs.are_in_step {
             for (bundle, steps) in observed.bundles.iter().zip(&plans) {
                 match self.report(&inputs, bundle, steps, failure.as_ref()).await {

@@ -119,6 +119,9 @@ fn leaves_workloads(
     if has_lost_its_cluster(inputs, cluster, deployment) {
         return true;
     }
+    if inputs.crds.are_ending() {
+        return inputs.are_in_step || deployment.metadata.deletion_timestamp.is_some();
+    }
     let repo = &inputs.repo.spec;
     let bundle_keeps = bundle.and_then(|bundle| keeps_resources_on(bundle, cluster));
     let keeps_resources = repo.keep_resources || bundle_keeps.unwrap_or(deployment.spec.options.keep_resources);
@@ -174,7 +177,10 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::api::Removal;
+    use crate::controller::bundle::crds::Crds;
     use crate::controller::bundle::depends::Graph;
+    use crate::controller::bundle::plan::{Action, depends_on_crds, plan};
     use crate::controller::shared::policy::Rules;
     use crate::model::clusters::target_clusters;
     use crate::testing::from_json;
@@ -195,6 +201,7 @@ mod tests {
             are_in_step: true,
             is_deleting: false,
             namespace_is_ending: false,
+            crds: Crds::Intact,
             graph: Graph::default(),
             prerequisites: Vec::new(),
         }
@@ -220,6 +227,32 @@ mod tests {
             let assignment = only_assignment(&inputs(&repo, bundle), &StoredValues::default());
             assert!(assignment.desired.is_absent());
             assert_eq!(assignment.leaves_workloads, leaves_workloads, "{repo} {bundle}");
+        }
+    }
+
+    /// Says in a word what the plan does with the first BundleDeployment.
+    fn fate(inputs: &Inputs) -> &'static str {
+        let observed = observe(inputs, &StoredValues::default());
+        let plans = plan(inputs, &observed);
+        match &plans[0][0].action {
+            Some(Action::Delete(_)) => "released",
+            Some(Action::Update(_, spec)) if spec.removal >= Some(Removal::Approved) => {
+                assert!(depends_on_crds(inputs, &observed, &plans));
+                "removed"
+            }
+            _ => "held",
+        }
+    }
+
+    #[test]
+    fn a_removal_is_approved_only_while_the_crds_are_intact() {
+        let unknown = Crds::Unknown(Failure::transient(Reason::APIError, "refused"));
+        for (crds, expected) in [(Crds::Intact, "removed"), (Crds::Ending, "released"), (unknown, "held")] {
+            for is_deleting in [false, true] {
+                let bundle = json!({"removed": !is_deleting});
+                let inputs = Inputs { crds: crds.clone(), is_deleting, ..inputs(&json!({}), &bundle) };
+                assert_eq!(fate(&inputs), expected, "{crds:?} {is_deleting}");
+            }
         }
     }
 

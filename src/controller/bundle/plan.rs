@@ -6,6 +6,7 @@ use std::sync::Arc;
 use kube::ResourceExt;
 
 use super::assignment::{Assignment, ObservedBundle};
+use super::crds::Crds;
 use super::desired::{Desired, Revision};
 use super::inputs::Inputs;
 use super::observe::Observed;
@@ -48,6 +49,22 @@ pub fn plan(inputs: &Inputs, observed: &Observed) -> Vec<Vec<Step>> {
     observed.bundles.iter().map(|bundle| planner.steps(bundle)).collect()
 }
 
+/// Whether these plans let an agent delete something, or keep a finalizer that an ending CRD would wait for.
+pub fn depends_on_crds(inputs: &Inputs, observed: &Observed, plans: &[Vec<Step>]) -> bool {
+    let holds_a_deletion_up = observed.assignments().any(|assignment| {
+        let deleted_at =
+            assignment.existing.as_ref().and_then(|existing| existing.metadata.deletion_timestamp.as_ref());
+        assignment.is_leaving() && (inputs.is_deleting || deleted_at.is_some())
+    });
+    holds_a_deletion_up || plans.iter().flatten().any(approves_deleting)
+}
+
+fn approves_deleting(step: &Step) -> bool {
+    let Some(Action::Update(old, new)) = &step.action else { return false };
+    let approves_removal = new.removal >= Some(Removal::Approved) && new.removal > old.spec.removal;
+    approves_removal || (new.prune && !old.spec.prune)
+}
+
 /// The clusters that lack a bundle of this Snapshot. Nothing is pruned there: apply first, prune second.
 enum Unsettled<'a> {
     All,
@@ -58,7 +75,7 @@ impl<'a> Unsettled<'a> {
     fn of(inputs: &Inputs, observed: &'a Observed) -> Self {
         let has_render_error = observed.bundles.iter().any(|bundle| bundle.render_error().is_some());
         let knows_all_bundles = inputs.is_deleting || (inputs.are_in_step && !has_render_error);
-        if !knows_all_bundles {
+        if !knows_all_bundles || !inputs.crds.are_intact() {
             return Self::All;
         }
         let wanted = observed.assignments().filter(|assignment| !assignment.desired.is_absent());
@@ -153,6 +170,11 @@ impl Planner<'_> {
         }
         if !self.inputs.are_in_step {
             return Some(deploying("the Bundles are being written"));
+        }
+        if let Crds::Unknown(failure) = &self.inputs.crds
+            && assignment.desired.is_absent()
+        {
+            return Some(failure.clone());
         }
         let cluster = &assignment.cluster;
         match &assignment.desired {

@@ -13,7 +13,7 @@ use crate::controller::shared::access::remove_job_account;
 use crate::controller::shared::caches::Caches;
 use crate::controller::shared::indexes::ByRepo;
 use crate::model::state::{describe_wait, verdict_of};
-use crate::runtime::{self, Key, Next, status};
+use crate::runtime::{self, Key, Next, ignore_not_found, status};
 
 pub async fn finalize(repo: &GitRepo, caches: &Caches) -> kube::Result<Next> {
     let key = Key::of(repo);
@@ -57,6 +57,7 @@ fn describe_blocker(bundle: &Bundle) -> Option<String> {
 async fn has_stored_deployments(client: &Client, repo: &Key) -> kube::Result<bool> {
     let selector = format!("{GITREPO_LABEL}={},{NAMESPACE_LABEL}={}", repo.name, repo.namespace);
     let api = Api::<PartialObjectMeta<BundleDeployment>>::all(client.clone());
-    let list = api.list(&ListParams::default().labels(&selector)).await?;
-    Ok(!list.items.is_empty())
+    // A kind whose CRD has gone has no objects.
+    let list = ignore_not_found(api.list(&ListParams::default().labels(&selector)).await)?;
+    Ok(list.is_some_and(|list| !list.items.is_empty()))
 }
