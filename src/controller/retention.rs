@@ -67,7 +67,7 @@ impl Reconciler {
         let caches = &self.caches;
         let key = Key::of(repo);
         caches.bundles.require_readable(&key.sibling(""))?;
-        caches.deployments.require_readable(&key.sibling(""))?;
+        caches.require_readable_deployments(&key.namespace)?;
         let snapshots = caches.snapshots_of(repo)?;
         let bundles = caches.bundles.find(&ByRepo(key.clone()));
         let deployments = caches.deployments.find(&ByRepo(key.clone()));

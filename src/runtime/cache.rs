@@ -137,6 +137,15 @@ impl<K: Kind> Cache<K> {
         Ok(())
     }
 
+    /// Fails if an object of any namespace could not be decoded.
+    pub fn require_all_readable(&self) -> kube::Result<()> {
+        match self.0.state.read().unreadable.first_key_value() {
+            // The cause may quote the object, which may be another tenant's. The log has it.
+            Some((key, _)) => Err(error(format!("{} {key} cannot be read", K::kind(&())))),
+            None => Ok(()),
+        }
+    }
+
     /// Calls back with the old and the new object after each change.
     pub fn subscribe(&self, subscriber: impl Fn(Option<&K>, Option<&K>) + Send + Sync + 'static) {
         self.0.subscribers.write().push(Box::new(subscriber));

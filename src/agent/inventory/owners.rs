@@ -107,7 +107,7 @@ impl<'a> OtherOwners<'a> {
 
     /// Fails if an inventory could not be decoded, since an error is never an empty list.
     pub fn require_readable(&self) -> Result<(), Failure> {
-        self.all.require_readable(&Key::of(self.own).sibling("")).map_err(|error| failure(&error))
+        self.all.require_all_readable().map_err(|error| failure(&error))
     }
 
     /// Whether the hub has moved this bundle on since the pass began.

@@ -57,7 +57,7 @@ impl Inputs {
         caches.clusters.require_readable(&any_name)?;
         caches.groups.require_readable(&any_name)?;
         caches.bundles.require_readable(&any_name)?;
-        caches.deployments.require_readable(&any_name)?;
+        caches.require_readable_deployments(namespace)?;
 
         let groups = caches.groups.in_namespace(namespace);
         let clusters = target_clusters(namespace, &caches.clusters.in_namespace(namespace), &groups);

@@ -10,7 +10,7 @@ use kube::api::{ObjectMeta, PartialObjectMeta};
 use kube::{Client, ResourceExt};
 
 use super::indexes::{ByRepo, DependantsIn, OnCluster, Unfinished};
-use crate::api::names::{GITREPO_LABEL, MANAGED_LABEL, run_prefix, split_run_name};
+use crate::api::names::{GITREPO_LABEL, MANAGED_LABEL, hub_namespace, run_prefix, split_run_name};
 use crate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, Content, GitRepo, Policy, Snapshot};
 use crate::model::run::slim_pod;
 use crate::runtime::{Cache, Indexer, Key, Watch, Watches};
@@ -92,6 +92,19 @@ impl Caches {
         snapshots.retain(|snapshot| sequence_after(&prefix, &snapshot.name_any()).is_some());
         snapshots.sort_by_key(|snapshot| snapshot.sequence());
         Ok(snapshots)
+    }
+
+    /// Fails if a BundleDeployment that may come from this namespace could not be decoded.
+    /// Those of a cluster with its own agent lie in that cluster's hub namespace.
+    pub fn require_readable_deployments(&self, namespace: &str) -> kube::Result<()> {
+        if self.deployments.require_all_readable().is_ok() {
+            return Ok(());
+        }
+        self.deployments.require_readable(&Key::new(namespace, ""))?;
+        for cluster in self.clusters.in_namespace(namespace) {
+            self.deployments.require_readable(&Key::new(&hub_namespace(namespace, &cluster.name_any()), ""))?;
+        }
+        Ok(())
     }
 
     pub fn namespace(&self, name: &str) -> Option<Arc<PartialObjectMeta<Namespace>>> {
