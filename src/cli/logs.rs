@@ -8,6 +8,7 @@ use futures::TryStreamExt;
 use serde_json::Value;
 
 use super::connection::Connection;
+use super::hook_logs::HookLogs;
 use super::output::{plain, print};
 use crate::manifest::text_at;
 use crate::view::{JobLog, LogQuery, lookup};
@@ -21,12 +22,19 @@ pub struct Logs {
     /// Keep printing until the Job ends
     #[arg(long, short)]
     follow: bool,
+    /// Print the output of a hook instead [default: the one that failed or is running, else the last]
+    #[arg(long, num_args = 0..=1, default_missing_value = "")]
+    hook: Option<String>,
 }
 
 impl Logs {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
         let client = connection.client().await?;
         let repo = lookup::repo(&client, &self.name).await?;
+        if let Some(hook) = self.hook.as_deref() {
+            let name = if hook.is_empty() { None } else { Some(hook) };
+            return HookLogs { name, follow: self.follow }.run(&client, &repo).await;
+        }
         let Some(log) = JobLog::find(&client, &repo).await? else {
             let cause = "its Job has not started, or is older than the last jobs.keptPods";
             bail!("it has no pod: {cause}; see `towline status {}`", self.name);

@@ -8,6 +8,7 @@ mod controls;
 mod diff;
 pub mod exit_code;
 mod history;
+mod hook_logs;
 mod import;
 mod input;
 mod logs;

@@ -16,7 +16,7 @@ mod working_copy;
 
 pub use diff::{Action, Change, ChangeSet, diff_commit};
 pub use history::{HistoryEntry, RepoHistory, repo_history};
-pub use hooks::{Hook, repo_hooks};
+pub use hooks::{Hook, most_telling_hook, repo_hooks};
 pub use installation::{Finding, Installation, Part, agent_image, check_installation};
 pub use logs::{JobLog, LogQuery};
 pub use readiness::Readiness;
