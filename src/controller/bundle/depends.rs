@@ -72,6 +72,20 @@ impl Graph {
         Self { nodes, own: own.iter().map(|bundle| bundle.name_any()).collect() }
     }
 
+    /// Returns the graph of one GitRepo's bundles alone, with those that have left git.
+    pub fn for_removal(caches: &Caches, own: &[Arc<Bundle>]) -> Self {
+        if own.iter().all(|bundle| dependencies(bundle).is_empty()) {
+            return Self::default();
+        }
+        let nodes = own.iter().map(|bundle| (bundle.name_any(), Node::of(bundle.clone(), caches))).collect();
+        Self { nodes, own: Vec::new() }
+    }
+
+    /// Returns the bundles that are removed only after this one. A cycle has no order, so it holds nothing back.
+    pub fn removed_after<'a>(&'a self, name: &'a str) -> Vec<&'a str> {
+        if self.cycle(name).is_some() { Vec::new() } else { self.prerequisites_of(name).collect() }
+    }
+
     /// Returns the bundles that this GitRepo's bundles depend on.
     pub fn prerequisites(&self) -> Vec<&Arc<Bundle>> {
         let names: BTreeSet<_> = self.own.iter().flat_map(|name| self.prerequisites_of(name)).collect();

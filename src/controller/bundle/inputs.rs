@@ -33,6 +33,7 @@ pub struct Inputs {
     /// They are taken to be intact until a plan depends on it, and are read then.
     pub crds: Crds,
     pub graph: Graph,
+    pub removal_graph: Graph,
     /// The bundles that this GitRepo's bundles depend on.
     pub prerequisites: Vec<Prerequisite>,
 }
@@ -68,6 +69,7 @@ impl Inputs {
         let is_deleting = namespace_is_ending || repo.metadata.deletion_timestamp.is_some();
         let are_in_step = is_deleting || are_in_step(caches, &repo, &bundles);
         let graph = Graph::of(caches, &key, &bundles);
+        let removal_graph = Graph::for_removal(caches, &bundles);
         let mut prerequisites = Vec::new();
         for bundle in graph.prerequisites() {
             let foreign = Foreign::read(bundle, &repo, &clusters, caches);
@@ -84,6 +86,7 @@ impl Inputs {
             namespace_is_ending,
             crds: Crds::Intact,
             graph,
+            removal_graph,
             prerequisites,
         })
     }

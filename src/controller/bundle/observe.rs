@@ -203,6 +203,7 @@ mod tests {
             namespace_is_ending: false,
             crds: Crds::Intact,
             graph: Graph::default(),
+            removal_graph: Graph::default(),
             prerequisites: Vec::new(),
         }
     }

@@ -1,6 +1,6 @@
 //! What to do with each BundleDeployment. Nothing here uses a client or a clock.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use kube::ResourceExt;
@@ -43,6 +43,7 @@ pub fn plan(inputs: &Inputs, observed: &Observed) -> Vec<Vec<Step>> {
         observed,
         allowed_namespaces: inputs.rules.allowed_namespaces(),
         unsettled: Unsettled::of(inputs, observed),
+        leaving_dependants: leaving_dependants(inputs, observed),
         clusters_with_removals: removals().map(|assignment| assignment.cluster.name()).collect(),
         clusters_with_active_removals: active_removals.map(|assignment| assignment.cluster.name()).collect(),
     };
@@ -63,6 +64,35 @@ fn approves_deleting(step: &Step) -> bool {
     let Some(Action::Update(old, new)) = &step.action else { return false };
     let approves_removal = new.removal >= Some(Removal::Approved) && new.removal > old.spec.removal;
     approves_removal || (new.prune && !old.spec.prune)
+}
+
+/// One bundle on one cluster, by their names.
+#[derive(PartialEq, Eq, Hash)]
+struct Place<'a> {
+    bundle: &'a str,
+    cluster: &'a str,
+}
+
+/// Finds, for a bundle on a cluster, one that depends on it and has yet to leave that cluster.
+fn leaving_dependants<'a>(inputs: &'a Inputs, observed: &'a Observed) -> HashMap<Place<'a>, &'a str> {
+    let mut dependants = HashMap::new();
+    for dependant in &observed.bundles {
+        // The pods that use what is left may be the prerequisite's own, so that wait holds nothing back.
+        let leaving: Vec<_> = dependant
+            .assignments
+            .iter()
+            .filter(|assignment| assignment.is_leaving() && !assignment.is_left_in_use())
+            .collect();
+        if leaving.is_empty() {
+            continue;
+        }
+        for bundle in inputs.removal_graph.removed_after(&dependant.name) {
+            for assignment in &leaving {
+                dependants.insert(Place { bundle, cluster: assignment.cluster.name() }, dependant.name.as_str());
+            }
+        }
+    }
+    dependants
 }
 
 /// The clusters that lack a bundle of this Snapshot. Nothing is pruned there: apply first, prune second.
@@ -96,6 +126,7 @@ struct Planner<'a> {
     observed: &'a Observed,
     allowed_namespaces: Vec<Vec<String>>,
     unsettled: Unsettled<'a>,
+    leaving_dependants: HashMap<Place<'a>, &'a str>,
     /// The clusters that a bundle is being removed from.
     clusters_with_removals: HashSet<&'a str>,
     /// Those of them where a removal waits for more than pods that use what is left.
@@ -182,7 +213,12 @@ impl Planner<'_> {
             Desired::Absent if self.unsettled.contains(cluster.name()) => {
                 Some(deploying("it is removed once the cluster has the other bundles"))
             }
-            Desired::Absent => None,
+            Desired::Absent if assignment.is_being_removed() => None,
+            Desired::Absent => {
+                let dependant =
+                    self.leaving_dependants.get(&Place { bundle: &bundle.name, cluster: cluster.name() })?;
+                Some(deploying(&format!("it is removed after bundle {dependant}, which depends on it")))
+            }
             Desired::Revision(_) if cluster.unprepared => Some(deploying("the cluster's hub namespace is being made")),
             Desired::Revision(_) => {
                 let states = &self.observed.prerequisite_states;
