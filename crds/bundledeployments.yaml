@@ -99,7 +99,7 @@ spec:
                     description: What drift detection overlooks.
                     properties:
                       comparePatches:
-                        description: Differences to overlook. They never change what is applied.
+                        description: Differences to overlook. An overlooked field is written only when git changes it.
                         items:
                           description: Differences to overlook in some objects.
                           properties:
@@ -176,6 +176,9 @@ spec:
                         description: Above 0, Helm waits this long for the release to be ready. In a customization, -1 resets it.
                         format: int64
                         type: integer
+                      upgradeCRDs:
+                        description: Applies changes in the chart's `crds/` to the CRDs that this release installed.
+                        type: boolean
                       valuesFrom:
                         description: Values to read on the target cluster. They win over all others, later entries over earlier.
                         items:
@@ -263,6 +266,9 @@ spec:
                 - null
                 nullable: true
                 type: string
+              retry:
+                description: When this changes, failed hooks are run again. `towline retry` sets it, by way of the GitRepo.
+                type: string
               route:
                 description: 'How the cluster is reached: `Local`, `Kubeconfig` or `Agent`.'
                 enum:
@@ -338,9 +344,15 @@ spec:
               failed:
                 description: It failed in a way that waiting will not mend.
                 type: boolean
+              inUse:
+                description: All that is left to prune or remove is still used by pods.
+                type: boolean
               inventory:
                 description: What was applied, or was about to be. Only this decides what is pruned.
                 properties:
+                  activity:
+                    description: What Helm is waiting for, while it runs for `recordedDigest`.
+                    type: string
                   appliedDigest:
                     description: The digest that was applied in full. Unset while a deploy is under way.
                     type: string
@@ -355,6 +367,14 @@ spec:
                         hash:
                           description: A digest of its manifest.
                           type: string
+                        hook:
+                          description: It is a hook, so its health and drift are not followed.
+                          type: boolean
+                        ignored:
+                          description: A digest of what git said for each field that `comparePatches` ignores.
+                          items:
+                            type: string
+                          type: array
                         kind:
                           description: Its kind.
                           type: string
@@ -380,18 +400,118 @@ spec:
                         version:
                           description: The version that it was applied at. It is no part of its identity.
                           type: string
+                        wave:
+                          description: Its wave. Higher waves are pruned first.
+                          format: int32
+                          type: integer
                       type: object
                     type: array
                   forceSyncGeneration:
                     description: The `forceSyncGeneration` that every object was last applied for.
                     format: int64
                     type: integer
+                  hooks:
+                    description: The hooks that have been started for it, in order.
+                    items:
+                      description: One hook at one event. It is stored before the hook is created.
+                      properties:
+                        attempt:
+                          description: The object of this attempt has this value in its annotation `towline.dev/hook-attempt`.
+                          type: string
+                        deleteOnFailure:
+                          description: Its object is to be deleted after a failure.
+                          type: boolean
+                        deleteOnSuccess:
+                          description: Its object is to be deleted after a success.
+                          type: boolean
+                        event:
+                          description: '`PreApply`, `Apply`, `PostApply`, `OnFailure`, `PreDelete` or `PostDelete`.'
+                          enum:
+                          - PreApply
+                          - Apply
+                          - PostApply
+                          - OnFailure
+                          - PreDelete
+                          - PostDelete
+                          type: string
+                        group:
+                          description: The hook's API group.
+                          type: string
+                        kind:
+                          description: Its kind.
+                          type: string
+                        message:
+                          description: Why it failed, with the end of its log.
+                          type: string
+                        name:
+                          description: Its name.
+                          type: string
+                        namespace:
+                          description: Its namespace.
+                          type: string
+                        repeatsLeft:
+                          description: How often it may still be run again without being asked.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        retry:
+                          description: The BundleDeployment's `spec.retry` when the attempt began.
+                          type: string
+                        state:
+                          description: '`Pending`, `Succeeded` or `Failed`.'
+                          enum:
+                          - Pending
+                          - Succeeded
+                          - Failed
+                          type: string
+                        uid:
+                          description: The UID of that object, once it has been seen.
+                          type: string
+                        version:
+                          description: Its API version.
+                          type: string
+                      required:
+                      - event
+                      - state
+                      type: object
+                    type: array
                   recordedDigest:
                     description: The digest whose objects are all listed.
                     type: string
+                  sequence:
+                    description: How far its hooks and waves have got.
+                    properties:
+                      appliedWave:
+                        description: The highest wave that has been applied.
+                        format: int32
+                        nullable: true
+                        type: integer
+                      awaitsHealth:
+                        description: It has hooks that depend on whether its objects turn healthy.
+                        type: boolean
+                      hasDeleteHooks:
+                        description: It has hooks that run when the bundle is removed.
+                        type: boolean
+                      healthyWave:
+                        description: The highest wave that has been seen to be healthy.
+                        format: int32
+                        nullable: true
+                        type: integer
+                      revision:
+                        description: A digest of the deployment's digest and of its `valuesFrom` data.
+                        type: string
+                      wasApplied:
+                        description: The revision has been applied in full once, so applying it again runs no hook and waits for no wave.
+                        type: boolean
+                    type: object
                   valuesFromDigest:
                     description: A digest of the `valuesFrom` data that it was applied with.
                     type: string
+                  warnings:
+                    description: What the recorded revision asks for and does not get.
+                    items:
+                      type: string
+                    type: array
                 type: object
               observedGeneration:
                 description: The generation of the spec that this status speaks of.
@@ -432,6 +552,11 @@ spec:
               unreadableContent:
                 description: A Content that could not be read.
                 type: string
+              warnings:
+                description: What is worth knowing and does not hold `Ready` back.
+                items:
+                  type: string
+                type: array
             type: object
         required:
         - spec

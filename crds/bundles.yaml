@@ -89,7 +89,7 @@ spec:
                             description: What drift detection overlooks.
                             properties:
                               comparePatches:
-                                description: Differences to overlook. They never change what is applied.
+                                description: Differences to overlook. An overlooked field is written only when git changes it.
                                 items:
                                   description: Differences to overlook in some objects.
                                   properties:
@@ -166,6 +166,9 @@ spec:
                                 description: Above 0, Helm waits this long for the release to be ready. In a customization, -1 resets it.
                                 format: int64
                                 type: integer
+                              upgradeCRDs:
+                                description: Applies changes in the chart's `crds/` to the CRDs that this release installed.
+                                type: boolean
                               valuesFrom:
                                 description: Values to read on the target cluster. They win over all others, later entries over earlier.
                                 items:
@@ -306,7 +309,7 @@ spec:
                                   description: What drift detection overlooks.
                                   properties:
                                     comparePatches:
-                                      description: Differences to overlook. They never change what is applied.
+                                      description: Differences to overlook. An overlooked field is written only when git changes it.
                                       items:
                                         description: Differences to overlook in some objects.
                                         properties:
@@ -383,6 +386,9 @@ spec:
                                       description: Above 0, Helm waits this long for the release to be ready. In a customization, -1 resets it.
                                       format: int64
                                       type: integer
+                                    upgradeCRDs:
+                                      description: Applies changes in the chart's `crds/` to the CRDs that this release installed.
+                                      type: boolean
                                     valuesFrom:
                                       description: Values to read on the target cluster. They win over all others, later entries over earlier.
                                       items:
@@ -1058,6 +1064,9 @@ spec:
               failed:
                 description: A cluster has the current revision, and it failed there in a way that waiting will not mend.
                 type: boolean
+              inUse:
+                description: It has left a cluster, but for objects that pods still use.
+                type: boolean
               notReady:
                 description: The worst ten that are not ready.
                 items:
@@ -1149,6 +1158,11 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              warnings:
+                description: The first ten warnings of its BundleDeployments. They do not hold `Ready` back.
+                items:
+                  type: string
+                type: array
             type: object
         required:
         - spec

@@ -91,7 +91,7 @@ spec:
                                   description: What drift detection overlooks.
                                   properties:
                                     comparePatches:
-                                      description: Differences to overlook. They never change what is applied.
+                                      description: Differences to overlook. An overlooked field is written only when git changes it.
                                       items:
                                         description: Differences to overlook in some objects.
                                         properties:
@@ -168,6 +168,9 @@ spec:
                                       description: Above 0, Helm waits this long for the release to be ready. In a customization, -1 resets it.
                                       format: int64
                                       type: integer
+                                    upgradeCRDs:
+                                      description: Applies changes in the chart's `crds/` to the CRDs that this release installed.
+                                      type: boolean
                                     valuesFrom:
                                       description: Values to read on the target cluster. They win over all others, later entries over earlier.
                                       items:
@@ -308,7 +311,7 @@ spec:
                                         description: What drift detection overlooks.
                                         properties:
                                           comparePatches:
-                                            description: Differences to overlook. They never change what is applied.
+                                            description: Differences to overlook. An overlooked field is written only when git changes it.
                                             items:
                                               description: Differences to overlook in some objects.
                                               properties:
@@ -385,6 +388,9 @@ spec:
                                             description: Above 0, Helm waits this long for the release to be ready. In a customization, -1 resets it.
                                             format: int64
                                             type: integer
+                                          upgradeCRDs:
+                                            description: Applies changes in the chart's `crds/` to the CRDs that this release installed.
+                                            type: boolean
                                           valuesFrom:
                                             description: Values to read on the target cluster. They win over all others, later entries over earlier.
                                             items:

@@ -397,6 +397,11 @@ spec:
                     minimum: 0.0
                     type: integer
                 type: object
+              warnings:
+                description: The first ten warnings of its Bundles. They do not hold `Ready` back.
+                items:
+                  type: string
+                type: array
             type: object
         required:
         - spec
