@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::chart_files::check_schemas;
 use super::chart_output::ChartOutput;
 use super::customize::{ClusterFacts, Customized};
 use super::finish::{DefinedKind, defined_kinds, is_built_in_group, place_in_namespace};
@@ -60,6 +61,9 @@ async fn helm_template(
     options: &Options,
     limits: &Limits,
 ) -> Result<Vec<u8>, Failure> {
+    if !options.helm.skip_schema_validation {
+        check_schemas(&chart, limits)?;
+    }
     let home = tempfile::tempdir()?;
     write_files(&home.path().join("chart"), chart).await?;
     std::fs::write(home.path().join("values.yaml"), to_yaml(&values.values.into()))?;
