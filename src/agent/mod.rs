@@ -2,11 +2,12 @@
 //! clusters reached by kubeconfig, and a cluster that dials out to the hub.
 //!
 //! `reconcile.rs` runs the stages of a pass. Each folder imports only those after it in this list:
-//! `deploy`, `observe`, `prune`, `helm`, `apply`, `pass`, `inventory`, `cluster`.
+//! `deploy`, `observe`, `prune`, `helm`, `hooks`, `apply`, `health`, `pass`, `inventory`, `cluster`.
 
 mod apply;
 mod cluster;
 mod deploy;
+mod health;
 mod helm;
 mod inventory;
 mod memory;

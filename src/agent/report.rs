@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::observe::{Health, Observations};
+use super::health::Health;
+use super::observe::Observations;
 use super::prune::Pruning;
 use crate::api::condition::{READY, Verdict};
 use crate::api::text::clip;

@@ -36,7 +36,8 @@ const ENTRY_POINTS: [&str; 8] = [
 ];
 
 /// Within the agent, a folder imports only those after it.
-const AGENT_FOLDERS: [&str; 8] = ["deploy", "observe", "prune", "helm", "apply", "pass", "inventory", "cluster"];
+const AGENT_FOLDERS: [&str; 10] =
+    ["deploy", "observe", "prune", "helm", "hooks", "apply", "health", "pass", "inventory", "cluster"];
 
 /// Within the controller, each of these imports only `shared`.
 const CONTROLLER_PARTS: [&str; 7] = ["gitjob", "gitrepo", "bundle", "cluster", "retention", "webhook", "shared"];

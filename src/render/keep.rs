@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::marks::{ARGO_OPTIONS, flux_says, is_hands_off, items};
 use crate::api::names::PRUNE_ANNOTATION;
 use crate::api::{ObjectId, Options};
 
@@ -13,18 +14,57 @@ pub enum Kept {
     PruneDisabled,
     #[error("it has {KEEP_ANNOTATION}: keep")]
     HelmPolicy,
+    #[error("it has a sync option of Argo CD's that keeps it")]
+    ArgoOption,
+    #[error("it has a mark of Flux's that keeps it")]
+    FluxMark,
     #[error("deleteCRDResources is not set")]
     Crd,
 }
 
-pub fn why_kept(id: &ObjectId, annotations: &Value, options: &Options) -> Option<Kept> {
+pub fn why_kept(id: &ObjectId, metadata: &Value, options: &Options) -> Option<Kept> {
+    let is_kept_crd = id.is_crd() && !options.delete_crd_resources;
+    keep_mark(metadata).or(is_kept_crd.then_some(Kept::Crd))
+}
+
+/// Each of Argo CD's marks covers only one way of leaving, but when in doubt an object stays.
+pub fn keep_mark(metadata: &Value) -> Option<Kept> {
+    let annotations = &metadata["annotations"];
+    let keeps = |option: &&str| ["Prune=false", "Prune=confirm", "Delete=false", "Delete=confirm"].contains(option);
     if annotations[PRUNE_ANNOTATION] == "disabled" {
         Some(Kept::PruneDisabled)
-    } else if annotations[KEEP_ANNOTATION] == "keep" {
+    } else if helm_keeps(annotations) {
         Some(Kept::HelmPolicy)
-    } else if id.is_crd() && !options.delete_crd_resources {
-        Some(Kept::Crd)
+    } else if items(metadata, ARGO_OPTIONS).iter().any(keeps) {
+        Some(Kept::ArgoOption)
+    } else if flux_says(metadata, "prune", "disabled") || is_hands_off(metadata) {
+        Some(Kept::FluxMark)
     } else {
         None
+    }
+}
+
+/// Helm trims the value and ignores its case.
+pub fn helm_keeps(annotations: &Value) -> bool {
+    annotations[KEEP_ANNOTATION].as_str().is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_tools_mark_keeps_an_object() {
+        for (metadata, expected) in [
+            (json!({"annotations": {KEEP_ANNOTATION: " Keep"}}), Some(Kept::HelmPolicy)),
+            (json!({"annotations": {ARGO_OPTIONS: "Validate=false, Delete=confirm"}}), Some(Kept::ArgoOption)),
+            (json!({"annotations": {ARGO_OPTIONS: "Prune=true"}}), None),
+            (json!({"labels": {"kustomize.toolkit.fluxcd.io/prune": "Disabled"}}), Some(Kept::FluxMark)),
+            (json!({"annotations": {"kustomize.toolkit.fluxcd.io/reconcile": "disabled"}}), Some(Kept::FluxMark)),
+        ] {
+            assert_eq!(keep_mark(&metadata), expected, "{metadata}");
+        }
     }
 }

@@ -6,6 +6,7 @@ pub mod customize;
 pub mod finish;
 pub mod keep;
 pub mod kustomize;
+pub mod marks;
 pub mod naming;
 pub mod preview;
 pub mod program;

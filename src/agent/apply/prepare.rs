@@ -11,6 +11,7 @@ use crate::api::text::wildcard;
 use crate::api::{DeploymentSpec, Entry, Failure, ObjectId, Reason, digest};
 use crate::manifest::{Object, text_at};
 use crate::render::finish::{DefinedKind, defined_kinds, normalise, place_in_namespace};
+use crate::render::marks::Marks;
 use crate::runtime::objects::{ObjectAddress, ServedKind, failure};
 
 const HASH_DIGITS: usize = 16;
@@ -22,6 +23,7 @@ pub struct PreparedObject {
     pub file: String,
     pub manifest: Value,
     pub hash: String,
+    pub marks: Marks,
     /// The name of the CRD in the same bundle that defines its kind.
     pub defined_by: Option<String>,
     /// The server knows its kind already.
@@ -36,7 +38,12 @@ impl PreparedObject {
 
     /// The object's inventory entry, as it is before the object has been applied.
     pub fn entry(&self) -> Entry {
-        Entry { hash: self.hash.clone(), ..Entry::new(self.id.clone(), &self.address.resource.version) }
+        Entry {
+            hash: self.hash.clone(),
+            hook: self.marks.is_hook(),
+            wave: self.marks.wave,
+            ..Entry::new(self.id.clone(), &self.address.resource.version)
+        }
     }
 }
 
@@ -95,7 +102,8 @@ async fn prepare_one(
         ObjectAddress { resource, namespace: text_at(&manifest, "/metadata/namespace").into(), name: id.name.clone() };
     check_namespace(if id.is_namespace() { &address.name } else { &address.namespace }, inputs.spec)?;
     let defined_by = own_kind.map(|kind| kind.crd.clone());
-    Ok(PreparedObject { id: address.id(), address, file, manifest, hash: String::new(), defined_by, is_served })
+    let marks = Marks::of(&manifest);
+    Ok(PreparedObject { id: address.id(), marks, address, file, manifest, hash: String::new(), defined_by, is_served })
 }
 
 fn once_served(defined: &DefinedKind, version: &str) -> Arc<ServedKind> {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::api::Failure;
 use crate::manifest::list_at;
-use crate::render::keep::KEEP_ANNOTATION;
+use crate::render::keep::{KEEP_ANNOTATION, helm_keeps};
 use crate::runtime::objects::{ObjectAddress, ObjectClient, about};
 
 /// This second annotation tells our `keep` from the user's.
@@ -15,13 +15,13 @@ pub fn is_among(annotations: &Value) -> bool {
     !annotations[MARKER].is_null()
 }
 
-/// The annotations of a live object, as they would be without the marker.
-pub fn own_annotations(live: &Value) -> Value {
+/// The labels and annotations of a live object, as they would be without the marker.
+pub fn own_metadata(live: &Value) -> Value {
     let mut annotations = live["metadata"]["annotations"].clone();
     if is_among(&annotations) {
         json_patch::merge(&mut annotations, &removal(live));
     }
-    annotations
+    json!({"labels": live["metadata"]["labels"], "annotations": annotations})
 }
 
 /// The merge patch that takes the marker off the annotations. A `keep` that is the user's own stays.
@@ -37,7 +37,7 @@ fn removal(live: &Value) -> Value {
 }
 
 fn says_keep(object: &Value) -> bool {
-    object["metadata"]["annotations"][KEEP_ANNOTATION] == "keep"
+    helm_keeps(&object["metadata"]["annotations"])
 }
 
 fn addition() -> Value {

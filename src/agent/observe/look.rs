@@ -6,11 +6,11 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::drift::{self, Comparison, Drift};
-use super::health::Health;
 use super::manifests::Manifests;
 use super::observation::{Observation, Observations};
 use crate::agent::apply::PreparedObject;
 use crate::agent::cluster::WatchPosition;
+use crate::agent::health::Health;
 use crate::agent::helm::record;
 use crate::agent::inventory::{InventoryWriter, handover};
 use crate::agent::pass::{Inputs, all_or_first, concurrently};

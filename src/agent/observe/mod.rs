@@ -2,12 +2,10 @@
 
 mod correct;
 mod drift;
-mod health;
 mod look;
 mod manifests;
 mod observation;
 
 pub use correct::{Corrected, Corrections, correct};
-pub use health::Health;
 pub use look::observe;
 pub use observation::{Observation, Observations};

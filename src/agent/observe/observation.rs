@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::drift::{self, Drift};
-use super::health::{self, Health};
 use crate::agent::cluster::WatchPosition;
+use crate::agent::health::{self, Health};
 use crate::agent::pass::Inputs;
 use crate::api::ObjectId;
 use crate::manifest::text_at;

@@ -232,7 +232,7 @@ impl<'a> Pruner<'a> {
         let Some(live) = self.inputs.client.get(&address).await.map_err(about(&address))? else {
             return Ok(Outcome::Gone);
         };
-        let is_marked_to_stay = why_kept(&address.id(), &live["metadata"]["annotations"], options).is_some();
+        let is_marked_to_stay = why_kept(&address.id(), &live["metadata"], options).is_some();
         if is_marked_to_stay || !live["metadata"]["deletionTimestamp"].is_null() {
             return Ok(Outcome::Gone);
         }

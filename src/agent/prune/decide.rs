@@ -118,7 +118,7 @@ fn why_spared(candidate: &Candidate<'_>) -> Option<Spared> {
     if rules.wanted_uids.contains(text_at(live, "/metadata/uid")) {
         return Some(Spared::StillWanted);
     }
-    why_kept(&entry.id(), &keep_marker::own_annotations(live), rules.options).map(Spared::Marked)
+    why_kept(&entry.id(), &keep_marker::own_metadata(live), rules.options).map(Spared::Marked)
 }
 
 fn is_ours(Candidate { entry, live, rules, .. }: &Candidate<'_>) -> bool {

@@ -120,7 +120,7 @@ impl<'a> ClusterBundles<'a> {
             let objects = renderer.objects(&spec.bundle, &as_customized(spec), self.cluster).await?;
             let keeps_all = self.leaves_workloads(spec);
             for (id, object) in objects.iter() {
-                if keeps_all || why_kept(id, &object["metadata"]["annotations"], &spec.options).is_some() {
+                if keeps_all || why_kept(id, &object["metadata"], &spec.options).is_some() {
                     comparison.kept.insert(id.clone());
                 }
                 comparison.before.insert(id.clone(), object.clone());
