@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Labels, is_default};
+use super::text::wildcard;
+use super::{Labels, ObjectId, is_default};
 
 /// How a bundle is deployed.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -231,6 +232,20 @@ impl Diff {
 }
 
 impl ComparePatch {
+    /// Whether it is for objects of this kind and namespace, whatever their names.
+    pub fn covers(&self, id: &ObjectId) -> bool {
+        let group_fits = match self.api_version.split_once('/') {
+            Some((group, _)) => wildcard(group, &id.group),
+            None => matches!(self.api_version.as_str(), "" | "*") || id.group.is_empty(),
+        };
+        let kind_fits = self.kind.is_empty() || wildcard(&self.kind, &id.kind);
+        group_fits && kind_fits && (self.namespace.is_empty() || self.namespace == id.namespace)
+    }
+
+    pub fn is_for(&self, id: &ObjectId) -> bool {
+        self.covers(id) && (self.name.is_empty() || self.name == id.name)
+    }
+
     fn is_for_same_objects(&self, other: &Self) -> bool {
         self.api_version == other.api_version
             && self.kind == other.kind

@@ -2,12 +2,13 @@
 
 use serde_json::{Map, Value, json};
 
+use super::repair::REPAIR_MANAGER;
 use crate::manifest::{deep_merge, list_at, text_at};
 use crate::runtime::objects::{MANAGER, ObjectAddress, ObjectClient};
 use crate::runtime::retry;
 
 /// These tools apply whole manifests. Edits by hand and by controllers keep their owners.
-const PREDECESSORS: [&str; 10] = [
+const PREDECESSORS: [&str; 11] = [
     "before-first-apply",
     "fleet-agent",
     "fleetagent",
@@ -18,6 +19,7 @@ const PREDECESSORS: [&str; 10] = [
     "kubectl-create",
     "kubectl-last-applied",
     "towline",
+    REPAIR_MANAGER,
 ];
 
 fn managed_fields(live: &Value) -> &[Value] {

@@ -8,12 +8,16 @@ use tokio::time::Instant;
 
 use super::adopt::adopt;
 use super::dry_run::{DryRun, dry_run};
+use super::ignored::keep_live_values;
+use super::obstacle::Obstacle;
 use super::prepare::PreparedObject;
-use super::replicas::yield_replicas;
+use super::repair::{REPAIR_MANAGER, off_node_ports};
+use super::replicas::{scales, yield_replicas};
+use super::sloppy;
 use crate::agent::pass::{Inputs, all_or_first, concurrently};
 use crate::api::{Failure, Reason};
 use crate::manifest::text_at;
-use crate::runtime::objects::{ObjectClient, failure};
+use crate::runtime::objects::{MANAGER, ObjectClient, about, failure};
 
 /// A new CRD may take this long to be served, or a replaced object to go. Health is never waited for here.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -25,39 +29,95 @@ pub struct Applier<'a> {
     pub manager: &'a str,
 }
 
+/// What the objects that are applied together mean for each of them.
+struct Company {
+    changing_crds: HashSet<String>,
+    autoscalers: Vec<Value>,
+    /// The bundle has, or had, webhooks or admission policies of its own, so it may change what they deny.
+    controls_admission: bool,
+}
+
 impl Applier<'_> {
-    /// Dry-runs objects that are to be applied together. It first lets autoscalers keep their `replicas`.
+    /// Dry-runs objects that are to be applied together. It first leaves to others the fields that are theirs.
     pub async fn try_all(&self, objects: Vec<&mut PreparedObject>) -> Result<Vec<DryRun>, Failure> {
-        let crds = objects.iter().filter(|object| object.id.is_crd());
-        let changing_crds: HashSet<_> = crds.map(|crd| crd.id.name.clone()).collect();
-        let requests = objects.into_iter().map(|object| self.try_one(object, &changing_crds));
+        let company = self.company_of(&objects);
+        let requests = objects.into_iter().map(|object| self.try_one(object, &company));
         all_or_first(concurrently(requests.collect()).await)
     }
 
-    async fn try_one(&self, object: &mut PreparedObject, changing_crds: &HashSet<String>) -> Result<DryRun, Failure> {
-        if object.is_served {
-            yield_replicas(&self.inputs.client, &object.address, &mut object.manifest, None).await?;
+    fn company_of(&self, objects: &[&mut PreparedObject]) -> Company {
+        let crds = objects.iter().filter(|object| object.id.is_crd());
+        let autoscalers = objects.iter().filter(|object| object.manifest["spec"]["scaleTargetRef"].is_object());
+        let recorded_groups = self.inputs.deployment.entries().iter().map(|entry| &entry.group);
+        let mut groups = objects.iter().map(|object| &object.id.group).chain(recorded_groups);
+        Company {
+            changing_crds: crds.map(|crd| crd.id.name.clone()).collect(),
+            autoscalers: autoscalers.map(|autoscaler| autoscaler.manifest.clone()).collect(),
+            controls_admission: groups.any(|group| group == "admissionregistration.k8s.io"),
         }
-        dry_run(self.inputs, object, self.manager, changing_crds).await.map_err(|failure| object.blame(failure))
+    }
+
+    async fn try_one(&self, object: &mut PreparedObject, company: &Company) -> Result<DryRun, Failure> {
+        if object.is_served {
+            let gains_autoscaler = company.autoscalers.iter().any(|autoscaler| scales(autoscaler, &object.address));
+            yield_replicas(&self.inputs.client, &object.address, &mut object.manifest, None, gains_autoscaler).await?;
+            keep_live_values(self.inputs, object).await.map_err(|failure| object.blame(failure))?;
+        }
+        // Each round takes something out of the manifest, so the rounds end.
+        let dry_run = loop {
+            match dry_run(self.inputs, object, self.manager, &company.changing_crds).await {
+                Err(failure) if failure.reason == Reason::Invalid && self.mend(object, &failure) => {}
+                result => break result.map_err(|failure| object.blame(failure))?,
+            }
+        };
+        let is_denial = |failure: &&Failure| Obstacle::in_message(&failure.message) == Some(Obstacle::Denial);
+        match dry_run.obstacle.as_ref().filter(is_denial) {
+            Some(denial) if !company.controls_admission => Err(denial.clone()),
+            _ => Ok(dry_run),
+        }
+    }
+
+    /// Returns whether the manifest has changed. Only a chart may be sloppy, because its user often cannot mend it.
+    fn mend(&self, object: &mut PreparedObject, refusal: &Failure) -> bool {
+        let is_of_chart = self.manager != MANAGER;
+        let warnings = if is_of_chart { sloppy::mend(&mut object.manifest, &refusal.message) } else { Vec::new() };
+        let is_mended = !warnings.is_empty();
+        object.marks.warnings.extend(warnings);
+        is_mended || sloppy::drop_nulls(&mut object.manifest)
     }
 
     /// Returns the object as the server now has it.
     pub async fn apply(&self, object: &PreparedObject, dry_run: &DryRun) -> Result<Value, Failure> {
+        if dry_run.is_left_alone
+            && let Some(live) = self.inputs.client.get(&object.address).await.map_err(about(&object.address))?
+        {
+            return Ok(live);
+        }
         self.make_way(object, dry_run).await?;
         let applied = self.inputs.client.apply(&object.address, &object.manifest, self.manager).await;
         applied.map_err(|error| object.blame(failure(&error)))
     }
 
-    /// Adopts or deletes the live object, if its dry run called for that.
+    /// Repairs, adopts or deletes the live object, if its dry run called for that.
     pub async fn make_way(&self, object: &PreparedObject, dry_run: &DryRun) -> Result<(), Failure> {
         let client = &self.inputs.client;
-        if dry_run.must_adopt {
+        if let Some(patch) = &dry_run.repair {
+            tracing::info!(object = %object.id, "clearing fields that are in the way");
+            let repaired = client.merge_as(&object.address, patch, REPAIR_MANAGER).await;
+            repaired.map_err(|error| object.blame(failure(&error)))?;
+        }
+        if dry_run.must_adopt || dry_run.repair.is_some() {
             adopt(client, &object.address, self.manager).await.map_err(|error| object.blame(failure(&error)))?;
         }
         if dry_run.must_replace {
             delete_and_wait(client, object).await.map_err(|failure| object.blame(failure))?;
         }
         Ok(())
+    }
+
+    /// Moves a Service off its node ports, which another wants while it waits for that one's.
+    pub async fn release_node_ports(&self, object: &PreparedObject, live: &Value) -> Result<(), Failure> {
+        self.make_way(object, &DryRun { repair: Some(off_node_ports(live)), ..DryRun::default() }).await
     }
 }
 

@@ -4,23 +4,30 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::adopt;
-use super::phase::ApplyPhase;
+use super::obstacle::Obstacle;
 use super::prepare::PreparedObject;
+use super::{adopt, repair, replace};
 use crate::agent::pass::Inputs;
-use crate::api::names::REPLACE_ANNOTATION;
 use crate::api::{Failure, Reason};
-use crate::runtime::objects::{ObjectAddress, failure};
+use crate::render::marks::is_hands_off;
+use crate::runtime::objects::{MANAGER, ObjectAddress, failure};
 use crate::runtime::{describe, http_status};
 
 /// What a dry run showed.
 #[derive(Clone, Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a finding of its own")]
 pub struct DryRun {
     pub exists: bool,
     /// The annotations that the object would have, those of other writers included.
     pub annotations: Value,
     pub must_adopt: bool,
     pub must_replace: bool,
+    /// This merge patch must be written first.
+    pub repair: Option<Value>,
+    /// A mark says that the live object is not to be changed.
+    pub is_left_alone: bool,
+    /// The cluster refuses the object for now, for this reason. The rest of the bundle may clear that.
+    pub obstacle: Option<Failure>,
     /// The object cannot be tried until its CRD has been applied.
     pub is_untried: bool,
 }
@@ -29,6 +36,9 @@ pub struct DryRun {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Refusal {
     ImmutableField,
+    /// The object would be invalid, by its own fault or by that of the live one.
+    Invalid,
+    Obstacle,
     MissingNamespace,
     /// Something else of the bundle has to be there first, or a webhook takes no dry runs.
     Premature,
@@ -37,8 +47,14 @@ enum Refusal {
 
 fn classify(status: u16, message: &str) -> Refusal {
     let says = |signs: &[&str]| signs.iter().any(|sign| message.contains(sign));
+    if Obstacle::in_message(message).is_some() {
+        return Refusal::Obstacle;
+    }
     if status == 422 && says(&["immutable", "cannot change roleRef", "may not change", "Forbidden: updates to"]) {
         return Refusal::ImmutableField;
+    }
+    if status == 422 {
+        return Refusal::Invalid;
     }
     let is_premature = match status {
         404 => true,
@@ -65,19 +81,41 @@ pub async fn dry_run(
     if !object.is_served {
         return Ok(untried);
     }
+    if object.marks.creates_only && manager == MANAGER && read_live(inputs, object).await?.is_some() {
+        return Ok(DryRun { exists: true, is_left_alone: true, ..DryRun::default() });
+    }
     let error = match inputs.client.dry_run_apply(&object.address, &object.manifest, manager).await {
+        Ok(result) if stays_headless(&object.manifest, &result) => {
+            return try_replacement(inputs, object, "spec.clusterIP is None, and git asks for an address").await;
+        }
         Ok(result) => return Ok(accepted(&result, manager)),
         Err(error) => error,
     };
     let refusal = classify(http_status(&error), &describe(&error));
     let is_crd_changing = object.defined_by.as_ref().is_some_and(|crd| changing_crds.contains(crd));
     match refusal {
-        Refusal::ImmutableField => try_replacement(inputs, object, &error).await,
+        Refusal::ImmutableField => try_replacement(inputs, object, &describe(&error)).await,
         _ if is_crd_changing && !failure(&error).retry => Ok(untried),
+        Refusal::Obstacle => {
+            let live = read_live(inputs, object).await?.unwrap_or_default();
+            Ok(DryRun { obstacle: Some(object.blame(failure(&error))), ..accepted(&live, manager) })
+        }
+        Refusal::Invalid => try_repair(inputs, object, &error).await,
         Refusal::MissingNamespace => try_in_another_namespace(inputs, object).await,
         Refusal::Premature => Ok(DryRun::default()),
         Refusal::Other => Err(failure(&error)),
     }
+}
+
+async fn read_live(inputs: &Inputs<'_>, object: &PreparedObject) -> Result<Option<Value>, Failure> {
+    inputs.client.get(&object.address).await.map_err(|error| failure(&error))
+}
+
+/// The server accepts a Service that drops `clusterIP: None`, and silently keeps the old value.
+fn stays_headless(manifest: &Value, result: &Value) -> bool {
+    let asks_for_none = manifest["spec"]["clusterIP"] == "None" || manifest["spec"]["clusterIPs"][0] == "None";
+    let is_service = manifest["apiVersion"] == "v1" && manifest["kind"] == "Service";
+    is_service && result["spec"]["clusterIP"] == "None" && !asks_for_none
 }
 
 fn accepted(result: &Value, manager: &str) -> DryRun {
@@ -85,6 +123,7 @@ fn accepted(result: &Value, manager: &str) -> DryRun {
         exists: result["metadata"]["resourceVersion"].is_string(),
         annotations: result["metadata"]["annotations"].clone(),
         must_adopt: adopt::is_needed(result, manager),
+        is_left_alone: manager == MANAGER && is_hands_off(&result["metadata"]),
         ..DryRun::default()
     }
 }
@@ -104,28 +143,30 @@ async fn try_in_another_namespace(inputs: &Inputs<'_>, object: &PreparedObject) 
     Ok(DryRun::default())
 }
 
-async fn try_replacement(
-    inputs: &Inputs<'_>,
-    object: &PreparedObject,
-    refusal: &kube::Error,
-) -> Result<DryRun, Failure> {
-    let is_annotated = object.manifest["metadata"]["annotations"][REPLACE_ANNOTATION] == "enabled";
-    let is_asked = is_annotated || inputs.spec.options.replaces();
-    // Replacing a Namespace or a CRD would delete all that is in it.
-    if !is_asked || ApplyPhase::of(&object.id) == ApplyPhase::Holders {
-        let advice = format!("to delete and recreate it, annotate it {REPLACE_ANNOTATION}: enabled");
-        let problem = format!("an immutable field differs; {advice}. {}", describe(refusal));
-        return Err(Failure::permanent(Reason::ImmutableField, problem));
+/// If the manifest would be valid on an empty cluster, the fault lies in the live object.
+async fn try_repair(inputs: &Inputs<'_>, object: &PreparedObject, refusal: &kube::Error) -> Result<DryRun, Failure> {
+    if read_live(inputs, object).await?.is_none() || check_valid_as_new(inputs, object).await.is_err() {
+        return Err(failure(refusal));
     }
+    match repair::find(&inputs.client, object, refusal).await {
+        Some(patch) => Ok(DryRun { exists: true, repair: Some(patch), ..DryRun::default() }),
+        None => try_replacement(inputs, object, &describe(refusal)).await,
+    }
+}
+
+async fn try_replacement(inputs: &Inputs<'_>, object: &PreparedObject, difference: &str) -> Result<DryRun, Failure> {
+    replace::check_allowed(inputs, object, difference).await?;
     // The old object goes only if the new one is valid.
-    if let Err(error) = inputs.client.dry_run_create(&object.address, &object.manifest).await {
-        let is_only_the_old_one_in_the_way =
-            http_status(&error) == 409 || describe(&error).contains("already allocated");
-        if !is_only_the_old_one_in_the_way {
-            return Err(failure(&error));
-        }
-    }
+    check_valid_as_new(inputs, object).await?;
     Ok(DryRun { must_replace: true, ..DryRun::default() })
+}
+
+async fn check_valid_as_new(inputs: &Inputs<'_>, object: &PreparedObject) -> Result<(), Failure> {
+    let Err(error) = inputs.client.dry_run_create(&object.address, &object.manifest).await else { return Ok(()) };
+    let message = describe(&error);
+    let is_only_the_old_one_in_the_way =
+        http_status(&error) == 409 || message.contains("already allocated") || message.contains("exceeded quota");
+    if is_only_the_old_one_in_the_way { Ok(()) } else { Err(failure(&error)) }
 }
 
 #[cfg(test)]
@@ -138,7 +179,8 @@ mod tests {
             (422, "spec.selector: Invalid value: field is immutable", Refusal::ImmutableField),
             (422, "spec: Forbidden: updates to statefulset spec for fields other than", Refusal::ImmutableField),
             (422, "roleRef: Invalid value: cannot change roleRef", Refusal::ImmutableField),
-            (422, "spec.replicas: Invalid value: -1", Refusal::Other),
+            (422, "spec.replicas: Invalid value: -1", Refusal::Invalid),
+            (422, "provided port is already allocated", Refusal::Obstacle),
             (404, "namespaces \"shop\" not found", Refusal::MissingNamespace),
             (403, "pods \"a\" is forbidden: serviceaccount \"b\" not found", Refusal::Premature),
             (403, "user \"a\" cannot patch resource \"pods\": role \"b\" not found", Refusal::Other),

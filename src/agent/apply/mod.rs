@@ -3,10 +3,15 @@
 mod adopt;
 mod applier;
 mod dry_run;
+mod ignored;
 mod namespace;
+mod obstacle;
 mod phase;
 mod prepare;
+mod repair;
+mod replace;
 mod replicas;
+mod sloppy;
 pub mod write_ahead;
 
 pub use applier::{Applier, await_kinds};

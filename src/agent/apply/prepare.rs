@@ -6,11 +6,13 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::task::spawn_blocking;
 
+use super::ignored::{ignored_digests, ignored_pointers};
+use super::sloppy::drop_nulls;
 use crate::agent::pass::Inputs;
 use crate::api::text::wildcard;
 use crate::api::{DeploymentSpec, Entry, Failure, ObjectId, Reason, digest};
 use crate::manifest::{Object, text_at};
-use crate::render::finish::{DefinedKind, defined_kinds, normalise, place_in_namespace};
+use crate::render::finish::{DefinedKind, defined_kinds, is_built_in_group, normalise, place_in_namespace};
 use crate::render::marks::Marks;
 use crate::runtime::objects::{ObjectAddress, ServedKind, failure};
 
@@ -24,6 +26,8 @@ pub struct PreparedObject {
     pub manifest: Value,
     pub hash: String,
     pub marks: Marks,
+    /// A digest of each field that `comparePatches` ignores.
+    pub ignored: Vec<String>,
     /// The name of the CRD in the same bundle that defines its kind.
     pub defined_by: Option<String>,
     /// The server knows its kind already.
@@ -70,9 +74,15 @@ pub async fn prepare(inputs: &Inputs<'_>, objects: Vec<Object>) -> Result<Vec<Pr
         let origin = format!("{} ({})", object.id(), object.file);
         prepared.push(prepare_one(inputs, object, &own_kinds).await.map_err(|failure| failure.at(origin))?);
     }
+    let options = inputs.spec.options.clone();
     spawn_blocking(move || {
         for object in &mut prepared {
             object.hash = hash(&object.manifest, &digest_key);
+            object.ignored = ignored_digests(&object.manifest, &ignored_pointers(&options, &object.id), &digest_key);
+            // In a custom resource or a schema a null may mean something, so there it goes only if it is refused.
+            if is_built_in_group(&object.id.group) && !object.id.is_crd() {
+                drop_nulls(&mut object.manifest);
+            }
         }
         without_repeats(prepared)
     })
@@ -103,7 +113,17 @@ async fn prepare_one(
     check_namespace(if id.is_namespace() { &address.name } else { &address.namespace }, inputs.spec)?;
     let defined_by = own_kind.map(|kind| kind.crd.clone());
     let marks = Marks::of(&manifest);
-    Ok(PreparedObject { id: address.id(), marks, address, file, manifest, hash: String::new(), defined_by, is_served })
+    Ok(PreparedObject {
+        id: address.id(),
+        marks,
+        ignored: Vec::new(),
+        address,
+        file,
+        manifest,
+        hash: String::new(),
+        defined_by,
+        is_served,
+    })
 }
 
 fn once_served(defined: &DefinedKind, version: &str) -> Arc<ServedKind> {

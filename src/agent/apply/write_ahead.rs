@@ -58,6 +58,7 @@ fn merge(mut wanted: Vec<Entry>, known: Vec<Entry>) -> Vec<Entry> {
     for entry in &mut wanted {
         let Some(earlier) = known.remove(&entry.id()) else { continue };
         entry.uid = earlier.uid;
+        entry.ignored = earlier.ignored;
         if earlier.hash == entry.hash {
             entry.succeeded = earlier.succeeded;
         }
@@ -65,6 +66,16 @@ fn merge(mut wanted: Vec<Entry>, known: Vec<Entry>) -> Vec<Entry> {
     let mut stale: Vec<_> = known.into_values().map(|entry| Entry { stale: true, ..entry }).collect();
     stale.sort_by_key(Entry::id);
     [wanted, stale].concat()
+}
+
+/// Notes what git says for the ignored fields of objects that have been applied as they are here.
+pub fn note_ignored<'a>(entries: &mut [Entry], objects: impl Iterator<Item = &'a PreparedObject>) {
+    let objects: HashMap<_, _> = objects.map(|object| (&object.id, object)).collect();
+    for entry in entries {
+        if let Some(object) = objects.get(&entry.id()).filter(|object| object.hash == entry.hash) {
+            entry.ignored.clone_from(&object.ignored);
+        }
+    }
 }
 
 /// Notes the UIDs of applied objects. A Job with a new UID has not ended yet.

@@ -7,9 +7,9 @@ use serde_json::{Map, Value, json};
 
 use crate::agent::apply::{PreparedObject, yield_replicas};
 use crate::agent::pass::Inputs;
-use crate::api::text::wildcard;
 use crate::api::{ComparePatch, Failure, ObjectId};
 use crate::manifest::{list_at, remove_at, text_at};
+use crate::render::marks::is_hands_off;
 use crate::runtime::http_status;
 use crate::runtime::objects::failure;
 
@@ -79,9 +79,12 @@ pub async fn compare(
     live: &Value,
     manager: &str,
 ) -> Result<Comparison, Failure> {
+    if wanted.marks.creates_only || is_hands_off(&live["metadata"]) {
+        return Ok(Comparison::Done(None));
+    }
     let patches = &inputs.spec.options.diff.compare_patches;
     let mut manifest = wanted.manifest.clone();
-    yield_replicas(&inputs.client, &wanted.address, &mut manifest, Some(live)).await?;
+    yield_replicas(&inputs.client, &wanted.address, &mut manifest, Some(live), false).await?;
     let comparable_live = comparable(live, &wanted.id, patches);
     let mut paths = differences(&comparable(&manifest, &wanted.id, patches), &comparable_live, Fields::OnlyWanted);
     if !paths.is_empty() || was_edited(live, manager) {
@@ -105,30 +108,16 @@ fn was_edited(live: &Value, manager: &str) -> bool {
     })
 }
 
-/// Whether a patch is for objects of this kind and namespace, whatever their names.
-fn covers(patch: &ComparePatch, id: &ObjectId) -> bool {
-    let group_fits = match patch.api_version.split_once('/') {
-        Some((group, _)) => wildcard(group, &id.group),
-        None => matches!(patch.api_version.as_str(), "" | "*") || id.group.is_empty(),
-    };
-    let kind_fits = patch.kind.is_empty() || wildcard(&patch.kind, &id.kind);
-    group_fits && kind_fits && (patch.namespace.is_empty() || patch.namespace == id.namespace)
-}
-
-fn names(patch: &ComparePatch, id: &ObjectId) -> bool {
-    patch.name.is_empty() || patch.name == id.name
-}
-
 pub fn may_be_missing(patches: &[ComparePatch], id: &ObjectId) -> bool {
     let ignores = |patch: &&ComparePatch| patch.operations.iter().any(|operation| operation.op == "ignore");
     // Only here may a name be a regular expression, as in Fleet.
     let matches_name = |patch: &ComparePatch| Regex::new(&patch.name).is_ok_and(|pattern| pattern.is_match(&id.name));
-    patches.iter().filter(ignores).any(|patch| covers(patch, id) && (names(patch, id) || matches_name(patch)))
+    patches.iter().filter(ignores).any(|patch| patch.is_for(id) || (patch.covers(id) && matches_name(patch)))
 }
 
 /// An object without what is not compared.
 pub fn comparable(object: &Value, id: &ObjectId, patches: &[ComparePatch]) -> Value {
-    let own_patches: Vec<_> = patches.iter().filter(|patch| covers(patch, id) && names(patch, id)).collect();
+    let own_patches: Vec<_> = patches.iter().filter(|patch| patch.is_for(id)).collect();
     let ignored_pointers = own_patches.iter().flat_map(|patch| &patch.json_pointers).map(String::as_str);
     let mut object = object.clone();
     for pointer in BOOKKEEPING.into_iter().chain(ignored_pointers) {

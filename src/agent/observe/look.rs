@@ -8,13 +8,13 @@ use tokio::sync::OnceCell;
 use super::drift::{self, Comparison, Drift};
 use super::manifests::Manifests;
 use super::observation::{Observation, Observations};
-use crate::agent::apply::PreparedObject;
+use crate::agent::apply::{PreparedObject, write_ahead};
 use crate::agent::cluster::WatchPosition;
 use crate::agent::health::Health;
 use crate::agent::helm::record;
 use crate::agent::inventory::{InventoryWriter, handover};
 use crate::agent::pass::{Inputs, all_or_first, concurrently};
-use crate::api::{Entry, Failure};
+use crate::api::{Entry, Failure, ObjectId};
 use crate::runtime::Next;
 use crate::runtime::objects::{ObjectAddress, about, failure};
 
@@ -50,12 +50,34 @@ pub async fn observe(
             next = Next::NOW;
         }
     }
+    if let Some(manifests) = assessor.manifests.into_inner() {
+        write_ahead::note_ignored(&mut inventory.entries, manifests.objects.values());
+    }
+    settle_lazy_claims(inputs, observations).await?;
     observations.keep_only(&inventory.wanted().map(Entry::id).collect());
     note_finished_jobs(&mut inventory.entries, observations);
     if observations.iter().any(|(_, seen)| seen.position.is_none()) {
         next = next.sooner(Next::After(UNWATCHED));
     }
     Ok(next)
+}
+
+/// A claim whose class binds at the first consumer is as it should be until a pod asks for it.
+async fn settle_lazy_claims(inputs: &Inputs<'_>, observations: &mut Observations) -> Result<(), Failure> {
+    for seen in observations.values_mut() {
+        let Some(class) = seen.unasked_class.take() else { continue };
+        // Tenants may not read classes, and this tells them no more than the claim's events do.
+        let client = inputs.cluster.as_agent();
+        let id = ObjectId::new("storage.k8s.io", "StorageClass", "", &class);
+        let Some(address) = client.locate(&id, "v1").await.map_err(|error| failure(&error))? else { continue };
+        match client.get(&address).await {
+            Ok(Some(class)) if class["volumeBindingMode"] == "WaitForFirstConsumer" => seen.health = Health::Current,
+            Ok(Some(_)) => {}
+            // The class may be created later, which does not change the claim.
+            Ok(None) | Err(_) => seen.position = None,
+        }
+    }
+    Ok(())
 }
 
 async fn read<'a>(
@@ -141,6 +163,7 @@ impl Assessor<'_> {
             drift: None,
             position: *position,
             live_hash: None,
+            unasked_class: None,
         }
     }
 

@@ -25,6 +25,8 @@ pub struct Observation {
     pub position: Option<WatchPosition>,
     /// A hash of the live object but for its status. While that stays the same, so does `drift`.
     pub live_hash: Option<u64>,
+    /// This is the storage class of a pending claim that no pod has asked for, until the class has been looked at.
+    pub unasked_class: Option<String>,
 }
 
 impl Observation {
@@ -44,10 +46,19 @@ impl Observation {
             manifest_hash: manifest_hash.to_owned(),
             health: health::judge(live, &inputs.spec.options.ignore.conditions, jiff::Timestamp::now()),
             drift: None,
+            unasked_class: unasked_class(live),
             position: if changes_with_time { None } else { position.map(|position| position.read_at(version)) },
             live_hash: Some(quick_hash(&drift::comparable(live, &address.id(), &[]))),
         }
     }
+}
+
+fn unasked_class(live: &Value) -> Option<String> {
+    let is_pending_claim = live["kind"] == "PersistentVolumeClaim" && live["status"]["phase"] == "Pending";
+    let is_asked_for = !live["metadata"]["annotations"]["volume.kubernetes.io/selected-node"].is_null()
+        || !text_at(live, "/spec/volumeName").is_empty();
+    let class = text_at(live, "/spec/storageClassName");
+    (is_pending_claim && !is_asked_for && !class.is_empty()).then(|| class.to_owned())
 }
 
 #[derive(Default)]
@@ -67,6 +78,10 @@ impl Observations {
 
     pub fn iter(&self) -> impl Iterator<Item = (&ObjectId, &Observation)> {
         self.0.iter()
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Observation> {
+        self.0.values_mut()
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = &ObjectAddress> {

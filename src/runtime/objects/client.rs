@@ -82,7 +82,23 @@ impl ObjectClient {
     }
 
     pub async fn merge(&self, address: &ObjectAddress, patch: &Value) -> kube::Result<Value> {
-        self.write(Method::PATCH, &format!("{}?fieldManager={MANAGER}", address.path()), MERGE_PATCH, patch).await
+        self.merge_as(address, patch, MANAGER).await
+    }
+
+    /// Writes a merge patch under another manager's name. Unlike an apply, it replaces each list whole.
+    pub async fn merge_as(&self, address: &ObjectAddress, patch: &Value, manager: &str) -> kube::Result<Value> {
+        self.write(Method::PATCH, &format!("{}?fieldManager={manager}", address.path()), MERGE_PATCH, patch).await
+    }
+
+    pub async fn dry_run_merge(&self, address: &ObjectAddress, patch: &Value) -> kube::Result<Value> {
+        self.write(Method::PATCH, &format!("{}?fieldManager={MANAGER}{DRY_RUN}", address.path()), MERGE_PATCH, patch)
+            .await
+    }
+
+    /// The whole objects of one kind in a namespace.
+    pub async fn list(&self, kind: &ServedKind, namespace: &str, query: &str) -> kube::Result<Vec<Value>> {
+        let mut list = self.read(&format!("{}?{query}", kind.collection(namespace))).await?;
+        Ok(list["items"].as_array_mut().map(std::mem::take).unwrap_or_default())
     }
 
     /// Deletes the object with this UID and no other.
@@ -125,6 +141,15 @@ impl ObjectClient {
             }
         }
         Ok(found.map(|resource| ObjectAddress { resource, namespace: id.namespace.clone(), name: id.name.clone() }))
+    }
+
+    /// The object that an owner reference of something in this namespace names, if it is still there.
+    pub async fn owner(&self, reference: &Value, namespace: &str) -> kube::Result<Option<Value>> {
+        let api_version = text_at(reference, "/apiVersion");
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let id = ObjectId::new(group, text_at(reference, "/kind"), namespace, text_at(reference, "/name"));
+        let Some(address) = self.locate(&id, version).await? else { return Ok(None) };
+        Ok(self.get(&address).await?.filter(|owner| owner["metadata"]["uid"] == reference["uid"]))
     }
 
     async fn read_as(&self, path: &str, media_type: &str) -> kube::Result<Value> {
