@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::cluster::ClusterHandle;
 use super::helm::values::ValuesFrom;
 use super::observe::{Corrections, Observations};
-use crate::api::{BundleDeployment, Failure, Reason, digest};
+use crate::api::{BundleDeployment, Failure, HookRun, HookState, Reason, digest};
 use crate::runtime::retry::Backoff;
 use crate::runtime::{Key, Next};
 
@@ -56,10 +56,11 @@ impl Memory {
         self.basis == basis_of(deployment)
     }
 
-    /// Stops following the objects that are no longer remembered.
-    pub fn trim_watches(&self, key: &Key) {
+    /// Stops following the objects that are neither remembered nor hooks under way.
+    pub fn trim_watches(&self, key: &Key, hooks: &[HookRun]) {
+        let pending: HashSet<_> = hooks.iter().filter(|run| run.state == HookState::Pending).map(HookRun::id).collect();
         let needed: HashSet<_> = self.observations.addresses().chain(self.values_from.addresses()).collect();
-        self.cluster.watches.retain(key, |address| needed.contains(address));
+        self.cluster.watches.retain(key, |address| needed.contains(address) || pending.contains(&address.id()));
     }
 
     pub fn end_watches(self, key: &Key) {

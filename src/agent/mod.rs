@@ -9,6 +9,7 @@ mod cluster;
 mod deploy;
 mod health;
 mod helm;
+mod hooks;
 mod inventory;
 mod memory;
 mod observe;

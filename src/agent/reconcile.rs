@@ -117,7 +117,7 @@ impl Reconciler {
                 next: memory.retries.after_failed_pass(Instant::now()),
             },
         };
-        memory.trim_watches(&inputs.key);
+        memory.trim_watches(&inputs.key, &inventory.hooks);
         self.write_report(&inputs, inventory.stored(), memory, outcome).await
     }
 
@@ -171,7 +171,7 @@ async fn remove(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, memory: &m
     Ok(match prune::prune(inputs, inventory).await? {
         Pruning::Done => Outcome { progress: Progress::Removed, next: Next::Rest },
         Pruning::Waiting(blocker) => {
-            Outcome { progress: Progress::Waiting(blocker.to_string()), next: memory.retries.while_deleting() }
+            Outcome { progress: Progress::Removing(blocker), next: memory.retries.while_deleting() }
         }
     })
 }

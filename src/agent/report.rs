@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::health::Health;
 use super::observe::Observations;
-use super::prune::Pruning;
+use super::prune::{Blocker, Pruning};
 use crate::api::condition::{READY, Verdict};
 use crate::api::text::clip;
 use crate::api::{BundleDeployment, DeploymentStatus, Failure, Reason, State};
@@ -17,6 +17,7 @@ const MAX_PROBLEM_BYTES: usize = 500;
 pub enum Progress {
     Applied(Pruning),
     Waiting(String),
+    Removing(Blocker),
     Removed,
     Failed(Failure),
 }
@@ -40,6 +41,8 @@ impl Owned for Report {
         "state",
         "failed",
         "stale",
+        "inUse",
+        "warnings",
         "removed",
         "unreadableContent",
         "problems",
@@ -82,7 +85,7 @@ fn problems(deployment: &BundleDeployment, observations: &Observations) -> Vec<P
     let mut problems = Vec::new();
     let mut add =
         |trouble, message: String| problems.push(Problem { trouble, message: clip(&message, MAX_PROBLEM_BYTES) });
-    for entry in deployment.entries().iter().filter(|entry| !entry.stale) {
+    for entry in deployment.entries().iter().filter(|entry| !entry.stale && !entry.hook) {
         let id = entry.id();
         let Some(observation) = observations.get(&id) else {
             add(Trouble::Unseen, format!("{id} is being looked at"));
@@ -108,6 +111,7 @@ fn judge(progress: &Progress, worst: Option<&Problem>, unpruned: usize) -> Judge
             Judgement::not_ready(state, failure.reason.clone(), &failure.message)
         }
         Progress::Waiting(why) => Judgement::not_ready(State::WaitApplied, Reason::Waiting, why),
+        Progress::Removing(blocker) => Judgement::not_ready(State::WaitApplied, Reason::Waiting, &blocker.to_string()),
         Progress::Removed => Judgement::not_ready(State::WaitApplied, Reason::Removed, "everything has been removed"),
         Progress::Applied(pruning) => worst.map_or_else(|| judge_healthy(pruning, unpruned), judge_problem),
     }
@@ -125,6 +129,9 @@ fn judge_problem(Problem { trouble, message }: &Problem) -> Judgement {
 /// The state is `Ready` while pruning goes on, so that dependants and rollouts need not wait for it.
 fn judge_healthy(pruning: &Pruning, unpruned: usize) -> Judgement {
     let ready = match pruning {
+        Pruning::Waiting(blocker) if blocker.is_in_use() => {
+            Verdict::yes(Reason::Deployed, format!("everything is applied and healthy; {blocker}"))
+        }
         Pruning::Waiting(blocker) => Verdict::no(Reason::Pruning, blocker.to_string()),
         Pruning::Done if unpruned > 0 => Verdict::no(Reason::Pruning, format!("{unpruned} objects wait to be pruned")),
         Pruning::Done => Verdict::yes(Reason::Deployed, "everything is applied and healthy"),
@@ -151,7 +158,16 @@ impl Report {
         }
         let started_at = earlier.and_then(|report| report.started_at.clone()).unwrap_or_else(status::now);
         let has_failed_for_good = matches!(progress, Progress::Failed(failure) if !failure.retry);
+        let in_use = match progress {
+            Progress::Applied(Pruning::Waiting(blocker)) | Progress::Removing(blocker) if blocker.is_in_use() => {
+                Some(blocker)
+            }
+            _ => None,
+        };
+        let recorded_warnings = deployment.status.iter().flat_map(|status| status.inventory.warnings.clone());
         let fields = DeploymentStatus {
+            in_use: in_use.is_some(),
+            warnings: in_use.map(Blocker::to_string).into_iter().chain(recorded_warnings).collect(),
             digest: deployment.spec.digest.clone(),
             commit: deployment.spec.commit.clone(),
             // A paused cluster has not begun, so its time for a rollback has not begun either.

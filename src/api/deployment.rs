@@ -269,6 +269,10 @@ impl BundleDeployment {
         self.status.as_ref().filter(|status| status.digest == self.spec.digest)
     }
 
+    pub fn is_recorded(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| status.inventory.recorded_digest == self.spec.digest)
+    }
+
     pub fn is_applied(&self) -> bool {
         self.status.as_ref().is_some_and(|status| status.inventory.applied_digest == self.spec.digest)
     }

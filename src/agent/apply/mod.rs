@@ -17,6 +17,7 @@ pub mod write_ahead;
 pub use applier::{Applier, await_kinds};
 pub use dry_run::DryRun;
 pub use namespace::{ensure_namespace, has_namespace_metadata};
+pub use obstacle::Obstacle;
 pub use phase::ApplyPhase;
-pub use prepare::{PreparedObject, check_namespace, prepare};
+pub use prepare::{PreparedObject, check_namespace, only_served, prepare, prepare_with};
 pub use replicas::yield_replicas;

@@ -11,15 +11,16 @@ pub enum ApplyPhase {
     Foundations,
     /// Bindings, claims, Secrets and Services may refer to those.
     Connections,
-    /// Workloads, and every kind that is not known here.
     Workloads,
+    /// A workload may be the controller that serves these, and clears their finalizers.
+    Dependants,
     /// Webhooks and APIServices would turn away, or have to be asked about, everything that came after them.
     Interceptors,
 }
 
 impl ApplyPhase {
-    pub const ALL: [Self; 5] =
-        [Self::Holders, Self::Foundations, Self::Connections, Self::Workloads, Self::Interceptors];
+    pub const ALL: [Self; 6] =
+        [Self::Holders, Self::Foundations, Self::Connections, Self::Workloads, Self::Dependants, Self::Interceptors];
 
     pub fn of(id: &ObjectId) -> Self {
         if id.is_namespace() || id.is_crd() {
@@ -29,11 +30,13 @@ impl ApplyPhase {
             ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding")
             | ("", "Secret" | "Service" | "PersistentVolumeClaim") => Self::Connections,
             ("", "ServiceAccount" | "ConfigMap" | "LimitRange" | "ResourceQuota" | "PersistentVolume")
+            | ("networking.k8s.io", "NetworkPolicy" | "IngressClass")
             | ("rbac.authorization.k8s.io" | "scheduling.k8s.io" | "storage.k8s.io" | "node.k8s.io", _) => {
                 Self::Foundations
             }
             ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Self::Interceptors,
-            _ => Self::Workloads,
+            ("" | "apps" | "batch", _) => Self::Workloads,
+            _ => Self::Dependants,
         }
     }
 }
@@ -57,6 +60,8 @@ mod tests {
             ("StorageClass.storage.k8s.io", "PersistentVolumeClaim"),
             ("ResourceQuota", "PersistentVolumeClaim"),
             ("Secret", "Deployment.apps"),
+            ("NetworkPolicy.networking.k8s.io", "Deployment.apps"),
+            ("Deployment.apps", "Widget.example.test"),
             ("Service", "Service.serving.knative.dev"),
             ("Deployment.apps", "ValidatingWebhookConfiguration.admissionregistration.k8s.io"),
             ("Deployment.apps", "APIService.apiregistration.k8s.io"),

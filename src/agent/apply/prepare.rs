@@ -10,7 +10,7 @@ use super::ignored::{ignored_digests, ignored_pointers};
 use super::sloppy::drop_nulls;
 use crate::agent::pass::Inputs;
 use crate::api::text::wildcard;
-use crate::api::{DeploymentSpec, Entry, Failure, ObjectId, Reason, digest};
+use crate::api::{DeploymentSpec, Entry, Failure, ObjectId, Options, Reason, digest};
 use crate::manifest::{Object, text_at};
 use crate::render::finish::{DefinedKind, defined_kinds, is_built_in_group, normalise, place_in_namespace};
 use crate::render::marks::Marks;
@@ -64,15 +64,41 @@ pub fn check_namespace(namespace: &str, spec: &DeploymentSpec) -> Result<(), Fai
 }
 
 pub async fn prepare(inputs: &Inputs<'_>, objects: Vec<Object>) -> Result<Vec<PreparedObject>, Failure> {
+    let own_kinds = defined_kinds(&objects);
+    prepare_with(inputs, objects, &own_kinds, &inputs.spec.options).await
+}
+
+/// Leaves out the objects whose kind the cluster does not have.
+pub async fn only_served(inputs: &Inputs<'_>, objects: Vec<Object>) -> Result<Vec<Object>, Failure> {
+    let mut served = Vec::new();
+    for object in objects {
+        if is_served(inputs, &object).await? {
+            served.push(object);
+        }
+    }
+    Ok(served)
+}
+
+pub async fn is_served(inputs: &Inputs<'_>, object: &Object) -> Result<bool, Failure> {
+    let (_, version) = object.group_version();
+    Ok(inputs.client.served_kind(&object.id(), version).await.map_err(|error| failure(&error))?.is_some())
+}
+
+/// `own_kinds` are those that the bundle defines, and `placement` says which namespace an object goes into.
+pub async fn prepare_with(
+    inputs: &Inputs<'_>,
+    objects: Vec<Object>,
+    own_kinds: &[DefinedKind],
+    placement: &Options,
+) -> Result<Vec<PreparedObject>, Failure> {
     for object in &objects {
         inputs.redactor.learn_object(&object.value);
     }
     let digest_key = inputs.cluster.digest_key().await?.to_owned();
-    let own_kinds = defined_kinds(&objects);
     let mut prepared = Vec::new();
     for object in objects {
         let origin = format!("{} ({})", object.id(), object.file);
-        prepared.push(prepare_one(inputs, object, &own_kinds).await.map_err(|failure| failure.at(origin))?);
+        prepared.push(prepare_one(inputs, object, own_kinds, placement).await.map_err(|failure| failure.at(origin))?);
     }
     let options = inputs.spec.options.clone();
     spawn_blocking(move || {
@@ -94,6 +120,7 @@ async fn prepare_one(
     inputs: &Inputs<'_>,
     object: Object,
     own_kinds: &[DefinedKind],
+    placement: &Options,
 ) -> Result<PreparedObject, Failure> {
     let id = object.id();
     let (_, version) = object.group_version();
@@ -106,7 +133,7 @@ async fn prepare_one(
         return Err(Failure::transient(Reason::UnknownKind, problem));
     };
     let Object { file, value: mut manifest } = object;
-    place_in_namespace(&mut manifest, resource.namespaced, &inputs.spec.options)?;
+    place_in_namespace(&mut manifest, resource.namespaced, placement)?;
     normalise(&mut manifest);
     let address =
         ObjectAddress { resource, namespace: text_at(&manifest, "/metadata/namespace").into(), name: id.name.clone() };

@@ -23,13 +23,14 @@ enum Action {
 }
 
 /// These come after the objects have been tried and recorded.
-const ACTIONS: [Action; 7] = [
+const ACTIONS: [Action; 8] = [
     Action::Apply(ApplyPhase::Holders),
     Action::EnsureNamespace,
     Action::TryCustomResources,
     Action::Apply(ApplyPhase::Foundations),
     Action::Apply(ApplyPhase::Connections),
     Action::Apply(ApplyPhase::Workloads),
+    Action::Apply(ApplyPhase::Dependants),
     Action::Apply(ApplyPhase::Interceptors),
 ];
 

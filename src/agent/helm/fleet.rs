@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::ownership::release_id;
-use super::record::{Record, Revision, history};
+use super::record::{Record, Revision, forget, history};
 use crate::agent::pass::Inputs;
 use crate::api::{Entry, Failure, Reason};
-use crate::runtime::objects::{ObjectClient, about};
+use crate::runtime::objects::ObjectClient;
 
 const CHART_ANNOTATIONS: &str = "/chart/metadata/annotations";
 const FLEET_PREFIX: &str = "fleet.cattle.io/";
@@ -43,10 +43,7 @@ impl WrapperRelease {
 
     /// Removes the records and nothing else.
     pub async fn forget(&self, client: &ObjectClient) -> Result<(), Failure> {
-        for revision in &self.history {
-            client.delete(&revision.address, &revision.uid).await.map_err(about(&revision.address))?;
-        }
-        Ok(())
+        forget(client, &self.history).await
     }
 }
 

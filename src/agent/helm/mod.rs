@@ -7,5 +7,4 @@ pub mod keep_marker;
 pub mod ownership;
 pub mod record;
 pub mod relay;
-pub mod uninstall;
 pub mod values;

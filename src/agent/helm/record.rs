@@ -13,7 +13,7 @@ use super::ownership::is_part_of;
 use crate::agent::pass::Inputs;
 use crate::api::names::MANAGED_LABEL;
 use crate::api::{Entry, Failure, MIB, ObjectId, Reason};
-use crate::manifest::{Object, documents, objects_in, text_at};
+use crate::manifest::{Object, documents, list_at, objects_in, text_at};
 use crate::runtime::objects::{ObjectAddress, ObjectClient, about, failure};
 
 const MAX_RECORD_BYTES: u64 = 128 * MIB;
@@ -128,9 +128,22 @@ impl Record {
 
     /// Parses the manifest. A message about it may quote the release's values, so the redactor learns those.
     pub async fn objects(&self, inputs: &Inputs<'_>) -> Result<Vec<Object>, Failure> {
+        self.parse(inputs, text_at(&self.release, "/manifest").to_owned()).await
+    }
+
+    /// The hooks that are for an uninstall.
+    pub async fn delete_hooks(&self, inputs: &Inputs<'_>) -> Result<Vec<Object>, Failure> {
+        let is_for_deletion = |hook: &&Value| {
+            list_at(hook, "/events").iter().any(|event| event == "pre-delete" || event == "post-delete")
+        };
+        let hooks = list_at(&self.release, "/hooks").iter().filter(is_for_deletion);
+        let manifests: Vec<_> = hooks.map(|hook| text_at(hook, "/manifest")).collect();
+        self.parse(inputs, manifests.join("\n---\n")).await
+    }
+
+    async fn parse(&self, inputs: &Inputs<'_>, manifest: String) -> Result<Vec<Object>, Failure> {
         inputs.redactor.learn_values(&self.release["config"]);
         let file = format!("release {}", self.name());
-        let manifest = text_at(&self.release, "/manifest").to_owned();
         let limits = *inputs.limits;
         spawn_blocking(move || objects_in(&file, documents(&file, manifest.as_bytes(), &limits)?, &mut Vec::new()))
             .await?
@@ -171,4 +184,12 @@ impl Record {
         }
         Ok(entries)
     }
+}
+
+/// Removes the records of these revisions, and nothing else.
+pub async fn forget(client: &ObjectClient, revisions: &[Revision]) -> Result<(), Failure> {
+    for revision in revisions {
+        client.delete(&revision.address, &revision.uid).await.map_err(about(&revision.address))?;
+    }
+    Ok(())
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use parking_lot::Mutex;
 
-use crate::api::{BundleDeployment, Removal};
+use crate::api::BundleDeployment;
 use crate::runtime::Key;
 
 /// What a pass may do. The spec in the cache does not say, because it may have moved on since the pass began.
@@ -12,7 +12,6 @@ use crate::runtime::Key;
 pub struct ActivePass {
     /// The digest that it may be applying. A pass that removes its bundle applies nothing.
     pub applying: Option<String>,
-    pub may_uninstall: bool,
 }
 
 #[derive(Default)]
@@ -27,12 +26,7 @@ pub struct ActivePassGuard<'a> {
 impl ActivePasses {
     pub fn begin(&self, deployment: &BundleDeployment) -> ActivePassGuard<'_> {
         let spec = &deployment.spec;
-        let is_leaving = spec.removal >= Some(Removal::Approved);
-        let mut releases = deployment.entries().iter().filter(|entry| entry.id().is_release());
-        let pass = ActivePass {
-            applying: spec.removal.is_none().then(|| spec.digest.clone()),
-            may_uninstall: releases.any(|release| is_leaving || (release.stale && spec.prune)),
-        };
+        let pass = ActivePass { applying: spec.removal.is_none().then(|| spec.digest.clone()) };
         let key = Key::of(deployment);
         self.0.lock().insert(key.clone(), pass);
         ActivePassGuard { passes: self, key }

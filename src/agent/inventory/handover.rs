@@ -25,7 +25,7 @@ fn may_be_applying_an_old_commit(other: &OtherOwner) -> bool {
     applies_what_it_recorded && is_behind(other) && !other.entry.stale
 }
 
-/// Fails while an object that moves between bundles could be deleted, or get an older commit on top of a newer one.
+/// Fails while an object that moves between bundles could get an older commit on top of a newer one.
 pub fn check_safe(
     own: &DeploymentSpec,
     wanted: &Entry,
@@ -33,10 +33,9 @@ pub fn check_safe(
     is_own_pass_outdated: bool,
 ) -> Result<(), Failure> {
     for other in others {
-        let may_be_deleted = other.active_pass.as_ref().is_some_and(|pass| pass.may_uninstall);
         let may_undo_theirs = is_own_pass_outdated && other.entry.hash != wanted.hash;
         let may_get_old_commit = is_sibling(own, other) && (may_be_applying_an_old_commit(other) || may_undo_theirs);
-        if may_be_deleted || may_get_old_commit {
+        if may_get_old_commit {
             return Err(Failure::transient(
                 Reason::Waiting,
                 format!("{} is moving to or from {}", wanted.id(), other.name()),
@@ -94,14 +93,12 @@ mod tests {
     }
 
     #[test]
-    fn a_handover_waits_for_an_uninstall_and_for_an_older_commit() {
-        let uninstalling = Some(ActivePass { may_uninstall: true, ..ActivePass::default() });
-        let applying = |digest: &str| Some(ActivePass { applying: Some(digest.into()), ..ActivePass::default() });
+    fn a_handover_waits_for_an_older_commit() {
+        let applying = |digest: &str| Some(ActivePass { applying: Some(digest.into()) });
         for (spec, active_pass, is_own_pass_outdated, is_safe) in [
             (json!({}), None, false, true),
             (json!({}), None, true, false),
             (json!({"gitRepo": "another"}), None, true, true),
-            (json!({"gitRepo": "another"}), uninstalling, false, false),
             (json!({"digest": "two"}), applying("one"), false, false),
             (json!({"digest": "two"}), applying("two"), false, true),
         ] {

@@ -105,6 +105,17 @@ impl<'a> OtherOwners<'a> {
         self.find(&users, |entry| entry.namespace == namespace)
     }
 
+    /// The other bundles of the same GitRepo.
+    pub fn siblings(&self) -> Vec<Arc<BundleDeployment>> {
+        let own = &self.own.spec;
+        let is_sibling = |other: &Arc<BundleDeployment>| {
+            let spec = &other.spec;
+            let is_same_repo = spec.source_namespace == own.source_namespace && spec.git_repo == own.git_repo;
+            is_same_repo && spec.cluster == own.cluster && spec.bundle != own.bundle
+        };
+        self.all.all().into_iter().filter(is_sibling).collect()
+    }
+
     /// Fails if an inventory could not be decoded, since an error is never an empty list.
     pub fn require_readable(&self) -> Result<(), Failure> {
         self.all.require_all_readable().map_err(|error| failure(&error))

@@ -54,6 +54,11 @@ impl InventoryWriter {
         self.inventory.entries.iter().filter(|entry| !entry.stale)
     }
 
+    /// The entries whose health and drift count.
+    pub fn followed(&self) -> impl Iterator<Item = &Entry> {
+        self.wanted().filter(|entry| !entry.hook)
+    }
+
     /// Reads the BundleDeployment again.
     pub async fn refresh(&mut self) -> Result<(), Failure> {
         let fresh = self.fetch().await.map_err(|error| failure(&error).at("reading the inventory"))?;

@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
-use crate::agent::apply::{PreparedObject, prepare};
+use crate::agent::apply::{PreparedObject, only_served, prepare};
 use crate::agent::helm::ownership;
 use crate::agent::helm::record::{self, Record};
 use crate::agent::inventory::InventoryWriter;
 use crate::agent::pass::Inputs;
 use crate::api::{Entry, Failure, ObjectId};
 use crate::manifest::Object;
-use crate::runtime::objects::{MANAGER, failure};
+use crate::render::marks::{Marks, Role};
+use crate::runtime::objects::MANAGER;
 
 pub struct Manifests {
     pub objects: HashMap<ObjectId, PreparedObject>,
@@ -20,18 +21,16 @@ pub struct Manifests {
 impl Manifests {
     pub async fn read(inputs: &Inputs<'_>, inventory: &InventoryWriter) -> Result<Self, Failure> {
         let release = inventory.wanted().find(|entry| entry.id().is_release());
-        let objects = match release {
+        let mut objects = match release {
             Some(release) => installed_objects(inputs, release).await?,
             None => inputs.contents.payload(&inputs.spec.content).await?.objects,
         };
-        let mut served = Vec::new();
-        for object in objects {
-            let (_, version) = object.group_version();
-            // An object whose CRD has been deleted is reported as missing. It must not hide the others.
-            if inputs.client.served_kind(&object.id(), version).await.map_err(|error| failure(&error))?.is_some() {
-                served.push(object);
-            }
+        // An earlier release of Towline applied hooks as ordinary objects, and kept no sequence.
+        if release.is_none() && !inventory.sequence.revision.is_empty() {
+            objects.retain(|object| Marks::of(&object.value).role == Role::Object);
         }
+        // An object whose CRD has been deleted is reported as missing. It must not hide the others.
+        let served = only_served(inputs, objects).await?;
         let objects = prepare(inputs, served).await?.into_iter().map(|object| (object.id.clone(), object)).collect();
         Ok(Self { objects, release: release.map(Entry::id) })
     }

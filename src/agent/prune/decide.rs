@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::agent::helm::{keep_marker, ownership};
 use crate::agent::inventory::OtherOwner;
-use crate::api::{Entry, ObjectId, Options};
+use crate::api::{DeploymentSpec, Entry, ObjectId, Options};
 use crate::manifest::{list_at, text_at};
 use crate::render::keep::{Kept, why_kept};
 use crate::runtime::objects::MANAGER;
@@ -18,6 +18,25 @@ pub struct PruneRules<'a> {
     pub wanted_uids: HashSet<String>,
     /// The names of the Helm releases that the bundle lists.
     pub releases: Vec<String>,
+    /// Those of the releases that the bundle no longer wants.
+    pub leaving_releases: Vec<ObjectId>,
+}
+
+impl<'a> PruneRules<'a> {
+    pub fn of(spec: &'a DeploymentSpec, entries: &[Entry]) -> Self {
+        let wanted = entries.iter().filter(|entry| !is_leaving(spec, entry));
+        let releases = entries.iter().filter(|entry| entry.id().is_release());
+        Self {
+            options: &spec.options,
+            wanted_uids: wanted.map(|entry| entry.uid.clone()).collect(),
+            releases: releases.clone().map(|release| release.name.clone()).collect(),
+            leaving_releases: releases.filter(|release| is_leaving(spec, release)).map(Entry::id).collect(),
+        }
+    }
+}
+
+pub fn is_leaving(spec: &DeploymentSpec, entry: &Entry) -> bool {
+    spec.removal.is_some() || entry.stale
 }
 
 /// An entry that has left its bundle, with what is known of its object.
@@ -39,9 +58,7 @@ pub enum Decision {
     },
     /// The entry stays for a later pass.
     Wait(Blocker),
-    Delete {
-        uid: String,
-    },
+    Delete,
 }
 
 impl Decision {
@@ -66,9 +83,9 @@ pub enum Spared {
     #[error("{0} keeps things in it")]
     NamespaceInUse(String),
     #[error("{0} is in it")]
-    NamespaceOccupied(String),
+    Occupied(String),
     #[error("it cannot be shown to be empty: {0}")]
-    NamespaceUnreadable(String),
+    Unreadable(String),
 }
 
 /// What pruning waits for.
@@ -78,10 +95,23 @@ pub enum Blocker {
     NewerSpec,
     #[error("{0} is terminating")]
     Terminating(ObjectId),
+    #[error("{id} stays while {user} uses it")]
+    InUse { id: ObjectId, user: ObjectId },
+    #[error("{0} of another bundle goes first")]
+    GoesFirst(ObjectId),
+    #[error("{0}")]
+    Hook(String),
     #[error("{0} is moving to another bundle")]
     Moving(ObjectId),
     #[error("{owner} has yet to leave the namespace {namespace}")]
     NamespaceNotLeft { owner: String, namespace: String },
+}
+
+impl Blocker {
+    /// Such a wait holds back neither `Ready` nor the steps that follow.
+    pub fn is_in_use(&self) -> bool {
+        matches!(self, Self::InUse { .. })
+    }
 }
 
 pub fn decide(candidate: &Candidate<'_>) -> Decision {
@@ -95,7 +125,7 @@ pub fn decide(candidate: &Candidate<'_>) -> Decision {
         return Decision::Keep { why, remove_marker: has_marker };
     }
     if metadata["deletionTimestamp"].is_null() {
-        return Decision::Delete { uid: text_at(metadata, "/uid").to_owned() };
+        return Decision::Delete;
     }
     if is_worth_waiting_for(&id) { Decision::Wait(Blocker::Terminating(id)) } else { Decision::Gone }
 }
@@ -144,13 +174,13 @@ mod tests {
             part.as_object_mut().unwrap().entry("uid").or_insert(json!("ours"));
         }
         let options = Options::default();
-        let rules =
-            PruneRules { options: &options, wanted_uids: ["wanted".into()].into(), releases: vec!["shop".into()] };
+        let rules = PruneRules {
+            options: &options,
+            wanted_uids: ["wanted".into()].into(),
+            releases: vec!["shop".into()],
+            leaving_releases: Vec::new(),
+        };
         decide(&Candidate { entry: &from_json(entry), live: &json!({"metadata": metadata}), owners, rules: &rules })
-    }
-
-    fn delete() -> Decision {
-        Decision::Delete { uid: "ours".into() }
     }
 
     fn marked() -> Value {
@@ -163,14 +193,14 @@ mod tests {
         let written_by = |manager, operation| json!({"managedFields": [{"manager": manager, "operation": operation}]});
         let in_release = |name| json!({"annotations": {"meta.helm.sh/release-name": name}});
         for (entry_uid, metadata, expected) in [
-            ("ours", json!({}), delete()),
+            ("ours", json!({}), Decision::Delete),
             ("ours", json!({"uid": "made again"}), not_ours()),
             ("older", written_by("towline", "Apply"), not_ours()),
             ("", json!({}), not_ours()),
-            ("", written_by("towline", "Apply"), delete()),
+            ("", written_by("towline", "Apply"), Decision::Delete),
             ("", written_by("towline", "Update"), not_ours()),
             ("", written_by("kubectl", "Apply"), not_ours()),
-            ("", in_release("shop"), delete()),
+            ("", in_release("shop"), Decision::Delete),
             ("", in_release("another"), not_ours()),
             ("wanted", json!({"uid": "wanted"}), Decision::keep(Spared::StillWanted)),
         ] {
@@ -187,7 +217,7 @@ mod tests {
         for (metadata, expected) in [
             (json!({"annotations": {"towline.dev/prune": "disabled"}}), kept(Kept::PruneDisabled)),
             (json!({"annotations": {"helm.sh/resource-policy": "keep"}}), kept(Kept::HelmPolicy)),
-            (marked(), delete()),
+            (marked(), Decision::Delete),
             (also_in_manifest, Decision::Keep { why: Spared::Marked(Kept::HelmPolicy), remove_marker: true }),
         ] {
             assert_eq!(decision(json!({}), metadata.clone(), &[]), expected, "{metadata}");
@@ -202,8 +232,8 @@ mod tests {
         for (their_entry, their_spec, expected) in [
             (json!({}), json!({}), handed_over()),
             (json!({"stale": true, "uid": "ours"}), json!({}), handed_over()),
-            (json!({"stale": true}), json!({}), delete()),
-            (json!({}), json!({"removal": "Approved"}), delete()),
+            (json!({"stale": true}), json!({}), Decision::Delete),
+            (json!({}), json!({"removal": "Approved"}), Decision::Delete),
         ] {
             let owner = OtherOwner::sample(their_entry.clone(), &their_spec);
             assert_eq!(decision(json!({}), json!({}), &[owner]), expected, "{their_entry} {their_spec}");

@@ -10,6 +10,7 @@ use crate::agent::inventory::OtherOwner;
 use crate::agent::pass::{Inputs, concurrently};
 use crate::api::{DeploymentSpec, Failure, ObjectId, Route};
 use crate::manifest::{list_at, text_at};
+use crate::render::keep::keep_mark;
 use crate::runtime::http_status;
 use crate::runtime::objects::{DiscoveredKind, ObjectClient, ServedKind, failure};
 
@@ -42,39 +43,76 @@ fn decide_by_users(name: &str, users: &[OtherOwner]) -> Option<Decision> {
     Some(Decision::Wait(Blocker::NamespaceNotLeft { owner: leaving.name(), namespace: name.to_owned() }))
 }
 
-/// What the objects that Towline did not apply have against deleting a namespace.
-pub async fn objection_from_contents(client: &ObjectClient, name: &str) -> Result<Option<Decision>, Failure> {
-    match first_occupant(client, name).await {
-        Ok(occupant) => Ok(occupant.map(|occupant| Decision::keep(Spared::NamespaceOccupied(occupant)))),
+/// Which of a namespace's objects keep it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum KeptBy {
+    Anything,
+    /// The user asked for `deleteNamespace`.
+    KeepMarks,
+}
+
+/// What the objects in a namespace have against deleting it.
+pub async fn objection_from_contents(
+    client: &ObjectClient,
+    name: &str,
+    kept_by: KeptBy,
+) -> Result<Option<Decision>, Failure> {
+    match first_occupant(client, name, kept_by).await {
+        Ok(occupant) => Ok(occupant.map(|occupant| Decision::keep(Spared::Occupied(occupant)))),
         // Neither a lack of rights nor a dead aggregated API will mend itself, and neither shows it to be empty.
         Err(error) if matches!(http_status(&error), 403 | 503) => {
-            Ok(Some(Decision::keep(Spared::NamespaceUnreadable(failure(&error).message))))
+            Ok(Some(Decision::keep(Spared::Unreadable(failure(&error).message))))
         }
         Err(error) => Err(failure(&error)),
     }
 }
 
-/// Kubernetes itself puts these into a namespace, or clears them away along with something else.
+/// Kubernetes itself puts these into a namespace, or is clearing them away.
 fn is_system_object(kind: &str, metadata: &Value) -> bool {
-    matches!(kind, "Event" | "Endpoints" | "Lease" | "PodMetrics")
-        || matches!(
-            (kind, text_at(metadata, "/name")),
-            ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt")
-        )
-        || !metadata["deletionTimestamp"].is_null()
-        || !list_at(metadata, "/ownerReferences").is_empty()
+    let is_made_for_a_service =
+        list_at(metadata, "/managedFields").iter().any(|writer| writer["manager"] == "kube-controller-manager");
+    match (kind, text_at(metadata, "/name")) {
+        ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt") => true,
+        ("Endpoints", _) if is_made_for_a_service => true,
+        _ => !metadata["deletionTimestamp"].is_null(),
+    }
 }
 
 /// Names something that would be lost with the namespace.
-async fn first_occupant(client: &ObjectClient, namespace: &str) -> kube::Result<Option<String>> {
+async fn first_occupant(client: &ObjectClient, namespace: &str, kept_by: KeptBy) -> kube::Result<Option<String>> {
     let kinds = kinds_in_namespaces(client).await?;
     let lists = concurrently(kinds.iter().map(|kind| client.list_metadata(kind, namespace, "")).collect()).await;
     for (served, list) in kinds.iter().zip(lists) {
-        if let Some(metadata) = list?.iter().find(|metadata| !is_system_object(&served.kind, metadata)) {
-            return Ok(Some(format!("{} {}", served.kind, text_at(metadata, "/name"))));
+        // What the account may not list, it cannot have marked.
+        if kept_by == KeptBy::KeepMarks && list.as_ref().is_err_and(|error| http_status(error) == 403) {
+            continue;
+        }
+        for metadata in list?.iter().filter(|metadata| !is_system_object(&served.kind, metadata)) {
+            let stays = match kept_by {
+                KeptBy::Anything => !goes_with_its_owners(client, metadata).await?,
+                KeptBy::KeepMarks => keep_mark(metadata).is_some(),
+            };
+            if stays {
+                return Ok(Some(format!("{} {}", served.kind, text_at(metadata, "/name"))));
+            }
         }
     }
     Ok(None)
+}
+
+/// An owner in the same namespace is judged in its own right, so only a living one outside it keeps the object.
+async fn goes_with_its_owners(client: &ObjectClient, metadata: &Value) -> kube::Result<bool> {
+    let namespace = text_at(metadata, "/namespace");
+    let references = list_at(metadata, "/ownerReferences");
+    for reference in references {
+        let Some(owner) = client.owner(reference, namespace).await? else { continue };
+        let is_inside = owner["metadata"]["namespace"] == namespace
+            && !is_system_object(text_at(&owner, "/kind"), &owner["metadata"]);
+        if !is_inside && owner["metadata"]["deletionTimestamp"].is_null() {
+            return Ok(false);
+        }
+    }
+    Ok(!references.is_empty())
 }
 
 /// Every kind that a namespace can hold, each at one version.

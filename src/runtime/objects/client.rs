@@ -54,6 +54,10 @@ impl ObjectClient {
         self.read_as(path, JSON).await
     }
 
+    pub async fn read_text(&self, path: &str) -> kube::Result<String> {
+        self.send_for_text(http::Request::get(path), Vec::new()).await
+    }
+
     pub async fn get(&self, address: &ObjectAddress) -> kube::Result<Option<Value>> {
         unless_absent(self.read(&address.path()).await)
     }
@@ -103,7 +107,21 @@ impl ObjectClient {
 
     /// Deletes the object with this UID and no other.
     pub async fn delete(&self, address: &ObjectAddress, uid: &str) -> kube::Result<Deletion> {
-        let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": uid}});
+        self.delete_by(address, uid, "Background").await
+    }
+
+    /// Deletes an object as it was read. A workload that runs pods stays, terminating, until they have gone.
+    pub async fn delete_with_pods(&self, address: &ObjectAddress, live: &Value) -> kube::Result<Deletion> {
+        let counts = ["replicas", "active", "currentNumberScheduled"].map(|count| &live["status"][count]);
+        let is_some =
+            |count: &&Value| count.as_u64() > Some(0) || count.as_array().is_some_and(|jobs| !jobs.is_empty());
+        let runs_pods = matches!(address.resource.group.as_str(), "apps" | "batch") && counts.iter().any(is_some);
+        let policy = if runs_pods { "Foreground" } else { "Background" };
+        self.delete_by(address, text_at(live, "/metadata/uid"), policy).await
+    }
+
+    async fn delete_by(&self, address: &ObjectAddress, uid: &str, policy: &str) -> kube::Result<Deletion> {
+        let options = json!({"propagationPolicy": policy, "preconditions": {"uid": uid}});
         let reply = unless_absent(self.write(Method::DELETE, &address.path(), JSON, &options).await)?;
         let lingers = reply.is_some_and(|reply| !reply["metadata"]["deletionTimestamp"].is_null());
         Ok(if lingers { Deletion::Terminating } else { Deletion::Gone })
@@ -161,14 +179,17 @@ impl ObjectClient {
         self.send(request, to_json_for_yaml(body).into_bytes()).await
     }
 
-    async fn send(&self, mut request: http::request::Builder, body: Vec<u8>) -> kube::Result<Value> {
+    async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> kube::Result<Value> {
+        serde_json::from_str(&self.send_for_text(request, body).await?).map_err(kube::Error::SerdeError)
+    }
+
+    async fn send_for_text(&self, mut request: http::request::Builder, body: Vec<u8>) -> kube::Result<String> {
         if let Some(user) = &self.user {
             request = request.header("impersonate-user", user);
         }
         let request = request.body(body).map_err(kube::Error::HttpError)?;
         let reply = tokio::time::timeout(REQUEST_DEADLINE, self.client.request_text(request)).await;
-        let text = reply.map_err(|_| runtime::error("the cluster did not answer in time"))??;
-        serde_json::from_str(&text).map_err(kube::Error::SerdeError)
+        reply.map_err(|_| runtime::error("the cluster did not answer in time"))?
     }
 }
 

@@ -1,0 +1,123 @@
+//! Which objects pods still need.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+use tokio::sync::Mutex;
+
+use crate::agent::pass::Inputs;
+use crate::api::{Failure, ObjectId};
+use crate::manifest::{list_at, text_at};
+use crate::runtime::http_status;
+use crate::runtime::objects::{ObjectAddress, ServedKind, failure};
+
+/// For each field of a pod's spec that refers to an object, that object's kind.
+const REFERENCES: [(&str, &str); 11] = [
+    ("configMap", "ConfigMap"),
+    ("configMapRef", "ConfigMap"),
+    ("configMapKeyRef", "ConfigMap"),
+    ("secret", "Secret"),
+    ("secretRef", "Secret"),
+    ("secretKeyRef", "Secret"),
+    ("secretName", "Secret"),
+    ("nodePublishSecretRef", "Secret"),
+    ("imagePullSecrets", "Secret"),
+    ("claimName", "PersistentVolumeClaim"),
+    ("serviceAccountName", "ServiceAccount"),
+];
+
+/// Each object that is needed, with one of its users.
+type Users = HashMap<ObjectId, ObjectId>;
+
+/// What the pods of each namespace need, read at most once.
+#[derive(Default)]
+pub struct Usage(Mutex<HashMap<String, Users>>);
+
+impl Usage {
+    /// Names something that still needs the object.
+    pub async fn user_of(&self, inputs: &Inputs<'_>, id: &ObjectId, live: &Value) -> Result<Option<ObjectId>, Failure> {
+        if id.is("", "PersistentVolume") && live["status"]["phase"] == "Bound" {
+            let claim = |field| text_at(&live["spec"]["claimRef"], field);
+            return Ok(Some(ObjectId::new("", "PersistentVolumeClaim", claim("/namespace"), claim("/name"))));
+        }
+        // Kubernetes makes the default account again at once.
+        let is_default_account = id.kind == "ServiceAccount" && id.name == "default";
+        if is_default_account || !REFERENCES.iter().any(|(_, kind)| id.is("", kind)) {
+            return Ok(None);
+        }
+        let mut known = self.0.lock().await;
+        if !known.contains_key(&id.namespace) {
+            known.insert(id.namespace.clone(), users_in(inputs, &id.namespace).await?);
+        }
+        Ok(known[&id.namespace].get(id).cloned())
+    }
+}
+
+async fn users_in(inputs: &Inputs<'_>, namespace: &str) -> Result<Users, Failure> {
+    let pods = ObjectAddress::core("Pod", namespace, "").resource;
+    let replica_sets =
+        ServedKind { group: "apps".into(), kind: "ReplicaSet".into(), plural: "replicasets".into(), ..(*pods).clone() };
+    let mut users = Users::new();
+    for (kind, spec_pointer) in [(&replica_sets, "/spec/template/spec"), (&*pods, "/spec")] {
+        // The deploying account need not be able to read pods.
+        let listed = match inputs.cluster.as_agent().list(kind, namespace, "").await {
+            Ok(listed) => listed,
+            Err(error) if http_status(&error) == 403 => Vec::new(),
+            Err(error) => return Err(failure(&error)),
+        };
+        for user in listed.iter().filter(|user| is_active(user)) {
+            let user_id = ObjectId::new(&kind.group, &kind.kind, namespace, text_at(user, "/metadata/name"));
+            for (kind, name) in references(user.pointer(spec_pointer).unwrap_or(&Value::Null)) {
+                users.insert(ObjectId::new("", kind, namespace, name), user_id.clone());
+            }
+        }
+    }
+    Ok(users)
+}
+
+/// Whether a pod has not ended, or a ReplicaSet still wants pods.
+fn is_active(user: &Value) -> bool {
+    user["spec"]["replicas"] != 0 && !matches!(text_at(user, "/status/phase"), "Succeeded" | "Failed")
+}
+
+/// The kind and name of everything that a pod's spec refers to.
+fn references(value: &Value) -> Vec<(&'static str, &str)> {
+    let mut found: Vec<_> = list_at(value, "").iter().flat_map(references).collect();
+    for (field, inner) in value.as_object().into_iter().flatten() {
+        if let Some((_, kind)) = REFERENCES.iter().find(|(known, _)| known == field) {
+            let targets = list_at(inner, "").iter().chain([inner]);
+            found.extend(
+                targets.filter_map(|target| target.as_str().or(target["name"].as_str())).map(|name| (*kind, name)),
+            );
+        }
+        found.extend(references(inner));
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_way_of_referring_to_an_object_counts() {
+        let spec = json!({
+            "serviceAccountName": "account",
+            "imagePullSecrets": [{"name": "pull"}],
+            "initContainers": [{"name": "init", "envFrom": [{"configMapRef": {"name": "env"}}]}],
+            "containers": [{"name": "main", "env": [{"name": "A", "valueFrom": {"secretKeyRef": {"name": "key"}}}]}],
+            "volumes": [
+                {"name": "a", "secret": {"secretName": "mounted"}},
+                {"name": "b", "persistentVolumeClaim": {"claimName": "data"}},
+                {"name": "c", "projected": {"sources": [{"configMap": {"name": "projected"}}]}},
+            ],
+        });
+        let mut found: Vec<_> = references(&spec).iter().map(|(kind, name)| format!("{kind} {name}")).collect();
+        found.sort();
+        let expected = "ConfigMap env, ConfigMap projected, PersistentVolumeClaim data, \
+                        Secret key, Secret mounted, Secret pull, ServiceAccount account";
+        assert_eq!(found.join(", "), expected);
+    }
+}
