@@ -104,9 +104,11 @@ impl Retries {
     pub fn deploy_failed(&mut self, inputs: DeployInputs, failure: Failure, now: Instant) {
         let backoff = match failure.reason {
             Reason::ReleaseFailed => RELEASE_RETRY,
-            Reason::Waiting | Reason::OwnershipConflict | Reason::UnknownKind | Reason::ContentUnreadable => {
-                QUICK_RETRY
-            }
+            Reason::Waiting
+            | Reason::HealthFailed
+            | Reason::OwnershipConflict
+            | Reason::UnknownKind
+            | Reason::ContentUnreadable => QUICK_RETRY,
             _ => RETRY,
         };
         self.failures_in_a_row += 1;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -10,7 +11,7 @@ use super::cluster::{ClusterHandle, Clusters, account};
 use super::inventory::{ActivePasses, InventoryWriter, OtherOwners};
 use super::memory::{DeployInputs, Memory};
 use super::observe::{self, Corrected};
-use super::pass::{ContentReader, HelmSlots, Inputs, Redactor, Worker};
+use super::pass::{ContentReader, Gate, HelmSlots, Inputs, Redactor, Worker};
 use super::prune::{self, Pruning};
 use super::report::{Progress, Report};
 use super::step::{Step, next_step};
@@ -19,6 +20,9 @@ use crate::api::{BundleDeployment, Failure};
 use crate::runtime::objects::ObjectClient;
 use crate::runtime::status::{self, Written};
 use crate::runtime::{Cache, Key, Next};
+
+/// A watch tells of the hook or object that is waited for, but not of what its pods are stuck on.
+const AT_GATE: Next = Next::After(Duration::from_secs(10));
 
 pub struct Reconciler {
     settings: Settings,
@@ -158,10 +162,10 @@ async fn work(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, memory: &mut
     match next_step(inputs.spec, inventory, memory.values_from.digest()) {
         Step::Wait(why) => Ok(Outcome { progress: Progress::Waiting(why.to_owned()), next: Next::Rest }),
         Step::Remove => remove(inputs, inventory, memory).await,
-        Step::Deploy => {
-            deploy_with_back_off(inputs, inventory, memory).await?;
-            maintain(inputs, inventory, memory).await
-        }
+        Step::Deploy => match deploy_with_back_off(inputs, inventory, memory).await? {
+            Gate::Open => maintain(inputs, inventory, memory).await,
+            Gate::Closed(why) => Ok(Outcome { progress: Progress::Waiting(why), next: AT_GATE }),
+        },
         Step::Maintain => maintain(inputs, inventory, memory).await,
     }
 }
@@ -180,15 +184,15 @@ async fn deploy_with_back_off(
     inputs: &Inputs<'_>,
     inventory: &mut InventoryWriter,
     memory: &mut Memory,
-) -> Result<(), Failure> {
+) -> Result<Gate, Failure> {
     let deploy_inputs = DeployInputs {
         generation: inputs.deployment.metadata.generation,
         values_from_digest: memory.values_from.digest().to_owned(),
     };
     memory.retries.begin_deploy(&deploy_inputs, Instant::now())?;
-    let Err(failure) = deploy::deploy(inputs, inventory, &mut memory.observations, &mut memory.values_from).await
-    else {
-        return Ok(());
+    let failure = match deploy::deploy(inputs, inventory, &mut memory.observations, &mut memory.values_from).await {
+        Ok(gate) => return Ok(gate),
+        Err(failure) => failure,
     };
     // The failure is cleaned now, because the passes that repeat it will not have read the secrets.
     let failure = inputs.redactor.clean(failure);
@@ -209,11 +213,14 @@ async fn maintain(
         pruning = prune::prune(inputs, inventory).await.map_err(as_transient)?;
     }
     let mut next = if pruning == Pruning::Done { Next::Rest } else { memory.retries.while_deleting() };
-    next = next.sooner(observe::observe(inputs, inventory, &mut memory.observations).await?);
+    next = next.sooner(observe::observe(inputs, inventory, &mut memory.observations, |_| true).await?);
     if spec.options.corrects_drift() && !spec.paused {
         next = next.sooner(correct_drift(inputs, inventory, memory).await?);
     }
-    Ok(Outcome { progress: Progress::Applied(pruning), next })
+    Ok(match deploy::finish(inputs, inventory, &memory.observations).await? {
+        Gate::Open => Outcome { progress: Progress::Applied(pruning), next },
+        Gate::Closed(why) => Outcome { progress: Progress::Waiting(why), next: next.sooner(AT_GATE) },
+    })
 }
 
 async fn correct_drift(
@@ -223,9 +230,8 @@ async fn correct_drift(
 ) -> Result<Next, Failure> {
     match observe::correct(inputs, inventory, &mut memory.observations, &mut memory.corrections).await? {
         Corrected::LookAgain(next) => Ok(next),
-        Corrected::NeedsDeploy => {
-            deploy::deploy(inputs, inventory, &mut memory.observations, &mut memory.values_from).await?;
-            Ok(Next::NOW)
-        }
+        Corrected::NeedsDeploy => deploy::deploy(inputs, inventory, &mut memory.observations, &mut memory.values_from)
+            .await
+            .map(|_| Next::NOW),
     }
 }

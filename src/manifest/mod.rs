@@ -16,7 +16,7 @@ mod write;
 mod yaml;
 
 pub use document::Document;
-pub use object::{Object, objects_in};
+pub use object::{HOOK_ANNOTATIONS, Object, objects_in};
 pub use read::{documents, single};
 pub use secret::{SecretData, secret_data, secret_text};
 pub use text::decode;

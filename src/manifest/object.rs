@@ -6,6 +6,8 @@ use serde_json::Value;
 use super::{Document, leaves, remove_at, text_at};
 use crate::api::{Failure, ObjectId, Reason};
 
+/// The first of these that an object has says at which events it is a hook.
+pub const HOOK_ANNOTATIONS: [&str; 3] = ["towline.dev/hook", "argocd.argoproj.io/hook", "helm.sh/hook"];
 const SERVER_FIELDS: [&str; 8] = [
     "/metadata/uid",
     "/metadata/resourceVersion",
@@ -130,8 +132,12 @@ fn drop_server_fields(value: &mut Value) -> Vec<String> {
 }
 
 fn check_metadata(metadata: &Value) -> Result<(), String> {
-    if metadata["name"].is_null() || metadata["name"] == "" {
-        return Err("has no metadata.name (generateName cannot be applied twice)".into());
+    let is_hook = HOOK_ANNOTATIONS
+        .iter()
+        .any(|key| metadata["annotations"][key].as_str().is_some_and(|events| !events.is_empty()));
+    let is_named_later = is_hook && !text_at(metadata, "/generateName").is_empty();
+    if (metadata["name"].is_null() || metadata["name"] == "") && !is_named_later {
+        return Err("has no metadata.name (generateName cannot be applied twice, so only a hook may use it)".into());
     }
     for field in ["name", "namespace"] {
         match &metadata[field] {

@@ -4,14 +4,15 @@ use serde_json::Value;
 
 use crate::api::HookEvent;
 use crate::api::names::REPLACE_ANNOTATION;
+use crate::manifest::HOOK_ANNOTATIONS;
 
-const OWN_HOOK: &str = "towline.dev/hook";
+const OWN_HOOK: &str = HOOK_ANNOTATIONS[0];
 const OWN_WAVE: &str = "towline.dev/wave";
-const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
+const ARGO_HOOK: &str = HOOK_ANNOTATIONS[1];
 const ARGO_WAVE: &str = "argocd.argoproj.io/sync-wave";
 const ARGO_DELETE_POLICY: &str = "argocd.argoproj.io/hook-delete-policy";
 pub const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
-pub const HELM_HOOK: &str = "helm.sh/hook";
+pub const HELM_HOOK: &str = HOOK_ANNOTATIONS[2];
 const HELM_WEIGHT: &str = "helm.sh/hook-weight";
 const HELM_DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
 
@@ -124,7 +125,7 @@ impl Marks {
             self.role = Role::Skipped;
             return;
         }
-        let annotation = [OWN_HOOK, ARGO_HOOK, HELM_HOOK].into_iter().find(|key| !items(metadata, key).is_empty());
+        let annotation = HOOK_ANNOTATIONS.into_iter().find(|key| !items(metadata, key).is_empty());
         let Some(annotation) = annotation else { return };
         let mut events = Vec::new();
         for word in items(metadata, annotation) {

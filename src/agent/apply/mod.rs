@@ -19,5 +19,5 @@ pub use dry_run::DryRun;
 pub use namespace::{ensure_namespace, has_namespace_metadata};
 pub use obstacle::Obstacle;
 pub use phase::ApplyPhase;
-pub use prepare::{PreparedObject, check_namespace, only_served, prepare, prepare_with};
+pub use prepare::{PreparedObject, check_namespace, is_served, only_served, prepare, prepare_with};
 pub use replicas::yield_replicas;

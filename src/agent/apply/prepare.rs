@@ -40,6 +40,10 @@ impl PreparedObject {
         failure.at(format_args!("{} ({})", self.id, self.file))
     }
 
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.marks.warnings.iter().map(|warning| format!("{} ({}): {warning}", self.id, self.file))
+    }
+
     /// The object's inventory entry, as it is before the object has been applied.
     pub fn entry(&self) -> Entry {
         Entry {

@@ -5,14 +5,23 @@ use std::collections::HashMap;
 use super::prepare::PreparedObject;
 use crate::agent::inventory::{InventoryWriter, handover};
 use crate::agent::pass::{Inputs, all_or_first};
-use crate::api::{Entry, Failure, ObjectId};
+use crate::api::text::clip;
+use crate::api::{Entry, Failure, Inventory, ObjectId, Sequence};
+
+const MAX_WARNINGS: usize = 10;
+const MAX_WARNING_BYTES: usize = 500;
 
 /// What a deploy is about to put on the cluster.
+#[derive(Default)]
 pub struct Intent<'a> {
     pub objects: &'a [Entry],
     pub release: Option<Entry>,
     /// An earlier Helm release had these objects. The inventory takes them in, so that the unwanted ones get pruned.
     pub inherited: Vec<Entry>,
+    /// A mark says that these objects are neither applied nor pruned, so the inventory lets go of them.
+    pub skipped: Vec<ObjectId>,
+    pub sequence: Sequence,
+    pub warnings: Vec<String>,
 }
 
 pub fn entries_of(objects: &[PreparedObject]) -> Vec<Entry> {
@@ -38,8 +47,11 @@ pub async fn record(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, intent
     let _ownership = inputs.cluster.ownership_lock.lock().await;
     let mut wanted = with_shared_marked(inputs, intent.objects)?;
     wanted.extend(intent.release);
-    let known = [intent.inherited, std::mem::take(&mut inventory.entries)].concat();
+    let mut known = [intent.inherited, std::mem::take(&mut inventory.entries)].concat();
+    known.retain(|entry| !intent.skipped.contains(&entry.id()));
     inventory.entries = merge(wanted, known);
+    begin_sequence(inventory, intent.sequence);
+    note_warnings(inventory, &intent.warnings);
     inventory.recorded_digest.clone_from(&inputs.spec.digest);
     inventory.applied_digest.clear();
     inventory.store().await?;
@@ -50,6 +62,38 @@ pub async fn record(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, intent
         handover::check_safe(inputs.spec, entry, &inputs.owners.of(&entry.id()), is_outdated)?;
     }
     Ok(())
+}
+
+pub fn note_warnings(inventory: &mut Inventory, warnings: &[String]) {
+    inventory.warnings = warnings.iter().take(MAX_WARNINGS).map(|warning| clip(warning, MAX_WARNING_BYTES)).collect();
+}
+
+/// The hooks of another revision are forgotten, but for those of a release that is still on its way out.
+fn begin_sequence(inventory: &mut Inventory, sequence: Sequence) {
+    let is_same_revision = inventory.sequence.revision == sequence.revision;
+    let has_leaving_release = inventory.entries.iter().any(|entry| entry.stale && entry.id().is_release());
+    inventory.hooks.retain(|run| if run.event.is_deletion() { has_leaving_release } else { is_same_revision });
+    inventory.sequence = sequence;
+}
+
+/// Lists, behind their owners, the objects that this bundle is waiting for. They are then handed over and not deleted.
+pub async fn wait_in_line(
+    inputs: &Inputs<'_>,
+    inventory: &mut InventoryWriter,
+    wanted: Vec<Entry>,
+) -> Result<(), Failure> {
+    let _ownership = inputs.cluster.ownership_lock.lock().await;
+    for entry in wanted {
+        let id = entry.id();
+        match inventory.entries.iter_mut().find(|listed| listed.is(&id)) {
+            Some(listed) if !listed.stale => continue,
+            Some(listed) => *listed = Entry { shared: true, uid: listed.uid.clone(), ..entry },
+            None => inventory.entries.push(Entry { shared: true, ..entry }),
+        }
+        // The inventory is no longer that of the digest which was applied last.
+        inventory.applied_digest.clear();
+    }
+    inventory.store().await
 }
 
 /// The wanted entries keep what is known of their objects, and all other known entries become stale.

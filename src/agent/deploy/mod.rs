@@ -1,14 +1,23 @@
 //! Deploys a new digest: try everything, record it, and only then apply.
 
 mod chart;
+mod conflict;
+mod finish;
 mod objects;
+mod obstacles;
+mod plan;
 mod prepare_release;
+mod sequence;
+mod wave;
+
+pub use finish::finish;
 
 use super::cluster::account;
 use super::helm::values::ValuesFrom;
+use super::hooks;
 use super::inventory::InventoryWriter;
 use super::observe::Observations;
-use super::pass::Inputs;
+use super::pass::{Gate, Inputs};
 use crate::api::Failure;
 
 pub async fn deploy(
@@ -16,22 +25,32 @@ pub async fn deploy(
     inventory: &mut InventoryWriter,
     observations: &mut Observations,
     values_from: &mut ValuesFrom,
-) -> Result<(), Failure> {
+) -> Result<Gate, Failure> {
     let spec = inputs.spec;
     if let Some(account) = &inputs.account {
         account::require_to_exist(inputs.cluster, account).await?;
     }
     let payload = inputs.contents.payload(&spec.content).await?;
-    if payload.chart.is_empty() {
-        objects::deploy(inputs, payload.objects, inventory, observations).await?;
+    let gate = if payload.chart.is_empty() {
+        let sequence = sequence::resume(spec, inventory, values_from.digest());
+        objects::deploy(inputs, payload.objects, sequence, inventory, observations).await?
     } else {
-        chart::deploy(inputs, &payload, inventory, values_from).await?;
-        // Helm did the applying, so the agent has seen none of the objects.
+        // Helm does the applying, so the agent will have seen none of the objects.
         observations.clear();
+        chart::deploy(inputs, &payload, inventory, values_from).await?;
+        Gate::Open
+    };
+    if gate != Gate::Open {
+        return Ok(gate);
     }
+    if !inventory.sequence.awaits_health {
+        hooks::clean_up(inputs, inventory).await?;
+    }
+    inventory.sequence.was_applied = !inventory.sequence.revision.is_empty();
+    inventory.force_sync_generation = spec.options.force_sync_generation;
     inventory.applied_digest.clone_from(&spec.digest);
     values_from.digest().clone_into(&mut inventory.values_from_digest);
     inventory.store().await?;
     tracing::info!(bundle = spec.bundle, cluster = spec.cluster, "applied");
-    Ok(())
+    Ok(Gate::Open)
 }

@@ -1,86 +1,64 @@
-//! Deploys plain manifests, or the output of Kustomize, by server-side apply.
+//! Deploys plain manifests, or the output of Kustomize: early hooks first, and then wave after wave.
 
 use std::collections::HashMap;
 
+use super::plan::{Plan, is_among_waves};
+use super::wave::{Due, WaveApplier, try_untried};
+use super::{conflict, finish};
 use crate::agent::apply::write_ahead::{self, Intent};
-use crate::agent::apply::{
-    Applier, ApplyPhase, DryRun, PreparedObject, await_kinds, ensure_namespace, has_namespace_metadata, prepare,
-};
+use crate::agent::apply::{Applier, PreparedObject, ensure_namespace, has_namespace_metadata};
 use crate::agent::helm::fleet::WrapperRelease;
+use crate::agent::hooks;
 use crate::agent::inventory::InventoryWriter;
-use crate::agent::observe::{Observation, Observations};
-use crate::agent::pass::{Inputs, all_or_first, concurrently};
-use crate::api::{Entry, Failure, ObjectId};
-use crate::manifest::{Object, text_at};
+use crate::agent::observe::{self, Observations, Standing};
+use crate::agent::pass::{Gate, Inputs};
+use crate::api::{Entry, Failure, HookEvent, Reason, Sequence};
+use crate::manifest::Object;
+use crate::render::finish::is_built_in_group;
 use crate::runtime::objects::MANAGER;
-
-#[derive(Clone, Copy)]
-enum Action {
-    Apply(ApplyPhase),
-    EnsureNamespace,
-    /// Custom resources can be tried only once their CRDs have been applied.
-    TryCustomResources,
-}
-
-/// These come after the objects have been tried and recorded.
-const ACTIONS: [Action; 8] = [
-    Action::Apply(ApplyPhase::Holders),
-    Action::EnsureNamespace,
-    Action::TryCustomResources,
-    Action::Apply(ApplyPhase::Foundations),
-    Action::Apply(ApplyPhase::Connections),
-    Action::Apply(ApplyPhase::Workloads),
-    Action::Apply(ApplyPhase::Dependants),
-    Action::Apply(ApplyPhase::Interceptors),
-];
-
-/// An object that has to be applied.
-struct Due {
-    object: PreparedObject,
-    dry_run: DryRun,
-}
-
-/// An object that has been applied.
-struct Applied {
-    id: ObjectId,
-    uid: String,
-    observation: Observation,
-}
 
 pub async fn deploy(
     inputs: &Inputs<'_>,
     objects: Vec<Object>,
+    mut sequence: Sequence,
     inventory: &mut InventoryWriter,
     observations: &mut Observations,
-) -> Result<(), Failure> {
-    let options = &inputs.spec.options;
-    let objects = prepare(inputs, objects).await?;
-    let entries = write_ahead::entries_of(&objects);
-    write_ahead::check_no_conflict(inputs, &entries)?;
-    let uses_own_namespace = entries.iter().any(|entry| entry.namespace == options.effective_namespace());
-
+) -> Result<Gate, Failure> {
+    let mut plan = Plan::of(inputs, objects).await?;
+    let entries = plan.entries();
     let applier = Applier { inputs, manager: MANAGER };
-    let mut due = try_all(&applier, unsettled(inputs, objects, inventory, observations)).await?;
+    conflict::check_objects(&applier, inventory, &entries, &plan.objects).await?;
+
+    let unsettled = unsettled(inputs, std::mem::take(&mut plan.objects), inventory, observations);
+    let mut due: Vec<_> = unsettled.into_iter().map(|object| Due { object, dry_run: None }).collect();
+    let has_begun = inventory.sequence.revision == sequence.revision && !sequence.was_applied;
+    if !has_begun {
+        try_ahead(&applier, &plan, &mut due).await?;
+        sequence.awaits_health |=
+            !sequence.was_applied && plan.has_hook_at(&[HookEvent::PostApply, HookEvent::OnFailure]);
+        sequence.has_delete_hooks = plan.has_hook_at(&[HookEvent::PreDelete, HookEvent::PostDelete]);
+    }
     // A release of Fleet's is looked for whenever no deploy is on record as finished.
     let from_fleet = if inventory.applied_digest.is_empty() { WrapperRelease::find(inputs).await? } else { None };
-    let inherited = from_fleet.as_ref().map(|release| release.entries.clone()).unwrap_or_default();
-    write_ahead::record(inputs, inventory, Intent { objects: &entries, release: None, inherited }).await?;
+    let intent = Intent {
+        objects: &entries,
+        release: None,
+        inherited: from_fleet.as_ref().map(|release| release.entries.clone()).unwrap_or_default(),
+        skipped: plan.skipped.clone(),
+        sequence: if plan.is_simple() { Sequence::default() } else { sequence },
+        warnings: plan.warnings.clone(),
+    };
+    write_ahead::record(inputs, inventory, intent).await?;
 
-    for action in ACTIONS {
-        match action {
-            Action::Apply(phase) => apply_phase(&applier, phase, &due, inventory, observations).await?,
-            Action::EnsureNamespace if uses_own_namespace || has_namespace_metadata(options) => {
-                ensure_namespace(inputs).await?;
-            }
-            Action::EnsureNamespace => {}
-            Action::TryCustomResources => try_untried(&applier, &mut due).await?,
-        }
-    }
-    if let Some(release) = from_fleet {
+    let waves = WaveApplier { applier: &applier, inventory, observations };
+    let result = Rollout { inputs, plan: &plan, waves }.run(due).await;
+    let gate = finish::after_failure(inputs, inventory, &plan, result).await?;
+    if gate == Gate::Open
+        && let Some(release) = from_fleet
+    {
         release.forget(&inputs.client).await?;
     }
-    inventory.force_sync_generation = options.force_sync_generation;
-    Ok(())
+    Ok(gate)
 }
 
 /// Leaves out the objects for which applying would change nothing, or would run a finished Job again.
@@ -110,45 +88,98 @@ fn is_settled(inputs: &Inputs<'_>, object: &PreparedObject, entry: &Entry, obser
     is_finished_job || observations.current(inputs, &object.id, &object.hash).is_some_and(|seen| seen.drift.is_none())
 }
 
-async fn try_all(applier: &Applier<'_>, mut objects: Vec<PreparedObject>) -> Result<Vec<Due>, Failure> {
-    let dry_runs = applier.try_all(objects.iter_mut().collect()).await?;
-    Ok(objects.into_iter().zip(dry_runs).map(|(object, dry_run)| Due { object, dry_run }).collect())
-}
-
-async fn try_untried(applier: &Applier<'_>, due: &mut [Due]) -> Result<(), Failure> {
-    let mut untried: Vec<_> = due.iter_mut().filter(|due| due.dry_run.is_untried).collect();
-    let mut objects: Vec<_> = untried.iter_mut().map(|due| &mut due.object).collect();
-    await_kinds(&applier.inputs.client, &mut objects).await?;
-    let dry_runs = applier.try_all(objects).await?;
-    for (due, dry_run) in untried.into_iter().zip(dry_runs) {
-        due.dry_run = dry_run;
+/// Tries all that can be tried before anything changes, so that an invalid commit changes nothing.
+async fn try_ahead(applier: &Applier<'_>, plan: &Plan, due: &mut [Due]) -> Result<(), Failure> {
+    let has_early_hooks = plan.has_hook_at(&[HookEvent::PreApply]);
+    let comes_first = |due: &Due| !has_early_hooks && plan.waves.first() == Some(&due.object.marks.wave);
+    // What comes before a custom resource may change its CRD.
+    let can_be_tried = |due: &&mut Due| comes_first(due) || is_built_in_group(&due.object.id.group);
+    match try_untried(applier, due.iter_mut().filter(can_be_tried)).await {
+        // An early hook may be there to clear the way.
+        Err(failure) if has_early_hooks && failure.reason == Reason::ImmutableField => {}
+        result => result?,
+    }
+    // These findings will be out of date when their turn comes.
+    for due in due.iter_mut().filter(|due| !comes_first(due)) {
+        due.dry_run = None;
     }
     Ok(())
 }
 
-async fn apply_phase(
-    applier: &Applier<'_>,
-    phase: ApplyPhase,
-    due: &[Due],
-    inventory: &mut InventoryWriter,
-    observations: &mut Observations,
-) -> Result<(), Failure> {
-    let in_phase = due.iter().filter(|due| ApplyPhase::of(&due.object.id) == phase);
-    let results = concurrently(in_phase.map(|due| apply_one(applier, due)).collect()).await;
-    // What did get applied is noted even if another object failed.
-    let mut uids = HashMap::new();
-    for applied in results.iter().flatten() {
-        uids.insert(applied.id.clone(), applied.uid.clone());
-        observations.insert(applied.id.clone(), applied.observation.clone());
-    }
-    write_ahead::note_uids(&mut inventory.entries, &uids);
-    all_or_first(results)?;
-    Ok(())
+/// Takes a recorded revision as far as it can go in this pass.
+struct Rollout<'a> {
+    inputs: &'a Inputs<'a>,
+    plan: &'a Plan,
+    waves: WaveApplier<'a>,
 }
 
-async fn apply_one(applier: &Applier<'_>, Due { object, dry_run }: &Due) -> Result<Applied, Failure> {
-    let position = applier.inputs.follow(&object.address);
-    let live = applier.apply(object, dry_run).await?;
-    let observation = Observation::of(applier.inputs, &object.address, &object.hash, &live, position);
-    Ok(Applied { id: object.id.clone(), uid: text_at(&live, "/metadata/uid").to_owned(), observation })
+impl Rollout<'_> {
+    async fn run(&mut self, mut due: Vec<Due>) -> Result<Gate, Failure> {
+        self.make_namespaces(&mut due).await?;
+        let is_in_sequence = !self.plan.is_simple() && !self.waves.inventory.sequence.was_applied;
+        if is_in_sequence {
+            let gate =
+                hooks::run_event(self.inputs, self.waves.inventory, HookEvent::PreApply, &self.plan.hooks).await?;
+            if gate != Gate::Open {
+                return Ok(gate);
+            }
+        }
+        for &wave in &self.plan.waves {
+            self.plan.require_known(self.inputs, |marks| is_among_waves(marks) && marks.wave == wave).await?;
+            let in_wave = due.extract_if(.., |due| due.object.marks.wave == wave).collect();
+            if !is_in_sequence {
+                self.waves.apply(in_wave).await?;
+            } else if let Gate::Closed(why) = self.run_wave(wave, in_wave).await? {
+                return Ok(Gate::Closed(why));
+            }
+        }
+        Ok(Gate::Open)
+    }
+
+    /// Namespaces come first whatever their wave, because the earliest hook may need one.
+    async fn make_namespaces(&mut self, due: &mut Vec<Due>) -> Result<(), Failure> {
+        self.waves.apply(due.extract_if(.., |due| due.object.id.is_namespace()).collect()).await?;
+        let options = &self.inputs.spec.options;
+        let is_used = self.waves.inventory.wanted().any(|entry| entry.namespace == options.effective_namespace());
+        if is_used || has_namespace_metadata(options) {
+            ensure_namespace(self.inputs).await?;
+        }
+        Ok(())
+    }
+
+    async fn run_wave(&mut self, wave: i32, due: Vec<Due>) -> Result<Gate, Failure> {
+        let inputs = self.inputs;
+        if self.waves.inventory.sequence.healthy_wave >= Some(wave) {
+            return Ok(Gate::Open);
+        }
+        if self.waves.inventory.sequence.applied_wave < Some(wave) {
+            self.waves.apply(due).await?;
+            self.waves.inventory.sequence.applied_wave = Some(wave);
+        }
+        let inventory = &mut *self.waves.inventory;
+        let hooks =
+            self.plan.hooks.iter().filter(|hook| hook.marks.runs_at(HookEvent::Apply) && hook.marks.wave == wave);
+        let gate = hooks::run_group(inputs, inventory, HookEvent::Apply, hooks.collect()).await?;
+        // Nothing follows the last wave, so its health is reported like that of any bundle.
+        if gate != Gate::Open || self.plan.waves.last() == Some(&wave) {
+            return Ok(gate);
+        }
+        let is_in_wave = |entry: &Entry| entry.wave == wave;
+        observe::observe(inputs, inventory, self.waves.observations, is_in_wave).await?;
+        match self.waves.observations.standing(inventory.followed().filter(|entry| is_in_wave(entry))) {
+            Standing::Healthy => {
+                inventory.sequence.healthy_wave = Some(wave);
+                Ok(Gate::Open)
+            }
+            Standing::InProgress(why) => Ok(Gate::Closed(format!("waiting for wave {wave}: {why}"))),
+            Standing::Failed(why) => Err(Failure::permanent(Reason::HealthFailed, format!("wave {wave}: {why}"))),
+            Standing::Missing(id) => {
+                inventory.sequence.applied_wave = inventory.sequence.healthy_wave;
+                Err(Failure::transient(
+                    Reason::Waiting,
+                    format!("wave {wave} is applied again, because {id} is missing"),
+                ))
+            }
+        }
+    }
 }

@@ -58,7 +58,12 @@ pub async fn prepare_release(
     }
 
     let previous = protect_dropped(inputs, &history, objects).await?;
-    let intent = Intent { objects: &entries, release: Some(release_entry(inputs)?), inherited: previous.dropped };
+    let intent = Intent {
+        objects: &entries,
+        release: Some(release_entry(inputs)?),
+        inherited: previous.dropped,
+        ..Intent::default()
+    };
     write_ahead::record(inputs, inventory, intent).await?;
     ensure_namespace(inputs).await?;
     for (object, dry_run) in objects.iter_mut().zip(&dry_runs) {

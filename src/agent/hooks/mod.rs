@@ -6,4 +6,4 @@ pub mod outcome;
 mod run;
 
 pub use naming::name_if_generated;
-pub use run::{clean_up, run_event};
+pub use run::{clean_up, run_event, run_group};

@@ -30,12 +30,15 @@ struct Reading<'a> {
     live: Option<Value>,
 }
 
+/// Looks at the entries that `is_meant` picks.
 pub async fn observe(
     inputs: &Inputs<'_>,
     inventory: &mut InventoryWriter,
     observations: &mut Observations,
+    is_meant: impl Fn(&Entry) -> bool,
 ) -> Result<Next, Failure> {
-    let due = inventory.wanted().filter(|entry| observations.current(inputs, &entry.id(), &entry.hash).is_none());
+    let meant = inventory.followed().filter(|entry| is_meant(entry));
+    let due = meant.filter(|entry| observations.current(inputs, &entry.id(), &entry.hash).is_none());
     let reads = due.map(|entry| read(inputs, entry, observations.get(&entry.id())));
     let readings = all_or_first(concurrently(reads.collect()).await)?;
 
@@ -54,7 +57,7 @@ pub async fn observe(
         write_ahead::note_ignored(&mut inventory.entries, manifests.objects.values());
     }
     settle_lazy_claims(inputs, observations).await?;
-    observations.keep_only(&inventory.wanted().map(Entry::id).collect());
+    observations.keep_only(&inventory.followed().map(Entry::id).collect());
     note_finished_jobs(&mut inventory.entries, observations);
     if observations.iter().any(|(_, seen)| seen.position.is_none()) {
         next = next.sooner(Next::After(UNWATCHED));

@@ -8,4 +8,4 @@ mod observation;
 
 pub use correct::{Corrected, Corrections, correct};
 pub use look::observe;
-pub use observation::{Observation, Observations};
+pub use observation::{Observation, Observations, Standing};

@@ -8,7 +8,7 @@ use super::drift::{self, Drift};
 use crate::agent::cluster::WatchPosition;
 use crate::agent::health::{self, Health};
 use crate::agent::pass::Inputs;
-use crate::api::ObjectId;
+use crate::api::{Entry, ObjectId};
 use crate::manifest::text_at;
 use crate::runtime::objects::ObjectAddress;
 use crate::runtime::quick_hash;
@@ -61,6 +61,15 @@ fn unasked_class(live: &Value) -> Option<String> {
     (is_pending_claim && !is_asked_for && !class.is_empty()).then(|| class.to_owned())
 }
 
+/// How some objects are doing together, the worst first.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    Failed(String),
+    Missing(ObjectId),
+    InProgress(String),
+    Healthy,
+}
+
 #[derive(Default)]
 pub struct Observations(HashMap<ObjectId, Observation>);
 
@@ -74,6 +83,19 @@ impl Observations {
         let seen = self.0.get(id)?;
         let is_unchanged = inputs.follow_and_is_unchanged(seen.address.as_ref()?, seen.position);
         (is_unchanged && seen.manifest_hash == manifest_hash).then_some(seen)
+    }
+
+    pub fn standing<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Standing {
+        let standing_of = |id: ObjectId| match self.0.get(&id) {
+            None => Standing::InProgress(format!("{id} is being looked at")),
+            Some(seen) if seen.drift == Some(Drift::Missing) => Standing::Missing(id),
+            Some(seen) => match &seen.health {
+                Health::Failed(why) => Standing::Failed(format!("{id}: {why}")),
+                Health::InProgress(why) => Standing::InProgress(format!("{id}: {why}")),
+                Health::Current => Standing::Healthy,
+            },
+        };
+        entries.map(Entry::id).map(standing_of).min().unwrap_or(Standing::Healthy)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&ObjectId, &Observation)> {

@@ -1,0 +1,33 @@
+//! What a bundle does when another has its objects or its release first, and wants them otherwise.
+
+use crate::agent::apply::{Applier, PreparedObject, write_ahead};
+use crate::agent::inventory::InventoryWriter;
+use crate::api::{Entry, Failure, Reason};
+use crate::runtime::http_status;
+
+/// Fails on a conflict, after getting in line for the objects that the others have.
+pub async fn check_objects(
+    applier: &Applier<'_>,
+    inventory: &mut InventoryWriter,
+    entries: &[Entry],
+    objects: &[PreparedObject],
+) -> Result<(), Failure> {
+    let inputs = applier.inputs;
+    let conflict = match write_ahead::check_no_conflict(inputs, entries) {
+        Err(conflict) if conflict.reason == Reason::OwnershipConflict => conflict,
+        other => return other,
+    };
+    let mut awaited = Vec::new();
+    for object in objects.iter().filter(|object| !inputs.owners.of(&object.id).is_empty()) {
+        if inventory.wanted().any(|entry| entry.is(&object.id)) {
+            continue;
+        }
+        // An account that may not write an object must not be able to keep its owner from deleting it.
+        let tried = inputs.client.dry_run_apply(&object.address, &object.manifest, applier.manager).await;
+        if !tried.is_err_and(|error| http_status(&error) == 403) {
+            awaited.push(object.entry());
+        }
+    }
+    write_ahead::wait_in_line(inputs, inventory, awaited).await?;
+    Err(conflict)
+}
