@@ -109,6 +109,7 @@ impl Reconciler {
             Err(refusal) if spec.removal.is_none() => Err(refusal),
             _ => work(&inputs, &mut inventory, memory).await,
         };
+        inventory.activity.clear();
         // The inventory is stored after a failure too, because what did get applied has UIDs to record.
         let stored = inventory.store().await;
         let outcome = match (worked, stored) {

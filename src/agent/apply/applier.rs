@@ -15,7 +15,7 @@ use super::repair::{REPAIR_MANAGER, off_node_ports};
 use super::replicas::{scales, yield_replicas};
 use super::sloppy;
 use crate::agent::pass::{Inputs, all_or_first, concurrently};
-use crate::api::{Failure, Reason};
+use crate::api::{Failure, ObjectId, Reason};
 use crate::manifest::text_at;
 use crate::runtime::objects::{MANAGER, ObjectClient, about, failure};
 
@@ -138,18 +138,24 @@ async fn delete_and_wait(client: &ObjectClient, object: &PreparedObject) -> Resu
 
 /// Waits until the kinds of new CRDs are served.
 pub async fn await_kinds(client: &ObjectClient, objects: &mut [&mut PreparedObject]) -> Result<(), Failure> {
-    let deadline = Instant::now() + PATIENCE;
     for object in objects.iter_mut().filter(|object| !object.is_served) {
-        let version = &object.address.resource.version;
-        while client.served_kind(&object.id, version).await.map_err(|error| failure(&error))?.is_none() {
-            if Instant::now() > deadline {
-                let problem = "its CRD was applied, but this kind and version are not served";
-                return Err(object.blame(Failure::transient(Reason::UnknownKind, problem)));
-            }
-            tokio::time::sleep(LOOK_AGAIN).await;
-            client.forget_kinds().await;
-        }
+        await_kind(client, &object.id, &object.address.resource.version)
+            .await
+            .map_err(|failure| object.blame(failure))?;
         object.is_served = true;
+    }
+    Ok(())
+}
+
+pub async fn await_kind(client: &ObjectClient, id: &ObjectId, version: &str) -> Result<(), Failure> {
+    let deadline = Instant::now() + PATIENCE;
+    while client.served_kind(id, version).await.map_err(|error| failure(&error))?.is_none() {
+        if Instant::now() > deadline {
+            let problem = "its CRD was applied, but this kind and version are not served";
+            return Err(Failure::transient(Reason::UnknownKind, problem));
+        }
+        tokio::time::sleep(LOOK_AGAIN).await;
+        client.forget_kinds().await;
     }
     Ok(())
 }

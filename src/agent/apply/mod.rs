@@ -14,7 +14,7 @@ mod replicas;
 mod sloppy;
 pub mod write_ahead;
 
-pub use applier::{Applier, await_kinds};
+pub use applier::{Applier, await_kind, await_kinds};
 pub use dry_run::DryRun;
 pub use namespace::{ensure_namespace, has_namespace_metadata};
 pub use obstacle::Obstacle;

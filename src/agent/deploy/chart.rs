@@ -1,136 +1,182 @@
 //! Installs or upgrades a Helm release.
-//!
-//! Helm hands its output to the agent before it writes anything, as to a post-renderer. So one run
-//! gets the same dry run, ownership check and write-ahead inventory as plain manifests.
 
-use std::collections::HashMap;
-use std::time::Duration;
+use std::collections::{BTreeMap, HashMap};
 
-use serde_json::{Value, json};
-use tokio::net::UnixStream;
+use serde_json::Value;
 use tokio::task::spawn_blocking;
 
-use super::prepare_release::{prepare_release, release_entry};
-use crate::agent::apply::{PreparedObject, check_namespace, prepare, write_ahead};
-use crate::agent::helm::command::{Stage, Workspace, classify};
+use super::helm_run::HelmRun;
+use super::prepare_release::release_entry;
+use super::sequence;
+use crate::agent::apply::write_ahead::{self, Intent};
+use crate::agent::apply::{PreparedObject, check_namespace, prepare};
+use crate::agent::helm::command::Workspace;
+use crate::agent::helm::flags::Verb;
 use crate::agent::helm::ownership::release_id;
+use crate::agent::helm::record::{self, Record, Revision};
 use crate::agent::helm::values::{ValuesFrom, merged_values};
-use crate::agent::helm::{flags, fleet, record, relay};
-use crate::agent::inventory::InventoryWriter;
-use crate::agent::pass::{Inputs, all_or_first, concurrently};
-use crate::api::{Failure, Limits, ObjectId, Reason};
+use crate::agent::helm::{chart_hooks, crds, fleet};
+use crate::agent::inventory::{InventoryWriter, OtherOwner};
+use crate::agent::pass::{Gate, Inputs, all_or_first, concurrently};
+use crate::api::{Entry, Failure, ObjectId, Options, Reason, Sequence, digest, sha256};
 use crate::content::{Payload, write_files};
-use crate::manifest::{Object, text_at, to_yaml, to_yaml_stream};
-use crate::render::chart_output::{ChartOutput, FILE_ANNOTATION};
-use crate::render::finish::place_in_namespace;
-use crate::runtime::objects::{ObjectAddress, about, failure};
+use crate::manifest::{text_at, to_yaml};
+use crate::render::chart_files;
+use crate::runtime::objects::about;
 
 pub async fn deploy(
     inputs: &Inputs<'_>,
     payload: &Payload,
     inventory: &mut InventoryWriter,
     values_from: &mut ValuesFrom,
-) -> Result<(), Failure> {
+) -> Result<Gate, Failure> {
     let release = release_id(inputs.spec);
     check_namespace(&release.namespace, inputs.spec)?;
-    // A conflict over the release is found before any work is done for it.
-    release_entry(inputs)?;
-    let workspace = Workspace::new(inputs)?;
-    write_files(&workspace.path().join("chart"), payload.chart.clone()).await?;
     let values = merged_values(inputs, values_from).await?;
-    tokio::fs::write(workspace.path().join("values.yaml"), to_yaml(&values)).await?;
+    let sequence = sequence::resume(inputs.spec, inventory, values_from.digest());
+    let hash = release_hash(inputs, payload, &values).await?;
+    // Reading this first shows that the account has any business with the release.
+    let history = record::history(&inputs.client, &release).await?;
+    check_no_conflict(inputs, inventory, &hash).await?;
+    if adopt_if_installed(inputs, inventory, &history, &hash, &sequence).await? {
+        return Ok(Gate::Open);
+    }
     record::recover_if_interrupted(&inputs.client, &release).await?;
+    if inventory.sequence.revision == sequence.revision {
+        if let Gate::Closed(why) = chart_hooks::settle(inputs, inventory, history.last()).await? {
+            return Ok(Gate::Closed(why));
+        }
+        chart_hooks::allow_another_try(inputs, inventory)?;
+    }
 
-    let addresses = run_helm(inputs, &workspace, payload, inventory).await?;
+    let workspace = fill_workspace(inputs, payload, &values).await?;
+    let warnings = crds::install(inputs, &workspace, &payload.chart).await?;
+    let verb = Verb::after(&history);
+    if verb == Verb::Upgrade
+        && let Some(base) = record::base_of(&history)
+        && let Some(mut record) = Record::read(&inputs.client, &base.address).await?
+    {
+        record.drop_removed_apis(inputs).await?;
+    }
+    // An install trims no history, so each failed one would stay.
+    if verb == Verb::Install && history.iter().all(|revision| revision.is_ours) {
+        record::forget(&inputs.client, &history[..history.len().saturating_sub(1)]).await?;
+    }
+    let number = history.last().map_or(1, |last| last.number + 1);
+    let revision = sequence.revision.clone();
+    let run = HelmRun { inputs, workspace: &workspace, payload, verb, hash: &hash, number, sequence, warnings };
+    let result = run.run(inventory).await;
 
     let history = record::history(&inputs.client, &release).await?;
+    let objects = match result {
+        Ok(objects) => objects,
+        Err(failure) if failure.reason == Reason::ReleaseFailed && inventory.sequence.revision == revision => {
+            let _ = chart_hooks::settle(inputs, inventory, history.last()).await?;
+            return Err(chart_hooks::failure(inventory).unwrap_or(failure));
+        }
+        Err(failure) => return Err(failure),
+    };
+    chart_hooks::note_success(inventory);
     fleet::disown(&inputs.client, &history).await?;
-    write_ahead::note_uids(&mut inventory.entries, &read_uids(inputs, &addresses).await?);
-    if let Some(installed) = history.last()
-        && let Some(entry) = inventory.entries.iter_mut().find(|entry| entry.is(&release))
-    {
-        entry.version = installed.number.to_string();
-        entry.uid.clone_from(&installed.uid);
-    }
-    Ok(())
+    note_installed(inputs, inventory, &objects, &read_uids(inputs, &objects).await?, history.last());
+    Ok(Gate::Open)
 }
 
-/// Returns where the objects of the new revision are.
-async fn run_helm(
-    inputs: &Inputs<'_>,
-    workspace: &Workspace,
-    payload: &Payload,
-    inventory: &mut InventoryWriter,
-) -> Result<Vec<ObjectAddress>, Failure> {
-    let release = release_id(inputs.spec);
-    let mut helm = workspace.helm("upgrade", &release.namespace)?;
-    helm.command.args(flags::for_upgrade(inputs.spec)).args(["--", &release.name, "./chart"]);
-    let options = &inputs.spec.options.helm;
-    let waits_for_health = options.timeout_seconds > 0 || options.atomic;
-    let slots = if waits_for_health { &inputs.helm_slots.waiting } else { &inputs.helm_slots.working };
-    inputs.worker.release();
-    let _slot = slots.acquire().await;
+/// A digest of all that decides a release. Unlike the names of Contents, it is the same in every GitRepo.
+async fn release_hash(inputs: &Inputs<'_>, payload: &Payload, values: &Value) -> Result<String, Failure> {
+    let options = Options { force_sync_generation: 0, ..inputs.spec.options.deployed_part() };
+    // The key keeps whoever reads the inventory from guessing a weak password among the values.
+    let settings = digest(&(inputs.cluster.digest_key().await?, values, options));
+    let payload = payload.clone();
+    let hash = move || {
+        let files: BTreeMap<_, _> =
+            payload.into_files().into_iter().map(|(path, bytes)| (path, sha256(&[&bytes]))).collect();
+        digest(&(files, settings))
+    };
+    Ok(spawn_blocking(hash).await?)
+}
 
-    let post_renderer = relay::install(workspace).await?;
-    let render_seconds = inputs.limits.render_seconds;
-    let mut run = std::pin::pin!(helm.run(inputs.limits));
-    let mut addresses = None;
-    loop {
-        tokio::select! {
-            result = &mut run => {
-                let stage = if addresses.is_some() { Stage::Writing } else { Stage::Rendering };
-                result.map_err(|failure| classify(failure, stage))?;
-                return addresses.ok_or_else(|| Failure::transient(Reason::ReleaseFailed, "Helm did not call its post-renderer"));
-            }
-            () = tokio::time::sleep(Duration::from_secs(render_seconds)), if addresses.is_none() => {
-                return Err(Limits::exceeded("the time that the chart takes to render", "renderSeconds", render_seconds));
-            }
-            call = post_renderer.accept() => addresses = Some(post_render(inputs, call?.0, payload, inventory).await?),
+async fn check_no_conflict(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, hash: &str) -> Result<(), Failure> {
+    let Err(conflict) = release_entry(inputs, hash) else { return Ok(()) };
+    let awaited = Entry { hash: hash.to_owned(), ..Entry::new(release_id(inputs.spec), "") };
+    write_ahead::wait_in_line(inputs, inventory, vec![awaited]).await?;
+    Err(conflict)
+}
+
+/// Takes the release as it is, if it is whole and just what is wanted. Another bundle may have installed it,
+/// or the agent may have stopped just after Helm. Running Helm again would repeat its hooks.
+async fn adopt_if_installed(
+    inputs: &Inputs<'_>,
+    inventory: &mut InventoryWriter,
+    history: &[Revision],
+    hash: &str,
+    sequence: &Sequence,
+) -> Result<bool, Failure> {
+    let is_wanted = |last: &&Revision| last.status == "deployed" && last.stamp == format!("{hash}-{}", last.number);
+    let Some(last) = history.last().filter(is_wanted) else { return Ok(false) };
+    let is_installed_by_us = inventory.entries.iter().any(|entry| entry.id().is_release() && entry.uid == last.uid);
+    let is_forced = inventory.force_sync_generation != inputs.spec.options.force_sync_generation;
+    let Some(record) =
+        Record::read(&inputs.client, &last.address).await?.filter(|_| !(is_installed_by_us && is_forced))
+    else {
+        return Ok(false);
+    };
+    let Ok(objects) = prepare(inputs, record.objects(inputs).await?).await else { return Ok(false) };
+    let uids = read_uids(inputs, &objects).await?;
+    if uids.len() < objects.len() {
+        return Ok(false);
+    }
+    let mut entries: Vec<_> = objects.iter().map(|object| Entry { wave: 0, ..object.entry() }).collect();
+    // The record holds what was left to others, so its manifests may hash otherwise than the chart's.
+    for entry in &mut entries {
+        let shares_the_release =
+            |owner: &OtherOwner| owner.deployment.entries().iter().any(|listed| listed.hash == hash);
+        if let Some(owner) = inputs.owners.of(&entry.id()).into_iter().find(shares_the_release) {
+            entry.hash = owner.entry.hash;
         }
     }
+    let release = Some(release_entry(inputs, hash)?);
+    let warnings = if is_installed_by_us { inventory.warnings.clone() } else { Vec::new() };
+    let intent = Intent { objects: &entries, release, sequence: sequence.clone(), warnings, ..Intent::default() };
+    write_ahead::record(inputs, inventory, intent).await?;
+    chart_hooks::note_success(inventory);
+    fleet::disown(&inputs.client, history).await?;
+    note_installed(inputs, inventory, &[], &uids, Some(last));
+    Ok(true)
 }
 
-async fn post_render(
-    inputs: &Inputs<'_>,
-    mut call: UnixStream,
-    payload: &Payload,
-    inventory: &mut InventoryWriter,
-) -> Result<Vec<ObjectAddress>, Failure> {
-    let rendered = relay::receive(&mut call, inputs.limits).await?;
-    let ChartOutput { objects, mut hooks } = ChartOutput::of(rendered, payload, inputs.limits).await?;
-    for hook in &mut hooks {
-        confine_hook(inputs, hook).await?;
+async fn fill_workspace(inputs: &Inputs<'_>, payload: &Payload, values: &Value) -> Result<Workspace, Failure> {
+    if !inputs.spec.options.helm.skip_schema_validation {
+        let chart = payload.chart.clone();
+        let limits = *inputs.limits;
+        spawn_blocking(move || chart_files::check_schemas(&chart, &limits)).await??;
     }
-    let mut objects = prepare(inputs, objects).await?;
-    prepare_release(inputs, &mut objects, &hooks, inventory).await?;
-
-    let addresses = objects.iter().map(|object| object.address.clone()).collect();
-    let manifests: Vec<_> = objects.into_iter().map(with_file_name).chain(hooks).collect();
-    relay::answer(call, &spawn_blocking(move || to_yaml_stream(&manifests)).await?).await?;
-    Ok(addresses)
+    let workspace = Workspace::new(inputs)?;
+    write_files(&workspace.path().join("chart"), payload.chart.clone()).await?;
+    tokio::fs::write(workspace.path().join("values.yaml"), to_yaml(values)).await?;
+    Ok(workspace)
 }
 
-/// Helm sorts the answer back into files by this annotation.
-fn with_file_name(mut object: PreparedObject) -> Value {
-    json_patch::merge(&mut object.manifest, &json!({"metadata": {"annotations": {FILE_ANNOTATION: object.file}}}));
-    object.manifest
+fn note_installed(
+    inputs: &Inputs<'_>,
+    inventory: &mut InventoryWriter,
+    applied: &[PreparedObject],
+    uids: &HashMap<ObjectId, String>,
+    revision: Option<&Revision>,
+) {
+    write_ahead::note_uids(&mut inventory.entries, uids);
+    write_ahead::note_ignored(&mut inventory.entries, applied.iter());
+    let release = release_id(inputs.spec);
+    if let Some(revision) = revision
+        && let Some(entry) = inventory.entries.iter_mut().find(|entry| entry.is(&release))
+    {
+        entry.version = revision.number.to_string();
+        entry.uid.clone_from(&revision.uid);
+    }
 }
 
-/// A hook is bound by the same namespace rules as any other object.
-async fn confine_hook(inputs: &Inputs<'_>, hook: &mut Value) -> Result<(), Failure> {
-    inputs.redactor.learn_object(hook);
-    let object = Object { file: String::new(), value: hook.clone() };
-    let id = object.id();
-    let (_, version) = object.group_version();
-    let served = inputs.client.served_kind(&id, version).await.map_err(|error| failure(&error))?;
-    let is_namespaced = served.is_none_or(|served| served.namespaced);
-    let blame = |failure: Failure| failure.at(format_args!("the hook {id}"));
-    place_in_namespace(hook, is_namespaced, &inputs.spec.options).map_err(blame)?;
-    check_namespace(text_at(hook, "/metadata/namespace"), inputs.spec).map_err(blame)
-}
-
-async fn read_uids(inputs: &Inputs<'_>, addresses: &[ObjectAddress]) -> Result<HashMap<ObjectId, String>, Failure> {
-    let reads = addresses.iter().map(|address| async move {
+async fn read_uids(inputs: &Inputs<'_>, objects: &[PreparedObject]) -> Result<HashMap<ObjectId, String>, Failure> {
+    let reads = objects.iter().map(|PreparedObject { address, .. }| async move {
         let live = inputs.client.get(address).await.map_err(about(address))?;
         Ok(live.map(|live| (address.id(), text_at(&live, "/metadata/uid").to_owned())))
     });

@@ -3,6 +3,7 @@
 mod chart;
 mod conflict;
 mod finish;
+mod helm_run;
 mod objects;
 mod obstacles;
 mod plan;
@@ -37,8 +38,7 @@ pub async fn deploy(
     } else {
         // Helm does the applying, so the agent will have seen none of the objects.
         observations.clear();
-        chart::deploy(inputs, &payload, inventory, values_from).await?;
-        Gate::Open
+        chart::deploy(inputs, &payload, inventory, values_from).await?
     };
     if gate != Gate::Open {
         return Ok(gate);

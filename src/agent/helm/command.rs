@@ -8,6 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::agent::apply::Obstacle;
 use crate::agent::pass::Inputs;
 use crate::api::{Failure, Reason, to_json};
 use crate::render::program::Program;
@@ -72,7 +73,15 @@ pub enum Stage {
 pub fn classify(mut failure: Failure, stage: Stage) -> Failure {
     let outage_signs =
         ["connection re", "unreachable", "i/o timeout", "EOF", "Internal error", "the server ", "etcdserver"];
+    // What a template or a schema says is the chart's own text, whatever it looks like.
+    let says = |text: &str| failure.message.contains(text);
+    let is_the_charts_text =
+        stage == Stage::Rendering && (says("/templates/") || says("the schema(s)")) && !says("error calling lookup");
+    if is_the_charts_text {
+        return failure;
+    }
     failure.retry |= outage_signs.iter().any(|sign| failure.message.contains(sign));
+    failure.retry |= Obstacle::in_message(&failure.message).is_some();
     if failure.reason != Reason::RenderFailed {
         return failure;
     }
@@ -94,6 +103,8 @@ mod tests {
     fn a_failure_is_named_for_how_far_helm_got() {
         for (message, stage, reason, is_transient) in [
             ("nil pointer evaluating", Stage::Rendering, Reason::RenderFailed, false),
+            ("parse error at (a/templates/b.yaml:3): unexpected EOF", Stage::Rendering, Reason::RenderFailed, false),
+            ("a/templates/b.yaml: error calling lookup: i/o timeout", Stage::Rendering, Reason::RenderFailed, true),
             ("secrets is forbidden", Stage::Rendering, Reason::Forbidden, true),
             ("cluster unreachable", Stage::Rendering, Reason::RenderFailed, true),
             ("job migrate failed", Stage::Writing, Reason::ReleaseFailed, false),

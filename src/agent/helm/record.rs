@@ -6,6 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
@@ -13,9 +14,14 @@ use super::ownership::is_part_of;
 use crate::agent::pass::Inputs;
 use crate::api::names::MANAGED_LABEL;
 use crate::api::{Entry, Failure, MIB, ObjectId, Reason};
-use crate::manifest::{Object, documents, list_at, objects_in, text_at};
+use crate::manifest::{Object, documents, list_at, objects_in, text_at, to_yaml_stream};
 use crate::runtime::objects::{ObjectAddress, ObjectClient, about, failure};
 
+/// This label holds a digest of what a revision was made from, and the revision's number.
+/// Helm copies labels to later revisions, so the number shows which one it was meant for.
+pub const STAMP_LABEL: &str = "towline.dev/stamp";
+/// Someone else's Helm may still be at work on a pending revision that is younger than this.
+const ABANDONED_AFTER: SignedDuration = SignedDuration::from_mins(15);
 const MAX_RECORD_BYTES: u64 = 128 * MIB;
 
 /// One revision of a release, as the metadata of its record shows it.
@@ -26,6 +32,8 @@ pub struct Revision {
     pub status: String,
     /// Towline's Helm made it, and not a person's or Fleet's.
     pub is_ours: bool,
+    pub stamp: String,
+    created: Option<Timestamp>,
 }
 
 impl Revision {
@@ -36,7 +44,16 @@ impl Revision {
             number: text_at(metadata, "/labels/version").parse().unwrap_or(0),
             status: text_at(metadata, "/labels/status").to_owned(),
             is_ours: metadata["labels"][MANAGED_LABEL] == "true",
+            stamp: metadata["labels"][STAMP_LABEL].as_str().unwrap_or_default().to_owned(),
+            created: text_at(metadata, "/creationTimestamp").parse().ok(),
         }
+    }
+
+    /// Whether it may be the work of a Helm that is still running. Ours never outlives its pass.
+    fn may_be_anothers_work(&self, now: Timestamp) -> bool {
+        let has_inherited_labels = !self.stamp.is_empty() && !self.stamp.ends_with(&format!("-{}", self.number));
+        let is_young = self.created.is_some_and(|created| now.duration_since(created) < ABANDONED_AFTER);
+        is_young && (!self.is_ours || has_inherited_labels)
     }
 }
 
@@ -63,10 +80,20 @@ pub async fn recover_if_interrupted(client: &ObjectClient, release: &ObjectId) -
     if !last.status.starts_with("pending-") && last.status != "uninstalling" {
         return Ok(());
     }
+    if last.may_be_anothers_work(Timestamp::now()) {
+        let problem =
+            format!("someone else's Helm is at work on {release}; it is taken over once it is 15 minutes old");
+        return Err(Failure::transient(Reason::Waiting, problem));
+    }
     let Some(mut record) = Record::read(client, &last.address).await? else { return Ok(()) };
     tracing::info!(%release, status = record.status(), "recovering an interrupted release");
     json_patch::merge(&mut record.release, &json!({"info": {"status": "failed", "description": "Interrupted"}}));
     record.store(client).await
+}
+
+/// Helm compares with the last revision that worked, or else with the last.
+pub fn base_of(history: &[Revision]) -> Option<&Revision> {
+    history.iter().rfind(|revision| revision.status == "deployed").or(history.last())
 }
 
 pub struct Record {
@@ -163,6 +190,24 @@ impl Record {
         Ok(located)
     }
 
+    /// Rewrites the manifest to versions that the cluster still serves, because Helm stops at any that it does not.
+    pub async fn drop_removed_apis(&mut self, inputs: &Inputs<'_>) -> Result<(), Failure> {
+        let objects = self.located_objects(inputs).await?;
+        let served_version =
+            |object: &RecordedObject| object.address.as_ref().map(|address| address.resource.api_version());
+        if objects.iter().all(|object| served_version(object).as_deref() == object.manifest["apiVersion"].as_str()) {
+            return Ok(());
+        }
+        let at_served_version = |object: &RecordedObject| {
+            let mut manifest = object.manifest.clone();
+            manifest["apiVersion"] = served_version(object)?.into();
+            Some(manifest)
+        };
+        let manifests: Vec<_> = objects.iter().filter_map(at_served_version).collect();
+        self.release["manifest"] = spawn_blocking(move || to_yaml_stream(&manifests)).await?.into();
+        self.store(&inputs.client).await
+    }
+
     /// Helm puts an object that names no namespace into the release's.
     fn settle_namespace(&self, address: &mut ObjectAddress) {
         if !address.resource.namespaced {
@@ -192,4 +237,39 @@ pub async fn forget(client: &ObjectClient, revisions: &[Revision]) -> Result<(),
         client.delete(&revision.address, &revision.uid).await.map_err(about(&revision.address))?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agent::helm::flags::Verb;
+
+    #[test]
+    fn only_a_young_revision_that_is_not_ours_is_waited_for() {
+        let now = "2030-01-01T01:00:00Z".parse().unwrap();
+        for (labels, created, expected) in [
+            (json!({"version": "2"}), "00:59", true),
+            (json!({"version": "2"}), "00:30", false),
+            (json!({"version": "2", MANAGED_LABEL: "true"}), "00:59", false),
+            (json!({"version": "2", MANAGED_LABEL: "true", STAMP_LABEL: "a-2"}), "00:59", false),
+            (json!({"version": "2", MANAGED_LABEL: "true", STAMP_LABEL: "a-1"}), "00:59", true),
+        ] {
+            let metadata = json!({"labels": labels, "creationTimestamp": format!("2030-01-01T{created}:00Z")});
+            assert_eq!(Revision::of(&metadata).may_be_anothers_work(now), expected, "{metadata}");
+        }
+    }
+
+    #[test]
+    fn a_release_is_installed_until_a_revision_has_worked() {
+        for (statuses, expected) in [
+            ("", Verb::Install),
+            ("failed failed", Verb::Install),
+            ("deployed failed", Verb::Upgrade),
+            ("superseded uninstalled", Verb::Install),
+        ] {
+            let revision = |status| Revision::of(&json!({"labels": {"status": status}}));
+            let history: Vec<_> = statuses.split_whitespace().map(revision).collect();
+            assert_eq!(Verb::after(&history), expected, "{statuses}");
+        }
+    }
 }

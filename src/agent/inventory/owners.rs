@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::active_passes::{ActivePass, ActivePasses};
-use crate::api::{BundleDeployment, Entry, Failure, ObjectId, Route};
+use crate::api::{BundleDeployment, Entry, Failure, ObjectId, Removal, Route};
 use crate::runtime::objects::failure;
 use crate::runtime::{Cache, Index, Key};
 
@@ -125,6 +125,12 @@ impl<'a> OtherOwners<'a> {
     pub fn is_own_pass_outdated(&self) -> bool {
         let Some(latest) = self.all.get(&Key::of(self.own)) else { return true };
         latest.spec.digest != self.own.spec.digest || latest.spec.superseded || latest.spec.removal.is_some()
+    }
+
+    /// Whether the hub now wants another digest of this bundle, or has approved its removal.
+    pub fn is_own_pass_overtaken(&self) -> bool {
+        let Some(latest) = self.all.get(&Key::of(self.own)) else { return true };
+        latest.spec.digest != self.own.spec.digest || latest.spec.removal >= Some(Removal::Approved)
     }
 
     fn find(&self, value: &impl Index<BundleDeployment>, is_meant: impl Fn(&Entry) -> bool) -> Vec<OtherOwner> {

@@ -65,7 +65,8 @@ fn may_go_early(id: &ObjectId) -> bool {
     is_built_in_group(&id.group) && !id.holds_data() && !id.is("apps", "StatefulSet") && !id.is("", "Secret")
 }
 
-fn sets_rules(id: &ObjectId) -> bool {
+/// Whether an object decides what the cluster admits.
+pub fn sets_rules(id: &ObjectId) -> bool {
     id.group == "admissionregistration.k8s.io" || id.is("", "ResourceQuota") || id.is("", "LimitRange")
 }
 

@@ -1,0 +1,198 @@
+//! One run of Helm.
+//!
+//! Helm hands its output to the agent before it writes anything, as to a post-renderer. So one run
+//! gets the same dry run, ownership check and write-ahead inventory as plain manifests.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::net::UnixStream;
+use tokio::task::spawn_blocking;
+use tokio::time::{Instant, sleep};
+
+use super::prepare_release::{NewRevision, prepare_release};
+use crate::agent::apply::{ApplyPhase, PreparedObject, check_namespace, prepare};
+use crate::agent::health::{self, Health};
+use crate::agent::helm::command::{Stage, Workspace, classify};
+use crate::agent::helm::flags::{self, Verb};
+use crate::agent::helm::ownership::release_id;
+use crate::agent::helm::{chart_hooks, relay, strings};
+use crate::agent::hooks::name_if_generated;
+use crate::agent::inventory::InventoryWriter;
+use crate::agent::pass::{Gate, Inputs};
+use crate::api::{Failure, Limits, Reason, Sequence};
+use crate::content::Payload;
+use crate::manifest::{Object, documents, list_at, text_at, to_yaml_stream};
+use crate::render::chart_output::{ChartOutput, FILE_ANNOTATION};
+use crate::render::finish::place_in_namespace;
+use crate::render::program::Program;
+use crate::runtime::objects::failure;
+
+/// While Helm runs, the agent looks this often for a newer commit, and for what Helm is waiting on.
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
+
+pub struct HelmRun<'a> {
+    pub inputs: &'a Inputs<'a>,
+    pub workspace: &'a Workspace,
+    pub payload: &'a Payload,
+    pub verb: Verb,
+    /// The digest of what the release is made from.
+    pub hash: &'a str,
+    /// The number that Helm will give the revision.
+    pub number: u64,
+    pub sequence: Sequence,
+    pub warnings: Vec<String>,
+}
+
+impl HelmRun<'_> {
+    /// Returns the objects of the new revision. Helm is killed if this ends before it does.
+    pub async fn run(&self, inventory: &mut InventoryWriter) -> Result<Vec<PreparedObject>, Failure> {
+        let inputs = self.inputs;
+        let slots = if self.waits_for_health() { &inputs.helm_slots.waiting } else { &inputs.helm_slots.working };
+        inputs.worker.release();
+        let _slot = slots.acquire().await;
+
+        let post_renderer = relay::install(self.workspace).await?;
+        let render_deadline = Instant::now() + Duration::from_secs(inputs.limits.render_seconds);
+        let mut helm = std::pin::pin!(self.helm(&["--post-renderer=towline"])?.run(inputs.limits));
+        let mut objects = None;
+        loop {
+            tokio::select! {
+                result = &mut helm => {
+                    let stage = if objects.is_some() { Stage::Writing } else { Stage::Rendering };
+                    result.map_err(|failure| classify(failure, stage))?;
+                    let problem = "Helm did not call its post-renderer";
+                    return objects.ok_or_else(|| Failure::transient(Reason::ReleaseFailed, problem));
+                }
+                call = post_renderer.accept() => objects = Some(self.post_render(call?.0, inventory).await?),
+                () = sleep(LOOK_AGAIN) => self.look_around(objects.as_deref(), render_deadline, inventory).await?,
+            }
+        }
+    }
+
+    /// Fails if Helm is to be stopped. There are no `objects` while it renders.
+    async fn look_around(
+        &self,
+        objects: Option<&[PreparedObject]>,
+        render_deadline: Instant,
+        inventory: &mut InventoryWriter,
+    ) -> Result<(), Failure> {
+        if self.inputs.owners.is_own_pass_overtaken() {
+            return Err(Failure::transient(Reason::Waiting, "a newer revision has taken this one's place"));
+        }
+        if let Some(objects) = objects {
+            self.note_activity(objects, inventory).await;
+        } else if Instant::now() > render_deadline {
+            let limit = self.inputs.limits.render_seconds;
+            return Err(Limits::exceeded("the time that the chart takes to render", "renderSeconds", limit));
+        }
+        Ok(())
+    }
+
+    fn waits_for_health(&self) -> bool {
+        let options = &self.inputs.spec.options.helm;
+        options.timeout_seconds > 0 || options.atomic
+    }
+
+    fn helm(&self, more_flags: &[&str]) -> Result<Program, Failure> {
+        let spec = self.inputs.spec;
+        let release = release_id(spec);
+        let mut helm = self.workspace.helm(self.verb.into(), &release.namespace)?;
+        helm.command.args(flags::for_release(spec, self.verb, &format!("{}-{}", self.hash, self.number)));
+        helm.command.args(more_flags).args(["--", &release.name, "./chart"]);
+        Ok(helm)
+    }
+
+    /// This only informs, so an error here must not end a Helm that is half-way.
+    async fn note_activity(&self, objects: &[PreparedObject], inventory: &mut InventoryWriter) {
+        let activity = match chart_hooks::follow(self.inputs, inventory).await {
+            Ok(Gate::Closed(why)) => why,
+            _ => self.first_unhealthy(objects).await.unwrap_or_default(),
+        };
+        inventory.activity = self.inputs.redactor.clean(Failure::transient(Reason::Waiting, activity)).message;
+        if let Err(failure) = inventory.store().await {
+            tracing::warn!("cannot note what Helm waits for: {failure}");
+        }
+    }
+
+    async fn first_unhealthy(&self, objects: &[PreparedObject]) -> Option<String> {
+        let can_be_unhealthy =
+            |object: &&PreparedObject| object.id.is_claim() || ApplyPhase::of(&object.id) >= ApplyPhase::Workloads;
+        for object in objects.iter().filter(|_| self.waits_for_health()).filter(can_be_unhealthy) {
+            let live = self.inputs.client.get(&object.address).await.ok()??;
+            if let Health::InProgress(why) | Health::Failed(why) = health::judge(&live, &[], jiff::Timestamp::now()) {
+                return Some(format!("Helm is waiting for {}: {why}", object.id));
+            }
+        }
+        None
+    }
+
+    async fn post_render(
+        &self,
+        mut call: UnixStream,
+        inventory: &mut InventoryWriter,
+    ) -> Result<Vec<PreparedObject>, Failure> {
+        let inputs = self.inputs;
+        let mut warnings = self.warnings.clone();
+        let mut rendered = relay::receive(&mut call, inputs.limits).await?;
+        if strings::may_be_altered(&rendered) {
+            match self.with_exact_strings(rendered.clone()).await {
+                Ok(exact) => rendered = exact,
+                Err(failure) => {
+                    let failure = inputs.redactor.clean(failure);
+                    warnings.push(format!("text blocks may differ in line breaks from `helm template`'s: {failure}"));
+                }
+            }
+        }
+        let ChartOutput { objects, mut hooks } = ChartOutput::of(rendered, self.payload, inputs.limits).await?;
+        for hook in &mut hooks {
+            name_if_generated(hook, &self.sequence.revision);
+            confine_hook(inputs, hook).await?;
+        }
+        let mut objects = prepare(inputs, objects).await?;
+        let revision = NewRevision { verb: self.verb, hash: self.hash, sequence: self.sequence.clone(), warnings };
+        prepare_release(inputs, &mut objects, &mut hooks, revision, inventory).await?;
+
+        let manifests: Vec<_> = objects.iter_mut().map(take_with_file_name).chain(hooks).collect();
+        relay::answer(call, &spawn_blocking(move || to_yaml_stream(&manifests)).await?).await?;
+        Ok(objects)
+    }
+
+    /// Renders the chart again with no post-renderer, and takes the line breaks of strings from that.
+    async fn with_exact_strings(&self, rendered: Vec<u8>) -> Result<Vec<u8>, Failure> {
+        let limits = *self.inputs.limits;
+        let release = self.helm(&["--dry-run=server", "--output=json"])?.render(&limits).await?;
+        let restore = move || {
+            let release: Value = serde_json::from_slice(&release).map_err(std::io::Error::from)?;
+            let parts = list_at(&release, "/hooks").iter().chain([&release]);
+            let exact: Vec<_> = parts.map(|part| text_at(part, "/manifest")).collect();
+            let values_in = |text: &[u8]| -> Result<Vec<_>, Failure> {
+                Ok(documents("Helm's output", text, &limits)?.into_iter().map(|document| document.value).collect())
+            };
+            let mut manifests = values_in(&rendered)?;
+            strings::restore_all(manifests.iter_mut(), &values_in(exact.join("\n---\n").as_bytes())?);
+            Ok(to_yaml_stream(&manifests).into_bytes())
+        };
+        spawn_blocking(restore).await?
+    }
+}
+
+/// Helm sorts the answer back into files by this annotation.
+fn take_with_file_name(object: &mut PreparedObject) -> Value {
+    let mut manifest = object.manifest.take();
+    json_patch::merge(&mut manifest, &json!({"metadata": {"annotations": {FILE_ANNOTATION: object.file}}}));
+    manifest
+}
+
+/// A hook is bound by the same namespace rules as any other object.
+async fn confine_hook(inputs: &Inputs<'_>, hook: &mut Value) -> Result<(), Failure> {
+    inputs.redactor.learn_object(hook);
+    let object = Object { file: String::new(), value: hook.clone() };
+    let id = object.id();
+    let (_, version) = object.group_version();
+    let served = inputs.client.served_kind(&id, version).await.map_err(|error| failure(&error))?;
+    let is_namespaced = served.is_none_or(|served| served.namespaced);
+    let blame = |failure: Failure| failure.at(format_args!("the hook {id}"));
+    place_in_namespace(hook, is_namespaced, &inputs.spec.options).map_err(blame)?;
+    check_namespace(text_at(hook, "/metadata/namespace"), inputs.spec).map_err(blame)
+}
