@@ -28,9 +28,15 @@ pub fn restore_all<'a>(altered: impl Iterator<Item = &'a mut Value>, exact: &[Va
 
 fn restore(altered: &mut Value, exact: &Value) {
     match (altered, exact) {
-        (Value::Object(fields), _) => fields.iter_mut().for_each(|(key, field)| restore(field, &exact[key])),
+        (Value::Object(fields), _) => {
+            for (key, field) in fields {
+                restore(field, &exact[key]);
+            }
+        }
         (Value::Array(items), Value::Array(exact)) => {
-            items.iter_mut().zip(exact).for_each(|(item, exact)| restore(item, exact))
+            for (item, exact) in items.iter_mut().zip(exact) {
+                restore(item, exact);
+            }
         }
         (Value::String(text), Value::String(exact)) if text != exact => {
             if text.replace('\n', "") == exact.replace('\n', "") {
