@@ -53,7 +53,7 @@ pub struct HookRun {
     pub state: HookState,
     /// How often it may still be run again without being asked.
     pub repeats_left: u32,
-    /// The BundleDeployment's `spec.retry` when the attempt began.
+    /// The BundleDeployment's `spec.retry` when the attempt began or failed.
     pub retry: String,
     /// Its object is to be deleted after a success.
     pub delete_on_success: bool,

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::api::HookEvent;
 use crate::api::names::REPLACE_ANNOTATION;
+use crate::api::{Failure, HookEvent, Reason};
 use crate::manifest::HOOK_ANNOTATIONS;
 
 const OWN_HOOK: &str = HOOK_ANNOTATIONS[0];
@@ -14,7 +14,7 @@ const ARGO_DELETE_POLICY: &str = "argocd.argoproj.io/hook-delete-policy";
 pub const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 pub const HELM_HOOK: &str = HOOK_ANNOTATIONS[2];
 const HELM_WEIGHT: &str = "helm.sh/hook-weight";
-const HELM_DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
+pub const HELM_DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
 
 /// Towline does as these ask, or always has the effect that they ask for.
 const HONOURED_OPTIONS: [&str; 11] = [
@@ -47,6 +47,8 @@ pub struct Marks {
     pub wave: i32,
     /// Helm runs the hooks of one weight one after another, where Argo CD starts them together.
     pub runs_alone: bool,
+    /// It says in so many words that an earlier object of its name is to be deleted.
+    pub delete_before_creation: bool,
     pub delete_on_success: bool,
     pub delete_on_failure: bool,
     /// It is deleted and made again when an immutable field differs.
@@ -92,12 +94,25 @@ fn event_named(annotation: &str, word: &str) -> Option<HookEvent> {
     }
 }
 
+/// A typo in Towline's own mark is an error, because a migration would silently be left out.
+pub fn check_own_hook(manifest: &Value) -> Result<(), Failure> {
+    let Some(word) =
+        items(&manifest["metadata"], OWN_HOOK).into_iter().find(|word| event_named(OWN_HOOK, word).is_none())
+    else {
+        return Ok(());
+    };
+    let problem = format!("{OWN_HOOK} takes pre-apply, post-apply, on-failure and pre-delete, and not {word}");
+    Err(Failure::permanent(Reason::InvalidManifest, problem))
+}
+
 impl Marks {
     pub fn of(manifest: &Value) -> Self {
         let metadata = &manifest["metadata"];
         let options = items(metadata, ARGO_OPTIONS);
         let policies = [items(metadata, ARGO_DELETE_POLICY), items(metadata, HELM_DELETE_POLICY)].concat();
         let mut marks = Self {
+            delete_before_creation: policies.contains(&"BeforeHookCreation")
+                || policies.contains(&"before-hook-creation"),
             delete_on_success: policies.contains(&"HookSucceeded") || policies.contains(&"hook-succeeded"),
             delete_on_failure: policies.contains(&"HookFailed") || policies.contains(&"hook-failed"),
             replaces: metadata["annotations"][REPLACE_ANNOTATION] == "enabled"
@@ -195,6 +210,13 @@ mod tests {
             let marks = marks(&annotations);
             assert_eq!(marks.role, role, "{annotations}");
             assert_eq!(marks.warnings.len(), warnings, "{annotations}");
+        }
+    }
+
+    #[test]
+    fn a_typo_in_our_own_mark_is_refused() {
+        for (events, is_valid) in [("pre-apply,post-apply", true), ("pre-apply,post-aply", false)] {
+            assert_eq!(check_own_hook(&json!({"metadata": {"annotations": {OWN_HOOK: events}}})).is_ok(), is_valid);
         }
     }
 

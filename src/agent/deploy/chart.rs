@@ -43,7 +43,7 @@ pub async fn deploy(
     }
     record::recover_if_interrupted(&inputs.client, &release).await?;
     if inventory.sequence.revision == sequence.revision {
-        if let Gate::Closed(why) = chart_hooks::settle(inputs, inventory, history.last()).await? {
+        if let Gate::Closed(why) = chart_hooks::settle(inputs, inventory, &history).await? {
             return Ok(Gate::Closed(why));
         }
         chart_hooks::allow_another_try(inputs, inventory)?;
@@ -71,7 +71,7 @@ pub async fn deploy(
     let objects = match result {
         Ok(objects) => objects,
         Err(failure) if failure.reason == Reason::ReleaseFailed && inventory.sequence.revision == revision => {
-            let _ = chart_hooks::settle(inputs, inventory, history.last()).await?;
+            let _ = chart_hooks::settle(inputs, inventory, &history).await?;
             return Err(chart_hooks::failure(inventory).unwrap_or(failure));
         }
         Err(failure) => return Err(failure),

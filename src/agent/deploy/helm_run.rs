@@ -105,6 +105,9 @@ impl HelmRun<'_> {
 
     /// This only informs, so an error here must not end a Helm that is half-way.
     async fn note_activity(&self, objects: &[PreparedObject], inventory: &mut InventoryWriter) {
+        if let Err(failure) = chart_hooks::note_deleted_successes(self.inputs, inventory).await {
+            tracing::warn!("cannot follow the hooks: {failure}");
+        }
         let activity = match chart_hooks::follow(self.inputs, inventory).await {
             Ok(Gate::Closed(why)) => why,
             _ => self.first_unhealthy(objects).await.unwrap_or_default(),

@@ -10,7 +10,7 @@ use crate::agent::apply::{Applier, PreparedObject, ensure_namespace, has_namespa
 use crate::agent::helm::fleet::WrapperRelease;
 use crate::agent::hooks;
 use crate::agent::inventory::InventoryWriter;
-use crate::agent::observe::{self, Observations, Standing};
+use crate::agent::observe::{self, Drift, Observations, Standing};
 use crate::agent::pass::{Gate, Inputs};
 use crate::api::{Entry, Failure, HookEvent, Reason, Sequence};
 use crate::manifest::Object;
@@ -164,22 +164,31 @@ impl Rollout<'_> {
         if gate != Gate::Open || self.plan.waves.last() == Some(&wave) {
             return Ok(gate);
         }
-        let is_in_wave = |entry: &Entry| entry.wave == wave;
-        observe::observe(inputs, inventory, self.waves.observations, is_in_wave).await?;
-        match self.waves.observations.standing(inventory.followed().filter(|entry| is_in_wave(entry))) {
+        self.await_health(wave).await
+    }
+
+    async fn await_health(&mut self, wave: i32) -> Result<Gate, Failure> {
+        let WaveApplier { inventory, observations, .. } = &mut self.waves;
+        observe::observe(self.inputs, inventory, observations, |entry| entry.wave <= wave).await?;
+        let result = match observations.standing(inventory.followed().filter(|entry| entry.wave == wave)) {
             Standing::Healthy => {
                 inventory.sequence.healthy_wave = Some(wave);
-                Ok(Gate::Open)
+                return Ok(Gate::Open);
             }
             Standing::InProgress(why) => Ok(Gate::Closed(format!("waiting for wave {wave}: {why}"))),
+            Standing::Missing(id) => Ok(Gate::Closed(format!("waiting for wave {wave}: {id} is missing"))),
             Standing::Failed(why) => Err(Failure::permanent(Reason::HealthFailed, format!("wave {wave}: {why}"))),
-            Standing::Missing(id) => {
-                inventory.sequence.applied_wave = inventory.sequence.healthy_wave;
-                Err(Failure::transient(
-                    Reason::Waiting,
-                    format!("wave {wave} is applied again, because {id} is missing"),
-                ))
-            }
+        };
+        // The wave may be waiting in vain for something that has been deleted or edited since it was applied.
+        let corrects_drift = self.inputs.spec.options.corrects_drift();
+        let needs_applying = |entry: &Entry| {
+            let drift = observations.get(&entry.id()).and_then(|seen| seen.drift.as_ref());
+            entry.wave <= wave && drift.is_some_and(|drift| corrects_drift || *drift == Drift::Missing)
+        };
+        if inventory.followed().any(needs_applying) {
+            inventory.sequence.applied_wave = None;
+            inventory.sequence.healthy_wave = None;
         }
+        result
     }
 }

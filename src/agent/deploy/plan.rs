@@ -8,7 +8,7 @@ use crate::agent::pass::Inputs;
 use crate::api::{Entry, Failure, HookEvent, ObjectId, Reason};
 use crate::manifest::Object;
 use crate::render::finish::defined_kinds;
-use crate::render::marks::{Marks, Role};
+use crate::render::marks::{Marks, Role, check_own_hook};
 
 #[derive(Default)]
 pub struct Plan {
@@ -37,6 +37,7 @@ impl Plan {
         for (mut object, marks) in all.into_iter().zip(marks) {
             name_if_generated(&mut object.value, &inputs.spec.digest);
             let id = object.id();
+            check_own_hook(&object.value).map_err(|failure| failure.at(format_args!("{id} ({})", object.file)))?;
             plan.warnings.extend(marks.warnings.iter().map(|warning| format!("{id} ({}): {warning}", object.file)));
             let is_in_first_wave = is_among_waves(&marks) && plan.waves.first() == Some(&marks.wave);
             let comes_first = marks.runs_at(HookEvent::PreApply) || (is_in_first_wave && !has_early_hooks);

@@ -89,7 +89,8 @@ pub async fn prepare_release(
         remove_leftover_marker(inputs, object, dry_run).await?;
         applier.make_way(object, dry_run).await?;
         // Undoing a failure would delete what this revision only took over.
-        if options.atomic && dry_run.exists && !previous.carried_over.contains(&object.id) {
+        let is_undone_by_deletion = revision.verb == Verb::Install || !previous.carried_over.contains(&object.id);
+        if options.atomic && dry_run.exists && is_undone_by_deletion {
             keep_marker::add_to_manifest(&mut object.manifest);
         }
     }

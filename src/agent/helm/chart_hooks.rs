@@ -8,8 +8,8 @@ use crate::agent::hooks::{attempt, outcome};
 use crate::agent::inventory::InventoryWriter;
 use crate::agent::pass::{Gate, Inputs};
 use crate::api::{Failure, HookEvent, HookRun, HookState, Reason};
-use crate::manifest::{Object, list_at, text_at};
-use crate::render::marks::{HELM_HOOK, items};
+use crate::manifest::{Object, list_at, remove_at, text_at};
+use crate::render::marks::{HELM_DELETE_POLICY, HELM_HOOK, items};
 
 /// Notes the hooks that this run of Helm will start, and takes out those that have succeeded for this revision.
 pub fn track(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, verb: Verb, hooks: &mut Vec<Value>) {
@@ -19,7 +19,7 @@ pub fn track(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, verb: Verb, h
         inventory.hooks.retain(|run| run.event.is_deletion() || is_repair || run.state != HookState::Succeeded);
         inventory.sequence.was_applied = is_repair;
     }
-    for hook in hooks.iter_mut().filter(|hook| hook["kind"] == "Job" || hook["kind"] == "Pod") {
+    for hook in hooks.iter_mut().filter(|hook| is_repair || hook["kind"] == "Job" || hook["kind"] == "Pod") {
         let id = Object { file: String::new(), value: hook.clone() }.id();
         let mut events: Vec<_> = items(&hook["metadata"], HELM_HOOK).into_iter().map(str::to_lowercase).collect();
         let mut attempt_of_hook = None;
@@ -41,10 +41,34 @@ pub fn track(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, verb: Verb, h
             let run = &mut inventory.hooks[position];
             run.attempt = attempt_of_hook.get_or_insert_with(|| run.attempt.clone()).clone();
             attempt::mark(hook, run);
+            make_repeatable(hook, run);
         }
         hook["metadata"]["annotations"][HELM_HOOK] = events.join(",").into();
     }
     hooks.retain(|hook| !items(&hook["metadata"], HELM_HOOK).is_empty());
+}
+
+fn make_repeatable(hook: &mut Value, run: &HookRun) {
+    // Without this policy, a failed Job would be in the way of every later attempt.
+    let mut policies = items(&hook["metadata"], HELM_DELETE_POLICY);
+    if !policies.is_empty() && !policies.contains(&"before-hook-creation") {
+        policies.push("before-hook-creation");
+        hook["metadata"]["annotations"][HELM_DELETE_POLICY] = policies.join(",").into();
+    }
+    // Then only Helm removes it, and that it is gone says how it ended.
+    if run.delete_on_success {
+        remove_at(hook, "/spec/ttlSecondsAfterFinished");
+    }
+}
+
+/// Call this only while Helm runs. It then is Helm that has deleted a hook, which it does only after a success.
+pub async fn note_deleted_successes(inputs: &Inputs<'_>, inventory: &mut InventoryWriter) -> Result<(), Failure> {
+    for run in inventory.hooks.iter_mut().filter(|run| is_pending(run) && !run.uid.is_empty()) {
+        if run.delete_on_success && !run.delete_on_failure && outcome::read(inputs, run).await?.is_none() {
+            run.state = HookState::Succeeded;
+        }
+    }
+    Ok(())
 }
 
 fn is_pending(run: &HookRun) -> bool {
@@ -85,11 +109,18 @@ pub async fn follow(inputs: &Inputs<'_>, inventory: &mut InventoryWriter) -> Res
 pub async fn settle(
     inputs: &Inputs<'_>,
     inventory: &mut InventoryWriter,
-    last: Option<&Revision>,
+    history: &[Revision],
 ) -> Result<Gate, Failure> {
     let gate = follow(inputs, inventory).await?;
-    let Some(last) = last.filter(|_| inventory.hooks.iter().any(is_pending)) else { return Ok(gate) };
-    let record = Record::read(&inputs.client, &last.address).await?.map(|record| record.release).unwrap_or_default();
+    if !inventory.hooks.iter().any(is_pending) {
+        return Ok(gate);
+    }
+    // If Helm has rolled back, the attempt is in the revision before the last.
+    let mut recorded_hooks = Vec::new();
+    for revision in history.iter().rev().take(2) {
+        let record = Record::read(&inputs.client, &revision.address).await?;
+        recorded_hooks.extend(record.iter().flat_map(|record| list_at(&record.release, "/hooks")).cloned());
+    }
     let mut judged = Vec::new();
     for run in inventory.hooks.iter_mut().filter(|run| is_pending(run)) {
         // The record has one outcome for each manifest, which counts for the earlier of its events.
@@ -97,7 +128,7 @@ pub async fn settle(
             continue;
         }
         judged.push(run.attempt.clone());
-        let recorded = list_at(&record, "/hooks").iter().find(|hook| text_at(hook, "/manifest").contains(&run.attempt));
+        let recorded = recorded_hooks.iter().find(|hook| text_at(hook, "/manifest").contains(&run.attempt));
         match state_of_vanished(run, recorded.map_or("", |hook| text_at(hook, "/last_run/phase"))) {
             HookState::Failed => outcome::note_failure(inputs, run, "it did not succeed, and has been deleted"),
             state => run.state = state,
@@ -112,7 +143,6 @@ fn state_of_vanished(run: &HookRun, phase: &str) -> HookState {
     match phase {
         "Succeeded" => HookState::Succeeded,
         "Failed" if was_seen || run.delete_on_failure => HookState::Failed,
-        _ if was_seen && run.delete_on_success && !run.delete_on_failure => HookState::Succeeded,
         _ if was_seen => HookState::Failed,
         // It was never created, so there is no half of it to repeat.
         _ => HookState::Pending,
@@ -157,7 +187,7 @@ mod tests {
             (json!({}), "Failed", HookState::Pending),
             (json!({"deleteOnFailure": true}), "Failed", HookState::Failed),
             (json!({"uid": "seen"}), "Running", HookState::Failed),
-            (json!({"uid": "seen", "deleteOnSuccess": true}), "Running", HookState::Succeeded),
+            (json!({"uid": "seen", "deleteOnSuccess": true}), "Running", HookState::Failed),
             (json!({"uid": "seen", "deleteOnSuccess": true}), "Failed", HookState::Failed),
             (json!({"uid": "seen", "deleteOnSuccess": true, "deleteOnFailure": true}), "Running", HookState::Failed),
         ] {

@@ -42,6 +42,8 @@ pub async fn note(inputs: &Inputs<'_>, run: &mut HookRun, live: &Value) -> Gate 
 
 pub fn note_failure(inputs: &Inputs<'_>, run: &mut HookRun, why: &str) {
     run.state = HookState::Failed;
+    // A retry that was asked for before this failure was not meant for it.
+    run.retry.clone_from(&inputs.spec.retry);
     run.message = clip(&inputs.redactor.clean(Failure::permanent(Reason::HookFailed, why)).message, MAX_MESSAGE_BYTES);
 }
 

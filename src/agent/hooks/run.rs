@@ -8,6 +8,7 @@ use crate::agent::inventory::InventoryWriter;
 use crate::agent::pass::{Gate, Inputs};
 use crate::api::{Failure, HookEvent, HookRun, HookState, ObjectId};
 use crate::manifest::{remove_at, text_at};
+use crate::render::keep::keep_mark;
 use crate::runtime::objects::{Deletion, MANAGER, about};
 
 const TIME_TO_LIVE: &str = "/spec/ttlSecondsAfterFinished";
@@ -142,6 +143,12 @@ async fn clear_the_way(
     if !earlier["metadata"]["deletionTimestamp"].is_null() {
         return Ok(false);
     }
+    // Anything but a run may be a database that was once applied as an ordinary object.
+    let is_a_run = runs_to_an_end(&hook.id) || matches!(hook.id.kind.as_str(), "Workflow" | "PipelineRun" | "TaskRun");
+    let is_asked_for = hook.marks.delete_before_creation && keep_mark(&earlier["metadata"]).is_none();
+    if !is_a_run && !is_asked_for {
+        return Ok(true);
+    }
     Ok(inputs.client.delete_with_pods(address, &earlier).await.map_err(about(address))? == Deletion::Gone)
 }
 
@@ -175,6 +182,7 @@ pub async fn clean_up(inputs: &Inputs<'_>, inventory: &mut InventoryWriter) -> R
 async fn delete(inputs: &Inputs<'_>, inventory: &InventoryWriter, run: &HookRun) -> Result<(), Failure> {
     if may_delete(inputs, inventory, &run.id())
         && let Some((address, live)) = outcome::read(inputs, run).await?
+        && keep_mark(&live["metadata"]).is_none()
     {
         inputs.client.delete(&address, text_at(&live, "/metadata/uid")).await.map_err(about(&address))?;
     }

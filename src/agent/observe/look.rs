@@ -194,7 +194,9 @@ fn is_still_free_of_drift(earlier: &Observation, now: &Observation) -> bool {
 /// The inventory keeps how a Job ended, because its time to live may remove the Job itself.
 fn note_finished_jobs(entries: &mut [Entry], observations: &Observations) {
     for entry in entries.iter_mut().filter(|entry| entry.kind == "Job" && entry.group == "batch") {
-        let Some(seen) = observations.get(&entry.id()) else { continue };
+        let Some(seen) = observations.get(&entry.id()).filter(|seen| seen.manifest_hash == entry.hash) else {
+            continue;
+        };
         entry.succeeded = match seen.health {
             _ if seen.drift == Some(Drift::Missing) => None,
             Health::Current => Some(true),

@@ -7,5 +7,6 @@ mod manifests;
 mod observation;
 
 pub use correct::{Corrected, Corrections, correct};
+pub use drift::Drift;
 pub use look::observe;
 pub use observation::{Observation, Observations, Standing};
