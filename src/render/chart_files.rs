@@ -19,7 +19,10 @@ fn all_files(chart: &Files, limits: &Limits) -> Result<Vec<(String, Vec<u8>)>, F
     let mut files = Vec::new();
     let mut unpacked_bytes = 0;
     while let Some((path, bytes)) = to_visit.pop() {
-        let is_packed_subchart = path.starts_with("charts/") && path.contains(".tgz") && bytes.starts_with(b"\x1f\x8b");
+        // Helm takes a byte order mark off every file, an archive too.
+        let packed = &bytes[bytes.chunks(3).take_while(|chunk| *chunk == "\u{feff}".as_bytes()).count() * 3..];
+        let is_packed_subchart =
+            path.starts_with("charts/") && path.contains(".tgz") && packed.starts_with(b"\x1f\x8b");
         if !is_packed_subchart {
             files.push((path, bytes));
             continue;
@@ -27,7 +30,7 @@ fn all_files(chart: &Files, limits: &Limits) -> Result<Vec<(String, Vec<u8>)>, F
         let unreadable = |error: std::io::Error| Failure::permanent(Reason::InvalidChart, format!("{path}: {error}"));
         let mut tar = Vec::new();
         let most = limits.rendered_mib * MIB + 1;
-        MultiGzDecoder::new(bytes.as_slice()).take(most).read_to_end(&mut tar).map_err(unreadable)?;
+        MultiGzDecoder::new(packed).take(most).read_to_end(&mut tar).map_err(unreadable)?;
         unpacked_bytes += tar.len();
         limits.check_rendered(unpacked_bytes)?;
         to_visit.extend(entries_of(&tar, &path.replace(".tgz", "")).map_err(unreadable)?);
@@ -115,7 +118,8 @@ mod tests {
             (json!({"$schema": "https://example.test/meta"}), false),
         ] {
             let text = format!("\u{feff}{schema}").into_bytes();
-            let nested = packed("a/charts/b-1.tgz", &packed("b/values.schema.json", &text));
+            let marked = ["\u{feff}".as_bytes(), &packed("b/values.schema.json", &text)].concat();
+            let nested = packed("a/charts/b-1.tgz", &marked);
             for file in [("values.schema.json".to_owned(), text.clone()), ("charts/a-1.tgz".to_owned(), nested)] {
                 assert_eq!(check_schemas(&[file].into(), &Limits::default()).is_ok(), is_allowed, "{schema}");
             }

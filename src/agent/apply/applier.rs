@@ -15,10 +15,11 @@ use super::repair::{REPAIR_MANAGER, off_node_ports};
 use super::replicas::{scales, yield_replicas};
 use super::sloppy;
 use crate::agent::pass::{Inputs, all_or_first, concurrently};
-use crate::api::{Failure, ObjectId, Reason};
+use crate::api::{BundleDeployment, Failure, ObjectId, Reason};
 use crate::manifest::text_at;
 use crate::runtime::objects::{MANAGER, ObjectClient, about, failure};
 
+const ADMISSION_GROUP: &str = "admissionregistration.k8s.io";
 /// A new CRD may take this long to be served, or a replaced object to go. Health is never waited for here.
 const PATIENCE: Duration = Duration::from_secs(20);
 const LOOK_AGAIN: Duration = Duration::from_millis(100);
@@ -33,8 +34,7 @@ pub struct Applier<'a> {
 struct Company {
     changing_crds: HashSet<String>,
     autoscalers: Vec<Value>,
-    /// The bundle has, or had, webhooks or admission policies of its own, so it may change what they deny.
-    controls_admission: bool,
+    brings_admission_rules: bool,
 }
 
 impl Applier<'_> {
@@ -48,12 +48,10 @@ impl Applier<'_> {
     fn company_of(&self, objects: &[&mut PreparedObject]) -> Company {
         let crds = objects.iter().filter(|object| object.id.is_crd());
         let autoscalers = objects.iter().filter(|object| object.manifest["spec"]["scaleTargetRef"].is_object());
-        let recorded_groups = self.inputs.deployment.entries().iter().map(|entry| &entry.group);
-        let mut groups = objects.iter().map(|object| &object.id.group).chain(recorded_groups);
         Company {
             changing_crds: crds.map(|crd| crd.id.name.clone()).collect(),
             autoscalers: autoscalers.map(|autoscaler| autoscaler.manifest.clone()).collect(),
-            controls_admission: groups.any(|group| group == "admissionregistration.k8s.io"),
+            brings_admission_rules: objects.iter().any(|object| object.id.group == ADMISSION_GROUP),
         }
     }
 
@@ -72,9 +70,16 @@ impl Applier<'_> {
         };
         let is_denial = |failure: &&Failure| Obstacle::in_message(&failure.message) == Some(Obstacle::Denial);
         match dry_run.obstacle.as_ref().filter(is_denial) {
-            Some(denial) if !company.controls_admission => Err(denial.clone()),
+            Some(denial) if !company.brings_admission_rules && !self.has_admission_rules() => Err(denial.clone()),
             _ => Ok(dry_run),
         }
+    }
+
+    /// Whether the GitRepo has webhooks or admission policies of its own, and so may change what they deny.
+    fn has_admission_rules(&self) -> bool {
+        let siblings = self.inputs.owners.siblings();
+        let deployments = siblings.iter().map(AsRef::as_ref).chain([self.inputs.deployment]);
+        deployments.flat_map(BundleDeployment::entries).any(|entry| entry.group == ADMISSION_GROUP)
     }
 
     /// Returns whether the manifest has changed. Only a chart may be sloppy, because its user often cannot mend it.

@@ -9,6 +9,7 @@ use super::prepare::PreparedObject;
 use super::{adopt, repair, replace};
 use crate::agent::pass::Inputs;
 use crate::api::{Failure, Reason};
+use crate::manifest::{list_at, remove_at};
 use crate::render::marks::is_hands_off;
 use crate::runtime::objects::{MANAGER, ObjectAddress, failure};
 use crate::runtime::{describe, http_status};
@@ -85,18 +86,28 @@ pub async fn dry_run(
         return Ok(DryRun { exists: true, is_left_alone: true, ..DryRun::default() });
     }
     let error = match inputs.client.dry_run_apply(&object.address, &object.manifest, manager).await {
-        Ok(result) if stays_headless(&object.manifest, &result) => {
+        Ok(result) if stays_headless(&object.manifest, &result) && !is_hands_off(&result["metadata"]) => {
             return try_replacement(inputs, object, "spec.clusterIP is None, and git asks for an address").await;
         }
         Ok(result) => return Ok(accepted(&result, manager)),
         Err(error) => error,
     };
     let refusal = classify(http_status(&error), &describe(&error));
+    if manager == MANAGER
+        && matches!(refusal, Refusal::ImmutableField | Refusal::Invalid)
+        && let Some(live) = read_live(inputs, object).await?.filter(|live| is_hands_off(&live["metadata"]))
+    {
+        return Ok(accepted(&live, manager));
+    }
     let is_crd_changing = object.defined_by.as_ref().is_some_and(|crd| changing_crds.contains(crd));
     match refusal {
         Refusal::ImmutableField => try_replacement(inputs, object, &describe(&error)).await,
         _ if is_crd_changing && !failure(&error).retry => Ok(untried),
         Refusal::Obstacle => {
+            // What holds the port may be pruned for this object's sake, so it had better be valid.
+            if Obstacle::in_message(&describe(&error)) == Some(Obstacle::Allocation) {
+                check_valid_as_new(inputs, object).await?;
+            }
             let live = read_live(inputs, object).await?.unwrap_or_default();
             Ok(DryRun { obstacle: Some(object.blame(failure(&error))), ..accepted(&live, manager) })
         }
@@ -162,11 +173,30 @@ async fn try_replacement(inputs: &Inputs<'_>, object: &PreparedObject, differenc
 }
 
 async fn check_valid_as_new(inputs: &Inputs<'_>, object: &PreparedObject) -> Result<(), Failure> {
-    let Err(error) = inputs.client.dry_run_create(&object.address, &object.manifest).await else { return Ok(()) };
+    let Err(error) = inputs.client.dry_run_create(&object.address, &without_allocations(&object.manifest)).await else {
+        return Ok(());
+    };
     let message = describe(&error);
     let is_only_the_old_one_in_the_way =
         http_status(&error) == 409 || message.contains("already allocated") || message.contains("exceeded quota");
     if is_only_the_old_one_in_the_way { Ok(()) } else { Err(failure(&error)) }
+}
+
+/// The server allocates a Service's ports and address before it validates, so one in use would hide every other fault.
+fn without_allocations(manifest: &Value) -> Value {
+    let mut manifest = manifest.clone();
+    if manifest["kind"] != "Service" || manifest["apiVersion"] != "v1" {
+        return manifest;
+    }
+    let node_ports = (0..list_at(&manifest, "/spec/ports").len()).map(|index| format!("/spec/ports/{index}/nodePort"));
+    let mut pointers: Vec<_> = node_ports.chain(["/spec/healthCheckNodePort".into()]).collect();
+    if manifest["spec"]["clusterIP"] != "None" {
+        pointers.extend(["/spec/clusterIP".into(), "/spec/clusterIPs".into()]);
+    }
+    for pointer in pointers {
+        remove_at(&mut manifest, &pointer);
+    }
+    manifest
 }
 
 #[cfg(test)]

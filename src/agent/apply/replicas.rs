@@ -30,7 +30,9 @@ pub async fn yield_replicas(
     };
     let replicas = &live["spec"]["replicas"];
     let would_change = if is_set { *replicas != manifest["spec"]["replicas"] } else { is_applied_field(&live) };
-    if replicas.is_number() && would_change && (gains_autoscaler || has_autoscaler(client, address).await?) {
+    // A new autoscaler would leave a count of 0 as it is for ever.
+    let is_for_new_autoscaler = gains_autoscaler && *replicas != 0;
+    if replicas.is_number() && would_change && (is_for_new_autoscaler || has_autoscaler(client, address).await?) {
         // Leaving the field out would reset it to 1 while we are its only owner.
         manifest["spec"]["replicas"] = replicas.clone();
     }

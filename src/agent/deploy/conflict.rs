@@ -3,7 +3,7 @@
 use crate::agent::apply::{Applier, PreparedObject, write_ahead};
 use crate::agent::inventory::InventoryWriter;
 use crate::api::{Entry, Failure, Reason};
-use crate::runtime::http_status;
+use crate::runtime::{describe, http_status};
 
 /// Fails on a conflict, after getting in line for the objects that the others have.
 pub async fn check_objects(
@@ -24,7 +24,7 @@ pub async fn check_objects(
         }
         // An account that may not write an object must not be able to keep its owner from deleting it.
         let tried = inputs.client.dry_run_apply(&object.address, &object.manifest, applier.manager).await;
-        if !tried.is_err_and(|error| http_status(&error) == 403) {
+        if !tried.is_err_and(|error| http_status(&error) == 403 && describe(&error).contains(" cannot ")) {
             awaited.push(object.entry());
         }
     }

@@ -6,12 +6,13 @@ use super::plan::{Plan, is_among_waves};
 use super::wave::{Due, WaveApplier, try_untried};
 use super::{conflict, finish};
 use crate::agent::apply::write_ahead::{self, Intent};
-use crate::agent::apply::{Applier, PreparedObject, ensure_namespace, has_namespace_metadata};
+use crate::agent::apply::{Applier, Obstacle, PreparedObject, ensure_namespace, has_namespace_metadata};
 use crate::agent::helm::fleet::WrapperRelease;
 use crate::agent::hooks;
 use crate::agent::inventory::InventoryWriter;
 use crate::agent::observe::{self, Drift, Observations, Standing};
 use crate::agent::pass::{Gate, Inputs};
+use crate::agent::prune::in_the_way::sets_rules;
 use crate::api::{Entry, Failure, HookEvent, Reason, Sequence};
 use crate::manifest::Object;
 use crate::render::finish::is_built_in_group;
@@ -114,7 +115,22 @@ struct Rollout<'a> {
 }
 
 impl Rollout<'_> {
-    async fn run(&mut self, mut due: Vec<Due>) -> Result<Gate, Failure> {
+    /// What meets an obstacle may have been waiting for a webhook or a quota that is changed only in a later wave.
+    async fn run(&mut self, due: Vec<Due>) -> Result<Gate, Failure> {
+        let rules = due.iter().map(|due| &due.object).filter(|object| sets_rules(&object.id));
+        let mut rules: Vec<_> = rules.map(|object| Due { object: object.clone(), dry_run: None }).collect();
+        let result = self.run_in_order(due).await;
+        if let Err(failure) = &result
+            && Obstacle::in_message(&failure.message).is_some()
+        {
+            let inventory = &*self.waves.inventory;
+            rules.retain(|rule| inventory.wanted().any(|entry| entry.is(&rule.object.id) && !entry.uid.is_empty()));
+            self.waves.apply(rules).await?;
+        }
+        result
+    }
+
+    async fn run_in_order(&mut self, mut due: Vec<Due>) -> Result<Gate, Failure> {
         self.make_namespaces(&mut due).await?;
         let is_in_sequence = !self.plan.is_simple() && !self.waves.inventory.sequence.was_applied;
         if is_in_sequence {

@@ -83,7 +83,10 @@ impl WaveApplier<'_> {
         for (due, result) in due.into_iter().zip(results) {
             match result {
                 Ok(applied) => {
-                    uids.insert(applied.id.clone(), applied.uid);
+                    // An object that was only found there does not become ours to prune.
+                    if !due.dry_run.as_ref().is_some_and(|dry_run| dry_run.is_left_alone) {
+                        uids.insert(applied.id.clone(), applied.uid);
+                    }
                     self.observations.insert(applied.id, applied.observation);
                     applied_objects.push(due.object);
                 }

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::decide::{Blocker, PruneRules, is_leaving};
+use super::decide::{Blocker, PruneRules, Spared, is_leaving};
 use super::entry::{EntryPruner, Fate, find};
 use super::usage::Usage;
 use super::{crd, farewell, order};
-use crate::agent::apply::{ApplyPhase, PreparedObject};
+use crate::agent::apply::{ApplyPhase, PreparedObject, write_ahead};
 use crate::agent::hooks;
 use crate::agent::inventory::InventoryWriter;
 use crate::agent::pass::{Gate, Inputs, all_or_first, concurrently};
@@ -137,9 +137,9 @@ impl Pruner<'_> {
         }
         for sibling in self.inputs.owners.siblings().iter().filter(|sibling| !sibling.spec.paused) {
             let spec = &sibling.spec;
-            let is_approved = spec.removal.map_or(spec.prune, |removal| removal >= Removal::Approved);
+            let is_going_ahead = spec.removal != Some(Removal::Pending);
             let leaving = sibling.entries().iter().find(|entry| is_leaving(spec, entry) && is_dependant(entry));
-            if let Some(entry) = leaving.filter(|_| is_approved) {
+            if let Some(entry) = leaving.filter(|_| is_going_ahead) {
                 return Ok(Some(Blocker::GoesFirst(entry.id())));
             }
         }
@@ -187,13 +187,18 @@ impl Pruner<'_> {
 
         let mut done = HashSet::new();
         for (entry, fate) in entries.iter().zip(&fates) {
-            if matches!(fate, Ok(Fate::Gone | Fate::Kept)) {
+            if matches!(fate, Ok(Fate::Gone | Fate::Kept(_))) {
                 done.insert(entry.id());
+            }
+            if let Ok(Fate::Kept(why @ (Spared::Occupied(_) | Spared::Unreadable(_)))) = fate {
+                let warning = format!("{} has left git and stays: {why}", entry.id());
+                let warnings = [vec![warning], inventory.warnings.clone()].concat();
+                write_ahead::note_warnings(inventory, &warnings);
             }
         }
         inventory.entries.retain(|entry| !done.contains(&entry.id()));
         // Two bundles that leave together could each leave a shared object to the other, so this is stored under the lock.
-        if fates.iter().any(|fate| matches!(fate, Ok(Fate::Kept))) {
+        if fates.iter().any(|fate| matches!(fate, Ok(Fate::Kept(_)))) {
             inventory.store().await?;
         }
         let blockers = all_or_first(fates)?

@@ -74,6 +74,8 @@ pub enum Spared {
     HandedOver(String),
     #[error("Towline did not apply this one")]
     NotOurs,
+    #[error("{0} uses it, and is not leaving")]
+    StillUsed(ObjectId),
     #[error("it is still wanted")]
     StillWanted,
     #[error(transparent)]
@@ -108,7 +110,7 @@ pub enum Blocker {
 }
 
 impl Blocker {
-    /// Such a wait holds back neither `Ready` nor the steps that follow.
+    /// Such a wait holds back neither `Ready` nor other objects, but for Namespaces and CRDs.
     pub fn is_in_use(&self) -> bool {
         matches!(self, Self::InUse { .. })
     }

@@ -1,23 +1,26 @@
 //! Prunes one entry: reads what `decide` needs, and carries its decision out.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::crd;
 use super::decide::{Blocker, Candidate, Decision, PruneRules, Spared, decide, is_worth_waiting_for};
 use super::namespace::{KeptBy, objection_from_contents, objection_from_owners};
 use super::usage::Usage;
+use crate::agent::apply::ApplyPhase;
 use crate::agent::helm::keep_marker;
 use crate::agent::helm::ownership::release_of;
 use crate::agent::inventory::OtherOwner;
 use crate::agent::pass::Inputs;
-use crate::api::{Entry, Failure, ObjectId};
+use crate::api::{BundleDeployment, Entry, Failure, ObjectId};
 use crate::render::keep::why_kept;
 use crate::runtime::objects::{Deletion, ObjectAddress, about, failure};
 
 /// What became of one entry.
 pub enum Fate {
     Gone,
-    Kept,
+    Kept(Spared),
     Waiting(Blocker),
 }
 
@@ -71,8 +74,21 @@ impl EntryPruner<'_> {
         if id.is_crd() {
             return crd::objection(self.inputs, self.rules, live).await;
         }
-        let user = self.usage.user_of(self.inputs, id, live).await?;
-        Ok(user.map(|user| Decision::Wait(Blocker::InUse { id: id.clone(), user })))
+        let Some(user) = self.usage.user_of(self.inputs, id, live).await? else { return Ok(None) };
+        if !user.is_ending && self.is_last_of_its_gitrepo() {
+            return Ok(Some(Decision::keep(Spared::StillUsed(user.id))));
+        }
+        Ok(Some(Decision::Wait(Blocker::InUse { id: id.clone(), user: user.id })))
+    }
+
+    /// Whether the whole GitRepo is leaving the cluster, and has no workload left whose pods could still go.
+    fn is_last_of_its_gitrepo(&self) -> bool {
+        let may_run_pods =
+            |entry: &Entry| !entry.id().is_release() && ApplyPhase::of(&entry.id()) >= ApplyPhase::Workloads;
+        let is_done = |sibling: &Arc<BundleDeployment>| {
+            sibling.spec.removal.is_some() && !sibling.entries().iter().any(may_run_pods)
+        };
+        self.inputs.spec.removal.is_some() && self.inputs.owners.siblings().iter().all(is_done)
     }
 
     async fn objection_to_namespace(&self, name: &str, kept_by: KeptBy) -> Result<Option<Decision>, Failure> {
@@ -91,7 +107,7 @@ impl EntryPruner<'_> {
                     keep_marker::remove(client, address).await?;
                 }
                 tracing::info!(object = %id, "not pruned: {why}");
-                Ok(Fate::Kept)
+                Ok(Fate::Kept(why))
             }
             Decision::Wait(blocker) => Ok(Fate::Waiting(blocker)),
             Decision::Gone => Ok(Fate::Gone),

@@ -7,9 +7,10 @@ use crate::agent::helm::record::{self, Record};
 use crate::agent::hooks::name_if_generated;
 use crate::agent::inventory::{InventoryWriter, OtherOwner};
 use crate::agent::pass::Inputs;
-use crate::api::{Entry, Failure, HookEvent, ObjectId, Options, Reason, Removal};
+use crate::api::{Entry, Failure, HookEvent, ObjectId, Options, Reason};
 use crate::manifest::Object;
 use crate::render::marks::{Marks, Role};
+use crate::runtime::objects::ObjectAddress;
 
 /// The delete hooks of the releases that go, and of the bundle itself if that goes.
 pub async fn delete_hooks(
@@ -19,16 +20,38 @@ pub async fn delete_hooks(
 ) -> Result<Vec<PreparedObject>, Failure> {
     let mut hooks = Vec::new();
     for release in releases {
-        hooks.extend(hooks_of_release(inputs, inventory, release).await?);
+        hooks.extend(unless_hopeless(hooks_of_release(inputs, inventory, release).await)?);
     }
     if inputs.spec.removal.is_some() && inventory.sequence.has_delete_hooks {
-        hooks.extend(hooks_of_bundle(inputs, inventory).await?);
+        hooks.extend(unless_hopeless(hooks_of_bundle(inputs, inventory).await)?);
     }
-    // A terminating namespace takes no new pods, so a hook there would never end.
-    if inputs.spec.removal == Some(Removal::BestEffort) {
-        hooks.retain(|hook| hook.id.namespace != inputs.spec.source_namespace);
+    let mut runnable = Vec::new();
+    for hook in hooks {
+        if !has_lost_its_namespace(inputs, &hook.id).await {
+            runnable.push(hook);
+        }
     }
-    Ok(hooks)
+    Ok(runnable)
+}
+
+/// No commit can mend the hooks of a bundle that is leaving, and nothing rebuilds its Content.
+fn unless_hopeless(hooks: Result<Vec<PreparedObject>, Failure>) -> Result<Vec<PreparedObject>, Failure> {
+    match hooks {
+        Err(failure) if !failure.retry || failure.reason == Reason::ContentUnreadable => {
+            tracing::warn!("the delete hooks are not run: {failure}");
+            Ok(Vec::new())
+        }
+        other => other,
+    }
+}
+
+/// A namespace that is gone or terminating takes no new pods, so a hook there would never end.
+async fn has_lost_its_namespace(inputs: &Inputs<'_>, hook: &ObjectId) -> bool {
+    if hook.namespace.is_empty() {
+        return false;
+    }
+    let namespace = inputs.cluster.as_agent().get(&ObjectAddress::core("Namespace", "", &hook.namespace)).await;
+    namespace.is_ok_and(|namespace| namespace.is_none_or(|namespace| namespace["status"]["phase"] == "Terminating"))
 }
 
 async fn hooks_of_release(
@@ -54,15 +77,7 @@ async fn hooks_of_release(
 }
 
 async fn hooks_of_bundle(inputs: &Inputs<'_>, inventory: &InventoryWriter) -> Result<Vec<PreparedObject>, Failure> {
-    let objects = match inputs.contents.payload(&inputs.spec.content).await {
-        Ok(payload) => payload.objects,
-        // Nothing rebuilds the Content of a GitRepo that is being deleted.
-        Err(failure) if failure.reason == Reason::ContentUnreadable => {
-            tracing::warn!("the delete hooks are not run: {failure}");
-            return Ok(Vec::new());
-        }
-        Err(failure) => return Err(failure),
-    };
+    let objects = inputs.contents.payload(&inputs.spec.content).await?.objects;
     let (ordinary, mut hooks): (Vec<_>, Vec<_>) =
         objects.into_iter().partition(|object| Marks::of(&object.value).role == Role::Object);
     let ordinary = prepare(inputs, only_served(inputs, ordinary).await?).await?;

@@ -83,8 +83,10 @@ async fn first_occupant(client: &ObjectClient, namespace: &str, kept_by: KeptBy)
     let kinds = kinds_in_namespaces(client).await?;
     let lists = concurrently(kinds.iter().map(|kind| client.list_metadata(kind, namespace, "")).collect()).await;
     for (served, list) in kinds.iter().zip(lists) {
-        // What the account may not list, it cannot have marked.
-        if kept_by == KeptBy::KeepMarks && list.as_ref().is_err_and(|error| http_status(error) == 403) {
+        // What the account may not list, it cannot have marked. With claims, doubt is enough to keep it.
+        let holds_claims = served.kind == "PersistentVolumeClaim";
+        if kept_by == KeptBy::KeepMarks && !holds_claims && list.as_ref().is_err_and(|error| http_status(error) == 403)
+        {
             continue;
         }
         for metadata in list?.iter().filter(|metadata| !is_system_object(&served.kind, metadata)) {

@@ -27,7 +27,14 @@ const REFERENCES: [(&str, &str); 11] = [
 ];
 
 /// Each object that is needed, with one of its users.
-type Users = HashMap<ObjectId, ObjectId>;
+type Users = HashMap<ObjectId, User>;
+
+#[derive(Clone)]
+pub struct User {
+    pub id: ObjectId,
+    /// It is on its way out, so waiting for it is of use.
+    pub is_ending: bool,
+}
 
 /// What the pods of each namespace need, read at most once.
 #[derive(Default)]
@@ -35,10 +42,14 @@ pub struct Usage(Mutex<HashMap<String, Users>>);
 
 impl Usage {
     /// Names something that still needs the object.
-    pub async fn user_of(&self, inputs: &Inputs<'_>, id: &ObjectId, live: &Value) -> Result<Option<ObjectId>, Failure> {
+    pub async fn user_of(&self, inputs: &Inputs<'_>, id: &ObjectId, live: &Value) -> Result<Option<User>, Failure> {
         if id.is("", "PersistentVolume") && live["status"]["phase"] == "Bound" {
             let claim = |field| text_at(&live["spec"]["claimRef"], field);
-            return Ok(Some(ObjectId::new("", "PersistentVolumeClaim", claim("/namespace"), claim("/name"))));
+            let address = ObjectAddress::core("PersistentVolumeClaim", claim("/namespace"), claim("/name"));
+            // A volume says that it is bound for a moment after its claim has gone.
+            let is_ending =
+                inputs.client.get(&address).await.is_ok_and(|claim| claim.is_none_or(|claim| is_terminating(&claim)));
+            return Ok(Some(User { id: address.id(), is_ending }));
         }
         // Kubernetes makes the default account again at once.
         let is_default_account = id.kind == "ServiceAccount" && id.name == "default";
@@ -68,11 +79,18 @@ async fn users_in(inputs: &Inputs<'_>, namespace: &str) -> Result<Users, Failure
         for user in listed.iter().filter(|user| is_active(user)) {
             let user_id = ObjectId::new(&kind.group, &kind.kind, namespace, text_at(user, "/metadata/name"));
             for (kind, name) in references(user.pointer(spec_pointer).unwrap_or(&Value::Null)) {
-                users.insert(ObjectId::new("", kind, namespace, name), user_id.clone());
+                users.insert(
+                    ObjectId::new("", kind, namespace, name),
+                    User { id: user_id.clone(), is_ending: is_terminating(user) },
+                );
             }
         }
     }
     Ok(users)
+}
+
+fn is_terminating(object: &Value) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
 }
 
 /// Whether a pod has not ended, or a ReplicaSet still wants pods.
