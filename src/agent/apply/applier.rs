@@ -59,7 +59,8 @@ impl Applier<'_> {
         if object.is_served {
             let gains_autoscaler = company.autoscalers.iter().any(|autoscaler| scales(autoscaler, &object.address));
             yield_replicas(&self.inputs.client, &object.address, &mut object.manifest, None, gains_autoscaler).await?;
-            keep_live_values(self.inputs, object).await.map_err(|failure| object.blame(failure))?;
+            let kept = keep_live_values(self.inputs, &object.address, &mut object.manifest, &object.ignored).await;
+            kept.map_err(|failure| object.blame(failure))?;
         }
         // Each round takes something out of the manifest, so the rounds end.
         let dry_run = loop {

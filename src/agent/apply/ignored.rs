@@ -2,11 +2,10 @@
 
 use serde_json::Value;
 
-use super::prepare::PreparedObject;
 use crate::agent::pass::Inputs;
 use crate::api::{Failure, ObjectId, Options, digest};
 use crate::manifest::remove_at;
-use crate::runtime::objects::failure;
+use crate::runtime::objects::{ObjectAddress, failure};
 
 pub fn ignored_pointers<'a>(options: &'a Options, id: &ObjectId) -> Vec<&'a str> {
     let mut pointers = Vec::new();
@@ -29,16 +28,22 @@ pub fn ignored_digests(manifest: &Value, pointers: &[&str], digest_key: &str) ->
 }
 
 /// Puts the live values into the manifest. Leaving the fields out would remove those that nobody else has written.
-pub async fn keep_live_values(inputs: &Inputs<'_>, object: &mut PreparedObject) -> Result<(), Failure> {
-    if object.ignored.is_empty() {
+pub async fn keep_live_values(
+    inputs: &Inputs<'_>,
+    address: &ObjectAddress,
+    manifest: &mut Value,
+    digests: &[String],
+) -> Result<(), Failure> {
+    if digests.is_empty() {
         return Ok(());
     }
-    let Some(entry) = inputs.deployment.entries().iter().find(|entry| entry.is(&object.id)) else { return Ok(()) };
-    let Some(live) = inputs.client.get(&object.address).await.map_err(|error| failure(&error))? else { return Ok(()) };
-    let pointers = ignored_pointers(&inputs.spec.options, &object.id);
-    for (pointer, digest) in pointers.into_iter().zip(&object.ignored) {
+    let id = address.id();
+    let Some(entry) = inputs.deployment.entries().iter().find(|entry| entry.is(&id)) else { return Ok(()) };
+    let Some(live) = inputs.client.get(address).await.map_err(|error| failure(&error))? else { return Ok(()) };
+    let pointers = ignored_pointers(&inputs.spec.options, &id);
+    for (pointer, digest) in pointers.into_iter().zip(digests) {
         if entry.ignored.contains(digest) {
-            copy_field(&live, &mut object.manifest, pointer);
+            copy_field(&live, manifest, pointer);
         }
     }
     Ok(())
