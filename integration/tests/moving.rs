@@ -72,5 +72,12 @@ fn an_uninstall_that_is_under_way_does_not_leave_it_missing() {
     let processes = two_bundles(&world, Bundles::Charts);
     let gate = processes.agent.proxy.gate("DELETE", "/configmaps/x");
     world.repo.remove("a").commit();
-    move_past(&world, gate);
+    gate.await_request();
+
+    // A deletion holds the cluster's lock, so `b` can get no further than being given the commit.
+    let commit = world.repo.set("b/templates/x", "3");
+    world.wait("bundledeployments/app-b", |deployment| deployment["spec"]["commit"] == *commit);
+    drop(gate);
+    world.deployed(&commit);
+    assert_eq!(world.value("x"), "3");
 }
