@@ -37,6 +37,9 @@ pub fn group_version_of(plural: &str) -> &'static str {
         | "policies" => "towline.dev/v1alpha1",
         "deployments" | "replicasets" | "statefulsets" => "apps/v1",
         "jobs" => "batch/v1",
+        "poddisruptionbudgets" => "policy/v1",
+        "storageclasses" => "storage.k8s.io/v1",
+        "validatingwebhookconfigurations" => "admissionregistration.k8s.io/v1",
         "leases" => "coordination.k8s.io/v1",
         "horizontalpodautoscalers" => "autoscaling/v2",
         "customresourcedefinitions" => "apiextensions.k8s.io/v1",
@@ -84,6 +87,7 @@ impl Kube {
         let prefix = if version == "v1" { "api" } else { "apis" };
         let root = format!("{prefix}/{version}");
         let is_global = matches!(plural, "namespaces" | "policies" | "customresourcedefinitions")
+            || matches!(plural, "persistentvolumes" | "storageclasses" | "validatingwebhookconfigurations")
             || plural.starts_with("clusterrole");
         if is_global { format!("/{root}/{object}") } else { format!("/{root}/namespaces/{}/{object}", self.namespace) }
     }
