@@ -31,3 +31,4 @@ mod status_rules;
 mod support;
 mod tenants;
 mod webhooks;
+mod workloads;

@@ -1,0 +1,8 @@
+//! Claims, operators, webhooks, hooks and charts as people write them.
+
+mod data;
+mod fixtures;
+mod helm;
+mod hooks;
+mod reachable;
+mod reading;
