@@ -455,7 +455,7 @@ spec:
                           minimum: 0.0
                           type: integer
                         retry:
-                          description: The BundleDeployment's `spec.retry` when the attempt began.
+                          description: The BundleDeployment's `spec.retry` when the attempt began or failed.
                           type: string
                         state:
                           description: '`Pending`, `Succeeded` or `Failed`.'
@@ -475,6 +475,9 @@ spec:
                       - state
                       type: object
                     type: array
+                  packedEntries:
+                    description: 'Takes the place of `entries` when they are many: base64 of their JSON, compressed with zstd.'
+                    type: string
                   recordedDigest:
                     description: The digest whose objects are all listed.
                     type: string
