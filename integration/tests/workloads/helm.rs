@@ -1,7 +1,6 @@
 //! Charts behave as they do with Helm, and never get stuck.
 
 use std::process::Command;
-use std::time::{Duration, Instant};
 
 use super::super::support::*;
 use super::fixtures::*;
@@ -64,17 +63,16 @@ fn a_newer_commit_does_not_wait_behind_a_hook_or_a_wait() {
     let world = World::new("admin");
     world.repo.write("hook/Chart.yaml", CHART).write("hook/templates/a.yaml", settings("a"));
     world.repo.write("hook/templates/hook.yaml", helm_hook("migrate", "pre-install,pre-upgrade", "sleep 9999"));
-    world.repo.write("wait/Chart.yaml", CHART).write("wait/fleet.yaml", "helm: {timeoutSeconds: 300}");
+    world.repo.write("wait/Chart.yaml", CHART).write("wait/fleet.yaml", "helm: {timeoutSeconds: 9999}");
     world.repo.write("wait/templates/web.yaml", unhealthy_workload("web")).commit();
     world.watch("app", json!({"paths": ["*"]}));
-    wait_message(&world, "bundledeployments/app-hook", &["migrate"]);
-    wait_message(&world, "bundledeployments/app-wait", &["web"]);
+    wait_message(&world, "bundles/app-hook", &["migrate"]);
+    wait_message(&world, "bundles/app-wait", &["web"]);
 
-    let pushed = Instant::now();
+    // The old runs would outlast the test's patience.
     world.repo.write("hook/templates/hook.yaml", helm_hook("migrate", "pre-install,pre-upgrade", "true"));
     world.repo.write("wait/templates/web.yaml", healthy_workload("web"));
     world.push();
-    assert!(pushed.elapsed() < Duration::from_mins(2));
     assert_eq!(world.value("a"), "1");
 }
 
