@@ -101,6 +101,10 @@ pub async fn dry_run(
     }
     let is_crd_changing = object.defined_by.as_ref().is_some_and(|crd| changing_crds.contains(crd));
     match refusal {
+        Refusal::ImmutableField if object.id.is_claim() => {
+            let live = read_live(inputs, object).await?.unwrap_or_default();
+            try_replacement(inputs, object, &changed_fields_of_claim(&object.manifest, &live)).await
+        }
         Refusal::ImmutableField => try_replacement(inputs, object, &describe(&error)).await,
         _ if is_crd_changing && !failure(&error).retry => Ok(untried),
         Refusal::Obstacle => {
@@ -127,6 +131,19 @@ fn stays_headless(manifest: &Value, result: &Value) -> bool {
     let asks_for_none = manifest["spec"]["clusterIP"] == "None" || manifest["spec"]["clusterIPs"][0] == "None";
     let is_service = manifest["apiVersion"] == "v1" && manifest["kind"] == "Service";
     is_service && result["spec"]["clusterIP"] == "None" && !asks_for_none
+}
+
+/// The server names no field of a claim, and shows a long diff of its own types instead.
+fn changed_fields_of_claim(manifest: &Value, live: &Value) -> String {
+    let fields = ["storageClassName", "accessModes", "volumeMode", "volumeName", "selector", "dataSource", "resources"];
+    let differs = |field: &&str| {
+        let wanted = &manifest["spec"][field];
+        // The server fills these two in.
+        let may_be_default = wanted.is_null() && matches!(*field, "volumeMode" | "volumeName");
+        *wanted != live["spec"][field] && !may_be_default
+    };
+    let changed: Vec<_> = fields.into_iter().filter(differs).map(|field| format!("spec.{field}")).collect();
+    format!("The live claim differs in {}", changed.join(", "))
 }
 
 fn accepted(result: &Value, manager: &str) -> DryRun {
