@@ -297,3 +297,15 @@ fn an_object_can_move_into_a_dependency_and_keeps_a_keep_that_it_gains() {
     assert_eq!(uid(&after), before);
     assert_eq!(after["metadata"]["annotations"], keep);
 }
+
+#[test]
+fn bundles_that_depend_on_each_other_leave_and_take_their_namespace_along() {
+    let world = World::new("admin");
+    let name = format!("{}-both", world.namespace);
+    world.repo.write("web/fleet.yaml", "dependsOn: [{name: app-db}]").set("web/a", "1");
+    world.repo.set("db/data", "1");
+    world.deploy(json!({"targetNamespace": name, "deleteNamespace": true, "paths": ["*"]}));
+    world.delete(APP);
+    world.wait_gone(APP);
+    assert_ne!(world.get(&format!("namespaces/{name}"))["status"]["phase"], "Active");
+}

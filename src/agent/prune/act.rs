@@ -137,7 +137,11 @@ impl Pruner<'_> {
         }
         for sibling in self.inputs.owners.siblings().iter().filter(|sibling| !sibling.spec.paused) {
             let spec = &sibling.spec;
-            let is_going_ahead = spec.removal != Some(Removal::Pending);
+            let is_going_ahead = match spec.removal {
+                Some(removal) => removal != Removal::Pending,
+                // When the GitRepo goes, a bundle that keeps its resources is never given leave to prune.
+                None => spec.prune || self.inputs.spec.removal.is_none(),
+            };
             let leaving = sibling.entries().iter().find(|entry| is_leaving(spec, entry) && is_dependant(entry));
             if let Some(entry) = leaving.filter(|_| is_going_ahead) {
                 return Ok(Some(Blocker::GoesFirst(entry.id())));

@@ -39,7 +39,11 @@ fn decide_by_users(name: &str, users: &[OtherOwner]) -> Option<Decision> {
     if let Some(staying) = users.iter().find(|user| user.wants_it()) {
         return Some(Decision::keep(Spared::NamespaceInUse(staying.name())));
     }
-    let leaving = users.first()?;
+    let waits_for_pods = |user: &&OtherOwner| user.deployment.status.as_ref().is_some_and(|status| status.in_use);
+    let Some(leaving) = users.iter().find(|user| !waits_for_pods(user)) else {
+        let id = ObjectId::new("", "Namespace", "", name);
+        return Some(Decision::Wait(Blocker::InUse { id, user: users.first()?.entry.id() }));
+    };
     Some(Decision::Wait(Blocker::NamespaceNotLeft { owner: leaving.name(), namespace: name.to_owned() }))
 }
 
