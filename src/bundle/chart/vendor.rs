@@ -135,7 +135,7 @@ impl Vendor<'_> {
         }
         let mut files = Files::new();
         let mut size = 0;
-        let helmignore = HelmIgnore::read(checkout, directory)?;
+        let helmignore = HelmIgnore::read(checkout, directory, self.warnings)?;
         for name in carried_files(checkout, directory, &helmignore, &|_| Ok(false), self.warnings)? {
             let path = child(directory, &name);
             if self.may_hold_other_values(&name, &path) {
@@ -168,6 +168,7 @@ impl Vendor<'_> {
             return Ok(());
         }
         if !self.fetch_dependencies {
+            check_not_hidden(chart, &missing, files)?;
             return dependencies::leave_out(&missing, files, chart.directory, limits, self.warnings);
         }
         for (index, dependency) in missing.iter().enumerate() {
@@ -230,4 +231,19 @@ fn take_directory(files: &mut Files, directory: &str) -> Files {
     let prefix = format!("{directory}/");
     let inside = files.extract_if(.., |path, _| path.starts_with(&prefix));
     inside.map(|(path, bytes)| (path[prefix.len()..].to_owned(), bytes)).collect()
+}
+
+/// Leaving out a dependency that is in git would prune its objects, for no more than a rule such as `*.tgz`.
+fn check_not_hidden(chart: LocalChart<'_>, missing: &[MissingDependency], files: &Files) -> Result<(), Failure> {
+    if !chart.checkout.is_file(&child(chart.directory, ".helmignore"))? {
+        return Ok(());
+    }
+    let in_git =
+        carried_files(chart.checkout, chart.directory, &HelmIgnore::default(), &|_| Ok(false), &mut Vec::new())?;
+    let is_of_a_missing_one =
+        |path: &&String| missing.iter().any(|dependency| path.starts_with(&format!("charts/{}", dependency.name)));
+    match in_git.iter().filter(|path| !files.contains_key(*path)).find(is_of_a_missing_one) {
+        Some(path) => Err(Failure::permanent(Reason::InvalidChart, format!(".helmignore hides the dependency {path}"))),
+        None => Ok(()),
+    }
 }

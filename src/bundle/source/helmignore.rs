@@ -5,7 +5,7 @@ use glob::{MatchOptions, Pattern};
 use super::checkout::Checkout;
 use super::file_name::{CHART_FILE, base_name, is_hidden};
 use super::ignore::{Selection, go_pattern};
-use crate::api::{Failure, Reason};
+use crate::api::Failure;
 use crate::content::child;
 use crate::manifest::decode;
 
@@ -15,12 +15,13 @@ const HOUSEKEEPING: [&str; 6] =
     [".gitignore", ".gitattributes", ".gitmodules", ".gitkeep", ".github", ".gitlab-ci.yml"];
 
 /// The rules of a chart's `.helmignore`. As in Helm, they govern `charts/` too, where no other such file counts.
+#[derive(Default)]
 pub struct HelmIgnore {
     rules: Vec<Rule>,
 }
 
 impl HelmIgnore {
-    pub fn read(checkout: &Checkout, chart_directory: &str) -> Result<Self, Failure> {
+    pub fn read(checkout: &Checkout, chart_directory: &str, warnings: &mut Vec<String>) -> Result<Self, Failure> {
         let file = child(chart_directory, IGNORE_FILE);
         let mut rules = Vec::new();
         if !checkout.is_file(&file)? {
@@ -32,14 +33,13 @@ impl HelmIgnore {
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
-            let invalid =
-                |problem| Failure::permanent(Reason::InvalidChart, format!("{file}:{number}: {line:?} {problem}"));
-            let rule = Rule::parse(line)
-                .ok_or_else(|| invalid("is a pattern that Helm refuses: it is malformed, or has **"))?;
-            if rule.ignores_file(CHART_FILE) {
-                return Err(invalid("makes Helm ignore Chart.yaml"));
+            // Helm would refuse the chart, but an earlier release of Towline deployed it.
+            match Rule::parse(line).filter(|rule| !rule.ignores_file(CHART_FILE)) {
+                Some(rule) => rules.push(rule),
+                None => warnings.push(format!(
+                    "{file}:{number}: {line:?} is skipped: it is malformed, has **, or hides Chart.yaml"
+                )),
             }
-            rules.push(rule);
         }
         Ok(Self { rules })
     }

@@ -34,9 +34,19 @@ fn a_chart_has_the_files_that_helm_loads() {
 #[test]
 fn a_rule_that_helm_fails_on_is_named() {
     for rule in ["**/a", "[a", "!README.md"] {
-        let errors = read_files(&[("Chart.yaml", CHART), (".helmignore", rule)]).errors();
-        assert_has(&errors, &[".helmignore:1", rule]);
+        let read = read_files(&[("Chart.yaml", CHART), (".helmignore", rule)]);
+        assert_eq!(read.errors(), "");
+        assert_has(&read.warnings.join("\n"), &[".helmignore:1", rule]);
     }
+}
+
+#[test]
+fn a_vendored_dependency_that_a_rule_hides_is_not_silently_left_out() {
+    let chart = "{apiVersion: v2, name: a, version: 1.0.0, dependencies: [{name: db}]}";
+    let options = ("fleet.yaml", "helm: {disableDependencyUpdate: true}");
+    let read =
+        read_files(&[("Chart.yaml", chart), (".helmignore", "charts/"), ("charts/db/Chart.yaml", CHART), options]);
+    assert_has(&read.errors(), &["hides the dependency charts/db"]);
 }
 
 #[test]
