@@ -3,6 +3,7 @@
 //! It restarts the API server, so `integration/test` runs it after the other tests.
 //! A seed fixes the steps but not their timing, so it makes a failure likely again, not certain.
 
+mod companions;
 mod faults;
 mod model;
 mod verdict;
@@ -14,10 +15,12 @@ use std::time::Duration;
 use fastrand::Rng;
 use parking_lot::{Mutex, RwLock};
 
+use self::companions::Operator;
 use self::faults::Rig;
 use self::model::Model;
 use self::witness::Witness;
 use super::support::*;
+use super::workloads::fixtures::install_crd;
 
 const SIDE_BY_SIDE: usize = 4;
 
@@ -40,7 +43,11 @@ fn soak(seed: u64, steps: usize) {
     let mut rng = Rng::with_seed(seed);
     let calm = API_SERVER.read();
     let world = World::new("own");
-    let model = Arc::new(Mutex::new(Model::default()));
+    let definition = crd(&world);
+    let group = text_at(&definition, "/spec/group");
+    let _definition = install_crd(&world, &definition);
+    let _operator = Operator::start(&world, group);
+    let model = Arc::new(Mutex::new(Model::new(group)));
     println!("seed {seed}: namespace {}", world.namespace);
     let mut rig = Rig::start(&world, seed % 2 == 1);
     model.lock().push(&world.repo, &mut rng, true);
@@ -55,6 +62,10 @@ fn soak(seed: u64, steps: usize) {
             4 => {
                 let _calm = API_SERVER.read();
                 let spec = edit(&mut rng, step);
+                if spec["forceSyncGeneration"].is_number() {
+                    let model = &mut *model.lock();
+                    model.forced_after.push(model.commits.len());
+                }
                 world.edit(spec.clone());
                 format!("edit {spec}")
             }
@@ -74,8 +85,8 @@ fn soak(seed: u64, steps: usize) {
     verdict::converges(&world, &mut rig, &last);
     assert_eq!(witness.finish(), Vec::<String>::new(), "seed {seed}");
     let syncs = rig.log().matches("queued a Job").count();
-    verdict::equals_a_fresh_deploy(&world, &mut rig, &last);
-    verdict::leaves_nothing_behind(&world, &mut rig);
+    verdict::equals_a_fresh_deploy(&world, &mut rig, &last, group);
+    verdict::leaves_nothing_behind(&world, &mut rig, group);
     println!("seed {seed}: passed, with {syncs} Jobs");
 }
 

@@ -1,10 +1,13 @@
-//! The soak's repository: ConfigMaps that come, change, go and move between plain, Kustomize and Helm bundles.
+//! The soak's repository: ConfigMaps that come, change, go and move between plain, Kustomize and Helm bundles,
+//! some of them with a workload.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 
+use super::companions::{companions, migration};
 use crate::integration::support::*;
+use crate::manifest::to_yaml;
 
 /// A branch that always has the same commit as `main`.
 pub const TWIN: &str = "twin";
@@ -16,6 +19,8 @@ pub struct Commit {
     pub id: String,
     /// By name, each with its directory and value. The value is the number of the commit that set it, so it only grows.
     pub objects: BTreeMap<String, (&'static str, usize)>,
+    /// For each directory, the number of the commit that last changed it.
+    changed_in: BTreeMap<&'static str, usize>,
     is_broken: bool,
 }
 
@@ -24,6 +29,10 @@ pub struct Model {
     pub commits: Vec<Commit>,
     /// The objects that have left git at some time, and so may have been deleted.
     pub dropped: BTreeSet<String>,
+    /// The API group of the kind Widget.
+    pub group: String,
+    /// For each change of `forceSyncGeneration`, how many commits there were by then.
+    pub forced_after: Vec<usize>,
     made: usize,
 }
 
@@ -32,11 +41,26 @@ impl Commit {
         self.objects.values().map(|(directory, _)| *directory).collect()
     }
 
-    fn write(&self, repo: &Repository) {
+    fn objects_in(&self, directory: &str) -> Vec<(&String, usize)> {
+        self.objects
+            .iter()
+            .filter(|(_, (home, _))| *home == directory)
+            .map(|(name, (_, value))| (name, *value))
+            .collect()
+    }
+
+    fn write(&self, repo: &Repository, group: &str) {
         let _ = std::fs::remove_dir_all(repo.directory.join("apps"));
         for directory in self.directories() {
-            let own = self.objects.iter().filter(|(_, (home, _))| *home == directory);
-            let manifests: Vec<_> = own.map(|(name, (_, value))| config_map(name, &value.to_string())).collect();
+            let mut manifests = Vec::new();
+            for (name, value) in self.objects_in(directory) {
+                manifests.push(config_map(name, &value.to_string()));
+                manifests.extend(companions(name, value, group).iter().map(to_yaml));
+            }
+            // One directory of each kind has hooks, which keeps the number of pods down.
+            if directory.ends_with('1') {
+                manifests.push(to_yaml(&migration(directory, self.changed_in[directory])));
+            }
             let write = |path: &str, text: &str| repo.write(&format!("apps/{directory}/{path}"), text);
             write("fleet.yaml", "");
             write("templates/all.yaml", &manifests.join("---\n"));
@@ -53,6 +77,10 @@ impl Commit {
 }
 
 impl Model {
+    pub fn new(group: &str) -> Self {
+        Self { group: group.to_owned(), ..Self::default() }
+    }
+
     pub fn last(&self) -> &Commit {
         self.commits.last().unwrap()
     }
@@ -104,7 +132,12 @@ impl Model {
     fn commit(&mut self, repo: &Repository, mut next: Commit) -> String {
         let before = self.commits.last().into_iter().flat_map(|commit| commit.objects.keys());
         self.dropped.extend(before.filter(|name| !next.objects.contains_key(*name)).cloned());
-        next.write(repo);
+        for directory in DIRECTORIES {
+            if self.commits.last().is_none_or(|last| last.objects_in(directory) != next.objects_in(directory)) {
+                next.changed_in.insert(directory, self.commits.len());
+            }
+        }
+        next.write(repo, &self.group);
         next.id = repo.commit();
         repo.git(&format!("branch --force {TWIN}"));
         let listed: Vec<_> =

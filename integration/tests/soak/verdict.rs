@@ -2,9 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::companions::{self, Operator};
 use super::faults::Rig;
 use super::model::Commit;
 use crate::integration::support::*;
+
+const OWN_JOBS: &str = "jobs?labelSelector=towline.dev/gitrepo";
+const OWN_PODS: &str = "pods?labelSelector=towline.dev/gitrepo";
 
 #[track_caller]
 fn settle(rig: &mut Rig, mut look: impl FnMut(&Rig) -> Result<(), String>) {
@@ -30,6 +34,13 @@ fn objects(kube: &Kube) -> BTreeMap<String, Value> {
     ours.map(|object| (text_at(&object, "/metadata/name").to_owned(), object)).collect()
 }
 
+/// The specs of the workloads, less what the server allocates.
+fn workloads(kube: &Kube, group: &str) -> Vec<Value> {
+    let all = companions::PLURALS.iter().flat_map(|plural| kube.list(plural)).chain(companions::widgets(kube, group));
+    let allocated = json!({"clusterIP": null, "clusterIPs": null, "volumeName": null});
+    all.map(|object| json!([name_of(&object), with(object["spec"].clone(), allocated.clone())])).collect()
+}
+
 /// The status of each release's last revision.
 fn releases(kube: &Kube) -> BTreeMap<String, String> {
     let mut records = kube.list("secrets?labelSelector=owner%3Dhelm");
@@ -46,7 +57,7 @@ fn check_inventories(kube: &Kube, commit: &Commit) -> Result<(), String> {
     let mut listed = BTreeSet::new();
     for deployment in kube.list("bundledeployments") {
         let entries =
-            list_at(&deployment, "/status/inventory/entries").iter().filter(|entry| entry["kind"] != "Release");
+            list_at(&deployment, "/status/inventory/entries").iter().filter(|entry| entry["kind"] == "ConfigMap");
         listed.extend(entries.map(|entry| {
             let bundle = text_at(&deployment, "/spec/bundle").to_owned();
             (bundle, text_at(entry, "/name").to_owned(), entry["uid"].as_str().map(str::to_owned))
@@ -61,7 +72,7 @@ fn check_litter(kube: &Kube, commit: &Commit) -> Result<(), String> {
     same("BundleDeployments", &kube.names("bundledeployments"), &bundles)?;
     same(
         "surplus Jobs and pods",
-        [kube.list("jobs"), kube.list("pods")].map(|all| all.len().saturating_sub(1)),
+        [OWN_JOBS, OWN_PODS].map(|own| kube.list(own)).map(|all| all.len().saturating_sub(1)),
         [0, 0],
     )?;
     let snapshots = kube.list("snapshots");
@@ -78,6 +89,11 @@ pub fn converges(world: &World, rig: &mut Rig, commit: &Commit) {
     settle(rig, |_| {
         is_deployed(world, commit)?;
         check_inventories(world, commit)?;
+        same(
+            "bundles with objects in use",
+            world.list("bundledeployments").iter().any(|found| found["status"]["inUse"] == true),
+            false,
+        )?;
         check_litter(world, commit)
     });
     // Longer than a Lease, so that a process which has yet to lead gets its say.
@@ -90,8 +106,9 @@ pub fn converges(world: &World, rig: &mut Rig, commit: &Commit) {
     assert!(!log.contains("panicked"), "{:?}", log.lines().find(|line| line.contains("panicked")));
 }
 
-pub fn equals_a_fresh_deploy(world: &World, rig: &mut Rig, commit: &Commit) {
+pub fn equals_a_fresh_deploy(world: &World, rig: &mut Rig, commit: &Commit, group: &str) {
     let fresh = World::named(&format!("{}-fresh", world.namespace));
+    let _operator = Operator::start(&fresh, group);
     fresh.watch("app", json!({"repo": world.url(), "paths": ["apps"]}));
     settle(rig, |_| is_deployed(&fresh, commit));
     let contents = |kube: &Kube| {
@@ -101,18 +118,22 @@ pub fn equals_a_fresh_deploy(world: &World, rig: &mut Rig, commit: &Commit) {
         objects(kube).iter().map(|(name, object)| (name.clone(), text(object))).collect::<BTreeMap<_, _>>()
     };
     assert_eq!(contents(world), contents(&fresh));
+    assert_eq!(workloads(world, group), workloads(&fresh, group));
     assert_eq!(releases(world), releases(&fresh));
     assert!(objects(world).keys().eq(commit.objects.keys()));
     fresh.delete(APP);
     settle(rig, |_| same("the fresh GitRepo", fresh.get(APP), Value::Null));
 }
 
-pub fn leaves_nothing_behind(world: &World, rig: &mut Rig) {
+pub fn leaves_nothing_behind(world: &World, rig: &mut Rig, group: &str) {
     world.delete(APP);
     settle(rig, |_| {
-        for plural in ["gitrepos", "bundles", "bundledeployments", "snapshots", "contents", "jobs", "pods", "secrets"] {
+        for plural in
+            ["gitrepos", "bundles", "bundledeployments", "snapshots", "contents", OWN_JOBS, OWN_PODS, "secrets"]
+        {
             same(plural, world.names(plural), Vec::new())?;
         }
+        same("workloads", workloads(world, group), Vec::new())?;
         same("objects", objects(world), BTreeMap::new())
     });
 }

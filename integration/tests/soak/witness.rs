@@ -1,12 +1,13 @@
 //! Watches the whole soak for what must never happen, even for a moment.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 
 use parking_lot::Mutex;
 
+use super::companions::REVISION;
 use super::model::Model;
 use crate::api::names::split_run_name;
 use crate::integration::support::*;
@@ -21,6 +22,8 @@ struct Notes {
     model: Arc<Mutex<Model>>,
     uids: HashMap<String, String>,
     highest: HashMap<String, usize>,
+    /// For each revision of a directory, the UIDs of its hook Jobs that have succeeded.
+    migrations: HashMap<String, HashSet<String>>,
     wrongs: Vec<String>,
 }
 
@@ -40,13 +43,36 @@ impl Notes {
         before < Some(number)
     }
 
-    fn object(&mut self, Change { object, is_gone, .. }: &Change) {
+    fn object(&mut self, change: &Change) {
+        let object = &change.object;
         let name = name_of(object);
         let Ok(value) = text_at(object, "/data/v").parse() else { return };
         self.must_grow(&format!("the value of {name}"), value);
-        let is_replaced = *self.uids.entry(name.to_owned()).or_insert_with(|| uid(object)) != uid(object);
+        self.must_last(change);
+    }
+
+    fn must_last(&mut self, Change { object, is_gone, .. }: &Change) {
+        let name = name_of(object);
+        // The items of a list do not say their kind.
+        let what = format!("the {} {name}", if object["data"].is_object() { "ConfigMap" } else { "claim" });
+        let is_replaced = *self.uids.entry(what.clone()).or_insert_with(|| uid(object)) != uid(object);
         if (*is_gone || is_replaced) && !self.model.lock().dropped.contains(name) {
-            self.wrong(format!("{name} was deleted, though it never left git"));
+            self.wrong(format!("{what} was deleted, though it never left git"));
+        }
+    }
+
+    /// Only a change of `forceSyncGeneration` makes a new revision of the same files.
+    fn job(&mut self, Change { object, .. }: &Change) {
+        let Some(revision) = object["metadata"]["annotations"][REVISION].as_str() else { return };
+        let successes = self.migrations.entry(revision.to_owned()).or_default();
+        if condition(object, "Complete")["status"] != "True" || !successes.insert(uid(object)) {
+            return;
+        }
+        let successes = successes.len();
+        let changed_in: usize = revision.split_once(' ').unwrap().1.parse().unwrap();
+        let forced = self.model.lock().forced_after.iter().filter(|commits| **commits > changed_in).count();
+        if successes > 1 + forced {
+            self.wrong(format!("the hook of {revision} has succeeded {successes} times"));
         }
     }
 
@@ -87,7 +113,9 @@ impl Notes {
 
 impl Witness {
     pub fn start(kube: &Kube, model: Arc<Mutex<Model>>) -> Self {
-        let looks: [(_, Look); 4] = [
+        let looks: [(_, Look); 6] = [
+            ("persistentvolumeclaims", Notes::must_last),
+            ("jobs", Notes::job),
             ("configmaps", Notes::object),
             ("bundles", Notes::carrier),
             ("bundledeployments", Notes::carrier),
@@ -95,8 +123,14 @@ impl Witness {
         ];
         let feeds = looks.map(|(plural, look)| (kube.feed(plural), look));
         let is_over = Arc::new(AtomicBool::new(false));
-        let mut notes =
-            Notes { kube: kube.clone(), model, uids: HashMap::new(), highest: HashMap::new(), wrongs: Vec::new() };
+        let mut notes = Notes {
+            kube: kube.clone(),
+            model,
+            uids: HashMap::new(),
+            highest: HashMap::new(),
+            migrations: HashMap::new(),
+            wrongs: Vec::new(),
+        };
         let stop = is_over.clone();
         let thread = std::thread::spawn(move || {
             while !stop.load(Ordering::Relaxed) {

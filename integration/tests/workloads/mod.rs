@@ -1,7 +1,7 @@
 //! Claims, operators, webhooks, hooks and charts as people write them.
 
 mod data;
-mod fixtures;
+pub(super) mod fixtures;
 mod helm;
 mod hooks;
 mod reachable;
