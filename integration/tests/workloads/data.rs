@@ -211,3 +211,16 @@ fn the_keep_marks_of_argo_and_flux_are_honoured() {
     assert_eq!(world.value("argo-delete"), "1");
     assert_eq!(world.value("flux"), "1");
 }
+
+#[test]
+fn force_leaves_a_service_whose_successor_is_invalid() {
+    let world = World::new("admin");
+    world.repo.write("web.json", service("web", json!({"type": "NodePort"})));
+    world.deploy(json!({"correctDrift": {"force": true}}));
+    let live = world.get("services/web");
+
+    let port = with(live["spec"]["ports"][0].clone(), json!({"targetPort": 99999}));
+    world.repo.write("web.json", service("web", json!({"type": "NodePort", "ports": [port]}))).commit();
+    assert_has(&world.unready("Invalid"), &["targetPort"]);
+    assert_eq!(uid(&world.get("services/web")), uid(&live));
+}

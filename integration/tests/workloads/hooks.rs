@@ -119,6 +119,8 @@ fn a_failed_migration_blocks_its_bundle_until_it_is_retried() {
     let uids = || jobs_named(&world, "migrate").iter().map(uid).collect::<Vec<_>>();
     let failed = uids();
     assert_eq!(failed.len(), 1);
+    let logs = run(&mut world.command("towline", &["logs", "app", "--hook"]), "").unwrap();
+    assert_has(&logs, &["starting", "table 42 is locked"]);
     world.repo.git("tag mended");
     world.server.await_polls(3);
     assert_eq!(uids(), failed, "it is not repeated unattended");
@@ -128,4 +130,40 @@ fn a_failed_migration_blocks_its_bundle_until_it_is_retried() {
     world.deployed(&commit);
     assert!(uids().iter().any(|found| !failed.contains(found)));
     assert_eq!(world.value("a"), "2");
+}
+
+#[test]
+fn a_hook_is_not_run_again_after_a_restart_or_for_a_repair() {
+    let world = World::new("own");
+    let _controller = world.start("controller", &[]);
+    let agent = world.start("agent", &[]);
+    let commit = world.repo.write("hook.json", hook("migrate", "pre-apply", &await_tag(&world, "go"))).set("a", "1");
+    world.watch("app", json!({"correctDrift": {"enabled": true}}));
+    let before = uid(&wait_running(&world, "migrate"));
+
+    agent.crash(&world, "agent");
+    let _agent = world.start("agent", &[]);
+    world.repo.git("tag go");
+    world.deployed(&commit);
+    world.delete("configmaps/a");
+    world.wait_value("a", "1");
+    assert_eq!(uid(&world.get("jobs/migrate")), before);
+}
+
+#[test]
+fn a_job_of_a_later_wave_runs_again_when_it_changes_after_its_time_to_live() {
+    let world = World::new("admin");
+    for release in ["1", "2"] {
+        let gate = job(&format!("gate-{release}"), "true");
+        let report = with(job("report", &await_tag(&world, release)), json!({"spec": {"ttlSecondsAfterFinished": 0}}));
+        world.repo.write("gate.json", gate).write("report.json", annotated(report, json!({"towline.dev/wave": "1"})));
+        let commit = world.repo.commit();
+        if release == "1" {
+            world.watch("app", json!({}));
+        }
+        wait_running(&world, "report");
+        world.repo.git(&format!("tag {release}"));
+        world.deployed(&commit);
+        world.wait_gone("jobs/report");
+    }
 }

@@ -154,3 +154,34 @@ fn a_claim_that_waits_for_its_first_consumer_is_ready() {
     world.deploy(json!({}));
     assert_eq!(world.get("persistentvolumeclaims/data")["status"]["phase"], "Pending");
 }
+
+#[test]
+fn a_bundle_whose_inventory_would_outgrow_etcd_can_change_its_namespace() {
+    const OBJECTS: usize = 2250;
+    let world = World::new("admin");
+    let elsewhere = World::new("admin");
+    let manifests: Vec<_> = (0..OBJECTS).map(|number| config_map(&format!("n{number:0>245}"), "1")).collect();
+    world.repo.write("all.yaml", manifests.join("---\n"));
+    let commit = world.deploy(json!({}));
+
+    world.edit(json!({"targetNamespace": elsewhere.namespace}));
+    world.deployed(&commit);
+    let count = |kube: &Kube| kube.names("configmaps").iter().filter(|name| name.starts_with('n')).count();
+    assert_eq!([count(&world), count(&elsewhere)], [0, OBJECTS]);
+}
+
+#[test]
+fn two_services_can_swap_their_node_ports() {
+    let world = World::new("admin");
+    let with_port = |name, port: &Value| {
+        service(name, json!({"type": "NodePort", "ports": [{"name": "http", "port": 80, "nodePort": port}]}))
+    };
+    let port_of = |name: &str| world.get(&format!("services/{name}"))["spec"]["ports"][0]["nodePort"].take();
+    world.repo.write("a.json", with_port("a", &Value::Null)).write("b.json", with_port("b", &Value::Null));
+    world.deploy(json!({}));
+    let before = ["a", "b"].map(port_of);
+
+    world.repo.write("a.json", with_port("a", &before[1])).write("b.json", with_port("b", &before[0]));
+    world.push();
+    assert_eq!(["b", "a"].map(port_of), before);
+}
