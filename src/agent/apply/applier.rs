@@ -37,22 +37,24 @@ struct Company {
     brings_admission_rules: bool,
 }
 
-impl Applier<'_> {
-    /// Dry-runs objects that are to be applied together. It first leaves to others the fields that are theirs.
-    pub async fn try_all(&self, objects: Vec<&mut PreparedObject>) -> Result<Vec<DryRun>, Failure> {
-        let company = self.company_of(&objects);
-        let requests = objects.into_iter().map(|object| self.try_one(object, &company));
-        all_or_first(concurrently(requests.collect()).await)
-    }
-
-    fn company_of(&self, objects: &[&mut PreparedObject]) -> Company {
+impl Company {
+    fn of(objects: &[&mut PreparedObject]) -> Self {
         let crds = objects.iter().filter(|object| object.id.is_crd());
         let autoscalers = objects.iter().filter(|object| object.manifest["spec"]["scaleTargetRef"].is_object());
-        Company {
+        Self {
             changing_crds: crds.map(|crd| crd.id.name.clone()).collect(),
             autoscalers: autoscalers.map(|autoscaler| autoscaler.manifest.clone()).collect(),
             brings_admission_rules: objects.iter().any(|object| object.id.group == ADMISSION_GROUP),
         }
+    }
+}
+
+impl Applier<'_> {
+    /// Dry-runs objects that are to be applied together. It first leaves to others the fields that are theirs.
+    pub async fn try_all(&self, objects: Vec<&mut PreparedObject>) -> Result<Vec<DryRun>, Failure> {
+        let company = Company::of(&objects);
+        let requests = objects.into_iter().map(|object| self.try_one(object, &company));
+        all_or_first(concurrently(requests.collect()).await)
     }
 
     async fn try_one(&self, object: &mut PreparedObject, company: &Company) -> Result<DryRun, Failure> {
