@@ -5,13 +5,13 @@ use serde_json::{Map, Value};
 use tokio::task::spawn_blocking;
 
 use super::kustomize;
+use super::marks::HELM_HOOK;
 use crate::api::{Failure, Limits};
 use crate::content::Payload;
 use crate::manifest::{Object, documents, objects_in, remove_at, to_yaml_stream};
 
 /// Helm notes here which template an object came from.
 pub const FILE_ANNOTATION: &str = "postrenderer.helm.sh/postrender-filename";
-const HOOK_ANNOTATION: &str = "helm.sh/hook";
 
 pub struct ChartOutput {
     pub objects: Vec<Object>,
@@ -42,7 +42,7 @@ impl ChartOutput {
         let mut output = Self { objects: plain_objects, hooks: Vec::new() };
         for document in documents("Helm's output", text, limits)? {
             let annotations = &document.value["metadata"]["annotations"];
-            if annotations[HOOK_ANNOTATION].is_string() {
+            if annotations[HELM_HOOK].is_string() {
                 output.hooks.push(document.value);
             } else {
                 let file = annotations[FILE_ANNOTATION].as_str().unwrap_or("the chart").to_owned();
@@ -76,7 +76,7 @@ mod tests {
     #[tokio::test]
     async fn hooks_are_set_apart_and_each_object_knows_its_template() {
         let annotated = |annotations: Value| json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "annotations": annotations}});
-        let hook = annotated(json!({HOOK_ANNOTATION: "test"}));
+        let hook = annotated(json!({HELM_HOOK: "test"}));
         let pod = annotated(json!({FILE_ANNOTATION: "templates/pod.yaml"}));
         let text = to_yaml_stream([&hook, &pod]).into_bytes();
 
