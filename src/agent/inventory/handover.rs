@@ -16,7 +16,7 @@ fn recorded_digest(other: &OtherOwner) -> Option<&String> {
 /// Whether the other bundle has yet to take in a newer commit, and so may be about to give the object up.
 fn is_behind(other: &OtherOwner) -> bool {
     let spec = &other.deployment.spec;
-    recorded_digest(other) != Some(&spec.digest) || spec.superseded || spec.removal.is_some()
+    !other.deployment.is_recorded() || spec.superseded || spec.removal.is_some()
 }
 
 fn may_be_applying_an_old_commit(other: &OtherOwner) -> bool {
