@@ -41,9 +41,20 @@ impl ObjectId {
         self.is_claim() || self.is("", "PersistentVolume") || self.is_namespace() || self.is_crd()
     }
 
+    /// Whether it holds data, or may be the owner of something that does.
+    pub fn may_own_data(&self) -> bool {
+        let is_custom_resource = !is_built_in_group(&self.group) && !self.is_release();
+        self.holds_data() || self.is("apps", "StatefulSet") || is_custom_resource
+    }
+
     pub fn is_crd(&self) -> bool {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
     }
+}
+
+/// Whether an API group looks like one of Kubernetes' own.
+pub fn is_built_in_group(group: &str) -> bool {
+    !group.contains('.') || group.ends_with(".k8s.io")
 }
 
 impl fmt::Display for ObjectId {

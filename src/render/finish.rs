@@ -92,8 +92,3 @@ impl DefinedKind {
 pub fn defined_kinds(objects: &[Object]) -> Vec<DefinedKind> {
     objects.iter().filter(|object| object.id().is_crd()).map(DefinedKind::of).collect()
 }
-
-/// Whether an API group looks like one of Kubernetes' own.
-pub fn is_built_in_group(group: &str) -> bool {
-    !group.contains('.') || group.ends_with(".k8s.io")
-}

@@ -7,11 +7,11 @@ use serde_json::Value;
 use super::chart_files::check_schemas;
 use super::chart_output::ChartOutput;
 use super::customize::{ClusterFacts, Customized};
-use super::finish::{DefinedKind, defined_kinds, is_built_in_group, place_in_namespace};
+use super::finish::{DefinedKind, defined_kinds, place_in_namespace};
 use super::naming::release_name;
 use super::program::Program;
 use super::values::Values;
-use crate::api::{Failure, Limits, ObjectId, Options};
+use crate::api::{Failure, Limits, ObjectId, Options, is_built_in_group};
 use crate::content::{Blob, Files, Payload, write_files};
 use crate::manifest::{Object, to_yaml};
 

@@ -10,9 +10,9 @@ use super::ignored::{ignored_digests, ignored_pointers};
 use super::sloppy::drop_nulls;
 use crate::agent::pass::Inputs;
 use crate::api::text::wildcard;
-use crate::api::{DeploymentSpec, Entry, Failure, ObjectId, Options, Reason, digest};
+use crate::api::{DeploymentSpec, Entry, Failure, ObjectId, Options, Reason, digest, is_built_in_group};
 use crate::manifest::{Object, text_at};
-use crate::render::finish::{DefinedKind, defined_kinds, is_built_in_group, normalise, place_in_namespace};
+use crate::render::finish::{DefinedKind, defined_kinds, normalise, place_in_namespace};
 use crate::render::marks::Marks;
 use crate::runtime::objects::{ObjectAddress, ServedKind, failure};
 

@@ -5,9 +5,8 @@ use serde_json::Value;
 use super::prepare::PreparedObject;
 use crate::agent::pass::Inputs;
 use crate::api::names::REPLACE_ANNOTATION;
-use crate::api::{Failure, ObjectId, Options, Reason};
+use crate::api::{Failure, ObjectId, Options, Reason, is_built_in_group};
 use crate::manifest::{list_at, text_at};
-use crate::render::finish::is_built_in_group;
 use crate::render::marks::Marks;
 use crate::runtime::objects::{ObjectAddress, ObjectClient, about, failure};
 

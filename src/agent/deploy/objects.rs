@@ -13,9 +13,8 @@ use crate::agent::inventory::InventoryWriter;
 use crate::agent::observe::{self, Drift, Observations, Standing};
 use crate::agent::pass::{Gate, Inputs};
 use crate::agent::prune::in_the_way::sets_rules;
-use crate::api::{Entry, Failure, HookEvent, Reason, Sequence};
+use crate::api::{Entry, Failure, HookEvent, Reason, Sequence, is_built_in_group};
 use crate::manifest::Object;
-use crate::render::finish::is_built_in_group;
 use crate::runtime::objects::MANAGER;
 
 pub async fn deploy(

@@ -12,7 +12,6 @@ use crate::agent::inventory::{InventoryWriter, OtherOwner};
 use crate::agent::pass::Inputs;
 use crate::api::{DeploymentSpec, Entry, Failure, ObjectId};
 use crate::manifest::{list_at, text_at};
-use crate::render::finish::is_built_in_group;
 
 /// An object that the cluster refuses, with the server's words.
 pub struct Refused {
@@ -62,7 +61,7 @@ async fn clear_among(
 
 /// Nothing that holds data, or may own something that does, goes before every bundle has been applied.
 fn may_go_early(id: &ObjectId) -> bool {
-    is_built_in_group(&id.group) && !id.holds_data() && !id.is("apps", "StatefulSet") && !id.is("", "Secret")
+    !id.may_own_data() && !id.is_release() && !id.is("", "Secret")
 }
 
 /// Whether an object decides what the cluster admits.

@@ -3,11 +3,10 @@
 use serde_json::{Value, json};
 
 use super::source_file::SourceFile;
-use crate::api::{Failure, Limits, Reason};
+use crate::api::{Failure, Limits, Reason, is_built_in_group};
 use crate::bundle::blocking::wait;
 use crate::content::{Files, Kustomization, child};
 use crate::manifest::{Document, deep_merge, documents, remove_at, text_at, to_yaml, to_yaml_stream};
-use crate::render::finish::is_built_in_group;
 use crate::render::kustomize::{REPOSITORY_IN_COPY, build};
 
 fn invalid(problem: impl AsRef<str>) -> Failure {
