@@ -38,13 +38,18 @@ impl ObjectId {
 
     /// Whether deleting it can lose data that git does not have.
     pub fn holds_data(&self) -> bool {
-        self.is_claim() || self.is("", "PersistentVolume") || self.is_namespace() || self.is_crd()
+        self.is_claim() || self.is("", "PersistentVolume") || self.is_holder()
     }
 
     /// Whether it holds data, or may be the owner of something that does.
     pub fn may_own_data(&self) -> bool {
         let is_custom_resource = !is_built_in_group(&self.group) && !self.is_release();
         self.holds_data() || self.is("apps", "StatefulSet") || is_custom_resource
+    }
+
+    /// Whether other objects go with it when it is deleted.
+    pub fn is_holder(&self) -> bool {
+        self.is_namespace() || self.is_crd()
     }
 
     pub fn is_crd(&self) -> bool {

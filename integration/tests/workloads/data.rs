@@ -224,3 +224,21 @@ fn force_leaves_a_service_whose_successor_is_invalid() {
     assert_has(&world.unready("Invalid"), &["targetPort"]);
     assert_eq!(uid(&world.get("services/web")), uid(&live));
 }
+
+#[test]
+fn a_bundle_stays_until_the_one_that_depends_on_it_has_gone() {
+    let world = World::new("admin");
+    let finalized = with(service("web", json!({})), json!({"metadata": {"finalizers": ["example.test/cleanup"]}}));
+    world.repo.write("web/fleet.yaml", "dependsOn: [{name: app-db}]").write("web/web.json", finalized);
+    world.repo.write("db/db.json", idle_workload("db"));
+    world.deploy(json!({"paths": ["*"]}));
+
+    world.delete(APP);
+    wait_message(&world, "bundles/app-web", &["is terminating"]);
+    wait_message(&world, "bundles/app-db", &["removed after bundle app-web"]);
+    assert!(world.get("deployments/db").is_object());
+
+    world.patch("services/web", json!({"metadata": {"finalizers": null}}));
+    world.wait_gone(APP);
+    assert!(world.get("deployments/db").is_null());
+}

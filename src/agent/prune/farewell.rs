@@ -104,7 +104,7 @@ async fn prepare_hooks(
 /// Whether an object stays in git under another name of its bundle or release. A delete hook might wipe its data.
 fn lives_on(inputs: &Inputs<'_>, inventory: &InventoryWriter, id: &ObjectId) -> bool {
     let is_still_ours = inputs.spec.removal.is_none() && inventory.wanted().any(|entry| entry.is(id));
-    !id.is_namespace() && !id.is_crd() && (is_still_ours || has_heir(inputs, id))
+    !id.is_holder() && (is_still_ours || has_heir(inputs, id))
 }
 
 fn has_heir(inputs: &Inputs<'_>, id: &ObjectId) -> bool {

@@ -12,7 +12,7 @@ use super::inputs::Inputs;
 use super::observe::Observed;
 use super::rollout::{self, Member};
 use crate::api::names::RETRY_ANNOTATION;
-use crate::api::{BundleDeployment, DeploymentSpec, Entry, Failure, Reason, Removal, RolloutStrategy};
+use crate::api::{BundleDeployment, DeploymentSpec, Failure, Reason, Removal, RolloutStrategy};
 use crate::runtime::Key;
 
 const DEFAULT_MAX_NEW: u32 = 50;
@@ -100,8 +100,8 @@ fn leaving_dependants<'a>(inputs: &'a Inputs, observed: &'a Observed) -> HashMap
 /// A Namespace or a CRD may be waiting for the prerequisite to leave it, so it must not hold that back.
 fn has_only_holders_left(assignment: &Assignment) -> bool {
     assignment.existing.as_ref().is_some_and(|existing| {
-        let is_holder = |entry: &Entry| entry.id().is_namespace() || entry.id().is_crd();
-        existing.spec.removal >= Some(Removal::Approved) && existing.entries().iter().all(is_holder)
+        existing.spec.removal >= Some(Removal::Approved)
+            && existing.entries().iter().all(|entry| entry.id().is_holder())
     })
 }
 

@@ -20,7 +20,7 @@ pub struct Caches {
     pub snapshots: Cache<Snapshot>,
     pub contents: Cache<PartialObjectMeta<Content>>,
     pub bundles: Cache<Bundle>,
-    /// The BundleDeployments, without their inventory entries.
+    /// The BundleDeployments, with only a few samples of their inventory entries.
     pub deployments: Cache<BundleDeployment>,
     pub clusters: Cache<Cluster>,
     pub groups: Cache<ClusterGroup>,
@@ -122,10 +122,17 @@ pub fn sequence_after(prefix: &str, name: &str) -> Option<u64> {
     (start == prefix).then_some(sequence)
 }
 
+/// The hub asks only whether an inventory has any entry of certain sorts, so one of each is enough.
 fn slim_deployment(deployment: &mut BundleDeployment) {
-    if let Some(status) = &mut deployment.status {
-        status.inventory.entries = Vec::new();
-    }
+    let is_leaving = deployment.spec.removal.is_some();
+    let Some(status) = &mut deployment.status else { return };
+    let entries = &status.inventory.entries;
+    let samples = [
+        entries.iter().find(|entry| entry.id().may_own_data()),
+        entries.iter().find(|entry| entry.stale && entry.id().may_own_data()),
+        entries.iter().find(|entry| is_leaving && !entry.id().is_holder()),
+    ];
+    status.inventory.entries = samples.into_iter().flatten().cloned().collect();
 }
 
 fn slim_job(job: &mut Job) {
