@@ -4,5 +4,6 @@ mod data;
 pub(super) mod fixtures;
 mod helm;
 mod hooks;
+mod peers;
 mod reachable;
 mod reading;

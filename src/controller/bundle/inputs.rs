@@ -7,6 +7,7 @@ use kube::ResourceExt;
 
 use super::crds::Crds;
 use super::depends::Graph;
+use super::peers::Lags;
 use crate::api::{Bundle, BundleDeployment, GitRepo};
 use crate::controller::shared::caches::Caches;
 use crate::controller::shared::in_step::are_in_step;
@@ -32,6 +33,8 @@ pub struct Inputs {
     pub namespace_is_ending: bool,
     /// They are taken to be intact until a plan depends on it, and are read then.
     pub crds: Crds,
+    /// The peers are taken to have caught up until a plan depends on it, and are read then.
+    pub lags: Lags,
     pub graph: Graph,
     pub removal_graph: Graph,
     /// The bundles that this GitRepo's bundles depend on.
@@ -85,6 +88,7 @@ impl Inputs {
             is_deleting,
             namespace_is_ending,
             crds: Crds::Intact,
+            lags: Lags::default(),
             graph,
             removal_graph,
             prerequisites,

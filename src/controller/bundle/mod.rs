@@ -12,12 +12,14 @@ mod depends;
 mod desired;
 mod inputs;
 mod observe;
+mod peers;
 mod plan;
 mod rollout;
 mod status;
 mod values;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use kube::api::DeleteParams;
 
@@ -25,14 +27,18 @@ use self::act::{carry_out, delete_deployment};
 use self::assignment::ObservedBundle;
 use self::crds::Crds;
 use self::inputs::Inputs;
-use self::observe::observe;
-use self::plan::{Step, depends_on_crds, plan};
+use self::observe::{Observed, observe};
+use self::peers::Lags;
+use self::plan::{Step, approves_deleting, depends_on_crds, plan};
 use self::status::BundleResult;
 use self::values::ValueStore;
 use super::shared::caches::Caches;
 use super::shared::indexes::ByRepo;
 use super::shared::logs::tag_logs;
 use crate::runtime::{self, Key, Next, retry};
+
+/// Nothing announces that a peer has caught up, since few passes care.
+const AWAIT_PEERS: Duration = Duration::from_millis(500);
 
 pub struct Reconciler {
     caches: Arc<Caches>,
@@ -55,6 +61,12 @@ impl Reconciler {
         let values = self.value_store.store_templated_values(&inputs).await;
         let mut observed = observe(&inputs, &values);
         let mut plans = plan(&inputs, &observed);
+        if approves_deleting(&plans) && !inputs.namespace_is_ending {
+            inputs.lags = Lags::read(&inputs.repo, &self.caches)?;
+        }
+        if !inputs.lags.is_empty() {
+            plans = plan(&inputs, &observed);
+        }
         if depends_on_crds(&inputs, &observed, &plans) {
             inputs.crds = Crds::read(self.caches.client()).await;
         }
@@ -64,9 +76,7 @@ impl Reconciler {
         }
         let mut failure = carry_out(&self.caches.deployments, &plans).await.err();
 
-        // Nothing announces that the CRDs are in order again.
-        let must_look_again = observed.has_transient_failure() || !inputs.crds.are_intact();
-        let mut next = if must_look_again { Next::After(retry::RECONCILE.cap / 6) } else { Next::Rest };
+        let mut next = when_to_look_again(&inputs, &observed);
         if inputs.are_in_step {
             for (bundle, steps) in observed.bundles.iter().zip(&plans) {
                 match self.report(&inputs, bundle, steps, failure.as_ref()).await {
@@ -123,4 +133,13 @@ impl Reconciler {
         }
         Ok(())
     }
+}
+
+fn when_to_look_again(inputs: &Inputs, observed: &Observed) -> Next {
+    if inputs.lags.may_end_soon() {
+        return Next::After(AWAIT_PEERS);
+    }
+    // Nothing announces that the CRDs are in order again.
+    let is_waiting = observed.has_transient_failure() || !inputs.crds.are_intact() || !inputs.lags.is_empty();
+    if is_waiting { Next::After(retry::RECONCILE.cap / 6) } else { Next::Rest }
 }

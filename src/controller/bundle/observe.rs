@@ -180,6 +180,7 @@ mod tests {
     use crate::api::Removal;
     use crate::controller::bundle::crds::Crds;
     use crate::controller::bundle::depends::Graph;
+    use crate::controller::bundle::peers::Lags;
     use crate::controller::bundle::plan::{Action, depends_on_crds, plan};
     use crate::controller::shared::policy::Rules;
     use crate::model::clusters::target_clusters;
@@ -202,6 +203,7 @@ mod tests {
             is_deleting: false,
             namespace_is_ending: false,
             crds: Crds::Intact,
+            lags: Lags::default(),
             graph: Graph::default(),
             removal_graph: Graph::default(),
             prerequisites: Vec::new(),

@@ -10,9 +10,10 @@ use super::crds::Crds;
 use super::desired::{Desired, Revision};
 use super::inputs::Inputs;
 use super::observe::Observed;
+use super::peers::Stake;
 use super::rollout::{self, Member};
 use crate::api::names::RETRY_ANNOTATION;
-use crate::api::{BundleDeployment, DeploymentSpec, Failure, Reason, Removal, RolloutStrategy};
+use crate::api::{BundleDeployment, DeploymentSpec, Entry, Failure, Reason, Removal, RolloutStrategy};
 use crate::runtime::Key;
 
 const DEFAULT_MAX_NEW: u32 = 50;
@@ -30,6 +31,8 @@ pub struct Step {
     pub action: Option<Action>,
     /// Why the cluster does not get what is wanted yet.
     pub hold: Option<Failure>,
+    /// Why the agent may not prune yet, if the cause lies with another GitRepo.
+    pub pruning_hold: Option<Failure>,
     /// The BundleDeployment stays only because pods use something that has left git. That does not hold `Ready` back.
     pub lingers: bool,
 }
@@ -57,10 +60,14 @@ pub fn depends_on_crds(inputs: &Inputs, observed: &Observed, plans: &[Vec<Step>]
             assignment.existing.as_ref().and_then(|existing| existing.metadata.deletion_timestamp.as_ref());
         assignment.is_leaving() && (inputs.is_deleting || deleted_at.is_some())
     });
-    holds_a_deletion_up || plans.iter().flatten().any(approves_deleting)
+    holds_a_deletion_up || approves_deleting(plans)
 }
 
-fn approves_deleting(step: &Step) -> bool {
+pub fn approves_deleting(plans: &[Vec<Step>]) -> bool {
+    plans.iter().flatten().any(lets_the_agent_delete)
+}
+
+fn lets_the_agent_delete(step: &Step) -> bool {
     let Some(Action::Update(old, new)) = &step.action else { return false };
     let approves_removal = new.removal >= Some(Removal::Approved) && new.removal > old.spec.removal;
     approves_removal || (new.prune && !old.spec.prune)
@@ -153,9 +160,27 @@ impl Planner<'_> {
                 None => None,
             };
             let lingers = action.is_none() && hold.is_none() && self.waits_only_for_pods(assignment);
-            steps.push(Step { action, hold, lingers });
+            steps.push(Step { action, hold, pruning_hold: self.pruning_hold(assignment), lingers });
         }
         steps
+    }
+
+    /// Leave to prune is not taken back for a peer, because that has caught up with the commit before.
+    fn pruning_hold(&self, assignment: &Assignment) -> Option<Failure> {
+        let deployment = assignment.current()?;
+        if deployment.spec.prune || deployment.status.as_ref()?.stale == 0 {
+            return None;
+        }
+        let stale = deployment.entries().iter().filter(|entry| entry.stale);
+        self.inputs.lags.hold(assignment.cluster.name(), stake_in(stale))
+    }
+
+    fn removal_hold(&self, bundle: &ObservedBundle, assignment: &Assignment) -> Option<Failure> {
+        let cluster = assignment.cluster.name();
+        if let Some(dependant) = self.leaving_dependants.get(&Place { bundle: &bundle.name, cluster }) {
+            return Some(deploying(&format!("it is removed after bundle {dependant}, which depends on it")));
+        }
+        self.inputs.lags.hold(cluster, stake_in(assignment.existing.as_ref()?.entries().iter()))
     }
 
     fn waits_only_for_pods(&self, assignment: &Assignment) -> bool {
@@ -224,11 +249,7 @@ impl Planner<'_> {
                 Some(deploying("it is removed once the cluster has the other bundles"))
             }
             Desired::Absent if assignment.is_being_removed() => None,
-            Desired::Absent => {
-                let dependant =
-                    self.leaving_dependants.get(&Place { bundle: &bundle.name, cluster: cluster.name() })?;
-                Some(deploying(&format!("it is removed after bundle {dependant}, which depends on it")))
-            }
+            Desired::Absent => self.removal_hold(bundle, assignment),
             Desired::Revision(_) if cluster.unprepared => Some(deploying("the cluster's hub namespace is being made")),
             Desired::Revision(_) => {
                 let states = &self.observed.prerequisite_states;
@@ -318,7 +339,8 @@ impl Planner<'_> {
         // `prune` is left as it is while there is nothing to prune, which saves a write.
         if existing.status.as_ref().is_some_and(|status| status.stale > 0) {
             let is_settled = !self.unsettled.contains(assignment.cluster.name());
-            spec.prune = spec.digest == existing.spec.digest && spec.removal.is_none() && is_settled;
+            let stays_at_its_digest = spec.digest == existing.spec.digest && spec.removal.is_none();
+            spec.prune = stays_at_its_digest && is_settled && self.pruning_hold(assignment).is_none();
         }
         self.set_immediate_fields(&mut spec, bundle, assignment);
         spec
@@ -353,6 +375,10 @@ impl Planner<'_> {
             spec.options.delete_namespace = true;
         }
     }
+}
+
+fn stake_in<'a>(mut entries: impl Iterator<Item = &'a Entry>) -> Stake {
+    if entries.any(|entry| entry.id().may_own_data()) { Stake::Data } else { Stake::Downtime }
 }
 
 fn set_revision(spec: &mut DeploymentSpec, bundle: &ObservedBundle, assignment: &Assignment, revision: &Revision) {

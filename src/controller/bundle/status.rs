@@ -117,6 +117,9 @@ fn assess(assignment: &Assignment, step: &Step, error: Option<&kube::Error>) -> 
         && step.action.is_none()
     {
         let assessment = Assessment::of(deployment);
+        if let Some(hold) = step.pruning_hold.as_ref().filter(|_| assignment.state() == State::Ready) {
+            return Assessment::deploying(&hold.message);
+        }
         return if assignment.is_left_in_use() {
             Assessment::deploying(assessment.verdict.message)
         } else {

@@ -23,7 +23,7 @@ pub fn are_in_step(caches: &Caches, repo: &GitRepo, bundles: &[Arc<Bundle>]) -> 
     choose(repo, &snapshots).snapshot().is_some_and(|chosen| are_at(chosen, bundles))
 }
 
-fn are_at(snapshot: &Snapshot, bundles: &[Arc<Bundle>]) -> bool {
+pub fn are_at(snapshot: &Snapshot, bundles: &[Arc<Bundle>]) -> bool {
     let present = bundles.iter().filter(|bundle| !bundle.spec.removed);
     let specs: BTreeMap<_, _> = present.map(|bundle| (bundle.name_any(), &bundle.spec)).collect();
     let entries = &snapshot.spec.bundles;

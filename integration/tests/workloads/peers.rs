@@ -1,0 +1,68 @@
+//! Objects move between GitRepos that read the same repository.
+
+use super::super::support::*;
+use super::fixtures::*;
+
+const CLAIM: &str = "persistentvolumeclaims/data";
+
+/// Deploys the directory `one` by the GitRepo `app`, with a claim and a Service, and `two` by the GitRepo `other`.
+fn deploy_both(world: &World) {
+    world.repo.write("one/claim.json", claim("data", &world.namespace));
+    world.repo.write("one/web.json", service("web", json!({})));
+    world.repo.write("one/a.json", settings("a")).write("two/b.json", settings("b"));
+    let commit = world.deploy(json!({"paths": ["one"]}));
+    world.watch("other", json!({"paths": ["two"]}));
+    world.deployed_by("other", &commit);
+}
+
+#[test]
+fn one_commit_can_move_a_service_to_a_gitrepo_that_is_slower() {
+    let world = World::new("own");
+    let _volume = create_volume(&world);
+    let controller = world.start("controller", &[]);
+    let _agent = world.start("agent", &[]);
+    deploy_both(&world);
+    let before = uid(&world.get("services/web"));
+
+    let gate = controller.proxy.gate("PATCH", "/bundles/other-two");
+    world.repo.git("mv one/web.json two");
+    let commit = world.repo.commit();
+    wait_message(&world, APP, &["pruning waits for GitRepo other"]);
+    drop(gate);
+    world.deployed(&commit);
+    world.deployed_by("other", &commit);
+    assert_eq!(uid(&world.get("services/web")), before);
+}
+
+#[test]
+fn a_claim_that_moves_to_a_broken_gitrepo_stays_and_a_service_does_not_wait_for_one() {
+    let world = World::new("admin");
+    let _volume = create_volume(&world);
+    deploy_both(&world);
+    let before = uid(&world.get(CLAIM));
+
+    world.repo.write("two/b.json", "kind: [").remove("one/web.json");
+    world.push();
+    assert!(world.get("services/web").is_null());
+
+    world.repo.git("mv one/claim.json two");
+    world.repo.commit();
+    wait_message(&world, APP, &["may be moving to GitRepo other"]);
+    world.repo.write("two/b.json", settings("b"));
+    world.deployed_by("other", &world.push());
+    assert_eq!(uid(&world.get(CLAIM)), before);
+}
+
+#[test]
+fn a_gitrepo_can_be_deleted_as_soon_as_its_successor_is_created() {
+    let world = World::new("admin");
+    let _volume = create_volume(&world);
+    world.repo.write("claim.json", claim("data", &world.namespace));
+    let commit = world.deploy(json!({}));
+    let before = uid(&world.get(CLAIM));
+
+    world.watch("renamed", json!({}));
+    remove_gitrepo(&world);
+    world.deployed_by("renamed", &commit);
+    assert_eq!(uid(&world.get(CLAIM)), before);
+}
