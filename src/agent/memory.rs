@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::apply::Obstacle;
 use super::cluster::ClusterHandle;
 use super::helm::values::ValuesFrom;
 use super::observe::{Corrections, Observations};
@@ -103,6 +104,8 @@ impl Retries {
 
     pub fn deploy_failed(&mut self, inputs: DeployInputs, failure: Failure, now: Instant) {
         let backoff = match failure.reason {
+            // The cause lies outside the release, and may be mended at any moment.
+            Reason::ReleaseFailed if Obstacle::in_message(&failure.message).is_some() => RETRY,
             Reason::ReleaseFailed => RELEASE_RETRY,
             Reason::Waiting
             | Reason::HealthFailed
