@@ -24,15 +24,17 @@ pub struct Rig<'a> {
     world: &'a World,
     parts: [Own; 2],
     flags: [&'static [&'static str]; 2],
+    line_to_far: Line,
     /// What killed processes had logged.
     past_logs: String,
 }
 
 impl<'a> Rig<'a> {
-    pub fn start(world: &'a World, keeps_pods: bool) -> Self {
-        let flags: [&[_]; 2] = [if keeps_pods { &[LEASE] } else { &[LEASE, "--kept-job-pods=0"] }, &[LEASE]];
+    pub fn start(world: &'a World, line_to_far: Line, keeps_pods: bool) -> Self {
+        let flags: [&[_]; 2] =
+            [if keeps_pods { &[LEASE] } else { &[LEASE, "--kept-job-pods=0"] }, &[LEASE, "--heartbeat-seconds=2"]];
         let parts = [0, 1].map(|index| world.start(COMPONENTS[index], flags[index]));
-        Self { world, parts, flags, past_logs: String::new() }
+        Self { world, parts, flags, line_to_far, past_logs: String::new() }
     }
 
     /// Without its Lease cleared, the successor first waits for that to expire.
@@ -55,7 +57,8 @@ impl<'a> Rig<'a> {
         }
     }
 
-    pub fn heal(&self) {
+    pub fn heal(&mut self) {
+        self.line_to_far.mend();
         self.world.server.fail(None);
         self.parts.iter().for_each(|part| part.proxy.heal());
     }
@@ -65,7 +68,7 @@ impl<'a> Rig<'a> {
         let index = rng.usize(..COMPONENTS.len());
         let component = COMPONENTS[index];
         let proxy = &self.parts[index].proxy;
-        match rng.u8(..18) {
+        match rng.u8(..19) {
             0 | 1 => {
                 self.restart(index, rng.u8(..4) > 0);
                 format!("kill the {component}")
@@ -73,7 +76,7 @@ impl<'a> Rig<'a> {
             2 => {
                 let _calm = API_SERVER.read();
                 self.world.send("DELETE", "pods", &json!({"gracePeriodSeconds": 0})).unwrap();
-                "kill the Jobs' pods".into()
+                "kill all pods".into()
             }
             3 => {
                 self.world.server.fail(Some(503));
@@ -92,10 +95,15 @@ impl<'a> Rig<'a> {
                 proxy.hold_watches(Some(path));
                 format!("hold the {component}'s watch of {path}")
             }
+            12 => {
+                self.line_to_far.cut();
+                "cut the line to the cluster far".into()
+            }
             _ => {
+                self.line_to_far.mend();
                 self.world.server.fail(None);
                 self.parts.iter().for_each(|part| part.proxy.hold_watches(None));
-                "give the git server and the watches back".into()
+                "give the cluster far, the git server and the watches back".into()
             }
         }
     }
@@ -125,7 +133,7 @@ impl Drop for Rig<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let state =
-                run(&mut self.world.command("kubectl", &["get", "towline,jobs,configmaps", "--output=yaml"]), "");
+                run(&mut self.world.command("kubectl", &["get", "towline,all,configmaps,pvc", "--output=yaml"]), "");
             let path = format!("target/soak-{}.log", self.world.namespace);
             std::fs::write(&path, format!("{}{}", self.log(), state.unwrap_or_else(|error| error))).unwrap();
             println!("the logs and the last state are in {path}");

@@ -5,71 +5,88 @@
 
 mod companions;
 mod faults;
+mod hands;
 mod model;
+mod operator;
+mod stage;
 mod verdict;
 mod witness;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
 use parking_lot::{Mutex, RwLock};
 
-use self::companions::Operator;
 use self::faults::Rig;
-use self::model::Model;
+use self::model::{Commit, GIT_REPOS, Model};
+use self::stage::{Stage, TWIN};
 use self::witness::Witness;
 use super::support::*;
-use super::workloads::fixtures::install_crd;
 
 const SIDE_BY_SIDE: usize = 4;
 
 /// A step that needs the API server holds this for reading. A restart holds it for writing.
 static API_SERVER: RwLock<()> = RwLock::new(());
 
-/// A change of spec that leaves the wanted objects as they are.
-fn edit(rng: &mut Rng, step: usize) -> Value {
-    match rng.u8(..6) {
-        0 => json!({"forceSyncGeneration": step + 1}),
+/// Changes a spec in a way that leaves the wanted objects as they are, and says how.
+fn edit(stage: &Stage, model: &mut Model, rng: &mut Rng) -> String {
+    let name = rng.choice(GIT_REPOS).unwrap();
+    let spec = match rng.u8(..6) {
+        0 => {
+            model.forced_after.push(model.commits.len());
+            json!({"forceSyncGeneration": model.forced_after.len()})
+        }
         1 => json!({"paused": rng.u8(..3) == 0}),
-        2 => json!({"branch": if rng.bool() { "main" } else { model::TWIN }}),
-        3 => json!({"paths": [if rng.bool() { "apps" } else { "apps/*" }]}),
-        4 => json!({"correctDrift": {"enabled": rng.bool()}}),
+        2 => json!({"branch": if rng.bool() { "main" } else { TWIN }}),
+        3 => json!({"paths": [if rng.bool() { name.to_owned() } else { format!("{name}/*") }]}),
+        4 => json!({"correctDrift": {"enabled": rng.u8(..3) > 0}}),
         _ => json!({"paused": false, "priority": rng.u8(..)}),
+    };
+    // One commit can move an object only between GitRepos that follow the same branch.
+    let edited = if spec["branch"].is_null() { &[name][..] } else { &GIT_REPOS };
+    for name in edited {
+        stage.edit(name, &spec);
     }
+    format!("edit {edited:?}: {spec}")
 }
 
-fn soak(seed: u64, steps: usize) {
+fn push(stage: &Stage, model: &mut Model, next: impl FnOnce(&mut Model) -> Commit) -> String {
+    let commit = next(model);
+    model.push(commit, |commit| stage.commit(commit));
+    format!("push {}", model.last().describe())
+}
+
+fn soak(seed: u64, steps: u64, far: &Downstream) {
     let mut rng = Rng::with_seed(seed);
     let calm = API_SERVER.read();
-    let world = World::new("own");
-    let definition = crd(&world);
-    let group = text_at(&definition, "/spec/group");
-    let _definition = install_crd(&world, &definition);
-    let _operator = Operator::start(&world, group);
-    let model = Arc::new(Mutex::new(Model::new(group)));
-    println!("seed {seed}: namespace {}", world.namespace);
-    let mut rig = Rig::start(&world, seed % 2 == 1);
-    model.lock().push(&world.repo, &mut rng, true);
-    world.watch("app", json!({"paths": ["apps"]}));
-    let witness = Witness::start(&world, model.clone());
+    let line = Line::to(far.port);
+    let stage = Stage::new(far, &line);
+    let model = Arc::new(Mutex::new(Model::default()));
+    println!("seed {seed}: namespace {}", stage.world.namespace);
+    let mut rig = Rig::start(&stage.world, line, seed % 2 == 1);
+    println!("seed {seed}: {}", push(&stage, &mut model.lock(), |model| model.first_commit(&mut rng)));
+    stage.create_git_repos();
+    let witness = Witness::start(&stage, &model);
     drop(calm);
 
     for step in 0..steps {
-        let deed = match rng.u8(..10) {
-            _ if step % 40 == 20 => rig.restart_api_server(),
-            0..=3 => model.lock().push(&world.repo, &mut rng, false),
-            4 => {
-                let _calm = API_SERVER.read();
-                let spec = edit(&mut rng, step);
-                if spec["forceSyncGeneration"].is_number() {
-                    let model = &mut *model.lock();
-                    model.forced_after.push(model.commits.len());
+        let deed = if step % 40 == 20 {
+            rig.restart_api_server()
+        } else {
+            match rng.u8(..12) {
+                0..=3 => push(&stage, &mut model.lock(), |model| model.next_commit(&mut rng)),
+                4 | 5 => {
+                    let _calm = API_SERVER.read();
+                    edit(&stage, &mut model.lock(), &mut rng)
                 }
-                world.edit(spec.clone());
-                format!("edit {spec}")
+                6 => {
+                    let _calm = API_SERVER.read();
+                    hands::meddle(&stage, &mut rng)
+                }
+                _ => rig.misbehave(&mut rng),
             }
-            _ => rig.misbehave(&mut rng),
         };
         println!("seed {seed}, step {step}, {:.3}: {deed}", jiff::Timestamp::now());
         // The pace is part of the schedule: it decides which stage of a sync the next fault meets.
@@ -79,14 +96,15 @@ fn soak(seed: u64, steps: usize) {
 
     let _calm = API_SERVER.read();
     rig.heal();
-    world.edit(json!({"paused": false}));
-    model.lock().mend(&world.repo);
+    for name in GIT_REPOS {
+        stage.edit(name, &json!({"paused": false, "correctDrift": {"enabled": true}}));
+    }
+    println!("seed {seed}: {}", push(&stage, &mut model.lock(), |model| model.mended_commit()));
     let last = model.lock().last().clone();
-    verdict::converges(&world, &mut rig, &last);
+    verdict::converges(&stage, &mut rig, &last);
     assert_eq!(witness.finish(), Vec::<String>::new(), "seed {seed}");
     let syncs = rig.log().matches("queued a Job").count();
-    verdict::equals_a_fresh_deploy(&world, &mut rig, &last, group);
-    verdict::leaves_nothing_behind(&world, &mut rig, group);
+    verdict::equals_a_fresh_deploy(&stage, &mut rig, &last);
     println!("seed {seed}: passed, with {syncs} Jobs");
 }
 
@@ -101,7 +119,8 @@ fn numbers(name: &str, usual: &str) -> Vec<u64> {
 fn faults_leave_no_trace() {
     let seeds = numbers("TOWLINE_SOAK_SEEDS", "1 2");
     let steps = numbers("TOWLINE_SOAK_STEPS", "40")[0];
-    let passes = |seed: u64| std::panic::catch_unwind(|| soak(seed, steps.try_into().unwrap())).is_ok();
+    let far = Downstream::start("");
+    let passes = |seed: u64| catch_unwind(AssertUnwindSafe(|| soak(seed, steps, &far))).is_ok();
     let mut failed = Vec::new();
     for batch in seeds.chunks(SIDE_BY_SIDE) {
         std::thread::scope(|scope| {

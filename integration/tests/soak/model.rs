@@ -1,86 +1,104 @@
-//! The soak's repository: ConfigMaps that come, change, go and move between plain, Kustomize and Helm bundles,
-//! some of them with a workload.
+//! What the soak's repository holds: ConfigMaps that come, change, go, and move between bundles and GitRepos.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 
-use super::companions::{companions, migration};
-use crate::integration::support::*;
-use crate::manifest::to_yaml;
+/// The GitRepos, in the order in which they can be deleted. `app` also deploys the operator.
+pub const GIT_REPOS: [&str; 2] = ["other", "app"];
 
-/// A branch that always has the same commit as `main`.
-pub const TWIN: &str = "twin";
-/// The first letter of a directory's name says what it is: plain, Kustomize or a chart.
-const DIRECTORIES: [&str; 7] = ["p1", "p2", "p3", "k1", "k2", "c1", "c2"];
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Format {
+    Plain,
+    Kustomize,
+    Chart,
+}
+
+/// One bundle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Directory {
+    pub git_repo: &'static str,
+    pub name: &'static str,
+    pub format: Format,
+    /// Only some have one, which keeps the number of pods down.
+    pub has_hook: bool,
+}
+
+const DIRECTORIES: [Directory; 8] = [
+    Directory { git_repo: "app", name: "p1", format: Format::Plain, has_hook: true },
+    Directory { git_repo: "app", name: "p2", format: Format::Plain, has_hook: false },
+    Directory { git_repo: "app", name: "k1", format: Format::Kustomize, has_hook: true },
+    Directory { git_repo: "app", name: "k2", format: Format::Kustomize, has_hook: false },
+    Directory { git_repo: "app", name: "c1", format: Format::Chart, has_hook: true },
+    Directory { git_repo: "app", name: "c2", format: Format::Chart, has_hook: false },
+    Directory { git_repo: "other", name: "p3", format: Format::Plain, has_hook: false },
+    Directory { git_repo: "other", name: "c3", format: Format::Chart, has_hook: false },
+];
+
+impl Directory {
+    /// Each GitRepo reads the folder of its own name.
+    pub fn path(&self) -> String {
+        format!("{}/{}", self.git_repo, self.name)
+    }
+
+    pub fn bundle(&self) -> String {
+        format!("{0}-{0}-{1}", self.git_repo, self.name)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Item {
+    pub home: Directory,
+    /// The number of the commit that set it, so it only grows.
+    pub value: usize,
+}
 
 #[derive(Clone, Default)]
 pub struct Commit {
     pub id: String,
-    /// By name, each with its directory and value. The value is the number of the commit that set it, so it only grows.
-    pub objects: BTreeMap<String, (&'static str, usize)>,
+    pub items: BTreeMap<String, Item>,
     /// For each directory, the number of the commit that last changed it.
-    changed_in: BTreeMap<&'static str, usize>,
-    is_broken: bool,
+    pub changed_in: BTreeMap<Directory, usize>,
+    /// The files of the plain bundles do not parse.
+    pub is_unreadable: bool,
+    pub breaks_operator: bool,
+}
+
+impl Commit {
+    pub fn directories(&self) -> BTreeSet<Directory> {
+        self.items.values().map(|item| item.home).collect()
+    }
+
+    pub fn items_in(&self, directory: Directory) -> Vec<(&String, &Item)> {
+        self.items.iter().filter(|(_, item)| item.home == directory).collect()
+    }
+
+    pub fn describe(&self) -> String {
+        let mut words: Vec<_> =
+            self.items.iter().map(|(name, item)| format!("{}/{name}={}", item.home.name, item.value)).collect();
+        if self.is_unreadable {
+            words.push("(unreadable)".into());
+        }
+        if self.breaks_operator {
+            words.push("(broken operator)".into());
+        }
+        format!("{} {}", &self.id[..7], words.join(" "))
+    }
 }
 
 #[derive(Default)]
 pub struct Model {
     pub commits: Vec<Commit>,
-    /// The objects that have left git at some time, and so may have been deleted.
+    /// The items that have left git at some time, and so may have been deleted.
     pub dropped: BTreeSet<String>,
-    /// The API group of the kind Widget.
-    pub group: String,
+    /// The items that have been in both GitRepos. Either of those may be commits behind the other.
+    pub crossed: BTreeSet<String>,
     /// For each change of `forceSyncGeneration`, how many commits there were by then.
     pub forced_after: Vec<usize>,
-    made: usize,
-}
-
-impl Commit {
-    pub fn directories(&self) -> BTreeSet<&'static str> {
-        self.objects.values().map(|(directory, _)| *directory).collect()
-    }
-
-    fn objects_in(&self, directory: &str) -> Vec<(&String, usize)> {
-        self.objects
-            .iter()
-            .filter(|(_, (home, _))| *home == directory)
-            .map(|(name, (_, value))| (name, *value))
-            .collect()
-    }
-
-    fn write(&self, repo: &Repository, group: &str) {
-        let _ = std::fs::remove_dir_all(repo.directory.join("apps"));
-        for directory in self.directories() {
-            let mut manifests = Vec::new();
-            for (name, value) in self.objects_in(directory) {
-                manifests.push(config_map(name, &value.to_string()));
-                manifests.extend(companions(name, value, group).iter().map(to_yaml));
-            }
-            // One directory of each kind has hooks, which keeps the number of pods down.
-            if directory.ends_with('1') {
-                manifests.push(to_yaml(&migration(directory, self.changed_in[directory])));
-            }
-            let write = |path: &str, text: &str| repo.write(&format!("apps/{directory}/{path}"), text);
-            write("fleet.yaml", "");
-            write("templates/all.yaml", &manifests.join("---\n"));
-            if directory.starts_with('k') {
-                write("kustomization.yaml", "resources: [templates/all.yaml]");
-            } else if directory.starts_with('c') {
-                write("Chart.yaml", "{apiVersion: v2, name: soak, version: 1.0.0}");
-            }
-            if self.is_broken && directory.starts_with('p') {
-                write("templates/all.yaml", "kind: [");
-            }
-        }
-    }
+    items_made: usize,
 }
 
 impl Model {
-    pub fn new(group: &str) -> Self {
-        Self { group: group.to_owned(), ..Self::default() }
-    }
-
     pub fn last(&self) -> &Commit {
         self.commits.last().unwrap()
     }
@@ -89,62 +107,73 @@ impl Model {
         self.commits.iter().position(|commit| commit.id == id).unwrap()
     }
 
+    pub fn first_commit(&mut self, rng: &mut Rng) -> Commit {
+        let mut first = Commit::default();
+        for _ in 0..10 {
+            self.add_item(&mut first, rng);
+        }
+        first
+    }
+
+    pub fn next_commit(&mut self, rng: &mut Rng) -> Commit {
+        let mut next = self.last().clone();
+        for _ in 0..rng.u8(1..=3) {
+            self.change(&mut next, rng);
+        }
+        next.is_unreadable = rng.u8(..10) == 0;
+        next.breaks_operator = rng.u8(..10) == 0;
+        next
+    }
+
+    pub fn mended_commit(&self) -> Commit {
+        Commit { is_unreadable: false, breaks_operator: false, ..self.last().clone() }
+    }
+
     fn change(&mut self, next: &mut Commit, rng: &mut Rng) {
         let value = self.commits.len();
         let there = rng.choice(DIRECTORIES).unwrap();
-        let (name, (here, old)) = rng.choice(next.objects.clone()).unwrap();
-        let objects = &mut next.objects;
+        let (name, picked) = rng.choice(next.items.clone()).unwrap();
+        let items = &mut next.items;
         match rng.u8(..12) {
-            0..=2 => drop(objects.insert(name, (here, value))),
-            3 => drop(objects.insert(name, (there, old))),
-            4 => drop(objects.insert(name, (there, value))),
-            5 => objects.values_mut().filter(|(home, _)| *home == here).for_each(|(home, _)| *home = there),
-            6 if objects.len() > 1 => drop(objects.remove(&name)),
-            7 if objects.values().any(|(home, _)| *home != here) => objects.retain(|_, (home, _)| *home != here),
-            8 => objects.extend(rng.choice(self.dropped.clone()).map(|name| (name, (there, value)))),
-            _ => self.add(next, rng),
+            0..=2 => items.extend([(name, Item { value, ..picked })]),
+            3 => items.extend([(name, Item { home: there, ..picked })]),
+            4 => items.extend([(name, Item { home: there, value })]),
+            5 => {
+                for item in items.values_mut().filter(|item| item.home == picked.home) {
+                    item.home = there;
+                }
+            }
+            6 if items.len() > 1 => items.retain(|other, _| *other != name),
+            7 if items.values().any(|item| item.home != picked.home) => {
+                items.retain(|_, item| item.home != picked.home)
+            }
+            8 => items.extend(rng.choice(self.dropped.clone()).map(|name| (name, Item { home: there, value }))),
+            _ => self.add_item(next, rng),
         }
     }
 
-    fn add(&mut self, next: &mut Commit, rng: &mut Rng) {
-        self.made += 1;
-        next.objects.insert(format!("o{}", self.made), (rng.choice(DIRECTORIES).unwrap(), self.commits.len()));
+    fn add_item(&mut self, next: &mut Commit, rng: &mut Rng) {
+        self.items_made += 1;
+        let item = Item { home: rng.choice(DIRECTORIES).unwrap(), value: self.commits.len() };
+        next.items.insert(format!("o{}", self.items_made), item);
     }
 
-    /// Makes a commit, and says what is in it.
-    pub fn push(&mut self, repo: &Repository, rng: &mut Rng, is_first: bool) -> String {
-        let mut next = self.commits.last().cloned().unwrap_or_default();
-        if is_first {
-            (0..10).for_each(|_| self.add(&mut next, rng));
-        } else {
-            (0..rng.u8(1..=3)).for_each(|_| self.change(&mut next, rng));
-            next.is_broken = rng.u8(..10) == 0;
+    /// Notes what the next commit changes. `write` makes it in git, and returns its id.
+    pub fn push(&mut self, mut next: Commit, write: impl FnOnce(&Commit) -> String) {
+        let last = self.commits.last().cloned().unwrap_or_default();
+        self.dropped.extend(last.items.keys().filter(|name| !next.items.contains_key(*name)).cloned());
+        for (name, item) in &next.items {
+            let mut earlier = self.commits.iter().filter_map(|commit| commit.items.get(name));
+            if earlier.any(|earlier| earlier.home.git_repo != item.home.git_repo) {
+                self.crossed.insert(name.clone());
+            }
         }
-        self.commit(repo, next)
-    }
-
-    pub fn mend(&mut self, repo: &Repository) {
-        if self.last().is_broken {
-            self.commit(repo, Commit { is_broken: false, ..self.last().clone() });
-        }
-    }
-
-    fn commit(&mut self, repo: &Repository, mut next: Commit) -> String {
-        let before = self.commits.last().into_iter().flat_map(|commit| commit.objects.keys());
-        self.dropped.extend(before.filter(|name| !next.objects.contains_key(*name)).cloned());
         for directory in DIRECTORIES {
-            if self.commits.last().is_none_or(|last| last.objects_in(directory) != next.objects_in(directory)) {
+            if last.items_in(directory) != next.items_in(directory) {
                 next.changed_in.insert(directory, self.commits.len());
             }
         }
-        next.write(repo, &self.group);
-        next.id = repo.commit();
-        repo.git(&format!("branch --force {TWIN}"));
-        let listed: Vec<_> =
-            next.objects.iter().map(|(name, (home, value))| format!("{home}/{name}={value}")).collect();
-        let said =
-            format!("push {} {}{}", &next.id[..7], listed.join(" "), if next.is_broken { ", broken" } else { "" });
+        next.id = write(&next);
         self.commits.push(next);
-        said
     }
 }

@@ -2,13 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::companions::{self, Operator};
+use super::companions;
 use super::faults::Rig;
-use super::model::Commit;
+use super::model::{Commit, Directory, GIT_REPOS};
+use super::stage::{OPERATOR_BUNDLE, Stage};
 use crate::integration::support::*;
-
-const OWN_JOBS: &str = "jobs?labelSelector=towline.dev/gitrepo";
-const OWN_PODS: &str = "pods?labelSelector=towline.dev/gitrepo";
 
 #[track_caller]
 fn settle(rig: &mut Rig, mut look: impl FnMut(&Rig) -> Result<(), String>) {
@@ -23,22 +21,46 @@ fn same<T: PartialEq + std::fmt::Debug>(what: &str, found: T, wanted: T) -> Resu
 }
 
 fn is_deployed(kube: &Kube, commit: &Commit) -> Result<(), String> {
-    let repo = kube.get(APP);
-    let ready = condition(&repo, "Ready");
-    let found = (&repo["status"]["deployedCommit"], &ready["status"], &ready["observedGeneration"]);
-    same(&ready.to_string(), found, (&json!(commit.id), &json!("True"), &repo["metadata"]["generation"]))
+    for name in GIT_REPOS {
+        let repo = kube.get(&format!("gitrepos/{name}"));
+        let ready = condition(&repo, "Ready");
+        let found = [&repo["status"]["deployedCommit"], &ready["status"], &ready["observedGeneration"]];
+        same(&format!("{name}: {ready}"), found, [&json!(commit.id), &json!("True"), &repo["metadata"]["generation"]])?;
+    }
+    Ok(())
 }
 
-fn objects(kube: &Kube) -> BTreeMap<String, Value> {
-    let ours = kube.list("configmaps").into_iter().filter(|object| object["data"]["v"].is_string());
-    ours.map(|object| (text_at(&object, "/metadata/name").to_owned(), object)).collect()
+fn main_objects(kube: &Kube) -> Vec<Value> {
+    kube.list("configmaps").into_iter().filter(|object| object["data"]["v"].is_string()).collect()
 }
 
-/// The specs of the workloads, less what the server allocates.
-fn workloads(kube: &Kube, group: &str) -> Vec<Value> {
-    let all = companions::PLURALS.iter().flat_map(|plural| kube.list(plural)).chain(companions::widgets(kube, group));
+/// All that the GitRepos have put on both clusters, less what a server allocates.
+fn deployed_state(stage: &Stage) -> BTreeMap<String, Value> {
     let allocated = json!({"clusterIP": null, "clusterIPs": null, "volumeName": null});
-    all.map(|object| json!([name_of(&object), with(object["spec"].clone(), allocated.clone())])).collect()
+    let mut state = BTreeMap::new();
+    for (cluster, kube) in stage.clusters() {
+        let mut note = |kind: &str, name: &str, value: Value| state.insert(format!("{cluster} {kind} {name}"), value);
+        for object in main_objects(kube) {
+            let metadata = &object["metadata"];
+            note("ConfigMap", name_of(&object), json!([object["data"], metadata["labels"], metadata["annotations"]]));
+        }
+        for plural in companions::PLURALS {
+            for object in kube.list(plural) {
+                note(plural, name_of(&object), with(object["spec"].clone(), allocated.clone()));
+            }
+        }
+        for widget in companions::widgets(kube, &stage.operator.group) {
+            note("Widget", name_of(&widget), widget["spec"].clone());
+        }
+        for (name, status) in releases(kube) {
+            note("release", &name, status.into());
+        }
+        let webhook = kube.get(&format!("validatingwebhookconfigurations/{}", kube.namespace));
+        if webhook.is_object() {
+            note("webhook", "", webhook["webhooks"].clone());
+        }
+    }
+    state
 }
 
 /// The status of each release's last revision.
@@ -50,90 +72,89 @@ fn releases(kube: &Kube) -> BTreeMap<String, String> {
 }
 
 /// Each inventory lists just what its directory holds, with the UIDs that are live.
-fn check_inventories(kube: &Kube, commit: &Commit) -> Result<(), String> {
-    let live = objects(kube);
-    let entry =
-        |(name, (home, _)): (&String, &(&str, _))| (format!("app-apps-{home}"), name.clone(), live.get(name).map(uid));
-    let mut listed = BTreeSet::new();
-    for deployment in kube.list("bundledeployments") {
-        let entries =
-            list_at(&deployment, "/status/inventory/entries").iter().filter(|entry| entry["kind"] == "ConfigMap");
-        listed.extend(entries.map(|entry| {
-            let bundle = text_at(&deployment, "/spec/bundle").to_owned();
-            (bundle, text_at(entry, "/name").to_owned(), entry["uid"].as_str().map(str::to_owned))
-        }));
+fn check_inventories(stage: &Stage, commit: &Commit) -> Result<(), String> {
+    let mut wanted = BTreeSet::new();
+    for (cluster, kube) in stage.clusters() {
+        let uids: BTreeMap<_, _> =
+            main_objects(kube).iter().map(|live| (name_of(live).to_owned(), uid(live))).collect();
+        same(&format!("the ConfigMaps on {cluster}"), Vec::from_iter(uids.keys()), commit.items.keys().collect())?;
+        for (name, item) in &commit.items {
+            wanted.insert(format!("{cluster} {} {name} {}", item.home.bundle(), uids[name]));
+        }
     }
-    same("inventories", listed, commit.objects.iter().map(entry).collect())
+    let mut listed = BTreeSet::new();
+    for deployment in stage.world.list("bundledeployments") {
+        same(&format!("whether {} is in use", name_of(&deployment)), &deployment["status"]["inUse"], &Value::Null)?;
+        let place = format!("{} {}", text_at(&deployment, "/spec/cluster"), text_at(&deployment, "/spec/bundle"));
+        for entry in
+            list_at(&deployment, "/status/inventory/entries").iter().filter(|entry| entry["kind"] == "ConfigMap")
+        {
+            listed.insert(format!("{place} {} {}", text_at(entry, "/name"), text_at(entry, "/uid")));
+        }
+    }
+    same("inventories", listed, wanted)
 }
 
 fn check_litter(kube: &Kube, commit: &Commit) -> Result<(), String> {
-    let bundles: Vec<_> = commit.directories().iter().map(|home| format!("app-apps-{home}")).collect();
-    same("Bundles", &kube.names("bundles"), &bundles)?;
-    same("BundleDeployments", &kube.names("bundledeployments"), &bundles)?;
-    same(
-        "surplus Jobs and pods",
-        [OWN_JOBS, OWN_PODS].map(|own| kube.list(own)).map(|all| all.len().saturating_sub(1)),
-        [0, 0],
-    )?;
-    let snapshots = kube.list("snapshots");
-    same("surplus Snapshots", snapshots.len().saturating_sub(10), 0)?;
-    let named = json!(snapshots).to_string();
-    same(
-        "unnamed Contents",
-        kube.names("contents").into_iter().filter(|name| !named.contains(name)).collect(),
-        Vec::new(),
-    )
+    let mut bundles: Vec<_> = commit.directories().iter().map(Directory::bundle).collect();
+    same("BundleDeployments", kube.list("bundledeployments").len(), 2 * bundles.len() + 1)?;
+    bundles.push(OPERATOR_BUNDLE.to_owned());
+    bundles.sort();
+    same("Bundles", kube.names("bundles"), bundles)?;
+    for name in GIT_REPOS {
+        for (plural, kept) in [("jobs", 1), ("pods", 1), ("snapshots", 10)] {
+            let count = kube.list(&format!("{plural}?labelSelector=towline.dev/gitrepo={name}")).len();
+            same(&format!("surplus {plural} of {name}"), count.saturating_sub(kept), 0)?;
+        }
+    }
+    let snapshots = json!(kube.list("snapshots")).to_string();
+    let unnamed = kube.names("contents").into_iter().filter(|name| !snapshots.contains(name));
+    same("unnamed Contents", unnamed.collect(), Vec::new())
 }
 
-pub fn converges(world: &World, rig: &mut Rig, commit: &Commit) {
+pub fn converges(stage: &Stage, rig: &mut Rig, commit: &Commit) {
     settle(rig, |_| {
-        is_deployed(world, commit)?;
-        check_inventories(world, commit)?;
-        same(
-            "bundles with objects in use",
-            world.list("bundledeployments").iter().any(|found| found["status"]["inUse"] == true),
-            false,
-        )?;
-        check_litter(world, commit)
+        is_deployed(&stage.world, commit)?;
+        check_inventories(stage, commit)?;
+        check_litter(&stage.world, commit)
     });
     // Longer than a Lease, so that a process which has yet to lead gets its say.
     settle(rig, |rig| {
         rig.take_writes();
-        world.server.await_polls(10);
-        same("writes at rest", rig.take_writes(), Vec::new())
+        stage.world.server.await_polls(10);
+        same("writes at rest", rig.take_writes(), Vec::new())?;
+        is_deployed(&stage.world, commit)
     });
     let log = rig.log();
     assert!(!log.contains("panicked"), "{:?}", log.lines().find(|line| line.contains("panicked")));
 }
 
-pub fn equals_a_fresh_deploy(world: &World, rig: &mut Rig, commit: &Commit, group: &str) {
-    let fresh = World::named(&format!("{}-fresh", world.namespace));
-    let _operator = Operator::start(&fresh, group);
-    fresh.watch("app", json!({"repo": world.url(), "paths": ["apps"]}));
-    settle(rig, |_| is_deployed(&fresh, commit));
-    let contents = |kube: &Kube| {
-        let part =
-            |object: &Value| json!([object["data"], object["metadata"]["labels"], object["metadata"]["annotations"]]);
-        let text = |object| part(object).to_string().replace(&kube.namespace, "NAMESPACE");
-        objects(kube).iter().map(|(name, object)| (name.clone(), text(object))).collect::<BTreeMap<_, _>>()
-    };
-    assert_eq!(contents(world), contents(&fresh));
-    assert_eq!(workloads(world, group), workloads(&fresh, group));
-    assert_eq!(releases(world), releases(&fresh));
-    assert!(objects(world).keys().eq(commit.objects.keys()));
-    fresh.delete(APP);
-    settle(rig, |_| same("the fresh GitRepo", fresh.get(APP), Value::Null));
+/// Removes everything, deploys the last commit onto the empty clusters, and compares.
+pub fn equals_a_fresh_deploy(stage: &Stage, rig: &mut Rig, commit: &Commit) {
+    let after_the_faults = deployed_state(stage);
+    leaves_nothing_behind(stage, rig);
+    stage.create_git_repos();
+    settle(rig, |_| is_deployed(&stage.world, commit));
+    let fresh = deployed_state(stage);
+    for name in fresh.keys().chain(after_the_faults.keys()) {
+        assert_eq!(after_the_faults.get(name), fresh.get(name), "{name}");
+    }
+    leaves_nothing_behind(stage, rig);
 }
 
-pub fn leaves_nothing_behind(world: &World, rig: &mut Rig, group: &str) {
-    world.delete(APP);
+fn leaves_nothing_behind(stage: &Stage, rig: &mut Rig) {
+    let world = &stage.world;
+    for name in GIT_REPOS {
+        let repo = format!("gitrepos/{name}");
+        world.delete(&repo);
+        settle(rig, |_| same(&repo, &world.get(&repo)["status"], &Value::Null));
+    }
     settle(rig, |_| {
-        for plural in
-            ["gitrepos", "bundles", "bundledeployments", "snapshots", "contents", OWN_JOBS, OWN_PODS, "secrets"]
-        {
+        // The hooks of a chart stay, as they do after `helm uninstall`.
+        let runs = ["jobs?labelSelector=towline.dev/gitrepo", "pods?labelSelector=towline.dev/gitrepo"];
+        for plural in ["gitrepos", "bundles", "bundledeployments", "snapshots", "contents"].into_iter().chain(runs) {
             same(plural, world.names(plural), Vec::new())?;
         }
-        same("workloads", workloads(world, group), Vec::new())?;
-        same("objects", objects(world), BTreeMap::new())
+        same("what was deployed", deployed_state(stage), BTreeMap::new())
     });
 }

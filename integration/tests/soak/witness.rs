@@ -9,15 +9,18 @@ use parking_lot::Mutex;
 
 use super::companions::REVISION;
 use super::model::Model;
+use super::stage::Stage;
 use crate::api::names::split_run_name;
 use crate::integration::support::*;
 
 pub struct Witness {
     is_over: Arc<AtomicBool>,
-    thread: Option<JoinHandle<Vec<String>>>,
+    threads: Vec<JoinHandle<Vec<String>>>,
 }
 
+/// What has been seen on one cluster.
 struct Notes {
+    cluster: &'static str,
     kube: Kube,
     model: Arc<Mutex<Model>>,
     uids: HashMap<String, String>,
@@ -31,7 +34,7 @@ type Look = fn(&mut Notes, &Change);
 
 impl Notes {
     fn wrong(&mut self, what: String) {
-        self.wrongs.push(format!("{:.3}: {what}", jiff::Timestamp::now()));
+        self.wrongs.push(format!("{:.3}, on {}: {what}", jiff::Timestamp::now(), self.cluster));
     }
 
     /// Returns whether it grew.
@@ -47,8 +50,11 @@ impl Notes {
         let object = &change.object;
         let name = name_of(object);
         let Ok(value) = text_at(object, "/data/v").parse() else { return };
-        self.must_grow(&format!("the value of {name}"), value);
-        self.must_last(change);
+        // A GitRepo that is paused or broken holds back only data, so a ConfigMap that moves to it may be made again.
+        if !self.model.lock().crossed.contains(name) {
+            self.must_grow(&format!("the value of {name}"), value);
+            self.must_last(change);
+        }
     }
 
     fn must_last(&mut self, Change { object, is_gone, .. }: &Change) {
@@ -85,72 +91,85 @@ impl Notes {
     }
 
     fn gitrepo(&mut self, Change { object, .. }: &Change) {
+        let name = name_of(object);
         if let Some((_, sequence)) = split_run_name(text_at(object, "/status/snapshot")) {
-            self.must_grow("the Snapshot in force", sequence.try_into().unwrap());
+            self.must_grow(&format!("the Snapshot of {name}"), sequence.try_into().unwrap());
         }
         let Some(commit) = object["status"]["deployedCommit"].as_str() else { return };
         let number = self.model.lock().number_of(commit);
-        if self.must_grow("deployedCommit", number) {
-            self.check_green(number);
+        if self.must_grow(&format!("the deployedCommit of {name}"), number) {
+            self.check_green(name, number);
         }
     }
 
     /// A later commit may be under way already, so an object may be ahead of this one but not behind.
-    fn check_green(&mut self, number: usize) {
+    fn check_green(&mut self, git_repo: &str, number: usize) {
         let Ok(live) = self.kube.send("GET", "configmaps", &Value::Null) else { return };
         let model = self.model.clone();
         let model = model.lock();
-        for (name, (_, wanted)) in &model.commits[number].objects {
+        for (name, item) in &model.commits[number].items {
+            if item.home.git_repo != git_repo || model.crossed.contains(name) {
+                continue;
+            }
             let found = list_at(&live, "/items").iter().find(|object| object["metadata"]["name"] == **name);
             let value = found.map(|object| text_at(object, "/data/v").parse::<usize>().unwrap());
-            let may_be_gone = model.commits[number..].iter().any(|later| !later.objects.contains_key(name));
-            if value.map_or(!may_be_gone, |value| value < *wanted) {
+            let may_be_gone = model.commits[number..].iter().any(|later| !later.items.contains_key(name));
+            if value.map_or(!may_be_gone, |value| value < item.value) {
                 self.wrong(format!("commit {number} was called deployed while {name} was {value:?}"));
             }
         }
     }
 }
 
+/// Takes notes of one cluster until the soak is over, and returns what went wrong there.
+fn follow(mut notes: Notes, feeds: &[(Feed, Look)], is_over: &AtomicBool) -> Vec<String> {
+    while !is_over.load(Ordering::Relaxed) {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        for (feed, look) in feeds {
+            for change in feed.changes.try_iter() {
+                look(&mut notes, &change);
+            }
+        }
+    }
+    if !notes.highest.contains_key("the deployedCommit of app") || notes.uids.is_empty() {
+        notes.wrong("the watches saw nothing".into());
+    }
+    notes.wrongs
+}
+
 impl Witness {
-    pub fn start(kube: &Kube, model: Arc<Mutex<Model>>) -> Self {
-        let looks: [(_, Look); 6] = [
-            ("persistentvolumeclaims", Notes::must_last),
-            ("jobs", Notes::job),
-            ("configmaps", Notes::object),
-            ("bundles", Notes::carrier),
-            ("bundledeployments", Notes::carrier),
-            ("gitrepos", Notes::gitrepo),
-        ];
-        let feeds = looks.map(|(plural, look)| (kube.feed(plural), look));
+    pub fn start(stage: &Stage, model: &Arc<Mutex<Model>>) -> Self {
+        let hub = &stage.world;
         let is_over = Arc::new(AtomicBool::new(false));
-        let mut notes = Notes {
-            kube: kube.clone(),
-            model,
-            uids: HashMap::new(),
-            highest: HashMap::new(),
-            migrations: HashMap::new(),
-            wrongs: Vec::new(),
-        };
-        let stop = is_over.clone();
-        let thread = std::thread::spawn(move || {
-            while !stop.load(Ordering::Relaxed) {
-                std::thread::sleep(std::time::Duration::from_millis(20));
-                for (feed, look) in &feeds {
-                    feed.changes.try_iter().for_each(|change| look(&mut notes, &change));
-                }
-            }
-            if !notes.highest.contains_key("deployedCommit") || notes.uids.is_empty() {
-                notes.wrong("the watches saw nothing".into());
-            }
-            notes.wrongs
-        });
-        Self { is_over, thread: Some(thread) }
+        let mut threads = Vec::new();
+        for (cluster, kube) in stage.clusters() {
+            let feeds: [(_, Look); 6] = [
+                (kube.feed("persistentvolumeclaims"), Notes::must_last),
+                (kube.feed("jobs"), Notes::job),
+                (kube.feed("configmaps"), Notes::object),
+                (hub.feed("bundles"), Notes::carrier),
+                (hub.feed("bundledeployments"), Notes::carrier),
+                (hub.feed("gitrepos"), Notes::gitrepo),
+            ];
+            let notes = Notes {
+                cluster,
+                kube: kube.clone(),
+                model: model.clone(),
+                uids: HashMap::new(),
+                highest: HashMap::new(),
+                migrations: HashMap::new(),
+                wrongs: Vec::new(),
+            };
+            let is_over = is_over.clone();
+            threads.push(std::thread::spawn(move || follow(notes, &feeds, &is_over)));
+        }
+        Self { is_over, threads }
     }
 
     /// All that went wrong.
     pub fn finish(mut self) -> Vec<String> {
         self.is_over.store(true, Ordering::Relaxed);
-        self.thread.take().unwrap().join().unwrap()
+        self.threads.drain(..).flat_map(|thread| thread.join().unwrap()).collect()
     }
 }
 

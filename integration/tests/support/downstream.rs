@@ -49,12 +49,15 @@ impl Line {
 
     /// Ends every connection, and refuses new ones.
     pub fn cut(&mut self) {
-        let relay = self.relay.take().unwrap();
+        let Some(relay) = self.relay.take() else { return };
         relay.abort();
         assert!(block_on(relay).is_err());
     }
 
     pub fn mend(&mut self) {
+        if self.relay.is_some() {
+            return;
+        }
         let listener = block_on(TcpListener::bind((NODE, self.port))).unwrap();
         let task = RUNTIME.spawn(relay(listener, self.target));
         self.relay = Some(AbortOnDropHandle::new(task));

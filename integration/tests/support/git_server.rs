@@ -16,16 +16,13 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use parking_lot::{Mutex, MutexGuard};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{CONTROLLER_ADDRESSES, NODE, RUNTIME, block_on, run_in, until};
-use crate::net::tls::provider;
+use super::{CONTROLLER_ADDRESSES, NODE, RUNTIME, acceptor, block_on, until};
 
 type Answer = Response<Full<Bytes>>;
 type Override = Box<dyn Fn(&Parts) -> Option<Answer> + Send>;
@@ -91,28 +88,6 @@ pub fn answer(status: u16, headers: &[(&str, &str)], body: impl Into<Bytes>) -> 
         reply = reply.header(*name, *value);
     }
     reply.body(Full::new(body.into())).unwrap()
-}
-
-/// Makes `ca.crt`, and `server.crt` with `server.key` for the node's address. Returns the CA's PEM.
-pub fn private_ca(directory: &Path) -> String {
-    let generate = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
-    run_in(directory, &format!("{generate} -subj /CN=private-ca -keyout ca.key -out ca.crt"));
-    let issuer = "-CA ca.crt -CAkey ca.key";
-    let leaf = format!("-addext subjectAltName=IP:{NODE} -addext basicConstraints=CA:FALSE");
-    run_in(directory, &format!("{generate} {issuer} -subj /CN=server {leaf} -keyout server.key -out server.crt"));
-    std::fs::read_to_string(directory.join("ca.crt")).unwrap()
-}
-
-fn acceptor(directory: &Path) -> TlsAcceptor {
-    let chain = vec![CertificateDer::from_pem_file(directory.join("server.crt")).unwrap()];
-    let key = PrivateKeyDer::from_pem_file(directory.join("server.key")).unwrap();
-    let config = rustls::ServerConfig::builder_with_provider(provider().into())
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth()
-        .with_single_cert(chain, key)
-        .unwrap();
-    Arc::new(config).into()
 }
 
 impl GitServer {
