@@ -158,25 +158,36 @@ pub struct Inventory {
 
 impl Inventory {
     /// Refuses entries that would not fit even packed, once each of them has its UID.
+    /// The wanted ones get only half of the room, so that one commit can replace them all.
     pub fn check_size(&self) -> Result<(), Failure> {
-        let json = serde_json::to_vec(&self.entries).map_err(io::Error::from)?;
-        if json.len() <= MAX_PLAIN_ENTRIES_BYTES {
-            return Ok(());
-        }
-        let missing_uids = self.entries.iter().filter(|entry| entry.uid.is_empty()).count();
-        let limit = if json.len() + missing_uids * PLAIN_UID_BYTES > MAX_UNPACKED_BYTES {
-            format!("{MAX_UNPACKED_BYTES} bytes")
-        } else if pack(&json)?.len() + missing_uids * PACKED_UID_BYTES > MAX_PACKED_ENTRIES_BYTES {
-            format!("{MAX_PACKED_ENTRIES_BYTES} bytes when packed")
+        let all: Vec<_> = self.entries.iter().collect();
+        let wanted: Vec<_> = self.entries.iter().filter(|entry| !entry.stale).collect();
+        let problem = if let Some(limit) = exceeded_limit(&wanted, 2)? {
+            format!("the inventory of {} objects is past its limit of {limit}; split the bundle", wanted.len())
+        } else if let Some(limit) = exceeded_limit(&all, 1)? {
+            let count = all.len() - wanted.len();
+            format!("with the {count} objects that wait to be pruned, the inventory is past its limit of {limit}")
         } else {
             return Ok(());
         };
-        let problem = format!(
-            "the inventory of {} objects, with those that wait to be pruned, is past its limit of {limit}; split the bundle",
-            self.entries.len()
-        );
         Err(Failure::permanent(Reason::LimitExceeded, problem))
     }
+}
+
+/// Names the limit that these entries are past, if the room must hold them `copies` times.
+fn exceeded_limit(entries: &[&Entry], copies: usize) -> io::Result<Option<String>> {
+    let json = serde_json::to_vec(entries)?;
+    if json.len() <= MAX_PLAIN_ENTRIES_BYTES {
+        return Ok(None);
+    }
+    let missing_uids = entries.iter().filter(|entry| entry.uid.is_empty()).count();
+    let unpacked_room = MAX_UNPACKED_BYTES / copies;
+    if json.len() + missing_uids * PLAIN_UID_BYTES > unpacked_room {
+        return Ok(Some(format!("{unpacked_room} bytes")));
+    }
+    let packed_room = MAX_PACKED_ENTRIES_BYTES / copies;
+    let packed_size = pack(&json)?.len() + missing_uids * PACKED_UID_BYTES;
+    Ok((packed_size > packed_room).then(|| format!("{packed_room} bytes when packed")))
 }
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -335,9 +346,15 @@ mod tests {
     }
 
     #[test]
-    fn an_inventory_too_large_to_pack_is_refused() {
-        let failure = inventory_of(35_000).check_size().unwrap_err();
+    fn an_inventory_must_leave_room_for_its_successor() {
+        let mut inventory = inventory_of(18_000);
+        let failure = inventory.check_size().unwrap_err();
         assert!(failure.reason == Reason::LimitExceeded && !failure.retry);
-        assert_has(&failure.message, &["limit of 1300000 bytes"]);
+        assert_has(&failure.message, &["limit of 650000 bytes"]);
+
+        for entry in &mut inventory.entries[9000..] {
+            entry.stale = true;
+        }
+        inventory.check_size().unwrap();
     }
 }
