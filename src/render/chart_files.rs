@@ -1,12 +1,13 @@
 //! Looks into a chart's files, those of its packed subcharts included.
 
 use std::io::Read;
+use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 use serde_json::Value;
 
 use crate::api::{Failure, Limits, MIB, Reason};
-use crate::content::Files;
+use crate::content::{Files, write_files};
 use crate::manifest::{decode, list_at};
 
 /// Helm has these built in, and fetches any other.
@@ -56,6 +57,12 @@ fn entries_of(tar: &[u8], directory: &str) -> std::io::Result<Vec<(String, Vec<u
 /// The chart with each packed subchart as a directory.
 pub fn unpacked(chart: &Files, limits: &Limits) -> Result<Files, Failure> {
     Ok(all_files(chart, limits)?.into_iter().collect())
+}
+
+/// Writes a chart for Helm to load. Helm reads no `.helmignore` in an archive, but it would in this directory.
+pub async fn write(directory: &Path, mut chart: Files) -> Result<(), Failure> {
+    chart.remove(".helmignore");
+    write_files(directory, chart).await
 }
 
 /// Helm would open any file or address that a schema refers to, from wherever it runs.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::chart_files::check_schemas;
+use super::chart_files::{self, check_schemas};
 use super::chart_output::ChartOutput;
 use super::customize::{ClusterFacts, Customized};
 use super::finish::{DefinedKind, defined_kinds, place_in_namespace};
@@ -12,7 +12,7 @@ use super::naming::release_name;
 use super::program::Program;
 use super::values::Values;
 use crate::api::{Failure, Limits, ObjectId, Options, is_built_in_group};
-use crate::content::{Blob, Files, Payload, write_files};
+use crate::content::{Blob, Files, Payload};
 use crate::manifest::{Object, to_yaml};
 
 /// The built-in kinds that have no namespace. With no cluster to ask, all others are taken to have one.
@@ -65,7 +65,7 @@ async fn helm_template(
         check_schemas(&chart, limits)?;
     }
     let home = tempfile::tempdir()?;
-    write_files(&home.path().join("chart"), chart).await?;
+    chart_files::write(&home.path().join("chart"), chart).await?;
     std::fs::write(home.path().join("values.yaml"), to_yaml(&values.values.into()))?;
     let mut helm = Program::new("helm", home.path())?;
     helm.command

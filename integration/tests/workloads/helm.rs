@@ -157,3 +157,14 @@ fn a_chart_upgrades_only_its_own_crds_and_only_on_request() {
     assert!(has_colour(&gadgets));
     assert!(has_colour(&widgets));
 }
+
+#[test]
+fn the_helmignore_in_a_packed_chart_hides_nothing() {
+    let world = World::new("admin");
+    world.repo.write("c/Chart.yaml", CHART).write("c/.helmignore", "a.yaml");
+    world.repo.write("c/templates/a.yaml", settings("a"));
+    world.repo.write("app/fleet.yaml", "helm: {chart: c.tgz}");
+    run_in(&world.repo.directory, "tar -czf app/c.tgz c");
+    world.deploy(json!({"paths": ["app"]}));
+    assert_eq!(world.value("a"), "1");
+}

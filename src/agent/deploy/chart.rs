@@ -19,7 +19,7 @@ use crate::agent::helm::{chart_hooks, crds, fleet};
 use crate::agent::inventory::{InventoryWriter, OtherOwner};
 use crate::agent::pass::{Gate, Inputs, all_or_first, concurrently};
 use crate::api::{Entry, Failure, ObjectId, Options, Reason, Sequence, digest, sha256};
-use crate::content::{Payload, write_files};
+use crate::content::Payload;
 use crate::manifest::{text_at, to_yaml};
 use crate::render::chart_files;
 use crate::runtime::objects::about;
@@ -152,7 +152,7 @@ async fn fill_workspace(inputs: &Inputs<'_>, payload: &Payload, values: &Value) 
         spawn_blocking(move || chart_files::check_schemas(&chart, &limits)).await??;
     }
     let workspace = Workspace::new(inputs)?;
-    write_files(&workspace.path().join("chart"), payload.chart.clone()).await?;
+    chart_files::write(&workspace.path().join("chart"), payload.chart.clone()).await?;
     tokio::fs::write(workspace.path().join("values.yaml"), to_yaml(values)).await?;
     Ok(workspace)
 }
