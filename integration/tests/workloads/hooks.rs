@@ -167,3 +167,18 @@ fn a_job_of_a_later_wave_runs_again_when_it_changes_after_its_time_to_live() {
         world.wait_gone("jobs/report");
     }
 }
+
+#[test]
+fn a_newer_commit_stops_the_hook_that_has_the_same_generated_name() {
+    let world = World::new("admin");
+    world.repo.write("hook.json", unnamed(hook("migrate", "pre-apply", "sleep 9999"))).set("a", "1");
+    world.watch("app", json!({}));
+    let first = uid(&wait_running(&world, "migrate"));
+
+    world.repo.set("a", "2");
+    let jobs = eventually(|| {
+        let jobs = jobs_named(&world, "migrate");
+        if jobs.iter().any(|job| uid(job) != first) { Ok(jobs) } else { Err("no second hook".into()) }
+    });
+    assert_eq!(jobs.len(), 1);
+}

@@ -47,6 +47,10 @@ pub fn note_failure(inputs: &Inputs<'_>, run: &mut HookRun, why: &str) {
     run.message = clip(&inputs.redactor.clean(Failure::permanent(Reason::HookFailed, why)).message, MAX_MESSAGE_BYTES);
 }
 
+pub fn has_ended(live: &Value) -> bool {
+    !matches!(verdict(live), Health::InProgress(_))
+}
+
 /// A hook's pod must end, where any other only has to be ready.
 fn verdict(live: &Value) -> Health {
     if live["kind"] != "Pod" {

@@ -6,10 +6,10 @@ use super::{attempt, outcome};
 use crate::agent::apply::{Applier, ApplyPhase, PreparedObject, await_kinds, write_ahead};
 use crate::agent::inventory::InventoryWriter;
 use crate::agent::pass::{Gate, Inputs};
-use crate::api::{Failure, HookEvent, HookRun, HookState, ObjectId};
+use crate::api::{Entry, Failure, HookEvent, HookRun, HookState, ObjectId};
 use crate::manifest::{remove_at, text_at};
 use crate::render::keep::keep_mark;
-use crate::runtime::objects::{Deletion, MANAGER, about};
+use crate::runtime::objects::{Deletion, MANAGER, ObjectAddress, about};
 
 const TIME_TO_LIVE: &str = "/spec/ttlSecondsAfterFinished";
 
@@ -80,6 +80,9 @@ async fn advance(
     let live = match outcome::read(inputs, &run).await? {
         Some((_, live)) => Some(live),
         None if !run.uid.is_empty() => None,
+        None if !stop_forerunners(inputs, inventory, hook).await? => {
+            return Ok(Gate::Closed(format!("waiting for the earlier revision's run of {} to go", hook.id)));
+        }
         None if !clear_the_way(inputs, inventory, hook).await? => {
             return Ok(Gate::Closed(format!("waiting for an earlier {} to go", hook.id)));
         }
@@ -127,6 +130,32 @@ async fn after_attempt(
 fn may_delete(inputs: &Inputs<'_>, inventory: &InventoryWriter, id: &ObjectId) -> bool {
     let is_wanted_by_another = inputs.owners.of(id).iter().any(|owner| owner.wants_it() && !owner.entry.hook);
     !id.holds_data() && !is_wanted_by_another && !inventory.followed().any(|entry| entry.is(id))
+}
+
+/// Deletes what earlier revisions still run under this hook's `generateName`, so that no two migrations run at once.
+/// Returns whether they have all gone.
+async fn stop_forerunners(
+    inputs: &Inputs<'_>,
+    inventory: &InventoryWriter,
+    hook: &PreparedObject,
+) -> Result<bool, Failure> {
+    let prefix = &hook.manifest["metadata"]["generateName"];
+    if prefix.is_null() || !runs_to_an_end(&hook.id) {
+        return Ok(true);
+    }
+    let is_earlier_hook = |entry: &&Entry| {
+        entry.stale && entry.hook && entry.kind == hook.id.kind && entry.namespace == hook.id.namespace
+    };
+    let mut have_all_gone = true;
+    for entry in inventory.entries.iter().filter(is_earlier_hook) {
+        let address = ObjectAddress { name: entry.name.clone(), ..hook.address.clone() };
+        let Some(live) = inputs.client.get(&address).await.map_err(about(&address))? else { continue };
+        if live["metadata"]["generateName"] == *prefix && !outcome::has_ended(&live) {
+            have_all_gone &=
+                inputs.client.delete_with_pods(&address, &live).await.map_err(about(&address))? == Deletion::Gone;
+        }
+    }
+    Ok(have_all_gone)
 }
 
 /// Deletes an earlier object of the hook's name. Returns whether the hook can be created now.
