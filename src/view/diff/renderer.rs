@@ -9,7 +9,7 @@ use kube::Client;
 use super::change::Objects;
 use crate::api::digest;
 use crate::content::Blob;
-use crate::manifest::Object;
+use crate::manifest::{Object, text_at};
 use crate::render::customize::{ClusterFacts, Customized};
 use crate::render::finish::normalise;
 use crate::render::preview;
@@ -68,7 +68,12 @@ impl Renderer {
         for mut value in preview::placed(output, &customized.options)? {
             normalise(&mut value);
             let object = Object { file: String::new(), value };
-            objects.insert(object.id(), object.value);
+            let mut id = object.id();
+            // Hooks that have only a `generateName` must not all count as one object.
+            if id.name.is_empty() {
+                text_at(&object.value, "/metadata/generateName").clone_into(&mut id.name);
+            }
+            objects.insert(id, object.value);
         }
         Ok(objects)
     }
