@@ -1,4 +1,4 @@
-//! Losing Towline's own CRDs deletes no workload. The tests share those CRDs, so here they only fail to be read.
+//! Losing Towline's own CRDs deletes no workload. Here they only fail to be read; `alone/crds.rs` deletes them.
 
 use super::support::*;
 

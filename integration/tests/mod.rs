@@ -4,6 +4,7 @@
 
 #![expect(clippy::needless_pass_by_value, reason = "helpers take `json!` literals")]
 
+mod alone;
 mod applying;
 mod bad_input;
 #[cfg(feature = "bench")]

@@ -242,3 +242,26 @@ fn a_bundle_stays_until_the_one_that_depends_on_it_has_gone() {
     world.wait_gone(APP);
     assert!(world.get("deployments/db").is_null());
 }
+
+#[test]
+fn nothing_is_pruned_while_an_inventory_in_another_namespace_cannot_be_read() {
+    let world = World::new("own");
+    let elsewhere = World::named(&format!("{}-b", world.namespace));
+    let _controller = world.start("controller", &[]);
+    let _agent = world.start("agent", &[]);
+    world.repo.write("web.json", service("web", json!({}))).set("a", "1");
+    world.deploy(json!({}));
+    let unreadable = json!({"status": {"inventory": {"packedEntries": "AAAA"}}});
+    world.repo.set("b/b", "1");
+    elsewhere.watch("app", json!({"repo": world.url(), "paths": ["b"]}));
+    elsewhere.wait_value("b", "1");
+    elsewhere.wait_reason(APP, "Ready", "Deployed");
+    elsewhere.patch("bundledeployments/app-b/status", unreadable);
+
+    let commit = world.repo.remove("web.json").commit();
+    wait_message(&world, APP, &["pruning", &elsewhere.namespace]);
+    assert!(world.get("services/web").is_object());
+    elsewhere.patch("bundledeployments/app-b/status", json!({"status": {"inventory": {"packedEntries": null}}}));
+    world.deployed(&commit);
+    world.wait_gone("services/web");
+}

@@ -168,3 +168,22 @@ fn the_helmignore_in_a_packed_chart_hides_nothing() {
     world.deploy(json!({"paths": ["app"]}));
     assert_eq!(world.value("a"), "1");
 }
+
+#[test]
+fn a_release_that_someone_else_is_upgrading_is_left_to_them() {
+    let world = World::new("admin");
+    world.repo.write("Chart.yaml", CHART).write("fleet.yaml", "helm: {releaseName: app}").set("templates/a", "1");
+    world.deploy(json!({}));
+
+    let hook = helm_hook("by-hand", "pre-upgrade", &await_tag(&world, "go"));
+    let chart = crate::testing::tree(&[("Chart.yaml", CHART.to_owned()), ("templates/hook.yaml", hook.to_string())]);
+    let mut person = Daemon::start(world.command("helm", &["upgrade", "app"]).arg(chart.path()));
+    world.wait("jobs/by-hand", Value::is_object);
+    let commit = world.repo.set("templates/a", "2");
+    wait_message(&world, APP, &["someone else's Helm is at work"]);
+
+    world.repo.git("tag go");
+    assert!(person.succeeded());
+    world.deployed(&commit);
+    assert_eq!(world.value("a"), "2");
+}

@@ -1,0 +1,3 @@
+//! Tests that disturb the whole cluster. `integration/test` runs them after the others, one at a time.
+
+mod crds;
