@@ -44,7 +44,8 @@ impl ObjectId {
     /// Whether it holds data, or may be the owner of something that does.
     pub fn may_own_data(&self) -> bool {
         let is_custom_resource = !is_built_in_group(&self.group) && !self.is_release();
-        self.holds_data() || self.is("apps", "StatefulSet") || is_custom_resource
+        let is_snapshot = self.group.ends_with("snapshot.storage.k8s.io");
+        self.holds_data() || self.is("apps", "StatefulSet") || is_snapshot || is_custom_resource
     }
 
     /// Whether other objects go with it when it is deleted.

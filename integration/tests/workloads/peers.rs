@@ -57,7 +57,9 @@ fn a_claim_that_moves_to_a_broken_gitrepo_stays_and_a_service_does_not_wait_for_
 fn a_gitrepo_can_be_deleted_as_soon_as_its_successor_is_created() {
     let world = World::new("admin");
     let _volume = create_volume(&world);
-    world.repo.write("claim.json", claim("data", &world.namespace));
+    world.repo.write("base/a.json", settings("a")).write("base/fleet.yaml", "labels: {tier: base}");
+    world.repo.write("db/claim.json", claim("data", &world.namespace));
+    world.repo.write("db/fleet.yaml", "dependsOn: [{selector: {matchLabels: {tier: base}}}]");
     let commit = world.deploy(json!({}));
     let before = uid(&world.get(CLAIM));
 

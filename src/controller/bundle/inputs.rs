@@ -1,4 +1,4 @@
-//! All that a pass reads from the caches. It is read at one instant, before anything is awaited.
+//! All that a pass reads from the caches. But for `crds` and `lags`, it is read at one instant, before anything is awaited.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use kube::ResourceExt;
 
 use super::crds::Crds;
 use super::depends::Graph;
-use super::peers::Lags;
+use super::lags::Lags;
 use crate::api::{Bundle, BundleDeployment, GitRepo};
 use crate::controller::shared::caches::Caches;
 use crate::controller::shared::in_step::are_in_step;
@@ -25,6 +25,7 @@ pub struct Inputs {
     pub rules: Rules,
     /// The GitRepo's Bundles, sorted by name.
     pub bundles: Vec<Arc<Bundle>>,
+    /// Their inventories hold only the samples that `slim_deployment` keeps.
     pub deployments: Vec<Arc<BundleDeployment>>,
     /// The Bundles are all at one Snapshot. Until they are, nothing is deployed or pruned.
     pub are_in_step: bool,

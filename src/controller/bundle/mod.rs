@@ -11,6 +11,7 @@ mod crds;
 mod depends;
 mod desired;
 mod inputs;
+mod lags;
 mod observe;
 mod peers;
 mod plan;
@@ -28,7 +29,7 @@ use self::assignment::ObservedBundle;
 use self::crds::Crds;
 use self::inputs::Inputs;
 use self::observe::{Observed, observe};
-use self::peers::Lags;
+use self::peers::lags_of_peers;
 use self::plan::{Step, approves_deleting, depends_on_crds, plan};
 use self::status::BundleResult;
 use self::values::ValueStore;
@@ -62,7 +63,7 @@ impl Reconciler {
         let mut observed = observe(&inputs, &values);
         let mut plans = plan(&inputs, &observed);
         if approves_deleting(&plans) && !inputs.namespace_is_ending {
-            inputs.lags = Lags::read(&inputs.repo, &self.caches)?;
+            inputs.lags = lags_of_peers(&inputs.repo, &self.caches, &self.value_store).await?;
         }
         if !inputs.lags.is_empty() {
             plans = plan(&inputs, &observed);

@@ -180,7 +180,7 @@ mod tests {
     use crate::api::Removal;
     use crate::controller::bundle::crds::Crds;
     use crate::controller::bundle::depends::Graph;
-    use crate::controller::bundle::peers::Lags;
+    use crate::controller::bundle::lags::Lags;
     use crate::controller::bundle::plan::{Action, depends_on_crds, plan};
     use crate::controller::shared::policy::Rules;
     use crate::model::clusters::target_clusters;

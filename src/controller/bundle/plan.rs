@@ -9,8 +9,8 @@ use super::assignment::{Assignment, ObservedBundle};
 use super::crds::Crds;
 use super::desired::{Desired, Revision};
 use super::inputs::Inputs;
+use super::lags::Stake;
 use super::observe::Observed;
-use super::peers::Stake;
 use super::rollout::{self, Member};
 use crate::api::names::RETRY_ANNOTATION;
 use crate::api::{BundleDeployment, DeploymentSpec, Entry, Failure, Reason, Removal, RolloutStrategy};
@@ -165,7 +165,7 @@ impl Planner<'_> {
         steps
     }
 
-    /// Leave to prune is not taken back for a peer, because that has caught up with the commit before.
+    /// Once `prune` is set it stays so, because the peers had caught up with the commit that made these entries stale.
     fn pruning_hold(&self, assignment: &Assignment) -> Option<Failure> {
         let deployment = assignment.current()?;
         if deployment.spec.prune || deployment.status.as_ref()?.stale == 0 {
