@@ -2,7 +2,8 @@
 
 use super::model::{Directory, Format};
 use crate::integration::support::*;
-use crate::integration::workloads::fixtures::{annotated, claim, helm_hook, service, settings, unnamed};
+use crate::integration::workloads::fixtures::{CONTAINER, annotated, claim, helm_hook, service, settings, unnamed};
+use crate::runtime::ignore_not_found;
 
 /// The kinds of the companions that Kubernetes itself has.
 pub const PLURALS: [&str; 3] = ["deployments", "services", "persistentvolumeclaims"];
@@ -18,7 +19,10 @@ pub fn companions(name: &str, value: usize, group: &str) -> Vec<Value> {
             let pod = &mut workload["spec"]["template"];
             pod["metadata"]["annotations"] = json!({"v": value.to_string()});
             pod["spec"]["containers"][0]["envFrom"] = json!([{"configMapRef": {"name": name}}]);
-            vec![workload, service(name, json!({"ports": [{"name": "http", "port": 1000 + value}]}))]
+            pod["spec"]["volumes"] = json!([{"name": "data", "persistentVolumeClaim": {"claimName": name}}]);
+            pod["spec"]["containers"][0]["volumeMounts"] = json!([{"name": "data", "mountPath": "/data"}]);
+            let entrance = service(name, json!({"ports": [{"name": "http", "port": 1000 + value}]}));
+            vec![claim(name, "soak"), workload, entrance]
         }
         1 => vec![claim(name, "soak")],
         2 => {
@@ -48,8 +52,24 @@ pub fn migration(directory: Directory, changed_in: usize) -> Value {
     if directory.format == Format::Plain { unnamed(job) } else { job }
 }
 
-pub fn widgets(kube: &Kube, group: &str) -> Vec<Value> {
+/// Puts the Services into a wave after all else.
+pub fn add_waves(manifests: &mut [Value]) {
+    for service in manifests.iter_mut().filter(|manifest| manifest["kind"] == "Service") {
+        service["metadata"]["annotations"] = json!({"towline.dev/wave": "1"});
+    }
+}
+
+/// Makes the pods need one more ConfigMap.
+pub fn refer_to_config_map(manifests: &mut [Value], name: &str) {
+    for sources in manifests.iter_mut().filter_map(|manifest| manifest.pointer_mut(&format!("{CONTAINER}/envFrom"))) {
+        sources.as_array_mut().unwrap().push(json!({"configMapRef": {"name": name}}));
+    }
+}
+
+/// A cluster that lacks the CRD has none.
+pub fn widgets(kube: &Kube, group: &str) -> kube::Result<Vec<Value>> {
     let path = format!("/apis/{group}/v1/namespaces/{}/widgets", kube.namespace);
-    let list: kube::Result<Value> = block_on(kube.client.request(http::Request::get(path).body(Vec::new()).unwrap()));
-    list_at(&list.unwrap_or_default(), "/items").to_vec()
+    let reply = block_on(kube.client.request(http::Request::get(path).body(Vec::new()).unwrap()));
+    let list: Value = ignore_not_found(reply)?.unwrap_or_default();
+    Ok(list_at(&list, "/items").to_vec())
 }

@@ -2,11 +2,12 @@
 
 use fastrand::Rng;
 
+use super::model::Model;
 use super::stage::Stage;
 use crate::integration::support::*;
 
 /// Edits or deletes one object, and says what it did. Drift correction can undo each of these.
-pub fn meddle(stage: &Stage, rng: &mut Rng) -> String {
+pub fn meddle(stage: &Stage, model: &mut Model, rng: &mut Rng) -> String {
     let (cluster, kube) = rng.choice(stage.clusters()).unwrap();
     let deeds = [
         ("PATCH", "configmaps", json!({"data": {"fixed": "by hand"}})),
@@ -22,6 +23,9 @@ pub fn meddle(stage: &Stage, rng: &mut Rng) -> String {
     let mut names = kube.names(plural);
     names.retain(|name| name.starts_with('o'));
     let Some(name) = names.get(pick % names.len().max(1)) else { return format!("find no {plural} on {cluster}") };
+    if method == "DELETE" {
+        model.deletions_by_hand.add(&format!("{cluster} {plural}/{name}"));
+    }
     // The webhook may be dead, or the object may just have gone.
     let is_done = kube.send(method, &format!("{plural}/{name}"), &body).is_ok();
     format!("{method} {plural}/{name} on {cluster} by hand: {body}{}", if is_done { "" } else { ", in vain" })

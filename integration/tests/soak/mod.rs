@@ -35,13 +35,15 @@ fn edit(stage: &Stage, model: &mut Model, rng: &mut Rng) -> String {
     let name = rng.choice(GIT_REPOS).unwrap();
     let spec = match rng.u8(..6) {
         0 => {
-            model.forced_after.push(model.commits.len());
-            json!({"forceSyncGeneration": model.forced_after.len()})
+            if name == "app" {
+                model.forced_after.push(model.commits.len());
+            }
+            json!({"forceSyncGeneration": rng.u32(1..)})
         }
         1 => json!({"paused": rng.u8(..3) == 0}),
         2 => json!({"branch": if rng.bool() { "main" } else { TWIN }}),
         3 => json!({"paths": [if rng.bool() { name.to_owned() } else { format!("{name}/*") }]}),
-        4 => json!({"correctDrift": {"enabled": rng.u8(..3) > 0}}),
+        4 => json!({"correctDrift": {"enabled": rng.u8(..3) > 0, "force": rng.bool()}}),
         _ => json!({"paused": false, "priority": rng.u8(..)}),
     };
     // One commit can move an object only between GitRepos that follow the same branch.
@@ -83,7 +85,7 @@ fn soak(seed: u64, steps: u64, far: &Downstream) {
                 }
                 6 => {
                     let _calm = API_SERVER.read();
-                    hands::meddle(&stage, &mut rng)
+                    hands::meddle(&stage, &mut model.lock(), &mut rng)
                 }
                 _ => rig.misbehave(&mut rng),
             }

@@ -87,13 +87,31 @@ impl Commit {
 }
 
 #[derive(Default)]
+pub struct Counts(BTreeMap<String, usize>);
+
+impl Counts {
+    /// Returns the new count.
+    pub fn add(&mut self, name: &str) -> usize {
+        let count = self.0.entry(name.to_owned()).or_default();
+        *count += 1;
+        *count
+    }
+
+    pub fn of(&self, name: &str) -> usize {
+        self.0.get(name).copied().unwrap_or(0)
+    }
+}
+
+#[derive(Default)]
 pub struct Model {
     pub commits: Vec<Commit>,
-    /// The items that have left git at some time, and so may have been deleted.
-    pub dropped: BTreeSet<String>,
-    /// The items that have been in both GitRepos. Either of those may be commits behind the other.
-    pub crossed: BTreeSet<String>,
-    /// For each change of `forceSyncGeneration`, how many commits there were by then.
+    /// How often each item has left git.
+    pub departures: Counts,
+    /// How often each item has moved to the other GitRepo. Either of those may be commits behind the other.
+    pub crossings: Counts,
+    /// How often each object has been deleted by hand, by `cluster plural/name`.
+    pub deletions_by_hand: Counts,
+    /// For each change of the `forceSyncGeneration` of `app`, which has the hooks, how many commits there were by then.
     pub forced_after: Vec<usize>,
     items_made: usize,
 }
@@ -147,7 +165,8 @@ impl Model {
             7 if items.values().any(|item| item.home != picked.home) => {
                 items.retain(|_, item| item.home != picked.home)
             }
-            8 => items.extend(rng.choice(self.dropped.clone()).map(|name| (name, Item { home: there, value }))),
+            8 => items
+                .extend(rng.choice(self.departures.0.keys()).map(|name| (name.clone(), Item { home: there, value }))),
             _ => self.add_item(next, rng),
         }
     }
@@ -161,11 +180,13 @@ impl Model {
     /// Notes what the next commit changes. `write` makes it in git, and returns its id.
     pub fn push(&mut self, mut next: Commit, write: impl FnOnce(&Commit) -> String) {
         let last = self.commits.last().cloned().unwrap_or_default();
-        self.dropped.extend(last.items.keys().filter(|name| !next.items.contains_key(*name)).cloned());
+        for name in last.items.keys().filter(|name| !next.items.contains_key(*name)) {
+            self.departures.add(name);
+        }
         for (name, item) in &next.items {
-            let mut earlier = self.commits.iter().filter_map(|commit| commit.items.get(name));
-            if earlier.any(|earlier| earlier.home.git_repo != item.home.git_repo) {
-                self.crossed.insert(name.clone());
+            let before = self.commits.iter().rev().find_map(|commit| commit.items.get(name));
+            if before.is_some_and(|before| before.home.git_repo != item.home.git_repo) {
+                self.crossings.add(name);
             }
         }
         for directory in DIRECTORIES {

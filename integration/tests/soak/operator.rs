@@ -161,7 +161,7 @@ fn provision(kube: &Kube) -> Vec<Cleanup> {
             "storageClassName": "soak",
             "accessModes": ["ReadWriteOnce"],
             "capacity": {"storage": "1Mi"},
-            "csi": {"driver": "none.example.test", "volumeHandle": name},
+            "hostPath": {"path": "/run/soak", "type": "DirectoryOrCreate"},
             "claimRef": {"namespace": kube.namespace, "name": name_of(claim), "uid": uid(claim)},
         });
         if kube.send("POST", "persistentvolumes", &json!({"metadata": {"name": name}, "spec": spec})).is_ok() {
@@ -179,7 +179,11 @@ fn is_operator_running(kube: &Kube) -> bool {
 }
 
 fn finalize(kube: &Kube, group: &str) {
-    for widget in widgets(kube, group).iter().filter(|widget| widget["metadata"]["deletionTimestamp"].is_string()) {
+    for widget in widgets(kube, group)
+        .unwrap_or_default()
+        .iter()
+        .filter(|widget| widget["metadata"]["deletionTimestamp"].is_string())
+    {
         let path = format!("/apis/{group}/v1/namespaces/{}/widgets/{}", kube.namespace, name_of(widget));
         let patch = json!({"metadata": {"uid": uid(widget), "finalizers": null}}).to_string().into_bytes();
         let request = http::Request::patch(path).header("content-type", "application/merge-patch+json").body(patch);

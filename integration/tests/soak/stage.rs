@@ -1,6 +1,6 @@
 //! Where one seed runs: a namespace on each of two clusters, and a repository that two GitRepos read.
 
-use super::companions::{companions, main_object, migration};
+use super::companions::{add_waves, companions, main_object, migration, refer_to_config_map};
 use super::model::{Commit, Directory, Format, GIT_REPOS};
 use super::operator::Operator;
 use crate::integration::support::*;
@@ -72,6 +72,12 @@ impl Stage {
         if directory.has_hook {
             manifests.push(migration(directory, commit.changed_in[&directory]));
         }
+        let generated = format!("generated-{}", directory.name);
+        match directory.format {
+            Format::Plain => add_waves(&mut manifests),
+            Format::Kustomize => refer_to_config_map(&mut manifests, &generated),
+            Format::Chart => {}
+        }
         let needs_no_pod = |manifest: &Value| matches!(text_at(manifest, "/kind"), "ConfigMap" | "Service");
         let (everywhere, only_local): (Vec<_>, Vec<_>) = manifests.into_iter().partition(needs_no_pod);
         let everywhere = to_yaml_stream(&everywhere);
@@ -89,7 +95,10 @@ impl Stage {
                 write("base/everywhere.yaml", &everywhere);
                 write("base/kustomization.yaml", "resources: [everywhere.yaml]");
                 write("local.yaml", &only_local);
-                write("kustomization.yaml", "resources: [base, local.yaml]");
+                let generator =
+                    json!({"name": generated, "literals": [format!("n={}", commit.changed_in[&directory])]});
+                let kustomization = json!({"resources": ["base", "local.yaml"], "configMapGenerator": [generator]});
+                write("kustomization.yaml", &kustomization.to_string());
                 json!({"kustomize": {"dir": "base"}})
             }
             Format::Chart => {

@@ -40,7 +40,7 @@ fn deployed_state(stage: &Stage) -> BTreeMap<String, Value> {
     let mut state = BTreeMap::new();
     for (cluster, kube) in stage.clusters() {
         let mut note = |kind: &str, name: &str, value: Value| state.insert(format!("{cluster} {kind} {name}"), value);
-        for object in main_objects(kube) {
+        for object in kube.list("configmaps").into_iter().filter(|object| name_of(object) != "kube-root-ca.crt") {
             let metadata = &object["metadata"];
             note("ConfigMap", name_of(&object), json!([object["data"], metadata["labels"], metadata["annotations"]]));
         }
@@ -49,7 +49,7 @@ fn deployed_state(stage: &Stage) -> BTreeMap<String, Value> {
                 note(plural, name_of(&object), with(object["spec"].clone(), allocated.clone()));
             }
         }
-        for widget in companions::widgets(kube, &stage.operator.group) {
+        for widget in companions::widgets(kube, &stage.operator.group).unwrap() {
             note("Widget", name_of(&widget), widget["spec"].clone());
         }
         for (name, status) in releases(kube) {
@@ -85,10 +85,11 @@ fn check_inventories(stage: &Stage, commit: &Commit) -> Result<(), String> {
     let mut listed = BTreeSet::new();
     for deployment in stage.world.list("bundledeployments") {
         same(&format!("whether {} is in use", name_of(&deployment)), &deployment["status"]["inUse"], &Value::Null)?;
+        same(&format!("what {} has yet to prune", name_of(&deployment)), &deployment["status"]["stale"], &Value::Null)?;
         let place = format!("{} {}", text_at(&deployment, "/spec/cluster"), text_at(&deployment, "/spec/bundle"));
-        for entry in
-            list_at(&deployment, "/status/inventory/entries").iter().filter(|entry| entry["kind"] == "ConfigMap")
-        {
+        let is_main =
+            |entry: &&Value| entry["kind"] == "ConfigMap" && commit.items.contains_key(text_at(entry, "/name"));
+        for entry in list_at(&deployment, "/status/inventory/entries").iter().filter(is_main) {
             listed.insert(format!("{place} {} {}", text_at(entry, "/name"), text_at(entry, "/uid")));
         }
     }

@@ -8,10 +8,12 @@ use std::thread::JoinHandle;
 use parking_lot::Mutex;
 
 use super::companions::REVISION;
-use super::model::Model;
+use super::model::{Counts, Model};
 use super::stage::Stage;
 use crate::api::names::split_run_name;
 use crate::integration::support::*;
+
+const CLAIMS: &str = "persistentvolumeclaims";
 
 pub struct Witness {
     is_over: Arc<AtomicBool>,
@@ -23,7 +25,9 @@ struct Notes {
     cluster: &'static str,
     kube: Kube,
     model: Arc<Mutex<Model>>,
+    /// The UID of each object that is there, by `plural/name`.
     uids: HashMap<String, String>,
+    deletions: Counts,
     highest: HashMap<String, usize>,
     /// For each revision of a directory, the UIDs of its hook Jobs that have succeeded.
     migrations: HashMap<String, HashSet<String>>,
@@ -46,24 +50,42 @@ impl Notes {
         before < Some(number)
     }
 
-    fn object(&mut self, change: &Change) {
-        let object = &change.object;
-        let name = name_of(object);
-        let Ok(value) = text_at(object, "/data/v").parse() else { return };
-        // A GitRepo that is paused or broken holds back only data, so a ConfigMap that moves to it may be made again.
-        if !self.model.lock().crossed.contains(name) {
+    fn config_map(&mut self, change: &Change) {
+        let name = name_of(&change.object);
+        let Ok(value) = text_at(&change.object, "/data/v").parse() else { return };
+        if self.model.lock().crossings.of(name) == 0 {
             self.must_grow(&format!("the value of {name}"), value);
-            self.must_last(change);
+        }
+        self.must_last("configmaps", change);
+    }
+
+    /// An object may be deleted once for each time that it has left git, or has been deleted by hand.
+    fn must_last(&mut self, plural: &str, Change { object, is_gone, .. }: &Change) {
+        let name = name_of(object);
+        let what = format!("{plural}/{name}");
+        let earlier_uid = if *is_gone { self.uids.remove(&what) } else { self.uids.insert(what.clone(), uid(object)) };
+        if !*is_gone && earlier_uid.is_none_or(|earlier| earlier == uid(object)) {
+            return;
+        }
+        let model = self.model.lock();
+        let mut allowed = model.departures.of(name) + model.deletions_by_hand.of(&format!("{} {what}", self.cluster));
+        // A GitRepo that is paused or broken holds back only data, so anything else that moves to it may be made again.
+        if !matches!(plural, CLAIMS | "widgets") {
+            allowed += model.crossings.of(name);
+        }
+        drop(model);
+        if self.deletions.add(&what) > allowed {
+            self.wrong(format!("{what} was deleted, though it stayed in git"));
         }
     }
 
-    fn must_last(&mut self, Change { object, is_gone, .. }: &Change) {
-        let name = name_of(object);
-        // The items of a list do not say their kind.
-        let what = format!("the {} {name}", if object["data"].is_object() { "ConfigMap" } else { "claim" });
-        let is_replaced = *self.uids.entry(what.clone()).or_insert_with(|| uid(object)) != uid(object);
-        if (*is_gone || is_replaced) && !self.model.lock().dropped.contains(name) {
-            self.wrong(format!("{what} was deleted, though it never left git"));
+    fn check_that_hooks_have_run(&mut self) {
+        let last = self.model.lock().last().clone();
+        for directory in last.directories().iter().filter(|directory| directory.has_hook) {
+            let revision = format!("{} {}", directory.name, last.changed_in[directory]);
+            if self.migrations.get(&revision).is_none_or(HashSet::is_empty) {
+                self.wrong(format!("the hook of {revision} has not succeeded"));
+            }
         }
     }
 
@@ -108,7 +130,7 @@ impl Notes {
         let model = self.model.clone();
         let model = model.lock();
         for (name, item) in &model.commits[number].items {
-            if item.home.git_repo != git_repo || model.crossed.contains(name) {
+            if item.home.git_repo != git_repo || model.crossings.of(name) > 0 {
                 continue;
             }
             let found = list_at(&live, "/items").iter().find(|object| object["metadata"]["name"] == **name);
@@ -134,6 +156,9 @@ fn follow(mut notes: Notes, feeds: &[(Feed, Look)], is_over: &AtomicBool) -> Vec
     if !notes.highest.contains_key("the deployedCommit of app") || notes.uids.is_empty() {
         notes.wrong("the watches saw nothing".into());
     }
+    if notes.cluster == "local" {
+        notes.check_that_hooks_have_run();
+    }
     notes.wrongs
 }
 
@@ -143,19 +168,26 @@ impl Witness {
         let is_over = Arc::new(AtomicBool::new(false));
         let mut threads = Vec::new();
         for (cluster, kube) in stage.clusters() {
-            let feeds: [(_, Look); 6] = [
-                (kube.feed("persistentvolumeclaims"), Notes::must_last),
-                (kube.feed("jobs"), Notes::job),
-                (kube.feed("configmaps"), Notes::object),
-                (hub.feed("bundles"), Notes::carrier),
-                (hub.feed("bundledeployments"), Notes::carrier),
+            let mut feeds: Vec<(_, Look)> = vec![
+                (kube.feed("configmaps"), Notes::config_map),
+                (kube.feed("services"), |notes, change| notes.must_last("services", change)),
                 (hub.feed("gitrepos"), Notes::gitrepo),
             ];
+            if cluster == "local" {
+                let widgets = hub.feed_at(&format!("{}/v1", stage.operator.group), "widgets");
+                feeds.push((widgets, |notes, change| notes.must_last("widgets", change)));
+                feeds.push((hub.feed("deployments"), |notes, change| notes.must_last("deployments", change)));
+                feeds.push((hub.feed(CLAIMS), |notes, change| notes.must_last(CLAIMS, change)));
+                feeds.push((hub.feed("jobs"), Notes::job));
+                feeds.push((hub.feed("bundles"), Notes::carrier));
+                feeds.push((hub.feed("bundledeployments"), Notes::carrier));
+            }
             let notes = Notes {
                 cluster,
                 kube: kube.clone(),
                 model: model.clone(),
                 uids: HashMap::new(),
+                deletions: Counts::default(),
                 highest: HashMap::new(),
                 migrations: HashMap::new(),
                 wrongs: Vec::new(),

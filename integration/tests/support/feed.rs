@@ -29,7 +29,12 @@ pub struct Feed {
 impl Kube {
     /// Returns once the first list has arrived.
     pub fn feed(&self, plural: &str) -> Feed {
-        let api = Api::namespaced_with(self.client.clone(), &self.namespace, &api_resource(plural));
+        self.feed_at(group_version_of(plural), plural)
+    }
+
+    /// Does the same for a kind that the tests define themselves.
+    pub fn feed_at(&self, api_version: &str, plural: &str) -> Feed {
+        let api = Api::namespaced_with(self.client.clone(), &self.namespace, &api_resource(api_version, plural));
         let (change_sender, changes) = channel();
         let (listed_sender, listed) = channel();
         let task = RUNTIME.spawn(forward_changes(api, change_sender, listed_sender));
@@ -38,8 +43,7 @@ impl Kube {
     }
 }
 
-fn api_resource(plural: &str) -> ApiResource {
-    let api_version = group_version_of(plural);
+fn api_resource(api_version: &str, plural: &str) -> ApiResource {
     let (group, version) = api_version.rsplit_once('/').unwrap_or(("", api_version));
     ApiResource {
         group: group.to_owned(),
