@@ -65,7 +65,9 @@ impl Graph {
         }
         let mut nodes = BTreeMap::new();
         for bundle in caches.bundles.in_namespace(&repo.namespace) {
-            if !bundle.spec.removed {
+            // What a deleted GitRepo still has is on its way out, and may be waiting for its successor to deploy.
+            let is_leaving = bundle.spec.removed || caches.live_repo(&repo.sibling(&bundle.spec.git_repo)).is_none();
+            if !is_leaving {
                 nodes.insert(bundle.name_any(), Node::of(bundle, caches));
             }
         }
