@@ -187,3 +187,16 @@ fn a_release_that_someone_else_is_upgrading_is_left_to_them() {
     world.deployed(&commit);
     assert_eq!(world.value("a"), "2");
 }
+
+#[test]
+fn a_sloppy_hook_runs_with_a_warning() {
+    let world = World::new("admin");
+    let twice = json!([{"name": "MODE", "value": "wrong"}, {"name": "MODE", "value": "right"}]);
+    let hook = with_container(helm_hook("migrate", "pre-install", "test $MODE = right"), "env", twice);
+    world.repo.write("Chart.yaml", CHART).write("templates/a.yaml", settings("a"));
+    world.repo.write("templates/hook.yaml", with(hook, json!({"spec": {"retries": 3}})));
+    world.deploy(json!({}));
+    assert_eq!(world.get("jobs/migrate")["status"]["succeeded"], 1);
+    wait_warning(&world, "app", &["migrate", "spec.retries"]);
+    wait_warning(&world, "app", &["migrate", "MODE"]);
+}

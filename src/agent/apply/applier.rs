@@ -17,7 +17,7 @@ use super::sloppy;
 use crate::agent::pass::{Inputs, all_or_first, concurrently};
 use crate::api::{BundleDeployment, Failure, ObjectId, Reason};
 use crate::manifest::text_at;
-use crate::runtime::objects::{MANAGER, ObjectClient, about, failure};
+use crate::runtime::objects::{MANAGER, ObjectAddress, ObjectClient, about, failure};
 
 const ADMISSION_GROUP: &str = "admissionregistration.k8s.io";
 /// A new CRD may take this long to be served, or a replaced object to go. Health is never waited for here.
@@ -92,6 +92,19 @@ impl Applier<'_> {
         let is_mended = !warnings.is_empty();
         object.marks.warnings.extend(warnings);
         is_mended || sloppy::drop_nulls(&mut object.manifest)
+    }
+
+    /// Mends a sloppy hook of a chart, and returns the warnings. Any other fault is for Helm to meet at the hook's turn.
+    pub async fn mend_hook(&self, address: &ObjectAddress, manifest: &mut Value) -> Vec<String> {
+        let mut warnings = Vec::new();
+        while let Err(refusal) = self.inputs.client.dry_run_apply(address, manifest, self.manager).await {
+            let mended = sloppy::mend(manifest, &failure(&refusal).message);
+            if mended.is_empty() {
+                break;
+            }
+            warnings.extend(mended.iter().map(|warning| format!("the hook {}: {warning}", address.id())));
+        }
+        warnings
     }
 
     /// Returns the object as the server now has it.

@@ -11,11 +11,11 @@ use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep};
 
 use super::prepare_release::{NewRevision, prepare_release};
-use crate::agent::apply::{ApplyPhase, PreparedObject, check_namespace, prepare};
+use crate::agent::apply::{Applier, ApplyPhase, PreparedObject, check_namespace, prepare};
 use crate::agent::health::{self, Health};
 use crate::agent::helm::command::{Stage, Workspace, classify};
 use crate::agent::helm::flags::{self, Verb};
-use crate::agent::helm::ownership::release_id;
+use crate::agent::helm::ownership::{HELM_MANAGER, release_id};
 use crate::agent::helm::{chart_hooks, relay, strings};
 use crate::agent::hooks::name_if_generated;
 use crate::agent::inventory::InventoryWriter;
@@ -26,7 +26,7 @@ use crate::manifest::{Object, documents, list_at, text_at, to_yaml_stream};
 use crate::render::chart_output::{ChartOutput, FILE_ANNOTATION};
 use crate::render::finish::place_in_namespace;
 use crate::render::program::Program;
-use crate::runtime::objects::failure;
+use crate::runtime::objects::{ObjectAddress, failure};
 
 /// While Helm runs, the agent looks this often for a newer commit, and for what Helm is waiting on.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
@@ -150,7 +150,7 @@ impl HelmRun<'_> {
         let ChartOutput { objects, mut hooks } = ChartOutput::of(rendered, self.payload, inputs.limits).await?;
         for hook in &mut hooks {
             name_if_generated(hook, &self.sequence.revision);
-            confine_hook(inputs, hook).await?;
+            warnings.extend(prepare_hook(inputs, hook).await?);
         }
         let mut objects = prepare(inputs, objects).await?;
         let revision = NewRevision { verb: self.verb, hash: self.hash, sequence: self.sequence.clone(), warnings };
@@ -187,15 +187,19 @@ fn take_with_file_name(object: &mut PreparedObject) -> Value {
     manifest
 }
 
-/// A hook is bound by the same namespace rules as any other object.
-async fn confine_hook(inputs: &Inputs<'_>, hook: &mut Value) -> Result<(), Failure> {
+/// A hook is bound by the same namespace rules as any other object, and is mended like one. Returns the warnings.
+async fn prepare_hook(inputs: &Inputs<'_>, hook: &mut Value) -> Result<Vec<String>, Failure> {
     inputs.redactor.learn_object(hook);
     let object = Object { file: String::new(), value: hook.clone() };
     let id = object.id();
     let (_, version) = object.group_version();
     let served = inputs.client.served_kind(&id, version).await.map_err(|error| failure(&error))?;
-    let is_namespaced = served.is_none_or(|served| served.namespaced);
+    let is_namespaced = served.as_ref().is_none_or(|served| served.namespaced);
     let blame = |failure: Failure| failure.at(format_args!("the hook {id}"));
     place_in_namespace(hook, is_namespaced, &inputs.spec.options).map_err(blame)?;
-    check_namespace(text_at(hook, "/metadata/namespace"), inputs.spec).map_err(blame)
+    let namespace = text_at(hook, "/metadata/namespace").to_owned();
+    check_namespace(&namespace, inputs.spec).map_err(blame)?;
+    let Some(resource) = served else { return Ok(Vec::new()) };
+    let address = ObjectAddress { resource, namespace, name: id.name };
+    Ok(Applier { inputs, manager: HELM_MANAGER }.mend_hook(&address, hook).await)
 }
