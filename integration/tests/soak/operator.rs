@@ -24,6 +24,8 @@ use super::companions::widgets;
 use crate::integration::support::*;
 use crate::integration::workloads::fixtures::{Cleanup, service, with_container};
 
+const OPERATOR_PODS: &str = "pods?labelSelector=app=operator";
+
 pub struct Operator {
     /// The API group of the kind Widget.
     pub group: String,
@@ -64,7 +66,7 @@ impl Operator {
         if is_broken {
             workload = with_container(workload, "envFrom", json!([{"secretRef": {"name": "missing"}}]));
         }
-        let ports = json!([{"name": "https", "port": 443, "targetPort": 8443}]);
+        let ports = json!([{"name": "http", "port": 443, "targetPort": 8443}]);
         let entrance = service("operator", json!({"selector": {"app": "operator"}, "ports": ports}));
         vec![self.definition.clone(), workload, entrance, self.webhook.clone()]
     }
@@ -138,6 +140,7 @@ impl Controllers {
                 volumes.extend(provision(&kube));
                 if is_operator_running(&kube) {
                     finalize(&kube, &group);
+                    hurry_endpoints(&kube);
                 }
             }
         });
@@ -172,10 +175,25 @@ fn provision(kube: &Kube) -> Vec<Cleanup> {
 }
 
 fn is_operator_running(kube: &Kube) -> bool {
-    let pods = kube.send("GET", "pods?labelSelector=app=operator", &Value::Null).unwrap_or_default();
+    let pods = kube.send("GET", OPERATOR_PODS, &Value::Null).unwrap_or_default();
     let is_running =
         |pod: &Value| condition(pod, "Ready")["status"] == "True" && pod["metadata"]["deletionTimestamp"].is_null();
     list_at(&pods, "/items").iter().any(is_running)
+}
+
+/// After restarts of the API server, Kubernetes may take a quarter of an hour to list a pod, unless its Service changes.
+fn hurry_endpoints(kube: &Kube) {
+    let slices = "endpointslices?labelSelector=kubernetes.io/service-name=operator";
+    let slices = kube.send("GET", slices, &Value::Null).unwrap_or_default();
+    let pods = kube.send("GET", OPERATOR_PODS, &Value::Null).unwrap_or_default();
+    let is_served = |endpoint: &Value| {
+        let is_its_pod = |pod: &Value| pod["metadata"]["uid"] == endpoint["targetRef"]["uid"];
+        endpoint["conditions"]["ready"] == true && list_at(&pods, "/items").iter().any(is_its_pod)
+    };
+    if !list_at(&slices, "/items").iter().flat_map(|slice| list_at(slice, "/endpoints")).any(is_served) {
+        let touch = json!({"metadata": {"annotations": {"soak.test/touched": jiff::Timestamp::now()}}});
+        let _ = kube.send("PATCH", "services/operator", &touch);
+    }
 }
 
 fn finalize(kube: &Kube, group: &str) {

@@ -40,6 +40,7 @@ pub fn group_version_of(plural: &str) -> &'static str {
         "poddisruptionbudgets" => "policy/v1",
         "storageclasses" => "storage.k8s.io/v1",
         "validatingwebhookconfigurations" => "admissionregistration.k8s.io/v1",
+        "endpointslices" => "discovery.k8s.io/v1",
         "leases" => "coordination.k8s.io/v1",
         "horizontalpodautoscalers" => "autoscaling/v2",
         "customresourcedefinitions" => "apiextensions.k8s.io/v1",
