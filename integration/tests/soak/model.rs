@@ -163,7 +163,7 @@ impl Model {
             }
             6 if items.len() > 1 => items.retain(|other, _| *other != name),
             7 if items.values().any(|item| item.home != picked.home) => {
-                items.retain(|_, item| item.home != picked.home)
+                items.retain(|_, item| item.home != picked.home);
             }
             8 => items
                 .extend(rng.choice(self.departures.0.keys()).map(|name| (name.clone(), Item { home: there, value }))),

@@ -77,7 +77,7 @@ fn check_inventories(stage: &Stage, commit: &Commit) -> Result<(), String> {
     for (cluster, kube) in stage.clusters() {
         let uids: BTreeMap<_, _> =
             main_objects(kube).iter().map(|live| (name_of(live).to_owned(), uid(live))).collect();
-        same(&format!("the ConfigMaps on {cluster}"), Vec::from_iter(uids.keys()), commit.items.keys().collect())?;
+        same(&format!("the ConfigMaps on {cluster}"), uids.keys().collect::<Vec<_>>(), commit.items.keys().collect())?;
         for (name, item) in &commit.items {
             wanted.insert(format!("{cluster} {} {name} {}", item.home.bundle(), uids[name]));
         }
