@@ -58,7 +58,11 @@ fn wanted_specs(
 
 /// Gives each Bundle what the Snapshot has for it, and marks the others as removed.
 fn take_content(specs: &mut Specs, snapshot: &Snapshot) {
-    for spec in specs.values_mut() {
+    for (name, spec) in specs.iter_mut() {
+        // Git has dropped what a removed bundle had, so that must not be deployed again if the bundle comes back broken.
+        if spec.removed && snapshot.spec.bundles.iter().any(|entry| entry.name == *name) {
+            spec.definition = None;
+        }
         spec.removed = true;
     }
     for entry in &snapshot.spec.bundles {
@@ -104,4 +108,25 @@ async fn write(cache: &Cache<Bundle>, key: Key, spec: BundleSpec) -> kube::Resul
         cache.create(&Bundle { metadata, spec, status: None }).await?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::Definition;
+    use crate::testing::from_json;
+
+    #[test]
+    fn a_broken_bundle_keeps_its_last_good_content_unless_git_had_dropped_that() {
+        let broken =
+            from_json(json!({"metadata": {}, "spec": {"bundles": [{"name": "web", "error": {"message": "no"}}]}}));
+        for removed in [false, true] {
+            let spec = BundleSpec { definition: Some(Definition::default()), removed, ..BundleSpec::default() };
+            let mut specs = Specs::from([("web".into(), spec)]);
+            take_content(&mut specs, &broken);
+            assert_eq!(specs["web"].definition.is_none(), removed);
+        }
+    }
 }
