@@ -54,6 +54,27 @@ fn a_claim_that_moves_to_a_broken_gitrepo_stays_and_a_service_does_not_wait_for_
 }
 
 #[test]
+fn a_claim_that_moves_away_and_back_stays_while_its_gitrepo_is_a_commit_behind() {
+    let world = World::new("admin");
+    let _volume = create_volume(&world);
+    deploy_both(&world);
+    let before = uid(&world.get(CLAIM));
+
+    world.repo.write("two/b.json", "kind: [").git("mv one/claim.json two");
+    world.repo.commit();
+    wait_message(&world, APP, &["may be moving to GitRepo other"]);
+
+    // The first GitRepo cannot read this commit, and so stays at the one that dropped the claim.
+    world.repo.write("two/b.json", settings("b")).write("one/fleet.yaml", "[").git("mv two/claim.json one");
+    world.deployed_by("other", &world.repo.commit());
+    wait_message(&world, "bundles/app-one", &["the newer commit of GitRepo other"]);
+
+    world.repo.remove("one/fleet.yaml");
+    world.push();
+    assert_eq!(uid(&world.get(CLAIM)), before);
+}
+
+#[test]
 fn a_gitrepo_can_be_deleted_as_soon_as_its_successor_is_created() {
     let world = World::new("admin");
     let _volume = create_volume(&world);

@@ -72,6 +72,12 @@ impl OtherOwner {
         !self.entry.stale && self.deployment.spec.removal.is_none()
     }
 
+    /// Whether the object has left that bundle, and the hub has yet to let it prune.
+    pub fn awaits_approval(&self) -> bool {
+        let spec = &self.deployment.spec;
+        spec.removal.map_or(self.entry.stale && !spec.prune, |removal| removal == Removal::Pending)
+    }
+
     /// Whether that bundle may be applying right now. If it runs Helm, it then relies on the object's keep marker.
     pub fn may_be_applying(&self) -> bool {
         self.active_pass.as_ref().is_some_and(|pass| pass.applying.is_some())

@@ -13,6 +13,7 @@ use crate::runtime::objects::MANAGER;
 
 /// What holds for every entry of one bundle.
 pub struct PruneRules<'a> {
+    pub git_repo: &'a str,
     pub options: &'a Options,
     /// The UIDs of the objects that the bundle still wants.
     pub wanted_uids: HashSet<String>,
@@ -27,6 +28,7 @@ impl<'a> PruneRules<'a> {
         let wanted = entries.iter().filter(|entry| !is_leaving(spec, entry));
         let releases = entries.iter().filter(|entry| entry.id().is_release());
         Self {
+            git_repo: &spec.git_repo,
             options: &spec.options,
             wanted_uids: wanted.map(|entry| entry.uid.clone()).collect(),
             releases: releases.clone().map(|release| release.name.clone()).collect(),
@@ -126,6 +128,12 @@ pub fn decide(candidate: &Candidate<'_>) -> Decision {
         }
         return Decision::Keep { why, remove_marker: has_marker };
     }
+    // A GitRepo that was to inherit it has taken in a newer commit, which may give it back to this one.
+    let has_moved_on =
+        |owner: &OtherOwner| owner.deployment.spec.git_repo != candidate.rules.git_repo && owner.awaits_approval();
+    if id.may_own_data() && candidate.owners.iter().any(has_moved_on) {
+        return Decision::Wait(Blocker::Moving(id));
+    }
     if metadata["deletionTimestamp"].is_null() {
         return Decision::Delete;
     }
@@ -177,6 +185,7 @@ mod tests {
         }
         let options = Options::default();
         let rules = PruneRules {
+            git_repo: "own",
             options: &options,
             wanted_uids: ["wanted".into()].into(),
             releases: vec!["shop".into()],
@@ -239,6 +248,21 @@ mod tests {
         ] {
             let owner = OtherOwner::sample(their_entry.clone(), &their_spec);
             assert_eq!(decision(json!({}), json!({}), &[owner]), expected, "{their_entry} {their_spec}");
+        }
+    }
+
+    #[test]
+    fn data_stays_while_its_heir_in_another_gitrepo_waits_for_leave_to_drop_it() {
+        let claim = json!({"kind": "PersistentVolumeClaim"});
+        for (their_spec, must_wait) in [
+            (json!({}), true),
+            (json!({"removal": "Pending"}), true),
+            (json!({"prune": true}), false),
+            (json!({"removal": "Approved"}), false),
+            (json!({"gitRepo": "own"}), false),
+        ] {
+            let heir = OtherOwner::sample(json!({"stale": true}), &their_spec);
+            assert_eq!(decision(claim.clone(), json!({}), &[heir]) != Decision::Delete, must_wait, "{their_spec}");
         }
     }
 

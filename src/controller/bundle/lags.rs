@@ -16,6 +16,8 @@ pub enum Pace {
     OnItsWay,
     /// It has failed or is held, which may last.
     Stopped,
+    /// It has a newer commit, which may have moved an object back.
+    Ahead,
 }
 
 impl Pace {
@@ -44,7 +46,7 @@ impl Lags {
         self.0.iter().any(|lag| lag.pace == Pace::OnItsWay)
     }
 
-    /// Returns why nothing may be deleted on this cluster yet. A peer that has stopped holds back only data.
+    /// Returns why nothing may be deleted on this cluster yet. A peer that has stopped or is ahead holds back only data.
     pub fn hold(&self, cluster: &str, stake: Stake) -> Option<Failure> {
         let holds = |lag: &&Lag| {
             let is_on_cluster = lag.cluster.as_ref().is_none_or(|lagging| lagging == cluster);
@@ -53,6 +55,9 @@ impl Lags {
         let Lag { peer, pace, .. } = self.0.iter().find(holds)?;
         let message = match pace {
             Pace::OnItsWay => format!("pruning waits for GitRepo {peer}, which reads the same commits"),
+            Pace::Ahead => {
+                format!("data that has left git stays until the newer commit of GitRepo {peer} is read here too")
+            }
             Pace::Stopped => format!(
                 "data that has left git may be moving to GitRepo {peer}, which reads the same commits; \
                  it stays until that one is mended, resumed or deleted"

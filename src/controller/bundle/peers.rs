@@ -74,7 +74,7 @@ struct Peer<'a> {
 }
 
 impl Peer<'_> {
-    /// It has caught up once its inventories list what one of these commits wants.
+    /// It has caught up once its inventories list what one of these commits wants. Our own comes first.
     async fn lags(&self, commits: &[&str]) -> kube::Result<Vec<Lag>> {
         let inputs = Inputs::read(self.repo.clone(), self.caches)?;
         let choice = choose(self.repo, &self.caches.snapshots_of(self.repo)?);
@@ -84,7 +84,11 @@ impl Peer<'_> {
             Choice::Latest(snapshot)
                 if commits.contains(&&*snapshot.spec.commit) && are_at(snapshot, &inputs.bundles) =>
             {
-                Ok(self.lags_in_deploying(&inputs).await)
+                let mut lags = self.lags_in_deploying(&inputs).await;
+                if snapshot.spec.commit != commits[0] {
+                    lags.push(self.lag(None, Pace::Ahead));
+                }
+                Ok(lags)
             }
             _ => Ok(vec![self.lag(None, pace_of_reading(self.repo, &choice))]),
         }
