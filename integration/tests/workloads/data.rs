@@ -265,3 +265,22 @@ fn nothing_is_pruned_while_an_inventory_in_another_namespace_cannot_be_read() {
     world.deployed(&commit);
     world.wait_gone("services/web");
 }
+
+#[test]
+fn a_claim_that_another_bundle_takes_over_during_a_hook_is_not_deleted_by_helm() {
+    let world = World::new("admin");
+    let _volume = create_volume(&world);
+    let data = claim("data", &world.namespace);
+    world.repo.write("chart/Chart.yaml", CHART).write("chart/templates/claim.json", &data);
+    world.repo.write("chart/templates/hook.json", helm_hook("migrate", "pre-upgrade", &await_tag(&world, "go")));
+    world.deploy(json!({"paths": ["*"]}));
+    let before = uid(&world.get("persistentvolumeclaims/data"));
+
+    world.repo.remove("chart/templates/claim.json").commit();
+    world.wait("jobs/migrate", Value::is_object);
+    let commit = world.repo.write("plain/claim.json", &data).commit();
+    world.wait_reason("bundledeployments/app-plain", "Ready", "Deployed");
+    world.repo.git("tag go");
+    world.deployed(&commit);
+    assert_eq!(uid(&world.get("persistentvolumeclaims/data")), before);
+}

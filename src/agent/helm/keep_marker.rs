@@ -10,6 +10,8 @@ use crate::runtime::objects::{ObjectAddress, ObjectClient, about};
 
 /// This second annotation tells our `keep` from the user's.
 const MARKER: &str = "towline.dev/awaiting-prune";
+/// A bundle that takes the object over adopts the fields of our usual manager, and its apply would then drop the marker.
+const MARKER_MANAGER: &str = "towline-keep";
 
 pub fn is_among(annotations: &Value) -> bool {
     !annotations[MARKER].is_null()
@@ -54,7 +56,7 @@ pub fn add_to_manifest(manifest: &mut Value) {
 pub async fn add(client: &ObjectClient, address: &ObjectAddress) -> Result<(), Failure> {
     let live = client.get(address).await.map_err(about(address))?;
     if live.is_some_and(|live| !says_keep(&live)) {
-        client.merge(address, &addition()).await.map_err(about(address))?;
+        client.merge_as(address, &addition(), MARKER_MANAGER).await.map_err(about(address))?;
     }
     Ok(())
 }
