@@ -89,3 +89,23 @@ fn a_gitrepo_can_be_deleted_as_soon_as_its_successor_is_created() {
     world.deployed_by("renamed", &commit);
     assert_eq!(uid(&world.get(CLAIM)), before);
 }
+
+#[test]
+fn two_gitrepos_can_swap_objects_and_change_them_in_one_commit() {
+    for drops_a_bundle in [false, true] {
+        let world = World::new("admin");
+        world.repo.write("one/x/a.yaml", config_map("a", "1")).write("two/x/b.yaml", config_map("b", "1"));
+        let commit = world.deploy(json!({"paths": ["one/*"]}));
+        world.watch("other", json!({"paths": ["two/*"]}));
+        world.deployed_by("other", &commit);
+        let uids = || ["configmaps/a", "configmaps/b"].map(|object| uid(&world.get(object)));
+        let before = uids();
+
+        let new_home = if drops_a_bundle { "one/y/b.yaml" } else { "one/x/b.yaml" };
+        world.repo.remove("one/x/a.yaml").remove("two/x/b.yaml");
+        world.repo.write(new_home, config_map("b", "2")).write("two/x/a.yaml", config_map("a", "2"));
+        world.deployed_by("other", &world.push());
+        assert_eq!([world.value("a"), world.value("b")], ["2", "2"]);
+        assert_eq!(uids(), before);
+    }
+}

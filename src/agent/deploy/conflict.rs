@@ -1,8 +1,11 @@
 //! What a bundle does when another has its objects or its release first, and wants them otherwise.
 
+use std::collections::HashSet;
+
 use crate::agent::apply::{Applier, PreparedObject, write_ahead};
-use crate::agent::inventory::InventoryWriter;
-use crate::api::{Entry, Failure, Reason};
+use crate::agent::inventory::{InventoryWriter, OtherOwner};
+use crate::agent::pass::Inputs;
+use crate::api::{Entry, Failure, Inventory, Reason};
 use crate::runtime::{describe, http_status};
 
 /// Fails on a conflict, after getting in line for the objects that the others have.
@@ -28,6 +31,19 @@ pub async fn check_objects(
             awaited.push(object.entry());
         }
     }
+    give_up_what_others_await(inputs, inventory, entries);
     write_ahead::wait_in_line(inputs, inventory, awaited).await?;
     Err(conflict)
+}
+
+/// Two GitRepos that swap objects would otherwise each wait for the other. Nothing is pruned until this one is applied.
+fn give_up_what_others_await(inputs: &Inputs<'_>, inventory: &mut Inventory, wanted: &[Entry]) {
+    let wanted: HashSet<_> = wanted.iter().map(Entry::id).collect();
+    for entry in inventory.entries.iter_mut().filter(|entry| !entry.stale && !entry.id().is_release()) {
+        let id = entry.id();
+        if !wanted.contains(&id) && inputs.owners.of(&id).iter().any(OtherOwner::wants_it) {
+            entry.stale = true;
+            inventory.applied_digest.clear();
+        }
+    }
 }

@@ -19,6 +19,11 @@ fn is_behind(other: &OtherOwner) -> bool {
     !other.deployment.is_recorded() || spec.superseded || spec.removal.is_some()
 }
 
+/// A bundle of another GitRepo gives its objects up only by leaving.
+fn may_hand_over(own: &DeploymentSpec, other: &OtherOwner) -> bool {
+    other.deployment.spec.removal.is_some() || (is_sibling(own, other) && is_behind(other))
+}
+
 fn may_be_applying_an_old_commit(other: &OtherOwner) -> bool {
     let applies_what_it_recorded =
         other.active_pass.as_ref().is_some_and(|pass| pass.applying.as_ref() == recorded_digest(other));
@@ -34,7 +39,8 @@ pub fn check_safe(
 ) -> Result<(), Failure> {
     for other in others {
         let may_undo_theirs = is_own_pass_outdated && other.entry.hash != wanted.hash;
-        let may_get_old_commit = is_sibling(own, other) && (may_be_applying_an_old_commit(other) || may_undo_theirs);
+        let may_get_old_commit = (may_hand_over(own, other) && may_be_applying_an_old_commit(other))
+            || (is_sibling(own, other) && may_undo_theirs);
         if may_get_old_commit {
             return Err(Failure::transient(
                 Reason::Waiting,
@@ -47,7 +53,7 @@ pub fn check_safe(
 
 /// Whether another bundle has this object first and wants the same. If it wants something else, that is an error.
 pub fn is_shared(own: &DeploymentSpec, wanted: &Entry, others: &[OtherOwner]) -> Result<bool, Failure> {
-    let is_giving_it_up = |other: &OtherOwner| other.entry.stale || (is_sibling(own, other) && is_behind(other));
+    let is_giving_it_up = |other: &OtherOwner| other.entry.stale || may_hand_over(own, other);
     let Some(first) = others.iter().find(|other| !other.entry.shared && !is_giving_it_up(other)) else {
         return Ok(false);
     };
@@ -85,6 +91,7 @@ mod tests {
             (json!({"hash": "theirs"}), json!({"digest": "two"}), Ok(false)),
             (json!({"hash": "theirs"}), json!({"superseded": true}), Ok(false)),
             (json!({"hash": "theirs"}), json!({"removal": "Pending"}), Ok(false)),
+            (json!({"hash": "theirs"}), json!({"removal": "Pending", "gitRepo": "another"}), Ok(false)),
             (json!({"hash": "theirs"}), json!({"digest": "two", "gitRepo": "another"}), conflict),
         ] {
             let shared = is_shared(&own_spec(), &wanted(), &[OtherOwner::sample(entry.clone(), &spec)]);
