@@ -70,6 +70,11 @@ fn soak(seed: u64, steps: u64, far: &Downstream) {
     let mut rig = Rig::start(&stage.world, line, seed % 2 == 1);
     println!("seed {seed}: {}", push(&stage, &mut model.lock(), |model| model.first_commit(&mut rng)));
     stage.create_git_repos();
+    // The witness watches the operator's kind, and on a busy machine a process may lose its Lease before that is there.
+    until("the CRD is there", || {
+        rig.revive();
+        stage.world.get(&format!("customresourcedefinitions/widgets.{}", stage.operator.group)).is_object()
+    });
     let witness = Witness::start(&stage, &model);
     drop(calm);
 
