@@ -54,6 +54,24 @@ fn a_claim_that_moves_to_a_broken_gitrepo_stays_and_a_service_does_not_wait_for_
 }
 
 #[test]
+fn a_claim_on_its_way_to_another_gitrepo_stays_while_its_own_changes_branch() {
+    let world = World::new("admin");
+    let _volume = create_volume(&world);
+    deploy_both(&world);
+    let before = uid(&world.get(CLAIM));
+    world.repo.write("two/b.json", "kind: [").git("mv one/claim.json two");
+    world.repo.commit();
+    wait_message(&world, APP, &["may be moving to GitRepo other"]);
+
+    world.edit(json!({"branch": "missing"}));
+    world.unready("RefNotFound");
+    let commit = world.repo.write("two/b.json", "kind: [[").commit();
+    world.fetched_by("other", &commit);
+    assert_eq!(uid(&world.get(CLAIM)), before);
+    assert!(world.get(CLAIM)["metadata"]["deletionTimestamp"].is_null());
+}
+
+#[test]
 fn a_claim_that_moves_away_and_back_stays_while_its_gitrepo_is_a_commit_behind() {
     let world = World::new("admin");
     let _volume = create_volume(&world);

@@ -24,14 +24,19 @@ use crate::runtime::Key;
 
 pub async fn lags_of_peers(repo: &GitRepo, caches: &Caches, value_store: &ValueStore) -> kube::Result<Lags> {
     let is_deleted = repo.metadata.deletion_timestamp.is_some();
-    let own_commit = match choose(repo, &caches.snapshots_of(repo)?) {
+    let choice = choose(repo, &caches.snapshots_of(repo)?);
+    // The Bundles are then at a commit of an earlier ref, which any other GitRepo may have followed too.
+    let is_between_sources = choice == Choice::Stay && !is_deleted;
+    let own_commit = match choice {
         Choice::Pinned(_) | Choice::RolledBack { .. } if !is_deleted => return Ok(Lags::default()),
         Choice::Latest(snapshot) => snapshot.spec.commit.clone(),
         _ => polled_commit(repo).to_owned(),
     };
     let mut lags = Vec::new();
     for other in caches.repos.in_namespace(&Key::of(repo).namespace) {
-        if !is_peer(repo, &own_commit, &other) {
+        let is_a_peer =
+            if is_between_sources { shares_repository(repo, &other) } else { is_peer(repo, &own_commit, &other) };
+        if !is_a_peer {
             continue;
         }
         // A GitRepo that is deleted reads no more commits, so its peers need only be at their own newest.
@@ -54,9 +59,13 @@ fn repository_of(repo: &GitRepo) -> Option<String> {
     Url::parse(&repo.spec.repo).ok().map(|url| url.identity())
 }
 
-fn is_peer(own: &GitRepo, own_commit: &str, other: &GitRepo) -> bool {
+fn shares_repository(own: &GitRepo, other: &GitRepo) -> bool {
     let is_another = other.metadata.uid != own.metadata.uid && other.metadata.deletion_timestamp.is_none();
-    if !is_another || repository_of(other) != repository_of(own) {
+    is_another && repository_of(other) == repository_of(own)
+}
+
+fn is_peer(own: &GitRepo, own_commit: &str, other: &GitRepo) -> bool {
+    if !shares_repository(own, other) {
         return false;
     }
     let has_same_ref = other.spec.branch == own.spec.branch
