@@ -1,5 +1,6 @@
 //! YAML as kubectl reads it, and the Kubernetes objects in it.
 
+mod difference;
 mod document;
 #[cfg(test)]
 mod fuzz;
@@ -15,6 +16,7 @@ mod value;
 mod write;
 mod yaml;
 
+pub use difference::{Fields, differences};
 pub use document::Document;
 pub use object::{HOOK_ANNOTATIONS, Object, objects_in};
 pub use read::{documents, single};
