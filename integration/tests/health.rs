@@ -207,3 +207,14 @@ fn an_autoscaler_keeps_its_replicas_and_compare_patches_hide_the_rest() {
     assert_eq!(generation(&web), generation(&scaled) + 1);
     assert_eq!(["a", "b", "c"].map(|name| world.value(name)), [json!("mine"), json!("mine"), Value::Null]);
 }
+
+#[test]
+fn an_edited_job_is_refused_with_the_field_that_differs() {
+    let world = World::new("admin");
+    world.repo.write("job.json", job("migrate", "true"));
+    world.deploy(json!({}));
+
+    world.repo.write("job.json", job("migrate", "echo changed")).commit();
+    let message = world.unready("ImmutableField");
+    assert!(message.ends_with("differs in spec.template.spec.containers[0].command[2]"), "{message}");
+}

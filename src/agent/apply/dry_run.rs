@@ -1,7 +1,9 @@
 //! Asks the server what applying an object would do.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 
 use super::obstacle::Obstacle;
@@ -9,10 +11,16 @@ use super::prepare::PreparedObject;
 use super::{adopt, repair, replace};
 use crate::agent::pass::Inputs;
 use crate::api::{Failure, Reason};
-use crate::manifest::{list_at, remove_at};
+use crate::manifest::{Fields, differences, list_at, remove_at};
 use crate::render::marks::is_hands_off;
 use crate::runtime::objects::{MANAGER, ObjectAddress, failure};
 use crate::runtime::{describe, http_status};
+
+const MAX_QUOTED_REFUSAL_BYTES: usize = 400;
+const MAX_FIELDS_SHOWN: usize = 5;
+
+static REFUSED_FIELD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"([\w.]+): Invalid value: ").expect("the pattern is valid"));
 
 /// What a dry run showed.
 #[derive(Clone, Debug, Default)]
@@ -105,7 +113,10 @@ pub async fn dry_run(
             let live = read_live(inputs, object).await?.unwrap_or_default();
             try_replacement(inputs, object, &changed_fields_of_claim(&object.manifest, &live)).await
         }
-        Refusal::ImmutableField => try_replacement(inputs, object, &describe(&error)).await,
+        Refusal::ImmutableField => {
+            let live = read_live(inputs, object).await?.unwrap_or_default();
+            try_replacement(inputs, object, &changed_fields(&describe(&error), &object.manifest, &live)).await
+        }
         _ if is_crd_changing && !failure(&error).retry => Ok(untried),
         Refusal::Obstacle => {
             // What holds the port may be pruned for this object's sake, so it had better be valid.
@@ -131,6 +142,20 @@ fn stays_headless(manifest: &Value, result: &Value) -> bool {
     let asks_for_none = manifest["spec"]["clusterIP"] == "None" || manifest["spec"]["clusterIPs"][0] == "None";
     let is_service = manifest["apiVersion"] == "v1" && manifest["kind"] == "Service";
     is_service && result["spec"]["clusterIP"] == "None" && !asks_for_none
+}
+
+/// The server quotes the whole value of an immutable field, which for a Job is all of its pod template.
+fn changed_fields(refusal: &str, manifest: &Value, live: &Value) -> String {
+    if refusal.len() <= MAX_QUOTED_REFUSAL_BYTES {
+        return refusal.to_owned();
+    }
+    let immutable: Vec<_> = REFUSED_FIELD.captures_iter(refusal).map(|found| found[1].to_owned()).collect();
+    let mut changed = differences(manifest, live, Fields::OnlyWanted);
+    changed.retain(|path| immutable.iter().any(|field| path.starts_with(field)));
+    changed.truncate(MAX_FIELDS_SHOWN);
+    // A field that git has dropped is not among the differences.
+    let shown = if changed.is_empty() { immutable } else { changed };
+    if shown.is_empty() { refusal.to_owned() } else { format!("The live object differs in {}", shown.join(", ")) }
 }
 
 /// The server names no field of a claim, and shows a long diff of its own types instead.
