@@ -11,6 +11,7 @@ use crate::api::condition::{self, FETCHED, GIT_POLLING, PODS_READY, STALLED, Ver
 use crate::api::names::POLL_ANNOTATION;
 use crate::api::text::short;
 use crate::api::{Bundle, GitRepo, Reason, Snapshot};
+use crate::model::state::verdict_of;
 
 #[derive(Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -123,14 +124,19 @@ fn deploy_stage(repo: &GitRepo, snapshots: &[Snapshot], bundles: &[Bundle]) -> S
     let has_failed = match &readiness.reason {
         Reason::RolledBack => readiness.message.starts_with(&format!("commit {}", short(&status.commit))),
         Reason::Paused => is_in_force && repo.spec.paused,
-        reason if is_routine(reason) => false,
-        reason => reason.ends_a_sync() || (is_in_force && bundles.iter().any(has_failed_for_good)),
+        reason => reason.ends_a_sync(),
     };
     if has_failed {
         return SyncStage::Failed { message: readiness.message };
     }
     if !is_in_force {
         return SyncStage::Published;
+    }
+    // The GitRepo's own message may still be the one from before the failure.
+    if !is_routine(&readiness.reason)
+        && let Some(message) = bundles.iter().find_map(lasting_failure)
+    {
+        return SyncStage::Failed { message };
     }
     let problem = if is_routine(&readiness.reason) { None } else { Some(readiness.message) };
     SyncStage::Deploying { ready: status.summary.ready, desired: status.summary.desired_ready, problem }
@@ -140,9 +146,10 @@ fn is_routine(reason: &Reason) -> bool {
     reason.is_under_way() || *reason == Reason::Deployed
 }
 
-fn has_failed_for_good(bundle: &Bundle) -> bool {
-    let Some(status) = &bundle.status else { return false };
-    status.failed && Some(status.observed_generation) == bundle.metadata.generation
+fn lasting_failure(bundle: &Bundle) -> Option<String> {
+    let verdict = verdict_of(bundle)?;
+    let has_failed = bundle.status.as_ref()?.failed;
+    has_failed.then(|| format!("bundle {}: {}", bundle.name_any(), verdict.message))
 }
 
 fn current(repo: &GitRepo, condition_type: &str) -> Option<Verdict> {
@@ -255,12 +262,16 @@ mod tests {
     #[test]
     fn a_failed_bundle_counts_only_for_the_newest_snapshot_and_its_own_spec() {
         let repo = not_ready(&Reason::NotHealthy, "sick");
-        let cases =
-            [("web-1", 1, failed("sick")), ("web-1", 2, deploying(Some("sick"))), ("web-2", 1, SyncStage::Published)];
+        let cases = [
+            ("web-1", 1, failed("bundle web: the cause")),
+            ("web-1", 2, deploying(Some("sick"))),
+            ("web-2", 1, SyncStage::Published),
+        ];
         for (newest_snapshot, bundle_generation, expected) in cases {
             let mut bundle = Bundle::new("web", BundleSpec::default());
             bundle.metadata.generation = Some(bundle_generation);
-            bundle.status = Some(BundleStatus { failed: true, observed_generation: 1, ..BundleStatus::default() });
+            let conditions = not_ready(&Reason::HealthFailed, "the cause").conditions().to_vec();
+            bundle.status = Some(BundleStatus { failed: true, conditions, ..BundleStatus::default() });
             let snapshots = [Snapshot::new(newest_snapshot, SnapshotSpec::default())];
             assert_eq!(deploy_stage(&repo, &snapshots, &[bundle]), expected);
         }
