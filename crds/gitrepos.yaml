@@ -103,6 +103,39 @@ spec:
                 description: Change this number to read the commit again and redeploy everything.
                 format: int64
                 type: integer
+              healthChecks:
+                description: Rules for the health of some kinds, in every bundle. A fleet.yaml's rule for the same kind wins.
+                items:
+                  description: A rule for the health of some objects, in CEL. An object's top-level fields are the variables.
+                  properties:
+                    apiVersion:
+                      description: The objects' API version. Only its group counts.
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                    current:
+                      description: True when an object is healthy. If none of the three is true, the object is on its way.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    failed:
+                      description: True when an object has failed, and waiting will not mend it. It is asked second.
+                      maxLength: 4096
+                      type: string
+                    inProgress:
+                      description: True while an object is on its way. It is asked first.
+                      maxLength: 4096
+                      type: string
+                    kind:
+                      description: 'Their kind. Default: every kind of the group.'
+                      maxLength: 63
+                      type: string
+                  required:
+                  - apiVersion
+                  - current
+                  type: object
+                maxItems: 100
+                type: array
               helmRepoURLRegex:
                 description: Chart credentials go only to URLs whose start matches this expression. Unset, they go nowhere.
                 maxLength: 2048

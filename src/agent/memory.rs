@@ -34,7 +34,7 @@ pub struct Memory {
 fn basis_of(deployment: &BundleDeployment) -> String {
     let spec = &deployment.spec;
     let accounts = [&spec.service_account, &spec.options.service_account];
-    digest(&(&deployment.metadata.uid, accounts, &spec.options.diff, &spec.options.ignore))
+    digest(&(&deployment.metadata.uid, accounts, &spec.options.diff, &spec.options.ignore, &spec.options.health_checks))
 }
 
 impl Memory {

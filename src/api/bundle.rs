@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::condition::Condition;
+use super::health_check::HealthCheck;
 use super::{CorrectDrift, Labels, Options, Reason, Selector, State, Summary, Target, is_default, set_if_given};
 
 /// One deployable directory, with its targets and rollout.
@@ -58,6 +59,8 @@ pub struct Placement {
     pub target_namespace: String,
     /// The GitRepo's `correctDrift`.
     pub correct_drift: Option<CorrectDrift>,
+    /// The GitRepo's `healthChecks`.
+    pub health_checks: Vec<HealthCheck>,
     /// The `forceSyncGeneration` that a Job last acted on.
     pub force_sync_generation: i64,
 }

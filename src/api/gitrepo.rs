@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::condition::Condition;
 use super::constraints::{DURATION, LABEL_NAME, OBJECT_NAME};
+use super::health_check::HealthCheck;
 use super::{CorrectDrift, Summary, Target, digest, is_default};
 
 /// What to watch, and where it goes.
@@ -100,6 +101,9 @@ pub struct GitRepoSpec {
     pub delete_namespace: bool,
     /// Undoes changes made on the cluster. When enabled, it replaces the setting in fleet.yaml.
     pub correct_drift: Option<CorrectDrift>,
+    /// Rules for the health of some kinds, in every bundle. A fleet.yaml's rule for the same kind wins.
+    #[schemars(length(max = 100))]
+    pub health_checks: Vec<HealthCheck>,
     /// Accepts a path that matches nothing, and a commit without objects. What they held is pruned.
     pub allow_empty: bool,
     /// Deploys this kept Snapshot, whatever the source or the remote says.

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::health_check::HealthCheck;
 use super::text::wildcard;
 use super::{Labels, ObjectId, is_default};
 
@@ -38,6 +39,8 @@ pub struct Options {
     pub diff: Diff,
     /// What health checks overlook.
     pub ignore: Ignore,
+    /// Rules for the health of some kinds, in place of the built-in ones.
+    pub health_checks: Vec<HealthCheck>,
     /// How a chart is installed.
     pub helm: HelmOptions,
 }
@@ -205,6 +208,7 @@ impl Options {
         self.force_sync_generation = self.force_sync_generation.wrapping_add(over.force_sync_generation);
         self.diff.merge(&over.diff);
         self.ignore.conditions.extend(over.ignore.conditions.clone());
+        self.health_checks.extend(over.health_checks.clone());
         self.helm.merge(&over.helm);
     }
 
@@ -218,6 +222,7 @@ impl Options {
             correct_drift: None,
             diff: Diff::default(),
             ignore: Ignore::default(),
+            health_checks: Vec::new(),
             ..self.clone()
         }
     }

@@ -4,6 +4,7 @@ mod difference;
 mod document;
 #[cfg(test)]
 mod fuzz;
+mod locate;
 mod object;
 mod read;
 mod scalar;
@@ -18,6 +19,7 @@ mod yaml;
 
 pub use difference::{Fields, differences};
 pub use document::Document;
+pub use locate::line_of;
 pub use object::{HOOK_ANNOTATIONS, Object, objects_in};
 pub use read::{documents, single};
 pub use secret::{SecretData, secret_data, secret_text};

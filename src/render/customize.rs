@@ -224,6 +224,7 @@ fn merged_options(base: &Layer, layers: &[&Layer], placement: &Placement) -> Opt
     if placement.correct_drift.as_ref().is_some_and(|drift| drift.enabled) {
         options.correct_drift.clone_from(&placement.correct_drift);
     }
+    options.health_checks.splice(..0, placement.health_checks.clone());
     for layer in layers {
         options.merge(&layer.options);
     }

@@ -1,5 +1,6 @@
 //! From Contents to one cluster's objects. Nothing here fetches anything.
 
+pub mod cel;
 pub mod chart_files;
 pub mod chart_output;
 pub mod customize;

@@ -3,6 +3,7 @@
 mod check;
 mod conform;
 mod file;
+mod health_checks;
 mod parse;
 mod schema;
 pub mod variants;

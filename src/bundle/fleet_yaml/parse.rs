@@ -3,10 +3,10 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::check;
 use super::conform::conform;
 use super::file::{FleetYaml, Inputs, Match, Settings, TargetCustomization, Top};
 use super::schema::SCHEMA;
+use super::{check, health_checks};
 use crate::api::{Failure, Limits, Options, Reason};
 use crate::manifest::{list_at, single};
 
@@ -22,11 +22,9 @@ pub fn parse(file: &str, bytes: &[u8], limits: &Limits, warnings: &mut Vec<Strin
         return Err(as_failures(file, &findings.errors));
     }
     let parsed = deserialize(&value).map_err(|error| as_failures(file, &[error.to_string()]))?;
-    let problems = check::problems(&parsed);
-    if !problems.is_empty() {
-        return Err(as_failures(file, &problems));
-    }
-    Ok(parsed)
+    let mut failures = as_failures(file, &check::problems(&parsed));
+    failures.extend(health_checks::failures(file, bytes, &value));
+    if failures.is_empty() { Ok(parsed) } else { Err(failures) }
 }
 
 fn as_failures(file: &str, problems: &[String]) -> Vec<Failure> {

@@ -42,6 +42,7 @@ fn wanted_specs(
             targets: repo.spec.targets.clone(),
             target_namespace: repo.spec.target_namespace.clone(),
             correct_drift: repo.spec.correct_drift.clone(),
+            health_checks: repo.spec.health_checks.clone(),
             force_sync_generation: highest.map_or(0, |highest| highest.spec.force_sync_generation),
         };
         for spec in specs.values_mut() {

@@ -135,6 +135,38 @@ spec:
                                   description: Change this number to redeploy.
                                   format: int64
                                   type: integer
+                                healthChecks:
+                                  description: Rules for the health of some kinds, in place of the built-in ones.
+                                  items:
+                                    description: A rule for the health of some objects, in CEL. An object's top-level fields are the variables.
+                                    properties:
+                                      apiVersion:
+                                        description: The objects' API version. Only its group counts.
+                                        maxLength: 317
+                                        minLength: 1
+                                        type: string
+                                      current:
+                                        description: True when an object is healthy. If none of the three is true, the object is on its way.
+                                        maxLength: 4096
+                                        minLength: 1
+                                        type: string
+                                      failed:
+                                        description: True when an object has failed, and waiting will not mend it. It is asked second.
+                                        maxLength: 4096
+                                        type: string
+                                      inProgress:
+                                        description: True while an object is on its way. It is asked first.
+                                        maxLength: 4096
+                                        type: string
+                                      kind:
+                                        description: 'Their kind. Default: every kind of the group.'
+                                        maxLength: 63
+                                        type: string
+                                    required:
+                                    - apiVersion
+                                    - current
+                                    type: object
+                                  type: array
                                 helm:
                                   description: How a chart is installed.
                                   properties:
@@ -355,6 +387,38 @@ spec:
                                         description: Change this number to redeploy.
                                         format: int64
                                         type: integer
+                                      healthChecks:
+                                        description: Rules for the health of some kinds, in place of the built-in ones.
+                                        items:
+                                          description: A rule for the health of some objects, in CEL. An object's top-level fields are the variables.
+                                          properties:
+                                            apiVersion:
+                                              description: The objects' API version. Only its group counts.
+                                              maxLength: 317
+                                              minLength: 1
+                                              type: string
+                                            current:
+                                              description: True when an object is healthy. If none of the three is true, the object is on its way.
+                                              maxLength: 4096
+                                              minLength: 1
+                                              type: string
+                                            failed:
+                                              description: True when an object has failed, and waiting will not mend it. It is asked second.
+                                              maxLength: 4096
+                                              type: string
+                                            inProgress:
+                                              description: True while an object is on its way. It is asked first.
+                                              maxLength: 4096
+                                              type: string
+                                            kind:
+                                              description: 'Their kind. Default: every kind of the group.'
+                                              maxLength: 63
+                                              type: string
+                                          required:
+                                          - apiVersion
+                                          - current
+                                          type: object
+                                        type: array
                                       helm:
                                         description: How a chart is installed.
                                         properties:
