@@ -7,24 +7,9 @@ use tokio::sync::Mutex;
 
 use crate::agent::pass::Inputs;
 use crate::api::{Failure, ObjectId};
-use crate::manifest::{list_at, text_at};
+use crate::manifest::{POD_REFERENCES, references, text_at};
 use crate::runtime::http_status;
 use crate::runtime::objects::{ObjectAddress, ServedKind, failure};
-
-/// For each field of a pod's spec that refers to an object, that object's kind.
-const REFERENCES: [(&str, &str); 11] = [
-    ("configMap", "ConfigMap"),
-    ("configMapRef", "ConfigMap"),
-    ("configMapKeyRef", "ConfigMap"),
-    ("secret", "Secret"),
-    ("secretRef", "Secret"),
-    ("secretKeyRef", "Secret"),
-    ("secretName", "Secret"),
-    ("nodePublishSecretRef", "Secret"),
-    ("imagePullSecrets", "Secret"),
-    ("claimName", "PersistentVolumeClaim"),
-    ("serviceAccountName", "ServiceAccount"),
-];
 
 /// Each object that is needed, with one of its users.
 type Users = HashMap<ObjectId, User>;
@@ -53,7 +38,7 @@ impl Usage {
         }
         // Kubernetes makes the default account again at once.
         let is_default_account = id.kind == "ServiceAccount" && id.name == "default";
-        if is_default_account || !REFERENCES.iter().any(|(_, kind)| id.is("", kind)) {
+        if is_default_account || !POD_REFERENCES.iter().any(|(_, kind)| id.is("", kind)) {
             return Ok(None);
         }
         let mut known = self.0.lock().await;
@@ -66,8 +51,7 @@ impl Usage {
 
 async fn users_in(inputs: &Inputs<'_>, namespace: &str) -> Result<Users, Failure> {
     let pods = ObjectAddress::core("Pod", namespace, "").resource;
-    let replica_sets =
-        ServedKind { group: "apps".into(), kind: "ReplicaSet".into(), plural: "replicasets".into(), ..(*pods).clone() };
+    let replica_sets = ServedKind::replica_sets();
     let mut users = Users::new();
     for (kind, spec_pointer) in [(&replica_sets, "/spec/template/spec"), (&*pods, "/spec")] {
         // The deploying account need not be able to read pods.
@@ -96,21 +80,6 @@ fn is_terminating(object: &Value) -> bool {
 /// Whether a pod has not ended, or a ReplicaSet still wants pods.
 fn is_active(user: &Value) -> bool {
     user["spec"]["replicas"] != 0 && !matches!(text_at(user, "/status/phase"), "Succeeded" | "Failed")
-}
-
-/// The kind and name of everything that a pod's spec refers to.
-fn references(value: &Value) -> Vec<(&'static str, &str)> {
-    let mut found: Vec<_> = list_at(value, "").iter().flat_map(references).collect();
-    for (field, inner) in value.as_object().into_iter().flatten() {
-        if let Some((_, kind)) = REFERENCES.iter().find(|(known, _)| known == field) {
-            let targets = list_at(inner, "").iter().chain([inner]);
-            found.extend(
-                targets.filter_map(|target| target.as_str().or(target["name"].as_str())).map(|name| (*kind, name)),
-            );
-        }
-        found.extend(references(inner));
-    }
-    found
 }
 
 #[cfg(test)]

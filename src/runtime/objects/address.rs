@@ -34,6 +34,11 @@ pub struct ServedKind {
 }
 
 impl ServedKind {
+    pub fn replica_sets() -> Self {
+        let kind = "ReplicaSet".into();
+        Self { group: "apps".into(), version: "v1".into(), kind, plural: "replicasets".into(), namespaced: true }
+    }
+
     pub fn api_version(&self) -> String {
         if self.group.is_empty() { self.version.clone() } else { format!("{}/{}", self.group, self.version) }
     }
