@@ -25,6 +25,8 @@ pub struct Memory {
     cluster: Arc<ClusterHandle>,
     /// A digest of what the observations depend on, beside the objects themselves.
     basis: String,
+    /// The user's health rules are known to compile.
+    pub has_checked_rules: bool,
     pub observations: Observations,
     pub corrections: Corrections,
     pub values_from: ValuesFrom,
@@ -42,6 +44,7 @@ impl Memory {
         Self {
             cluster,
             basis: basis_of(deployment),
+            has_checked_rules: false,
             observations: Observations::default(),
             corrections: Corrections::default(),
             values_from: ValuesFrom::default(),

@@ -20,6 +20,7 @@ mod report;
 mod settings;
 mod step;
 
+pub use health::sandbox::answer as answer_health_rule;
 pub use helm::relay::relay;
 pub use settings::Settings;
 

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::cluster::{ClusterHandle, Clusters, account};
+use super::health::sandbox;
 use super::inventory::{ActivePasses, InventoryWriter, OtherOwners};
 use super::memory::{DeployInputs, Memory};
 use super::observe::{self, Corrected};
@@ -103,6 +104,7 @@ impl Reconciler {
             helm_slots: &self.helm_slots,
             worker,
             redactor: Redactor::default(),
+            prints_ready: tokio::sync::Mutex::default(),
         };
         let mut inventory = InventoryWriter::new(self.deployments.clone(), deployment.clone());
         let worked = match chosen_account {
@@ -159,6 +161,10 @@ async fn work(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, memory: &mut
     // A removal must not depend on values that may be gone already.
     if inputs.spec.removal.is_none() {
         memory.values_from.refresh(inputs).await?;
+        if !memory.has_checked_rules {
+            sandbox::check_rules(&inputs.spec.options.health_checks).await?;
+            memory.has_checked_rules = true;
+        }
     }
     match next_step(inputs.spec, inventory, memory.values_from.digest()) {
         Step::Wait(why) => Ok(Outcome { progress: Progress::Waiting(why.to_owned()), next: Next::Rest }),

@@ -6,12 +6,12 @@ use super::health::Health;
 use super::observe::Observations;
 use super::prune::{Blocker, Pruning};
 use crate::api::condition::{READY, Verdict};
-use crate::api::text::clip;
+use crate::api::text::{CAUSE_START, clip};
 use crate::api::{BundleDeployment, DeploymentStatus, Failure, Reason, State};
 use crate::runtime::status::{self, Owned};
 
 const MAX_PROBLEMS: usize = 10;
-const MAX_PROBLEM_BYTES: usize = 500;
+const MAX_PROBLEM_BYTES: usize = 1200;
 
 /// How far a pass got.
 pub enum Progress {
@@ -59,6 +59,9 @@ impl Owned for Report {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Trouble {
     Failed,
+    Degraded,
+    /// It is not healthy, and its pods have shown why.
+    Explained,
     Unhealthy,
     Drifted,
     Unseen,
@@ -91,8 +94,10 @@ fn problems(deployment: &BundleDeployment, observations: &Observations) -> Vec<P
             add(Trouble::Unseen, format!("{id} is being looked at"));
             continue;
         };
-        match &observation.health {
+        match observations.health_of(&id).unwrap_or(&observation.health) {
             Health::Failed(why) => add(Trouble::Failed, format!("{id}: {why}")),
+            Health::Degraded(why) => add(Trouble::Degraded, format!("{id}: {why}")),
+            Health::InProgress(why) if why.starts_with(CAUSE_START) => add(Trouble::Explained, format!("{id}: {why}")),
             Health::InProgress(why) => add(Trouble::Unhealthy, format!("{id}: {why}")),
             Health::Current => {}
         }
@@ -119,8 +124,8 @@ fn judge(progress: &Progress, worst: Option<&Problem>, unpruned: usize) -> Judge
 
 fn judge_problem(Problem { trouble, message }: &Problem) -> Judgement {
     match trouble {
-        Trouble::Failed => Judgement::not_ready(State::NotReady, Reason::HealthFailed, message),
-        Trouble::Unhealthy => Judgement::not_ready(State::NotReady, Reason::NotHealthy, message),
+        Trouble::Failed | Trouble::Degraded => Judgement::not_ready(State::NotReady, Reason::HealthFailed, message),
+        Trouble::Explained | Trouble::Unhealthy => Judgement::not_ready(State::NotReady, Reason::NotHealthy, message),
         Trouble::Drifted => Judgement::not_ready(State::Modified, Reason::Drifted, message),
         Trouble::Unseen => Judgement::not_ready(State::WaitApplied, Reason::Deploying, message),
     }
@@ -158,6 +163,10 @@ impl Report {
         }
         let started_at = earlier.and_then(|report| report.started_at.clone()).unwrap_or_else(status::now);
         let has_failed_for_good = matches!(progress, Progress::Failed(failure) if !failure.retry);
+        let has_lasting_health_failure = match problems.first() {
+            Some(worst) => worst.trouble == Trouble::Failed,
+            None => ready.reason == Reason::HealthFailed,
+        };
         let in_use = match progress {
             Progress::Applied(Pruning::Waiting(blocker)) | Progress::Removing(blocker) if blocker.is_in_use() => {
                 Some(blocker)
@@ -173,7 +182,7 @@ impl Report {
             // A paused cluster has not begun, so its time for a rollback has not begun either.
             started_at: (!deployment.spec.paused).then_some(started_at),
             state: Some(state),
-            failed: has_failed_for_good || ready.reason == Reason::HealthFailed,
+            failed: has_failed_for_good || has_lasting_health_failure,
             stale: unpruned.try_into().unwrap_or(u32::MAX),
             removed: matches!(progress, Progress::Removed),
             unreadable_content: unreadable_content.unwrap_or_default(),

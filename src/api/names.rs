@@ -21,6 +21,8 @@ pub const POLL_ANNOTATION: &str = "towline.dev/poll-requested";
 pub const RETRY_ANNOTATION: &str = "towline.dev/retry-requested";
 /// This annotation ties the object of a hook to one attempt in an inventory.
 pub const ATTEMPT_ANNOTATION: &str = "towline.dev/hook-attempt";
+/// A Job has its `ttlSecondsAfterFinished` here until its end has been seen.
+pub const TIME_TO_LIVE_ANNOTATION: &str = "towline.dev/ttl-seconds-after-finished";
 pub const PRUNE_ANNOTATION: &str = "towline.dev/prune";
 pub const REPLACE_ANNOTATION: &str = "towline.dev/replace";
 /// This annotation of a heartbeat Lease says why the hub cannot reach the cluster through its kubeconfig.

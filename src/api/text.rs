@@ -15,6 +15,14 @@ pub fn clip(text: &str, limit: usize) -> String {
     clipped
 }
 
+/// Every cause that a workload's pods have shown starts like this.
+pub const CAUSE_START: &str = "pod ";
+
+/// Whether a message about a workload goes on to say what is wrong with its pods.
+pub fn names_a_cause(message: &str) -> bool {
+    message.split(": ").skip(1).any(|part| part.starts_with(CAUSE_START))
+}
+
 /// A commit id as people read it.
 pub fn short(commit: &str) -> &str {
     commit.get(..7).unwrap_or(commit)

@@ -97,6 +97,9 @@ pub enum Command {
     /// Act as Helm's post-renderer for the agent
     #[command(hide = true)]
     PostRender { socket: PathBuf },
+    /// Evaluate a user's health rule for the agent
+    #[command(hide = true)]
+    HealthRule,
 }
 
 pub fn main() -> ExitCode {
@@ -141,6 +144,7 @@ async fn run(Cli { connection, command }: Cli) -> anyhow::Result<ExitCode> {
         Command::Agent(settings) => return Ok(serve::agent(&connection, settings).await),
         Command::Job { container } => return Ok(serve::job(container).await),
         Command::PostRender { socket } => agent::relay(&socket)?,
+        Command::HealthRule => agent::answer_health_rule()?,
     }
     Ok(ExitCode::SUCCESS)
 }

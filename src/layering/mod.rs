@@ -24,11 +24,12 @@ const MAY_IMPORT: [(&str, &[&str]); 13] = [
 ];
 
 /// The command line starts the processes, and sees no more of them than this.
-const ENTRY_POINTS: [&str; 8] = [
+const ENTRY_POINTS: [&str; 9] = [
     "controller",
     "controller::shared::settings",
     "agent",
     "agent::settings",
+    "agent::health::sandbox",
     "agent::helm::relay",
     "job",
     "job::apply",

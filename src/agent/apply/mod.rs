@@ -12,6 +12,7 @@ mod repair;
 mod replace;
 mod replicas;
 mod sloppy;
+pub mod time_to_live;
 pub mod write_ahead;
 
 pub use applier::{Applier, await_kind, await_kinds};

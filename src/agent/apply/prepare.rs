@@ -8,6 +8,7 @@ use tokio::task::spawn_blocking;
 
 use super::ignored::{ignored_digests, ignored_pointers};
 use super::sloppy::drop_nulls;
+use super::time_to_live;
 use crate::agent::pass::Inputs;
 use crate::api::text::wildcard;
 use crate::api::{DeploymentSpec, Entry, Failure, ObjectId, Options, Reason, digest, is_built_in_group};
@@ -112,6 +113,9 @@ pub async fn prepare_with(
             // In a custom resource or a schema a null may mean something, so there it goes only if it is refused.
             if is_built_in_group(&object.id.group) && !object.id.is_crd() {
                 drop_nulls(&mut object.manifest);
+            }
+            if object.id.is("batch", "Job") {
+                time_to_live::withhold(&mut object.manifest);
             }
         }
         without_repeats(prepared)

@@ -50,6 +50,12 @@ pub async fn record(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, intent
     let mut known = [intent.inherited, std::mem::take(&mut inventory.entries)].concat();
     known.retain(|entry| !intent.skipped.contains(&entry.id()));
     inventory.entries = merge(wanted, known);
+    for entry in inventory.entries.iter_mut().filter(|entry| entry.uid.is_empty()) {
+        if let Some(completed) = completed_elsewhere(inputs, &entry.id(), &entry.hash) {
+            entry.uid = completed.uid;
+            entry.succeeded = completed.succeeded;
+        }
+    }
     begin_sequence(inventory, intent.sequence);
     note_warnings(inventory, &intent.warnings);
     inventory.recorded_digest.clone_from(&inputs.spec.digest);
@@ -62,6 +68,15 @@ pub async fn record(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, intent
         handover::check_safe(inputs.spec, entry, &inputs.owners.of(&entry.id()), is_outdated)?;
     }
     Ok(())
+}
+
+/// Another bundle's entry for the same Job, if that has seen it complete. The Job itself may have gone since.
+pub fn completed_elsewhere(inputs: &Inputs<'_>, id: &ObjectId, hash: &str) -> Option<Entry> {
+    if !id.is("batch", "Job") {
+        return None;
+    }
+    let mut entries = inputs.owners.of(id).into_iter().map(|owner| owner.entry);
+    entries.find(|entry| entry.hash == hash && entry.succeeded == Some(true))
 }
 
 pub fn note_warnings(inventory: &mut Inventory, warnings: &[String]) {

@@ -121,7 +121,9 @@ async fn adopt_if_installed(
     else {
         return Ok(false);
     };
-    let Ok(objects) = prepare(inputs, record.objects(inputs).await?).await else { return Ok(false) };
+    let Ok(mut objects) = prepare(inputs, record.objects(inputs).await?).await else { return Ok(false) };
+    let completed_jobs = completed_jobs_of(inputs, inventory, hash);
+    objects.retain(|object| completed_jobs.iter().all(|job| !job.is(&object.id)));
     let uids = read_uids(inputs, &objects).await?;
     if uids.len() < objects.len() {
         return Ok(false);
@@ -135,6 +137,7 @@ async fn adopt_if_installed(
             entry.hash = owner.entry.hash;
         }
     }
+    entries.extend(completed_jobs);
     let release = Some(release_entry(inputs, hash)?);
     let warnings = if is_installed_by_us { inventory.warnings.clone() } else { Vec::new() };
     let intent = Intent { objects: &entries, release, sequence: sequence.clone(), warnings, ..Intent::default() };
@@ -143,6 +146,16 @@ async fn adopt_if_installed(
     fleet::disown(&inputs.client, history).await?;
     note_installed(inputs, inventory, &[], &uids, Some(last));
     Ok(true)
+}
+
+/// What any inventory of this very release knows to be complete. Helm's record may have left these Jobs out.
+fn completed_jobs_of(inputs: &Inputs<'_>, inventory: &InventoryWriter, hash: &str) -> Vec<Entry> {
+    let others = inputs.owners.of(&release_id(inputs.spec));
+    let inventories = others.iter().map(|owner| owner.deployment.entries()).chain([inventory.entries.as_slice()]);
+    let of_the_release = inventories.filter(|entries| entries.iter().any(|entry| entry.hash == hash));
+    let completed = of_the_release.flatten().filter(|entry| !entry.stale && entry.succeeded == Some(true));
+    let by_id: BTreeMap<_, _> = completed.map(|entry| (entry.id(), entry.clone())).collect();
+    by_id.into_values().collect()
 }
 
 async fn fill_workspace(inputs: &Inputs<'_>, payload: &Payload, values: &Value) -> Result<Workspace, Failure> {

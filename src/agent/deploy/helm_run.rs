@@ -10,9 +10,9 @@ use tokio::net::UnixStream;
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep};
 
-use super::prepare_release::{NewRevision, prepare_release};
+use super::prepare_release::{NewRevision, prepare_release, set_aside_completed_jobs};
 use crate::agent::apply::{Applier, ApplyPhase, PreparedObject, check_namespace, prepare};
-use crate::agent::health::{self, Health};
+use crate::agent::health::{Health, Inquiry, by_kstatus, cause};
 use crate::agent::helm::command::{Stage, Workspace, classify};
 use crate::agent::helm::flags::{self, Verb};
 use crate::agent::helm::ownership::{HELM_MANAGER, release_id};
@@ -56,16 +56,17 @@ impl HelmRun<'_> {
         let render_deadline = Instant::now() + Duration::from_secs(inputs.limits.render_seconds);
         let mut helm = std::pin::pin!(self.helm(&["--post-renderer=towline"])?.run(inputs.limits));
         let mut objects = None;
+        let mut inquiry = None;
         loop {
             tokio::select! {
                 result = &mut helm => {
                     let stage = if objects.is_some() { Stage::Writing } else { Stage::Rendering };
-                    result.map_err(|failure| classify(failure, stage))?;
+                    result.map_err(|failure| with_cause(classify(failure, stage), inquiry.as_ref()))?;
                     let problem = "Helm did not call its post-renderer";
                     return objects.ok_or_else(|| Failure::transient(Reason::ReleaseFailed, problem));
                 }
                 call = post_renderer.accept() => objects = Some(self.post_render(call?.0, inventory).await?),
-                () = sleep(LOOK_AGAIN) => self.look_around(objects.as_deref(), render_deadline, inventory).await?,
+                () = sleep(LOOK_AGAIN) => self.look_around(objects.as_deref(), render_deadline, inventory, &mut inquiry).await?,
             }
         }
     }
@@ -76,12 +77,13 @@ impl HelmRun<'_> {
         objects: Option<&[PreparedObject]>,
         render_deadline: Instant,
         inventory: &mut InventoryWriter,
+        inquiry: &mut Option<Inquiry>,
     ) -> Result<(), Failure> {
         if self.inputs.owners.is_own_pass_overtaken() {
             return Err(Failure::transient(Reason::Waiting, "a newer revision has taken this one's place"));
         }
         if let Some(objects) = objects {
-            self.note_activity(objects, inventory).await;
+            self.note_activity(objects, inventory, inquiry).await;
         } else if Instant::now() > render_deadline {
             let limit = self.inputs.limits.render_seconds;
             return Err(Limits::exceeded("the time that the chart takes to render", "renderSeconds", limit));
@@ -104,29 +106,43 @@ impl HelmRun<'_> {
     }
 
     /// This only informs, so an error here must not end a Helm that is half-way.
-    async fn note_activity(&self, objects: &[PreparedObject], inventory: &mut InventoryWriter) {
+    async fn note_activity(
+        &self,
+        objects: &[PreparedObject],
+        inventory: &mut InventoryWriter,
+        inquiry: &mut Option<Inquiry>,
+    ) {
         if let Err(failure) = chart_hooks::note_deleted_successes(self.inputs, inventory).await {
             tracing::warn!("cannot follow the hooks: {failure}");
         }
         let activity = match chart_hooks::follow(self.inputs, inventory).await {
             Ok(Gate::Closed(why)) => why,
-            _ => self.first_unhealthy(objects).await.unwrap_or_default(),
+            _ => self.first_unhealthy(objects, inquiry).await.unwrap_or_default(),
         };
-        inventory.activity = self.inputs.redactor.clean(Failure::transient(Reason::Waiting, activity)).message;
+        inventory.activity = self.inputs.redactor.mask(&activity);
         if let Err(failure) = inventory.store().await {
             tracing::warn!("cannot note what Helm waits for: {failure}");
         }
     }
 
-    async fn first_unhealthy(&self, objects: &[PreparedObject]) -> Option<String> {
+    async fn first_unhealthy(&self, objects: &[PreparedObject], inquiry: &mut Option<Inquiry>) -> Option<String> {
         let can_be_unhealthy =
             |object: &&PreparedObject| object.id.is_claim() || ApplyPhase::of(&object.id) >= ApplyPhase::Workloads;
         for object in objects.iter().filter(|_| self.waits_for_health()).filter(can_be_unhealthy) {
             let live = self.inputs.client.get(&object.address).await.ok()??;
-            if let Health::InProgress(why) | Health::Failed(why) = health::judge(&live, &[], jiff::Timestamp::now()) {
-                return Some(format!("Helm is waiting for {}: {why}", object.id));
+            // Helm's own wait goes by kstatus.
+            let judged = by_kstatus(&live, &[], jiff::Timestamp::now());
+            if judged == Health::Current {
+                continue;
             }
+            inquiry.take_if(|inquiry| inquiry.manifest_hash != object.hash);
+            let inquiry = inquiry.get_or_insert_with(|| Inquiry::new(&object.hash));
+            if cause::runs_pods(&object.id) && inquiry.is_due(&judged) {
+                inquiry.look(self.inputs, &live, &judged).await;
+            }
+            return Some(format!("Helm is waiting for {}: {}", object.id, inquiry.health().unwrap_or(&judged).why()));
         }
+        *inquiry = None;
         None
     }
 
@@ -155,8 +171,10 @@ impl HelmRun<'_> {
         let mut objects = prepare(inputs, objects).await?;
         let revision = NewRevision { verb: self.verb, hash: self.hash, sequence: self.sequence.clone(), warnings };
         prepare_release(inputs, &mut objects, &mut hooks, revision, inventory).await?;
+        let finished = set_aside_completed_jobs(inputs, &objects, inventory).await?;
 
-        let manifests: Vec<_> = objects.iter_mut().map(take_with_file_name).chain(hooks).collect();
+        let kept = objects.iter_mut().filter(|object| !finished.contains(&object.id));
+        let manifests: Vec<_> = kept.map(take_with_file_name).chain(hooks).collect();
         relay::answer(call, &spawn_blocking(move || to_yaml_stream(&manifests)).await?).await?;
         Ok(objects)
     }
@@ -178,6 +196,14 @@ impl HelmRun<'_> {
         };
         spawn_blocking(restore).await?
     }
+}
+
+/// Helm says only that its wait has timed out.
+fn with_cause(mut failure: Failure, inquiry: Option<&Inquiry>) -> Failure {
+    if let Some(health) = inquiry.and_then(Inquiry::health) {
+        failure.message = format!("{}: {}", failure.message, health.why());
+    }
+    failure
 }
 
 /// Helm sorts the answer back into files by this annotation.

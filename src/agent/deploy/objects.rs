@@ -6,7 +6,7 @@ use super::plan::{Plan, is_among_waves};
 use super::wave::{Due, WaveApplier, try_untried};
 use super::{conflict, finish};
 use crate::agent::apply::write_ahead::{self, Intent};
-use crate::agent::apply::{Applier, Obstacle, PreparedObject, ensure_namespace, has_namespace_metadata};
+use crate::agent::apply::{Applier, Obstacle, PreparedObject, ensure_namespace, has_namespace_metadata, time_to_live};
 use crate::agent::helm::fleet::WrapperRelease;
 use crate::agent::hooks;
 use crate::agent::inventory::InventoryWriter;
@@ -72,6 +72,10 @@ fn unsettled(
         return objects;
     }
     let entries: HashMap<_, _> = inventory.wanted().map(|entry| (entry.id(), entry)).collect();
+    objects.retain(|object| {
+        let may_have_gone = time_to_live::withheld(&object.manifest).is_some();
+        !may_have_gone || write_ahead::completed_elsewhere(inputs, &object.id, &object.hash).is_none()
+    });
     objects
         .retain(|object| !entries.get(&object.id).is_some_and(|entry| is_settled(inputs, object, entry, observations)));
     objects

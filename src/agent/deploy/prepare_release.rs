@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{conflict, obstacles};
 use crate::agent::apply::write_ahead::{self, Intent};
-use crate::agent::apply::{Applier, DryRun, Obstacle, PreparedObject, ensure_namespace};
+use crate::agent::apply::{Applier, DryRun, Obstacle, PreparedObject, ensure_namespace, time_to_live};
 use crate::agent::helm::flags::Verb;
 use crate::agent::helm::ownership::{HELM_MANAGER, is_part_of, mark_as_part_of, release_id};
 use crate::agent::helm::record::{self, Record, Revision};
@@ -95,6 +95,26 @@ pub async fn prepare_release(
         }
     }
     Ok(())
+}
+
+/// Returns the completed Jobs that have a time to live. Helm must not get them, or it would run again those that have gone.
+pub async fn set_aside_completed_jobs(
+    inputs: &Inputs<'_>,
+    objects: &[PreparedObject],
+    inventory: &InventoryWriter,
+) -> Result<Vec<ObjectId>, Failure> {
+    let mut jobs = Vec::new();
+    if inventory.force_sync_generation != inputs.spec.options.force_sync_generation {
+        return Ok(jobs);
+    }
+    for job in objects.iter().filter(|object| time_to_live::withheld(&object.manifest).is_some()) {
+        if inventory.wanted().any(|entry| entry.is(&job.id) && entry.succeeded == Some(true)) {
+            // One that is still there stays until its time is up.
+            keep_marker::add(&inputs.client, &job.address).await?;
+            jobs.push(job.id.clone());
+        }
+    }
+    Ok(jobs)
 }
 
 /// Helm applies all of a chart's objects at once, so only the marks for keeping and replacing are honoured.

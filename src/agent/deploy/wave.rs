@@ -2,14 +2,13 @@
 
 use std::collections::HashMap;
 
+use super::obstacles;
 use crate::agent::apply::{Applier, ApplyPhase, DryRun, Obstacle, PreparedObject, await_kinds, write_ahead};
 use crate::agent::inventory::InventoryWriter;
 use crate::agent::observe::{Observation, Observations};
 use crate::agent::pass::{all_or_first, concurrently};
 use crate::api::{Failure, ObjectId};
 use crate::manifest::text_at;
-
-use super::obstacles;
 
 /// An object that has to be applied.
 pub struct Due {
@@ -105,6 +104,6 @@ impl WaveApplier<'_> {
 async fn apply_one(applier: &Applier<'_>, Due { object, dry_run }: &Due) -> Result<Applied, Failure> {
     let position = applier.inputs.follow(&object.address);
     let live = applier.apply(object, &dry_run.clone().unwrap_or_default()).await?;
-    let observation = Observation::of(applier.inputs, &object.address, &object.hash, &live, position);
+    let observation = Observation::of(applier.inputs, &object.address, &object.hash, &live, position).await;
     Ok(Applied { id: object.id.clone(), uid: text_at(&live, "/metadata/uid").to_owned(), observation })
 }

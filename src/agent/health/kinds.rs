@@ -1,8 +1,9 @@
-//! The rules that hold for every object, and those for the kinds that run no replicas.
+//! kstatus's rules, except that a Job must be complete and a failed Pod has failed. Workloads have their own file.
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use super::evidence::{UNSEEN, generation, termination};
 use super::subject::{Health, Subject, quote};
 use super::workloads;
 use crate::api::Labels;
@@ -11,30 +12,21 @@ use crate::manifest::{list_at, text_at};
 /// A pod may be unschedulable for this long while a node is added.
 const SCHEDULING_GRACE: SignedDuration = SignedDuration::from_secs(15);
 
-pub fn judge(object: &Value, ignored: &[Labels], now: Timestamp) -> Health {
+pub fn by_kstatus(object: &Value, ignored: &[Labels], now: Timestamp) -> Health {
     let subject = Subject::new(object, ignored);
-    Health::first_fault([lifecycle(&subject), standard_conditions(&subject), by_kind(&subject, now)])
-}
-
-fn lifecycle(subject: &Subject<'_>) -> Health {
-    let has_end_condition = ["Complete", "Failed"].iter().any(|kind| subject.condition_with(kind, "True").is_some());
-    // How a Job ended must be noted even while its time to live is removing it.
-    let is_ended_job = subject.text("/kind") == "Job" && has_end_condition;
-    if !subject.object["metadata"]["deletionTimestamp"].is_null() && !is_ended_job {
-        return Health::in_progress("it is terminating");
-    }
-    match (subject.number("/metadata/generation"), subject.number("/status/observedGeneration")) {
-        (Some(wanted), Some(seen)) if wanted != seen => {
-            Health::in_progress("its controller has not seen the latest change")
-        }
-        _ => Health::Current,
-    }
+    Health::first_fault([
+        termination(&subject),
+        generation(&subject),
+        standard_conditions(&subject),
+        by_kind(&subject, now),
+    ])
 }
 
 fn standard_conditions(subject: &Subject<'_>) -> Health {
     for condition in subject.conditions.iter().filter(|condition| condition["status"] == "True") {
         match text_at(condition, "/type") {
             "Reconciling" => return Health::InProgress(quote(condition)),
+            "Stalled" if subject.is_outdated(condition) => return Health::in_progress(UNSEEN),
             "Stalled" => return Health::Failed(quote(condition)),
             _ => {}
         }
@@ -43,8 +35,8 @@ fn standard_conditions(subject: &Subject<'_>) -> Health {
 }
 
 fn by_kind(subject: &Subject<'_>, now: Timestamp) -> Health {
-    let group = subject.text("/apiVersion").split_once('/').map_or("", |(group, _)| group);
-    match (group, subject.text("/kind")) {
+    let id = subject.id();
+    match (&*id.group, &*id.kind) {
         ("apps", "Deployment") => workloads::deployment(subject),
         ("apps", "StatefulSet") => workloads::stateful_set(subject),
         ("apps", "DaemonSet") => workloads::daemon_set(subject),
@@ -55,6 +47,7 @@ fn by_kind(subject: &Subject<'_>, now: Timestamp) -> Health {
         ("", "Service") => service(subject),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => crd(subject),
         ("", "ConfigMap" | "Secret") | ("policy", "PodDisruptionBudget") | ("batch", "CronJob") => Health::Current,
+        _ if subject.condition("Ready").is_some_and(|ready| subject.is_outdated(ready)) => Health::in_progress(UNSEEN),
         _ => Health::first_fault([subject.unless("Ready", "False"), subject.unless("Ready", "Unknown")]),
     }
 }
@@ -86,12 +79,12 @@ fn pod(subject: &Subject<'_>, now: Timestamp) -> Health {
     }
     for container in list_at(subject.object, "/status/containerStatuses") {
         let name = text_at(container, "/name");
-        match text_at(container, "/state/waiting/reason") {
-            "" => {}
-            "CrashLoopBackOff" if phase == "Running" => {
-                return Health::Failed(format!("container {name} is in CrashLoopBackOff"));
-            }
-            reason => return Health::InProgress(format!("container {name} is waiting: {reason}")),
+        let reason = text_at(container, "/state/waiting/reason");
+        if phase == "Running" && reason == "CrashLoopBackOff" {
+            return Health::Failed(format!("container {name} is in CrashLoopBackOff"));
+        }
+        if !reason.is_empty() {
+            return Health::InProgress(format!("container {name} is waiting: {reason}"));
         }
     }
     Health::InProgress(format!("it is {phase} and not ready"))

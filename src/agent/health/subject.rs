@@ -1,20 +1,30 @@
 //! The object that is being judged, and the verdicts that rules build from it.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::api::Labels;
+use crate::api::{Labels, ObjectId};
 use crate::manifest::{list_at, text_at};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Health {
     Current,
     InProgress(String),
+    /// It is failing in a way that usually passes by itself, so that is no reason to give up on it.
+    Degraded(String),
     Failed(String),
 }
 
 impl Health {
     pub fn in_progress(why: impl Into<String>) -> Self {
         Self::InProgress(why.into())
+    }
+
+    pub fn why(&self) -> &str {
+        match self {
+            Self::Current => "",
+            Self::InProgress(why) | Self::Degraded(why) | Self::Failed(why) => why,
+        }
     }
 
     /// The first verdict that finds fault, if any does.
@@ -52,6 +62,37 @@ impl<'a> Subject<'a> {
     pub fn new(object: &'a Value, ignored: &[Labels]) -> Self {
         let is_shown = |condition: &&Value| !ignored.iter().any(|entry| is_hidden_by(entry, condition));
         Self { object, conditions: list_at(object, "/status/conditions").iter().filter(is_shown).collect() }
+    }
+
+    pub fn id(&self) -> ObjectId {
+        let group = self.text("/apiVersion").split_once('/').map_or("", |(group, _)| group);
+        ObjectId::new(group, self.text("/kind"), self.text("/metadata/namespace"), self.text("/metadata/name"))
+    }
+
+    /// The conditions that `ignore.conditions` hides.
+    pub fn hidden_conditions(&self) -> impl Iterator<Item = &'a Value> {
+        list_at(self.object, "/status/conditions").iter().filter(|condition| !self.conditions.contains(condition))
+    }
+
+    /// Whether a condition speaks of an earlier generation of the object.
+    pub fn is_outdated(&self, condition: &Value) -> bool {
+        let seen = condition["observedGeneration"].as_i64().filter(|seen| *seen > 0);
+        seen.zip(self.number("/metadata/generation")).is_some_and(|(seen, wanted)| seen < wanted)
+    }
+
+    /// Removes the conditions of earlier generations from anywhere in a copy of the status.
+    pub fn drop_outdated_conditions(&self, status: &mut Value) {
+        if let Some(Value::Array(conditions)) = status.get_mut("conditions") {
+            conditions.retain(|condition| !self.is_outdated(condition));
+        }
+        let inner: Vec<_> = match status {
+            Value::Object(fields) => fields.values_mut().collect(),
+            Value::Array(items) => items.iter_mut().collect(),
+            _ => Vec::new(),
+        };
+        for value in inner {
+            self.drop_outdated_conditions(value);
+        }
     }
 
     pub fn text(&self, pointer: &str) -> &'a str {

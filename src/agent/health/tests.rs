@@ -1,6 +1,6 @@
 use jiff::Timestamp;
 
-use super::{Health, judge};
+use super::{Health, by_kstatus};
 use crate::api::{Labels, Limits};
 use crate::manifest::single;
 
@@ -11,9 +11,10 @@ fn verdict(short_form: &str, ignored: &[Labels]) -> &'static str {
     let fields = fields.replace("=T", ", status: 'True'").replace("=F", ", status: 'False'");
     let yaml = format!("{{apiVersion: {api_version}, kind: {kind}, {fields}}}");
     let object = single("", yaml.as_bytes(), &Limits::default()).unwrap().value;
-    match judge(&object, ignored, Timestamp::now()) {
+    match by_kstatus(&object, ignored, Timestamp::now()) {
         Health::Current => "current",
         Health::InProgress(_) => "in progress",
+        Health::Degraded(_) => "degraded",
         Health::Failed(_) => "failed",
     }
 }
@@ -29,6 +30,15 @@ fn each_kind_is_judged_by_its_rule() {
         ),
         ("a.b/v1/X status: {conditions: [{type: Stalled=T}, {type: Reconciling=T}]}", "failed"),
         ("a.b/v1/X status: {conditions: [{type: Ready=F}]}", "in progress"),
+        (
+            "a.b/v1/X metadata: {generation: 2}, status: {conditions: [{type: Ready=T, observedGeneration: 1}]}",
+            "in progress",
+        ),
+        (
+            "a.b/v1/X metadata: {generation: 2}, status: {conditions: [{type: Stalled=T, observedGeneration: 1}]}",
+            "in progress",
+        ),
+        ("a.b/v1/X metadata: {generation: 2}, status: {observedGeneration: '1'}", "in progress"),
         ("a.b/v1/Deployment spec: {}", "current"),
         (
             &format!("apps/v1/Deployment status: {{replicas: 1, {rolled}, conditions: [{{type: Available=T}}]}}"),

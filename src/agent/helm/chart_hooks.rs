@@ -90,13 +90,13 @@ pub async fn follow(inputs: &Inputs<'_>, inventory: &mut InventoryWriter) -> Res
         if !is_pending(&run) {
             continue;
         }
-        let Some((_, live)) = outcome::read(inputs, &run).await? else { continue };
+        let Some((address, live)) = outcome::read(inputs, &run).await? else { continue };
         let uid = text_at(&live, "/metadata/uid");
         if !run.uid.is_empty() && run.uid != uid {
             // Helm has gone on to the hook's later event, which it does only after a success.
             run.state = HookState::Succeeded;
         } else if !is_of_earlier_event(&inventory.hooks, &run, uid)
-            && let Gate::Closed(why) = outcome::note(inputs, &mut run, &live).await
+            && let Gate::Closed(why) = outcome::note(inputs, &mut run, &address, &live).await
         {
             gate = Gate::Closed(why);
         }

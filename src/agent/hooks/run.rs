@@ -1,17 +1,15 @@
 //! Starts hooks in their order, and follows them from pass to pass.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{attempt, outcome};
-use crate::agent::apply::{Applier, ApplyPhase, PreparedObject, await_kinds, write_ahead};
+use crate::agent::apply::{Applier, ApplyPhase, PreparedObject, await_kinds, time_to_live, write_ahead};
 use crate::agent::inventory::InventoryWriter;
 use crate::agent::pass::{Gate, Inputs};
 use crate::api::{Entry, Failure, HookEvent, HookRun, HookState, ObjectId};
-use crate::manifest::{remove_at, text_at};
+use crate::manifest::text_at;
 use crate::render::keep::keep_mark;
 use crate::runtime::objects::{Deletion, MANAGER, ObjectAddress, about};
-
-const TIME_TO_LIVE: &str = "/spec/ttlSecondsAfterFinished";
 
 /// Runs those of the hooks that are for this event, one wave after another.
 pub async fn run_event(
@@ -90,7 +88,7 @@ async fn advance(
     };
     let mut gate = Gate::Open;
     match &live {
-        Some(live) => gate = outcome::note(inputs, &mut run, live).await,
+        Some(live) => gate = outcome::note(inputs, &mut run, &hook.address, live).await,
         None => outcome::note_failure(inputs, &mut run, "it was deleted before its end was seen"),
     }
     // Nothing may ever use a claim but a later hook, so waiting for it to be bound could be waiting for ever.
@@ -118,10 +116,9 @@ async fn after_attempt(
         return Err(attempt::failure_of(run));
     }
     if run.state == HookState::Succeeded
-        && let Some(seconds) = hook.manifest.pointer(TIME_TO_LIVE).filter(|_| hook.id.is("batch", "Job"))
+        && let Some(seconds) = time_to_live::withheld(&hook.manifest)
     {
-        let patch = json!({"spec": {"ttlSecondsAfterFinished": seconds}});
-        inputs.client.merge(&hook.address, &patch).await.map_err(about(&hook.address))?;
+        time_to_live::start(&inputs.client, &hook.address, seconds).await?;
     }
     Ok(())
 }
@@ -184,10 +181,6 @@ async fn clear_the_way(
 async fn create(inputs: &Inputs<'_>, hook: &PreparedObject, run: &HookRun) -> Result<Value, Failure> {
     let mut hook = hook.clone();
     attempt::mark(&mut hook.manifest, run);
-    // The time to live is put back after a success. Before that it could remove the outcome and the log.
-    if hook.id.is("batch", "Job") {
-        remove_at(&mut hook.manifest, TIME_TO_LIVE);
-    }
     await_kinds(&inputs.client, &mut [&mut hook]).await?;
     let applier = Applier { inputs, manager: MANAGER };
     let dry_runs = applier.try_all(vec![&mut hook]).await?;

@@ -14,7 +14,7 @@ use crate::runtime::http_status;
 use crate::runtime::objects::failure;
 
 const MAX_PATHS_SHOWN: usize = 5;
-/// The server, kubectl and Helm keep these fields for themselves.
+/// The server, kubectl, Helm and the agent keep these fields for themselves.
 const BOOKKEEPING: [&str; 9] = [
     "/status",
     "/metadata/managedFields",
@@ -26,6 +26,9 @@ const BOOKKEEPING: [&str; 9] = [
     "/metadata/annotations/meta.helm.sh~1release-namespace",
     "/metadata/labels/app.kubernetes.io~1managed-by",
 ];
+/// A Job has its time to live in the first until it has ended, and then in both.
+const TIME_TO_LIVE: [&str; 2] =
+    ["/metadata/annotations/towline.dev~1ttl-seconds-after-finished", "/spec/ttlSecondsAfterFinished"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Drift {
@@ -120,7 +123,8 @@ pub fn comparable(object: &Value, id: &ObjectId, patches: &[ComparePatch]) -> Va
     let own_patches: Vec<_> = patches.iter().filter(|patch| patch.is_for(id)).collect();
     let ignored_pointers = own_patches.iter().flat_map(|patch| &patch.json_pointers).map(String::as_str);
     let mut object = object.clone();
-    for pointer in BOOKKEEPING.into_iter().chain(ignored_pointers) {
+    let time_to_live = TIME_TO_LIVE.into_iter().filter(|_| id.is("batch", "Job"));
+    for pointer in BOOKKEEPING.into_iter().chain(time_to_live).chain(ignored_pointers) {
         remove_at(&mut object, pointer);
     }
     for operation in own_patches.iter().flat_map(|patch| &patch.operations) {

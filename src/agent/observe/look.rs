@@ -4,21 +4,24 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tokio::sync::OnceCell;
+use tokio::time::Instant;
 
 use super::drift::{self, Comparison, Drift};
+use super::explain::explain;
+use super::jobs;
 use super::manifests::Manifests;
 use super::observation::{Observation, Observations};
-use crate::agent::apply::{PreparedObject, write_ahead};
+use crate::agent::apply::{PreparedObject, time_to_live, write_ahead};
 use crate::agent::cluster::WatchPosition;
 use crate::agent::health::Health;
 use crate::agent::helm::record;
 use crate::agent::inventory::{InventoryWriter, handover};
 use crate::agent::pass::{Inputs, all_or_first, concurrently};
-use crate::api::{Entry, Failure, ObjectId};
+use crate::api::{Entry, Failure};
 use crate::runtime::Next;
 use crate::runtime::objects::{ObjectAddress, about, failure};
 
-/// The agent looks this often when a watch does not work, or a verdict can change with time alone.
+/// The agent looks this often when a watch does not work.
 const UNWATCHED: Duration = Duration::from_secs(15);
 
 /// An entry's object, as it has just been read.
@@ -56,31 +59,16 @@ pub async fn observe(
     if let Some(manifests) = assessor.manifests.into_inner() {
         write_ahead::note_ignored(&mut inventory.entries, manifests.objects.values());
     }
-    settle_lazy_claims(inputs, observations).await?;
     observations.keep_only(&inventory.followed().map(Entry::id).collect());
-    note_finished_jobs(&mut inventory.entries, observations);
+    explain(inputs, inventory, observations).await?;
+    jobs::note_ends(inputs, inventory, observations).await?;
+    if let Some(due) = observations.next_due() {
+        next = next.sooner(Next::After(due.saturating_duration_since(Instant::now())));
+    }
     if observations.iter().any(|(_, seen)| seen.position.is_none()) {
         next = next.sooner(Next::After(UNWATCHED));
     }
     Ok(next)
-}
-
-/// A claim whose class binds at the first consumer is as it should be until a pod asks for it.
-async fn settle_lazy_claims(inputs: &Inputs<'_>, observations: &mut Observations) -> Result<(), Failure> {
-    for seen in observations.values_mut() {
-        let Some(class) = seen.unasked_class.take() else { continue };
-        // Tenants may not read classes, and this tells them no more than the claim's events do.
-        let client = inputs.cluster.as_agent();
-        let id = ObjectId::new("storage.k8s.io", "StorageClass", "", &class);
-        let Some(address) = client.locate(&id, "v1").await.map_err(|error| failure(&error))? else { continue };
-        match client.get(&address).await {
-            Ok(Some(class)) if class["volumeBindingMode"] == "WaitForFirstConsumer" => seen.health = Health::Current,
-            Ok(Some(_)) => {}
-            // The class may be created later, which does not change the claim.
-            Ok(None) | Err(_) => seen.position = None,
-        }
-    }
-    Ok(())
 }
 
 async fn read<'a>(
@@ -131,7 +119,7 @@ impl Assessor<'_> {
     ) -> Result<Option<Observation>, Failure> {
         let Reading { entry, live, .. } = reading;
         let id = entry.id();
-        let mut seen = self.first_look(reading);
+        let mut seen = self.first_look(reading).await;
         if earlier.is_some_and(|earlier| is_still_free_of_drift(earlier, &seen)) {
             return Ok(Some(seen));
         }
@@ -155,9 +143,9 @@ impl Assessor<'_> {
         Ok(Some(seen))
     }
 
-    fn first_look(&self, Reading { entry, address, position, live }: &Reading<'_>) -> Observation {
+    async fn first_look(&self, Reading { entry, address, position, live }: &Reading<'_>) -> Observation {
         if let (Some(address), Some(live)) = (address, live) {
-            return Observation::of(self.inputs, address, &entry.hash, live, *position);
+            return Observation::of(self.inputs, address, &entry.hash, live, *position).await;
         }
         Observation {
             address: address.clone(),
@@ -166,20 +154,23 @@ impl Assessor<'_> {
             drift: None,
             position: *position,
             live_hash: None,
-            unasked_class: None,
+            expires: None,
+            withheld_time_to_live: None,
         }
     }
 
     fn assess_missing(&self, entry: &Entry, wanted: Option<&PreparedObject>, seen: &mut Observation) {
         let id = entry.id();
-        let has_time_to_live =
-            wanted.is_some_and(|wanted| wanted.manifest["spec"]["ttlSecondsAfterFinished"].is_number());
-        let is_meant_to_vanish = id.is("batch", "Job") && has_time_to_live;
-        if is_meant_to_vanish {
-            if entry.succeeded == Some(false) {
-                seen.health = Health::Failed("it failed, and has since been removed".into());
-            }
-        } else if !drift::may_be_missing(&self.inputs.spec.options.diff.compare_patches, &id) {
+        // A chart's release leaves out a Job that has completed and gone.
+        let is_meant_to_vanish = wanted.is_none_or(|wanted| time_to_live::withheld(&wanted.manifest).is_some());
+        let may_be_missing = drift::may_be_missing(&self.inputs.spec.options.diff.compare_patches, &id);
+        seen.health = match entry.succeeded {
+            Some(false) => Health::Failed("it failed, and has since been removed".into()),
+            None if id.is("batch", "Job") => Health::in_progress("it is missing, and was not seen to complete"),
+            _ => Health::Current,
+        };
+        let has_ended_and_gone = entry.succeeded.is_some() && is_meant_to_vanish;
+        if !has_ended_and_gone && !may_be_missing {
             seen.drift = Some(Drift::Missing);
         }
     }
@@ -189,19 +180,4 @@ impl Assessor<'_> {
 fn is_still_free_of_drift(earlier: &Observation, now: &Observation) -> bool {
     let is_same_object = now.live_hash.is_some() && earlier.live_hash == now.live_hash;
     is_same_object && earlier.manifest_hash == now.manifest_hash && earlier.drift.is_none()
-}
-
-/// The inventory keeps how a Job ended, because its time to live may remove the Job itself.
-fn note_finished_jobs(entries: &mut [Entry], observations: &Observations) {
-    for entry in entries.iter_mut().filter(|entry| entry.kind == "Job" && entry.group == "batch") {
-        let Some(seen) = observations.get(&entry.id()).filter(|seen| seen.manifest_hash == entry.hash) else {
-            continue;
-        };
-        entry.succeeded = match seen.health {
-            _ if seen.drift == Some(Drift::Missing) => None,
-            Health::Current => Some(true),
-            Health::Failed(_) => Some(false),
-            Health::InProgress(_) => entry.succeeded,
-        };
-    }
 }

@@ -2,6 +2,8 @@
 
 mod correct;
 mod drift;
+mod explain;
+mod jobs;
 mod look;
 mod manifests;
 mod observation;

@@ -3,10 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::drift::{self, Drift};
+use crate::agent::apply::time_to_live;
 use crate::agent::cluster::WatchPosition;
-use crate::agent::health::{self, Health};
+use crate::agent::health::{self, Health, Inquiry, Judgement};
 use crate::agent::pass::Inputs;
 use crate::api::{Entry, ObjectId};
 use crate::manifest::text_at;
@@ -25,13 +27,19 @@ pub struct Observation {
     pub position: Option<WatchPosition>,
     /// A hash of the live object but for its status. While that stays the same, so does `drift`.
     pub live_hash: Option<u64>,
-    /// This is the storage class of a pending claim that no pod has asked for, until the class has been looked at.
-    pub unasked_class: Option<String>,
+    /// From then on its health may differ, even if the object has not changed.
+    pub expires: Option<Instant>,
+    /// It is a Job that has yet to be given this time to live.
+    pub withheld_time_to_live: Option<i64>,
 }
 
 impl Observation {
+    pub fn exists(&self) -> bool {
+        self.live_hash.is_some()
+    }
+
     /// Judges an object's health, and leaves its drift to the caller. `position` is from before it was read.
-    pub fn of(
+    pub async fn of(
         inputs: &Inputs<'_>,
         address: &ObjectAddress,
         manifest_hash: &str,
@@ -39,26 +47,18 @@ impl Observation {
         position: Option<WatchPosition>,
     ) -> Self {
         let version = text_at(live, "/metadata/resourceVersion").parse().unwrap_or(0);
-        // A pending pod turns from unscheduled to failed with no event.
-        let changes_with_time = live["kind"] == "Pod" && live["status"]["phase"] == "Pending";
+        let Judgement { health, lasts } = health::judge(inputs, address, live).await;
         Self {
             address: Some(address.clone()),
             manifest_hash: manifest_hash.to_owned(),
-            health: health::judge(live, &inputs.spec.options.ignore.conditions, jiff::Timestamp::now()),
+            health,
             drift: None,
-            unasked_class: unasked_class(live),
-            position: if changes_with_time { None } else { position.map(|position| position.read_at(version)) },
+            expires: lasts.map(|lasts| Instant::now() + lasts),
+            withheld_time_to_live: time_to_live::withheld(live),
+            position: position.map(|position| position.read_at(version)),
             live_hash: Some(quick_hash(&drift::comparable(live, &address.id(), &[]))),
         }
     }
-}
-
-fn unasked_class(live: &Value) -> Option<String> {
-    let is_pending_claim = live["kind"] == "PersistentVolumeClaim" && live["status"]["phase"] == "Pending";
-    let is_asked_for = !live["metadata"]["annotations"]["volume.kubernetes.io/selected-node"].is_null()
-        || !text_at(live, "/spec/volumeName").is_empty();
-    let class = text_at(live, "/spec/storageClassName");
-    (is_pending_claim && !is_asked_for && !class.is_empty()).then(|| class.to_owned())
 }
 
 /// How some objects are doing together, the worst first.
@@ -71,27 +71,45 @@ pub enum Standing {
 }
 
 #[derive(Default)]
-pub struct Observations(HashMap<ObjectId, Observation>);
+pub struct Observations {
+    seen: HashMap<ObjectId, Observation>,
+    /// These outlast an observation, so that a cause keeps its words while its workload changes.
+    pub(super) inquiries: HashMap<ObjectId, Inquiry>,
+}
 
 impl Observations {
     pub fn get(&self, id: &ObjectId) -> Option<&Observation> {
-        self.0.get(id)
+        self.seen.get(id)
     }
 
     /// What was last seen of an object, if it was compared with this manifest and nothing has happened to it since.
     pub fn current(&self, inputs: &Inputs<'_>, id: &ObjectId, manifest_hash: &str) -> Option<&Observation> {
-        let seen = self.0.get(id)?;
+        let seen = self.seen.get(id)?;
         let is_unchanged = inputs.follow_and_is_unchanged(seen.address.as_ref()?, seen.position);
-        (is_unchanged && seen.manifest_hash == manifest_hash).then_some(seen)
+        let has_expired = seen.expires.is_some_and(|expires| expires <= Instant::now());
+        (is_unchanged && !has_expired && seen.manifest_hash == manifest_hash).then_some(seen)
+    }
+
+    /// An object's health, with its cause if the pods have shown one.
+    pub fn health_of(&self, id: &ObjectId) -> Option<&Health> {
+        let seen = self.seen.get(id)?;
+        let inquiry = self.inquiries.get(id).filter(|inquiry| inquiry.manifest_hash == seen.manifest_hash);
+        Some(inquiry.and_then(Inquiry::health).unwrap_or(&seen.health))
+    }
+
+    /// When something must next be looked at with no watch to say so.
+    pub fn next_due(&self) -> Option<Instant> {
+        let expiries = self.seen.values().filter_map(|seen| seen.expires);
+        expiries.chain(self.inquiries.values().map(|inquiry| inquiry.due)).min()
     }
 
     pub fn standing<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Standing {
-        let standing_of = |id: ObjectId| match self.0.get(&id) {
+        let standing_of = |id: ObjectId| match self.seen.get(&id) {
             None => Standing::InProgress(format!("{id} is being looked at")),
             Some(seen) if seen.drift == Some(Drift::Missing) => Standing::Missing(id),
-            Some(seen) => match &seen.health {
+            Some(seen) => match self.health_of(&id).unwrap_or(&seen.health) {
                 Health::Failed(why) => Standing::Failed(format!("{id}: {why}")),
-                Health::InProgress(why) => Standing::InProgress(format!("{id}: {why}")),
+                Health::InProgress(why) | Health::Degraded(why) => Standing::InProgress(format!("{id}: {why}")),
                 Health::Current => Standing::Healthy,
             },
         };
@@ -99,30 +117,28 @@ impl Observations {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&ObjectId, &Observation)> {
-        self.0.iter()
-    }
-
-    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Observation> {
-        self.0.values_mut()
+        self.seen.iter()
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = &ObjectAddress> {
-        self.0.values().filter_map(|seen| seen.address.as_ref())
+        self.seen.values().filter_map(|seen| seen.address.as_ref())
     }
 
     pub fn insert(&mut self, id: ObjectId, seen: Observation) {
-        self.0.insert(id, seen);
+        self.seen.insert(id, seen);
     }
 
     pub fn forget(&mut self, id: &ObjectId) {
-        self.0.remove(id);
+        self.seen.remove(id);
     }
 
     pub fn keep_only(&mut self, wanted: &HashSet<ObjectId>) {
-        self.0.retain(|id, _| wanted.contains(id));
+        self.seen.retain(|id, _| wanted.contains(id));
+        self.inquiries.retain(|id, _| wanted.contains(id));
     }
 
     pub fn clear(&mut self) {
-        self.0.clear();
+        self.seen.clear();
+        self.inquiries.clear();
     }
 }

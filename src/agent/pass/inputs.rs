@@ -1,5 +1,9 @@
 //! What a stage is given. The inventory and the memory, which it may change, are separate arguments.
 
+use std::collections::HashMap;
+
+use tokio::sync::Mutex;
+
 use super::contents::ContentReader;
 use super::redact::Redactor;
 use super::slots::{HelmSlots, Worker};
@@ -7,7 +11,7 @@ use crate::agent::cluster::{ClusterHandle, WatchPosition};
 use crate::agent::inventory::OtherOwners;
 use crate::api::{BundleDeployment, DeploymentSpec, Limits};
 use crate::runtime::Key;
-use crate::runtime::objects::{ObjectAddress, ObjectClient};
+use crate::runtime::objects::{ObjectAddress, ObjectClient, ServedKind};
 
 pub struct Inputs<'a> {
     pub key: Key,
@@ -25,6 +29,8 @@ pub struct Inputs<'a> {
     pub worker: Worker,
     /// A stage tells it of every secret that it reads, so that no failure shows one.
     pub redactor: Redactor,
+    /// Whether the CRD of each kind that has been asked about prints the `Ready` condition.
+    pub prints_ready: Mutex<HashMap<ServedKind, bool>>,
 }
 
 impl Inputs<'_> {

@@ -54,14 +54,15 @@ impl Redactor {
         }
     }
 
-    pub fn clean(&self, mut failure: Failure) -> Failure {
+    pub fn clean(&self, failure: Failure) -> Failure {
+        Failure { message: self.mask(&failure.message), ..failure }
+    }
+
+    pub fn mask(&self, text: &str) -> String {
         let secrets = self.0.lock();
-        let mut quoted: Vec<_> = secrets.iter().filter(|secret| failure.message.contains(*secret)).collect();
+        let mut quoted: Vec<_> = secrets.iter().filter(|secret| text.contains(*secret)).collect();
         // The longest goes first, because replacing a part of it would leave the rest to be read.
         quoted.sort_by_key(|secret| Reverse(secret.len()));
-        for secret in quoted {
-            failure.message = failure.message.replace(secret, "***");
-        }
-        failure
+        quoted.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
     }
 }
