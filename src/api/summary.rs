@@ -51,6 +51,11 @@ impl Summary {
         Self::from_counts(states.into_iter().map(|state| (state, 1)))
     }
 
+    /// The sum of this many BundleDeployments, of which nothing is known.
+    pub fn unreachable(count: u32) -> Self {
+        Self::of((0..count).map(|_| State::Unreachable))
+    }
+
     pub fn sum<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
         Self::from_counts(parts.into_iter().flat_map(Self::counts))
     }

@@ -15,7 +15,7 @@ pub use shared::settings::Settings;
 
 use std::sync::{Arc, OnceLock};
 
-use kube::{Client, Config};
+use kube::{Api, Client, Config};
 use tokio_util::sync::CancellationToken;
 
 use self::cluster::group;
@@ -65,7 +65,7 @@ pub struct Hub {
     cluster: Arc<cluster::Reconciler>,
     settings: Arc<Settings>,
     /// Changes wake the queues for as long as this is held.
-    _waker: Arc<Waker>,
+    waker: Arc<Waker>,
 }
 
 impl Hub {
@@ -82,7 +82,7 @@ impl Hub {
         let cluster = Arc::new(cluster::Reconciler::new(caches.clone(), settings.process.scope.clone()));
         gitjob::metrics::connect(&caches);
         let waker = Waker::connect(caches.clone(), queues.clone(), gitjob.clone(), cluster.clone());
-        Self { caches, queues, poller, gitjob, gitrepo, cluster, settings, _waker: waker }
+        Self { caches, queues, poller, gitjob, gitrepo, cluster, settings, waker }
     }
 
     /// Runs the poller and every reconciler until `stop`.
@@ -94,7 +94,11 @@ impl Hub {
         let retention = Arc::new(retention::Reconciler::new(caches.clone()));
         let group = Arc::new(group::Reconciler::new(caches.groups.clone(), caches.clusters.clone()));
         let queues = self.queues.clone();
+        let agent_lease = Api::namespaced(caches.client().clone(), &settings.process.system_namespace);
+        // This comes first, or the first passes would believe what a dead agent reported last.
+        caches.agent_outage.look(&agent_lease).await;
         tokio::join!(
+            stop.run_until_cancelled(caches.agent_outage.follow(agent_lease, || self.waker.wake_all())),
             // A poll changes nothing, so it need not be waited for.
             stop.run_until_cancelled(self.poller.clone().run()),
             queues.gitjob.run(self.gitjob.clone(), WORKERS, stop.clone(), gitjob::Reconciler::reconcile),

@@ -86,6 +86,12 @@ impl Waker {
             handler(self, &Change { old: None, latest: &*object, is_deletion: false });
         }
         let waker = Arc::downgrade(self);
+        cache.on_outage(move || {
+            if let Some(waker) = waker.upgrade() {
+                waker.wake_all();
+            }
+        });
+        let waker = Arc::downgrade(self);
         cache.subscribe(move |old, new| {
             let Some(waker) = waker.upgrade() else { return };
             let Some(latest) = new.or(old) else { return };
@@ -209,8 +215,19 @@ impl Waker {
     }
 
     fn policy_changed(&self, _: &Change<'_, Policy>) {
+        self.wake_all();
+    }
+
+    /// Has every status computed again.
+    pub fn wake_all(&self) {
         for repo in self.caches.repos.all() {
             self.wake_repo(Key::of(&*repo));
+        }
+        for cluster in self.caches.clusters.all() {
+            self.queues.cluster.wake(Key::of(&*cluster));
+        }
+        for group in self.caches.groups.all() {
+            self.queues.group.wake(Key::of(&*group));
         }
     }
 

@@ -19,6 +19,7 @@ struct Shared<K> {
     watch: Watch<K>,
     state: RwLock<State<K>>,
     subscribers: RwLock<Vec<Subscriber<K>>>,
+    outage_subscribers: RwLock<Vec<Box<dyn Fn() + Send + Sync>>>,
 }
 
 struct State<K> {
@@ -27,6 +28,8 @@ struct State<K> {
     index: BTreeSet<(u64, Key)>,
     /// Objects that could not be decoded, and why.
     unreadable: BTreeMap<Key, String>,
+    /// Why the watch has not worked for a while. The objects are then out of date.
+    outage: Option<String>,
     /// The highest version that the watch has delivered.
     watched_version: u64,
 }
@@ -76,9 +79,20 @@ impl<K: Kind> State<K> {
 
 impl<K: Kind> Cache<K> {
     pub(super) fn new(client: Client, watch: Watch<K>) -> Self {
-        let state =
-            State { objects: BTreeMap::new(), index: BTreeSet::new(), unreadable: BTreeMap::new(), watched_version: 0 };
-        Self(Arc::new(Shared { client, watch, state: RwLock::new(state), subscribers: RwLock::default() }))
+        let state = State {
+            objects: BTreeMap::new(),
+            index: BTreeSet::new(),
+            unreadable: BTreeMap::new(),
+            outage: None,
+            watched_version: 0,
+        };
+        Self(Arc::new(Shared {
+            client,
+            watch,
+            state: RwLock::new(state),
+            subscribers: RwLock::default(),
+            outage_subscribers: RwLock::default(),
+        }))
     }
 
     pub fn client(&self) -> &Client {
@@ -129,6 +143,7 @@ impl<K: Kind> Cache<K> {
 
     /// Fails if an object whose name starts like this could not be decoded: an error is never an empty list.
     pub fn require_readable(&self, prefix: &Key) -> kube::Result<()> {
+        self.require_current()?;
         for (key, why) in &self.0.state.read().unreadable {
             if key.starts_with(&prefix.namespace, &prefix.name) {
                 return Err(error(format!("{} {} cannot be read: {why}", K::kind(&()), key.name)));
@@ -139,10 +154,35 @@ impl<K: Kind> Cache<K> {
 
     /// Fails if an object of any namespace could not be decoded.
     pub fn require_all_readable(&self) -> kube::Result<()> {
+        self.require_current()?;
         match self.0.state.read().unreadable.first_key_value() {
             // The cause may quote the object, which may be another tenant's. The log has it.
             Some((key, _)) => Err(error(format!("{} {key} cannot be read", K::kind(&())))),
             None => Ok(()),
+        }
+    }
+
+    /// Fails while the watch does not work.
+    pub fn require_current(&self) -> kube::Result<()> {
+        match &self.0.state.read().outage {
+            Some(why) => Err(error(format!("{} cannot be watched: {why}", K::plural(&())))),
+            None => Ok(()),
+        }
+    }
+
+    /// Calls back when an outage of the watch begins or ends.
+    pub fn on_outage(&self, subscriber: impl Fn() + Send + Sync + 'static) {
+        self.0.outage_subscribers.write().push(Box::new(subscriber));
+    }
+
+    /// An outage keeps its first cause, so that status stays still.
+    pub(super) fn set_outage(&self, outage: Option<String>) {
+        if self.0.state.read().outage.is_some() == outage.is_some() {
+            return;
+        }
+        self.0.state.write().outage = outage;
+        for subscriber in self.0.outage_subscribers.read().iter() {
+            subscriber();
         }
     }
 

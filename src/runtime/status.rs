@@ -6,11 +6,11 @@ use kube::Resource;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::errors::is_conflict;
+use super::errors::{describe, is_conflict};
 use super::retry::{self, Attempt};
 use super::{Cache, Key, Kind, Next, http_status, metrics};
 use crate::api::condition::{self, Condition, Verdict};
-use crate::api::to_json;
+use crate::api::{Reason, to_json};
 use crate::manifest::list_at;
 
 /// The part of a status that one controller writes.
@@ -138,6 +138,11 @@ fn set_condition(conditions: &mut Vec<Condition>, kind: &str, verdict: &Verdict,
         Some(old) => *old = new,
         None => conditions.push(new),
     }
+}
+
+/// The verdict of a pass that could not read what it needs. It takes the place of the last answer.
+pub fn unknown(error: &kube::Error) -> Verdict {
+    Verdict::new(None, Reason::APIError, format!("its state is not known: {}", describe(error)))
 }
 
 /// The time as the API stores it: in whole seconds.

@@ -16,6 +16,9 @@ use super::cache::Origin;
 use super::{Cache, Key, Kind, Scope, Watch, retry, version_of};
 use crate::api::text::root_cause;
 
+/// With the back-off, this many failures in a row take some twenty seconds.
+const FAILURES_OF_AN_OUTAGE: u32 = 8;
+
 /// The watches of a process. They end when this is dropped.
 pub struct Watches {
     client: Client,
@@ -107,6 +110,7 @@ async fn follow<K: Kind>(cache: Cache<K>, announce_synced: oneshot::Sender<()>) 
             Ok(Event::InitApply(guarded)) => list.push(listed(&cache, guarded)),
             Ok(Event::InitDone) => {
                 replace_all(&cache, list);
+                cache.set_outage(None);
                 list = Vec::new();
                 failures = 0;
                 if let Some(sender) = announce_synced.take() {
@@ -123,6 +127,13 @@ async fn follow<K: Kind>(cache: Cache<K>, announce_synced: oneshot::Sender<()>) 
             Err(error) => {
                 failures += 1;
                 tracing::warn!(kind = resource.kind, error = root_cause(&error), "watch failed");
+                if failures >= FAILURES_OF_AN_OUTAGE {
+                    cache.set_outage(Some(root_cause(&error)));
+                }
+                // A watch that works again may stay silent, but a list shows it.
+                if failures >= FAILURES_OF_AN_OUTAGE - 1 {
+                    events = watch_events(&cache, &resource);
+                }
                 tokio::time::sleep(retry::WATCH.random_delay(failures)).await;
             }
         }

@@ -8,7 +8,8 @@ use kube::ResourceExt;
 use super::crds::Crds;
 use super::depends::Graph;
 use super::lags::Lags;
-use crate::api::{Bundle, BundleDeployment, GitRepo};
+use crate::api::names::LOCAL;
+use crate::api::{Bundle, BundleDeployment, GitRepo, Route};
 use crate::controller::shared::caches::Caches;
 use crate::controller::shared::in_step::are_in_step;
 use crate::controller::shared::indexes::ByRepo;
@@ -65,7 +66,10 @@ impl Inputs {
         caches.require_readable_deployments(namespace)?;
 
         let groups = caches.groups.in_namespace(namespace);
-        let clusters = target_clusters(namespace, &caches.clusters.in_namespace(namespace), &groups);
+        let mut clusters = target_clusters(namespace, &caches.clusters.in_namespace(namespace), &groups);
+        if let Some(local) = clusters.get_mut(LOCAL).filter(|local| local.route == Route::Local) {
+            Arc::make_mut(local).outage = caches.agent_outage.get();
+        }
         let rules = Rules::of(caches, namespace)?;
         let bundles = caches.bundles.find(&ByRepo(key.clone()));
         let deployments = caches.deployments.find(&ByRepo(key.clone()));

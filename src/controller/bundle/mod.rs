@@ -57,8 +57,10 @@ impl Reconciler {
             return Ok(Next::Rest);
         };
         tag_logs(&repo);
-        self.refresh_namespace(&key).await?;
-        let mut inputs = Inputs::read(repo, &self.caches)?;
+        let mut inputs = match self.refresh_namespace(&key).await.and_then(|()| Inputs::read(repo, &self.caches)) {
+            Ok(inputs) => inputs,
+            Err(error) => return self.report_unobserved(&key, error).await,
+        };
         let values = self.value_store.store_templated_values(&inputs).await;
         let mut observed = observe(&inputs, &values);
         let mut plans = plan(&inputs, &observed);
@@ -96,6 +98,13 @@ impl Reconciler {
             self.caches.namespaces.fetch(&Key::new("", &repo.namespace)).await?;
         }
         Ok(())
+    }
+
+    async fn report_unobserved(&self, repo: &Key, error: kube::Error) -> kube::Result<Next> {
+        for bundle in self.caches.bundles.find(&ByRepo(repo.clone())) {
+            runtime::status::write(&self.caches.bundles, &*bundle, &BundleResult::unobserved(&bundle, &error)).await?;
+        }
+        Err(error)
     }
 
     /// Writes a Bundle's status, or deletes a Bundle that has been wound up.

@@ -8,11 +8,11 @@ use super::assignment::{Assignment, ObservedBundle};
 use super::plan::{Action, Step};
 use crate::api::condition::{READY, Verdict};
 use crate::api::names::LOCAL;
-use crate::api::text::{clip, short};
+use crate::api::text::{clip, names_a_cause, short};
 use crate::api::{Bundle, BundleStatus, ClusterState, DeploymentStatus, Reason, State, Summary};
 use crate::model::state::{Assessment, is_removed_but_in_use, names_a_wait};
 use crate::model::warnings::Warnings;
-use crate::runtime::status::Owned;
+use crate::runtime::status::{Owned, unknown};
 use crate::runtime::{describe, http_status};
 
 const MAX_LISTED: usize = 10;
@@ -39,6 +39,14 @@ impl Owned for BundleResult {
 }
 
 impl BundleResult {
+    /// The status of a Bundle whose clusters or BundleDeployments cannot be read.
+    pub fn unobserved(bundle: &Bundle, error: &kube::Error) -> Self {
+        let stored = bundle.status.clone().unwrap_or_default();
+        let summary = Summary::unreachable(stored.summary.desired_ready);
+        let fields = BundleStatus { summary, warnings: stored.warnings, ..BundleStatus::default() };
+        Self { fields, ready: unknown(error) }
+    }
+
     /// `error` is what a write of this pass failed with.
     pub fn of(bundle: &ObservedBundle, steps: &[Step], error: Option<&kube::Error>) -> Self {
         // A conflict only shows a stale cache.
@@ -80,7 +88,8 @@ struct OnCluster<'a> {
 impl OnCluster<'_> {
     fn urgency(&self) -> impl Ord + use<> {
         let is_in_trouble = self.verdict.reason != Reason::Deploying;
-        (is_in_trouble, self.state, names_a_wait(self.state, &self.verdict.message))
+        let message = &self.verdict.message;
+        (is_in_trouble, self.state, names_a_cause(message), names_a_wait(self.state, message))
     }
 
     fn listed(&self) -> ClusterState {

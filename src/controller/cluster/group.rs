@@ -24,11 +24,16 @@ impl Reconciler {
 
     pub async fn reconcile(self: Arc<Self>, key: Key) -> kube::Result<Next> {
         let Some(group) = self.groups.get(&key) else { return Ok(Next::Rest) };
-        self.clusters.require_readable(&key.sibling(""))?;
+        let readable = self.clusters.require_readable(&key.sibling(""));
         let selector = group.spec.selector.as_ref();
         let mut members = self.clusters.in_namespace(&key.namespace);
         members.retain(|cluster| selector.is_some_and(|selector| selector.matches(cluster.labels())));
-        let written = status::write(&self.groups, &*group, &GroupResult::of(&members)).await?;
+        let mut result = GroupResult::of(&members);
+        if let Err(error) = &readable {
+            result.ready = status::unknown(error);
+        }
+        let written = status::write(&self.groups, &*group, &result).await?;
+        readable?;
         Ok(written.then(Next::Rest))
     }
 }

@@ -25,6 +25,13 @@ impl Reachability {
         Self::lasting(Verdict::no(Reason::APIError, format!("cannot prepare for the cluster: {}", describe(error))))
     }
 
+    pub fn of_local(agent_outage: Option<String>) -> Self {
+        Self::lasting(match agent_outage {
+            Some(outage) => Verdict::no(Reason::Unreachable, outage),
+            None => Verdict::yes(Reason::Local, "Towline runs in this cluster"),
+        })
+    }
+
     fn lasting(verdict: Verdict) -> Self {
         Self { verdict, recheck: Next::Rest }
     }
@@ -61,9 +68,6 @@ impl Heartbeats {
     }
 
     pub fn judge(&self, cluster: &Cluster, lease: Option<&Lease>) -> Reachability {
-        if cluster.route() == Route::Local {
-            return Reachability::lasting(Verdict::yes(Reason::Local, "Towline runs in this cluster"));
-        }
         if let Some(problem) = lease.and_then(|lease| lease.annotations().get(PROBLEM_ANNOTATION)) {
             return Reachability::lasting(Verdict::no(Reason::Unreachable, problem));
         }

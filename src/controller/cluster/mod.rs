@@ -56,15 +56,20 @@ impl Reconciler {
             return Ok(Next::Rest);
         };
         let reachability = match &prepared {
+            Ok(()) if cluster.route() == Route::Local => Reachability::of_local(caches.agent_outage.get()),
             Ok(()) => self.heartbeats.judge(&cluster, caches.leases.get(&hub::lease_key(&cluster)).as_deref()),
             Err(error) => Reachability::unprepared(error),
         };
         let was_prepared = cluster.status.as_ref().is_some_and(|status| !status.namespace.is_empty());
         let has_hub_namespace = cluster.route() == Route::Agent && (prepared.is_ok() || was_prepared);
         let namespace = has_hub_namespace.then(|| hub_namespace(&key.namespace, &key.name));
-        let result = ClusterResult::of(namespace, reachability.verdict, &caches.deployments.find(&OnCluster(key)));
+        let readable = caches.require_readable_deployments(&key.namespace);
+        let mut result = ClusterResult::of(namespace, reachability.verdict, &caches.deployments.find(&OnCluster(key)));
+        if let Err(error) = &readable {
+            result.forget_readiness(error);
+        }
         let written = runtime::status::write(&caches.clusters, &*cluster, &result).await;
-        prepared?;
+        prepared.and(readable)?;
         Ok(written?.then(reachability.recheck))
     }
 }

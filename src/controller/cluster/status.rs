@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::api::condition::{REACHABLE, READY, Verdict};
 use crate::api::{BundleDeployment, Cluster, Reason, State, Summary};
 use crate::model::state::Assessment;
-use crate::runtime::status::Owned;
+use crate::runtime::status::{Owned, unknown};
 
 #[derive(Serialize)]
 pub struct ClusterResult {
@@ -31,6 +31,12 @@ impl Owned for ClusterResult {
 }
 
 impl ClusterResult {
+    /// Its BundleDeployments could not all be read.
+    pub fn forget_readiness(&mut self, error: &kube::Error) {
+        self.summary = Summary::unreachable(self.summary.desired_ready);
+        self.ready = unknown(error);
+    }
+
     pub fn of(namespace: Option<String>, reachable: Verdict, deployments: &[Arc<BundleDeployment>]) -> Self {
         if !reachable.is_true() {
             let summary = Summary::of(deployments.iter().map(|_| State::Unreachable));

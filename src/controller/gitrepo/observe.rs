@@ -25,6 +25,7 @@ impl Observed {
 
 pub fn observe(repo: &GitRepo, caches: &Caches) -> kube::Result<Observed> {
     let key = Key::of(repo);
+    caches.repos.require_current()?;
     let snapshots = caches.snapshots_of(repo)?;
     caches.bundles.require_readable(&key.sibling(""))?;
     let choice = choose(repo, &snapshots);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kube::ResourceExt;
 
 use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, Verdict};
-use crate::api::text::short;
+use crate::api::text::{names_a_cause, short};
 use crate::api::{Bundle, GitRepo, Reason, Snapshot, State};
 use crate::controller::shared::choose::Choice;
 use crate::model::state::{describe_wait, verdict_of};
@@ -76,7 +76,8 @@ fn why_not_fetched(repo: &GitRepo) -> Option<Verdict> {
 fn why_not_deployed(bundles: &[Arc<Bundle>], commit: &str) -> Option<Verdict> {
     let unready = bundles.iter().filter_map(|bundle| UnreadyBundle::of(bundle));
     // The search runs backwards, so that of equals the first by name wins and the message is stable.
-    let worst = unready.rev().max_by_key(|unready| (unready.is_in_trouble(), unready.worst_state()));
+    let worst =
+        unready.rev().max_by_key(|unready| (unready.is_in_trouble(), unready.worst_state(), unready.is_explained()));
     if let Some(worst) = worst {
         return Some(if worst.is_in_trouble() { worst.cause() } else { deploying(bundles, commit) });
     }
@@ -119,6 +120,10 @@ impl<'a> UnreadyBundle<'a> {
         self.verdict.reason != Reason::Deploying
     }
 
+    fn is_explained(&self) -> bool {
+        self.verdict.reason == Reason::HealthFailed || names_a_cause(&self.verdict.message)
+    }
+
     fn worst_state(&self) -> State {
         let worst_cluster = self.bundle.status.as_ref().and_then(|status| status.not_ready.first());
         worst_cluster.map_or(State::ErrApplied, |cluster| cluster.state)
@@ -126,7 +131,7 @@ impl<'a> UnreadyBundle<'a> {
 
     fn cause(&self) -> Verdict {
         let message = format!("bundle {}: {}", self.bundle.name_any(), self.verdict.message);
-        Verdict::no(self.verdict.reason.clone(), message)
+        Verdict::new(self.verdict.status, self.verdict.reason.clone(), message)
     }
 }
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::ready::readiness;
 use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, READY, RECONCILING, STALLED, Verdict};
+use crate::api::text::names_a_cause;
 use crate::api::{Bundle, GitRepo, Reason, Snapshot, Summary};
 use crate::controller::shared::choose::Choice;
 use crate::model::warnings::Warnings;
@@ -76,7 +77,13 @@ impl RepoStatus {
         }
         let had_reason =
             |kind| condition::find(before.conditions(), kind).is_some_and(|old| old.reason == reason.as_str());
-        let is_routine = self.ready.is_true() || reason.is_under_way() || *reason == Reason::NotHealthy;
+        if *reason == Reason::NotHealthy {
+            // Every rollout is unhealthy for a while, so only the first cause in a pod is news.
+            let had_cause = condition::find(before.conditions(), READY).is_some_and(|old| names_a_cause(&old.message));
+            let is_news = names_a_cause(message) && !had_cause;
+            return if is_news { vec![Notice::warning(reason.clone(), message)] } else { Vec::new() };
+        }
+        let is_routine = self.ready.is_true() || reason.is_under_way();
         // The gitjob reconciler announces its own troubles, which are those of `Fetched`.
         let is_announced = had_reason(FETCHED) || had_reason(READY);
         if is_routine || is_announced {

@@ -9,6 +9,7 @@ use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::api::{ObjectMeta, PartialObjectMeta};
 use kube::{Client, ResourceExt};
 
+use super::agent_outage::AgentOutage;
 use super::indexes::{ByRepo, DependantsIn, OnCluster, Unfinished};
 use crate::api::names::{GITREPO_LABEL, MANAGED_LABEL, hub_namespace, run_prefix, split_run_name};
 use crate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, Content, GitRepo, Policy, Snapshot};
@@ -33,6 +34,7 @@ pub struct Caches {
     pub secrets: Cache<PartialObjectMeta<Secret>>,
     pub accounts: Cache<PartialObjectMeta<ServiceAccount>>,
     pub bindings: Cache<PartialObjectMeta<RoleBinding>>,
+    pub agent_outage: AgentOutage,
 }
 
 impl Caches {
@@ -70,6 +72,7 @@ impl Caches {
             namespaces: watches.start(Watch::default()),
             secrets: watches.start(Watch { fields: "type!=helm.sh/release.v1", slim: slim_secret, ..Watch::default() }),
             accounts: watches.start(Watch { labels: MANAGED_LABEL, ..Watch::default() }),
+            agent_outage: AgentOutage::default(),
             bindings: watches.start(Watch { labels: MANAGED_LABEL, ..Watch::default() }),
         }
     }

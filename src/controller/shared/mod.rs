@@ -1,6 +1,7 @@
 //! What several reconcilers need. Nothing here knows a reconciler.
 
 pub mod access;
+pub mod agent_outage;
 pub mod caches;
 pub mod choose;
 pub mod contents;
