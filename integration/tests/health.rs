@@ -23,7 +23,7 @@ fn health_names_the_object_and_follows_it_with_no_commit() {
     let world = World::new("admin");
     let commit = world.repo.write("web.json", unhealthy_workload("web")).commit();
     world.watch("app", json!({}));
-    world.wait(APP, |repo| message_of(repo, "Ready").ends_with("/web: 0 of 1 replicas are ready"));
+    world.wait(APP, |repo| message_of(repo, "Ready").contains("its readiness probe is failing"));
     assert!(world.get(APP)["status"]["deployedCommit"] != commit);
 
     world.repo.write("web.json", healthy_workload("web"));

@@ -18,6 +18,7 @@ mod git_access;
 mod git_refs;
 mod health;
 mod helm;
+mod judging;
 mod leading;
 mod lifecycle;
 mod losing_towline;

@@ -20,6 +20,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Kube, RUNTIME, block_on, patience, scratch_file};
@@ -58,6 +59,8 @@ struct State {
     /// Watches whose path holds this deliver nothing for now.
     held: Option<String>,
     calls: Vec<Call>,
+    /// The watches that are open now end with this.
+    watches_end: CancellationToken,
 }
 
 impl State {
@@ -133,6 +136,11 @@ impl Proxy {
 
     pub fn hold_watches(&self, path: Option<&str>) {
         self.state.lock().held = path.map(str::to_owned);
+    }
+
+    /// Ends the open watches, as an API server does from time to time.
+    pub fn end_watches(&self) {
+        std::mem::take(&mut self.state.lock().watches_end).cancel();
     }
 
     /// Ends every fault.
@@ -216,7 +224,8 @@ impl Forwarder {
 
 /// Makes each frame of a watch wait for as long as `hold_watches` covers its path.
 fn pause_while_held(body: KubeBody, state: Arc<Mutex<State>>, path: String) -> Body {
-    let frames = BodyStream::new(body).then(move |frame| {
+    let end = if path.contains("watch=true") { state.lock().watches_end.clone() } else { CancellationToken::new() };
+    let frames = BodyStream::new(body).take_until(end.cancelled_owned()).then(move |frame| {
         let state = state.clone();
         let path = path.clone();
         async move {
