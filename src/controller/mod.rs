@@ -13,6 +13,7 @@ mod webhook;
 
 pub use shared::settings::Settings;
 
+use crate::runtime::vitals;
 use std::sync::{Arc, OnceLock};
 
 use kube::{Api, Client, Config};
@@ -43,7 +44,7 @@ pub async fn run(config: Config, settings: Settings) -> anyhow::Result<()> {
     }
     let leaders_poller = Arc::new(OnceLock::new());
     let listener = process::listen(settings.webhook_address, "webhooks").await?;
-    tokio::spawn(webhook::serve(listener, repos.clone(), leaders_poller.clone(), &settings));
+    vitals::spawn("the webhook server", webhook::serve(listener, repos.clone(), leaders_poller.clone(), &settings));
 
     let work = async {
         if let Some(hub) = stop.run_until_cancelled(Hub::start(&mut watches, repos, settings)).await {

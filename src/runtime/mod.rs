@@ -17,6 +17,7 @@ mod queue;
 pub mod retry;
 mod scope;
 pub mod status;
+pub mod vitals;
 mod watch;
 mod watches;
 mod write;

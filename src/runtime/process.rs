@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::leader::Leadership;
 use super::metrics::METRICS;
+use super::vitals::{self, UnfilledCache};
 use super::{Key, Scope};
 use crate::api::names::SYSTEM_NAMESPACE;
 use crate::net::server::{self, Reply};
@@ -69,8 +70,13 @@ async fn serve_probes(listener: TcpListener, is_ready: Arc<AtomicBool>) {
     server::serve(listener, move |request| ready(answer_probe(request.uri().path(), &is_ready))).await;
 }
 
+/// This runs on the thread that does all the work, so a worker that is stuck leaves the probes unanswered.
 fn answer_probe(path: &str, is_ready: &AtomicBool) -> Reply {
+    let unfilled = UnfilledCache::all();
     match path {
+        "/readyz" if !unfilled.is_empty() => {
+            (StatusCode::SERVICE_UNAVAILABLE, format!("waiting for a list of {}\n", unfilled.join(", ")))
+        }
         "/metrics" => (StatusCode::OK, METRICS.text()),
         "/readyz" if !is_ready.load(Ordering::Relaxed) => (StatusCode::SERVICE_UNAVAILABLE, "starting\n".into()),
         "/healthz" | "/readyz" => (StatusCode::OK, "ok\n".into()),
@@ -85,15 +91,22 @@ impl Process {
         cancel_on_signal(SignalKind::interrupt(), stop.clone())?;
         let is_ready = Arc::new(AtomicBool::new(false));
         let listener = listen(settings.metrics_address, "metrics").await?;
-        tokio::spawn(serve_probes(listener, is_ready.clone()));
+        vitals::spawn("the probe server", serve_probes(listener, is_ready.clone()));
         let duration = Duration::from_secs(settings.lease_seconds);
         let leadership = Leadership::new(config, Key::new(&settings.system_namespace, lease), duration)?;
         Ok(Self { stop, is_ready, leadership })
     }
 
     /// Waits to lead, and then does `work`, which should end soon after `stop`.
-    /// Losing the lease drops the work at once, and is an error.
+    /// Losing the lease or a vital task drops the work at once, and is an error.
     pub async fn lead(self, work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+        tokio::select! {
+            result = self.acquire_and_work(work) => result,
+            task = vitals::death() => bail!("{task} has died"),
+        }
+    }
+
+    async fn acquire_and_work(&self, work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
         self.is_ready.store(true, Ordering::Relaxed);
         let Some(acquired) = self.stop.run_until_cancelled(self.leadership.acquire()).await else {
             // The other thread may have taken the Lease at this very moment.

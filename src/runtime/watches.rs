@@ -1,5 +1,6 @@
 //! Keeps caches in step with the API server.
 
+use super::vitals::{self, UnfilledCache};
 use std::borrow::Cow;
 use std::collections::HashSet;
 
@@ -37,7 +38,7 @@ impl Watches {
         let cache = Cache::new(self.client.clone(), Watch { scope: self.scope.clone(), ..watch });
         let (announce_synced, synced) = oneshot::channel();
         self.unsynced.push(synced);
-        self.tasks.spawn(follow(cache.clone(), announce_synced));
+        self.tasks.spawn(vitals::guard("a watch", follow(cache.clone(), announce_synced)));
         cache
     }
 
@@ -102,6 +103,7 @@ async fn follow<K: Kind>(cache: Cache<K>, announce_synced: oneshot::Sender<()>) 
     let resource = ApiResource::erase::<K>(&());
     let mut events = watch_events(&cache, &resource);
     let mut announce_synced = Some(announce_synced);
+    let mut unfilled = Some(UnfilledCache::of(&resource.plural));
     let mut list = Vec::new();
     let mut failures = 0;
     while let Some(event) = events.next().await {
@@ -113,6 +115,7 @@ async fn follow<K: Kind>(cache: Cache<K>, announce_synced: oneshot::Sender<()>) 
                 cache.set_outage(None);
                 list = Vec::new();
                 failures = 0;
+                drop(unfilled.take());
                 if let Some(sender) = announce_synced.take() {
                     let _ = sender.send(());
                 }

@@ -1,5 +1,6 @@
 //! One watch for each kind in use, shared by all bundles. They carry metadata, and only wake.
 
+use crate::runtime::vitals;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
 
@@ -101,7 +102,8 @@ impl SharedWatches {
     }
 
     fn start(&self, kind: &Arc<ServedKind>) -> WatchedKind {
-        let task = tokio::spawn(watch(self.client.clone(), kind.clone(), Arc::downgrade(&self.state)));
+        let task =
+            vitals::spawn("a shared watch", watch(self.client.clone(), kind.clone(), Arc::downgrade(&self.state)));
         WatchedKind { objects: HashMap::new(), is_broken: false, _task: AbortOnDropHandle::new(task) }
     }
 }
