@@ -85,6 +85,15 @@ impl Waker {
         for object in cache.all() {
             handler(self, &Change { old: None, latest: &*object, is_deletion: false });
         }
+        for key in cache.unreadable().keys() {
+            self.readability_changed(key);
+        }
+        let waker = Arc::downgrade(self);
+        cache.on_unreadable(move |key| {
+            if let Some(waker) = waker.upgrade() {
+                waker.readability_changed(key);
+            }
+        });
         let waker = Arc::downgrade(self);
         cache.on_outage(move || {
             if let Some(waker) = waker.upgrade() {
@@ -97,6 +106,12 @@ impl Waker {
             let Some(latest) = new.or(old) else { return };
             handler(&waker, &Change { old, latest, is_deletion: new.is_none() });
         });
+    }
+
+    /// The object may be a GitRepo itself, or anything that those of its namespace depend on.
+    fn readability_changed(&self, object: &Key) {
+        self.queues.gitrepo.wake(object.clone());
+        self.wake_namespace(&object.namespace);
     }
 
     fn job_changed(&self, change: &Change<'_, Job>) {

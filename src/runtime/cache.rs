@@ -1,5 +1,6 @@
 //! An indexed copy of the objects of one kind. Unlike kube's store, it also learns from our own writes.
 
+use super::Undecodable;
 use std::any::{TypeId, type_name};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use parking_lot::RwLock;
 
 use super::{Index, Key, Kind, Watch, error, index, version_of};
 
+type KeySubscriber = Box<dyn Fn(&Key) + Send + Sync>;
 type Subscriber<K> = Box<dyn Fn(Option<&K>, Option<&K>) + Send + Sync>;
 
 #[derive(Clone)]
@@ -19,6 +21,7 @@ struct Shared<K> {
     watch: Watch<K>,
     state: RwLock<State<K>>,
     subscribers: RwLock<Vec<Subscriber<K>>>,
+    unreadable_subscribers: RwLock<Vec<KeySubscriber>>,
     outage_subscribers: RwLock<Vec<Box<dyn Fn() + Send + Sync>>>,
 }
 
@@ -26,8 +29,8 @@ struct State<K> {
     objects: BTreeMap<Key, Arc<K>>,
     /// Each term of each index, with the key of an object that has it.
     index: BTreeSet<(u64, Key)>,
-    /// Objects that could not be decoded, and why.
-    unreadable: BTreeMap<Key, String>,
+    /// Objects that could not be decoded.
+    unreadable: BTreeMap<Key, Undecodable>,
     /// Why the watch has not worked for a while. The objects are then out of date.
     outage: Option<String>,
     /// The highest version that the watch has delivered.
@@ -91,6 +94,7 @@ impl<K: Kind> Cache<K> {
             watch,
             state: RwLock::new(state),
             subscribers: RwLock::default(),
+            unreadable_subscribers: RwLock::default(),
             outage_subscribers: RwLock::default(),
         }))
     }
@@ -144,7 +148,7 @@ impl<K: Kind> Cache<K> {
     /// Fails if an object whose name starts like this could not be decoded: an error is never an empty list.
     pub fn require_readable(&self, prefix: &Key) -> kube::Result<()> {
         self.require_current()?;
-        for (key, why) in &self.0.state.read().unreadable {
+        for (key, Undecodable { why, .. }) in &self.0.state.read().unreadable {
             if key.starts_with(&prefix.namespace, &prefix.name) {
                 return Err(error(format!("{} {} cannot be read: {why}", K::kind(&()), key.name)));
             }
@@ -160,6 +164,16 @@ impl<K: Kind> Cache<K> {
             Some((key, _)) => Err(error(format!("{} {key} cannot be read", K::kind(&())))),
             None => Ok(()),
         }
+    }
+
+    /// The objects that could not be decoded.
+    pub fn unreadable(&self) -> BTreeMap<Key, Undecodable> {
+        self.0.state.read().unreadable.clone()
+    }
+
+    /// Calls back when an object cannot be decoded, and when that ends.
+    pub fn on_unreadable(&self, subscriber: impl Fn(&Key) + Send + Sync + 'static) {
+        self.0.unreadable_subscribers.write().push(Box::new(subscriber));
     }
 
     /// Fails while the watch does not work.
@@ -206,12 +220,17 @@ impl<K: Kind> Cache<K> {
         self.0.state.write().watched_version = version;
     }
 
-    pub(super) fn mark_unreadable(&self, key: Key, why: String) {
-        self.0.state.write().unreadable.insert(key, why);
-    }
-
-    pub(super) fn clear_unreadable(&self, key: &Key) {
-        self.0.state.write().unreadable.remove(key);
+    pub(super) fn set_unreadable(&self, key: Key, undecodable: Option<Undecodable>) {
+        let is_unreadable = undecodable.is_some();
+        let before = match undecodable {
+            Some(undecodable) => self.0.state.write().unreadable.insert(key.clone(), undecodable),
+            None => self.0.state.write().unreadable.remove(&key),
+        };
+        if is_unreadable || before.is_some() {
+            for subscriber in self.0.unreadable_subscribers.read().iter() {
+                subscriber(&key);
+            }
+        }
     }
 
     /// Stores an object, or with `None` removes it, unless the cache knows better. Subscribers hear of each change.

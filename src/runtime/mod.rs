@@ -5,6 +5,7 @@ pub mod contents;
 mod election;
 mod errors;
 pub mod events;
+mod guarded;
 mod index;
 mod key;
 mod kind;
@@ -24,6 +25,7 @@ mod write;
 
 pub use cache::Cache;
 pub use errors::{describe, error, http_status, ignore_not_found};
+pub use guarded::{Guarded, Undecodable};
 pub use index::{Index, Indexer, quick_hash};
 pub use key::Key;
 pub use kind::{Kind, version_of};

@@ -1,5 +1,6 @@
 //! Keeps caches in step with the API server.
 
+use super::Guarded;
 use super::vitals::{self, UnfilledCache};
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -50,44 +51,6 @@ impl Watches {
                 std::future::pending::<()>().await;
             }
         }
-    }
-}
-
-/// Decodes each object by itself, so that a bad one cannot end the watch.
-#[derive(Clone, Debug, serde::Deserialize)]
-#[serde(bound = "K: Kind")]
-struct Guarded<K: Kind>(DeserializeGuard<K>);
-
-impl<K: Kind> Resource for Guarded<K> {
-    type DynamicType = ApiResource;
-    type Scope = DynamicResourceScope;
-
-    fn kind(resource: &ApiResource) -> Cow<'_, str> {
-        resource.kind.as_str().into()
-    }
-
-    fn group(resource: &ApiResource) -> Cow<'_, str> {
-        resource.group.as_str().into()
-    }
-
-    fn version(resource: &ApiResource) -> Cow<'_, str> {
-        resource.version.as_str().into()
-    }
-
-    fn plural(resource: &ApiResource) -> Cow<'_, str> {
-        resource.plural.as_str().into()
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        self.0.meta()
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        self.0.meta_mut()
-    }
-
-    fn metadata_api() -> bool {
-        K::metadata_api()
     }
 }
 
@@ -168,16 +131,15 @@ fn listed<K: Kind>(cache: &Cache<K>, guarded: Guarded<K>) -> Listed<K> {
 /// Returns the object if it could be decoded, and notes in the cache whether it could.
 fn decode<K: Kind>(cache: &Cache<K>, guarded: Guarded<K>) -> Option<K> {
     let key = Key::of(&guarded);
-    let Guarded(DeserializeGuard(decoded)) = guarded;
-    match decoded {
+    match guarded.0 {
         Ok(object) => {
-            cache.clear_unreadable(&key);
+            cache.set_unreadable(key, None);
             Some(object)
         }
-        Err(invalid) => {
-            let error = invalid.error;
+        Err(undecodable) => {
+            let error = &undecodable.why;
             tracing::error!(kind = %K::kind(&()), object = %key, error, "cannot decode an object; it is left alone");
-            cache.mark_unreadable(key, error);
+            cache.set_unreadable(key, Some(*undecodable));
             None
         }
     }
@@ -198,6 +160,6 @@ fn replace_all<K: Kind>(cache: &Cache<K>, list: Vec<Listed<K>>) {
 }
 
 fn forget<K: Kind>(cache: &Cache<K>, key: Key, origin: Origin) {
-    cache.clear_unreadable(&key);
+    cache.set_unreadable(key.clone(), None);
     cache.put(key, None, origin);
 }

@@ -1,6 +1,5 @@
 //! One watch for each kind in use, shared by all bundles. They carry metadata, and only wake.
 
-use crate::runtime::vitals;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
 
@@ -13,9 +12,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::text::root_cause;
 use crate::runtime::objects::{ObjectAddress, ServedKind};
-use crate::runtime::{Key, Queue, retry, version_of};
+use crate::runtime::{Guarded, Key, Queue, retry, version_of, vitals};
 
-type Metadata = PartialObjectMeta<DynamicObject>;
+type Metadata = Guarded<PartialObjectMeta<DynamicObject>>;
 
 /// What a watch knows of an object at one moment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
