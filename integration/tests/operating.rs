@@ -45,6 +45,7 @@ fn a_resource_that_cannot_be_decoded_stops_no_watch() {
 
     world.watch("app", json!({}));
     world.deployed(&commit);
+    assert_has(&world.wait_reason("gitrepos/odd", "Ready", "APIError"), &["this GitRepo cannot be read"]);
 
     world.patch("gitrepos/odd/status", json!({"status": {"conditions": null}}));
     world.wait_reason("gitrepos/odd", "Ready", "Paused");

@@ -2,7 +2,7 @@
 
 use kube::api::ObjectMeta;
 
-use super::{Indexer, Kind, Scope};
+use super::{Indexer, Key, Kind, Scope};
 use crate::api::names::{HUB_NAMESPACE_PREFIX, NAMESPACE_LABEL};
 
 /// What to watch, and how to keep it.
@@ -27,6 +27,12 @@ impl<K> Default for Watch<K> {
 impl<K: Kind> Watch<K> {
     pub(super) fn terms(&self, object: &K) -> Vec<u64> {
         self.indexes.iter().flat_map(|indexer| (indexer.terms)(object)).collect()
+    }
+
+    /// Whether an object whose labels are not known may belong to a namespace that the process serves.
+    pub(super) fn may_serve(&self, object: &Key) -> bool {
+        let namespace = &*object.namespace;
+        namespace.is_empty() || namespace.starts_with(HUB_NAMESPACE_PREFIX) || self.scope.contains(namespace)
     }
 
     /// The part of an object that is cached, or `None` if the process does not serve its namespace.

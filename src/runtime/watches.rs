@@ -1,21 +1,18 @@
 //! Keeps caches in step with the API server.
 
-use super::Guarded;
-use super::vitals::{self, UnfilledCache};
-use std::borrow::Cow;
 use std::collections::HashSet;
 
 use futures::StreamExt;
 use futures::stream::BoxStream;
-use kube::api::{ApiResource, ObjectMeta};
-use kube::core::{DeserializeGuard, DynamicResourceScope};
+use kube::api::ApiResource;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, Resource};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
 use super::cache::Origin;
-use super::{Cache, Key, Kind, Scope, Watch, retry, version_of};
+use super::vitals::{self, UnfilledCache};
+use super::{Cache, Guarded, Key, Kind, Scope, Watch, retry, version_of};
 use crate::api::text::root_cause;
 
 /// With the back-off, this many failures in a row take some twenty seconds.
@@ -133,13 +130,14 @@ fn decode<K: Kind>(cache: &Cache<K>, guarded: Guarded<K>) -> Option<K> {
     let key = Key::of(&guarded);
     match guarded.0 {
         Ok(object) => {
-            cache.set_unreadable(key, None);
+            cache.set_unreadable(&key, None);
             Some(object)
         }
+        Err(_) if !cache.watch().may_serve(&key) => None,
         Err(undecodable) => {
             let error = &undecodable.why;
             tracing::error!(kind = %K::kind(&()), object = %key, error, "cannot decode an object; it is left alone");
-            cache.set_unreadable(key, Some(*undecodable));
+            cache.set_unreadable(&key, Some(*undecodable));
             None
         }
     }
@@ -160,6 +158,6 @@ fn replace_all<K: Kind>(cache: &Cache<K>, list: Vec<Listed<K>>) {
 }
 
 fn forget<K: Kind>(cache: &Cache<K>, key: Key, origin: Origin) {
-    cache.set_unreadable(key.clone(), None);
+    cache.set_unreadable(&key, None);
     cache.put(key, None, origin);
 }

@@ -6,6 +6,7 @@ mod observe;
 mod outcome;
 mod ready;
 mod status;
+mod undecodable;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -41,7 +42,10 @@ impl Reconciler {
     }
 
     pub async fn reconcile(self: Arc<Self>, key: Key) -> kube::Result<Next> {
-        let Some(repo) = self.caches.repos.get(&key) else { return Ok(Next::Rest) };
+        let Some(repo) = self.caches.repos.get(&key) else {
+            undecodable::report(&self.caches.repos, &key).await?;
+            return Ok(Next::Rest);
+        };
         tag_logs(&repo);
         if repo.metadata.deletion_timestamp.is_some() {
             return finalize(&repo, &self.caches).await;
