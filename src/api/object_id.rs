@@ -53,6 +53,12 @@ impl ObjectId {
         self.is_namespace() || self.is_crd()
     }
 
+    /// Whether this is the other's Namespace, or a CRD of the other's group.
+    pub fn holds(&self, other: &Self) -> bool {
+        let defines_its_group = self.name.split_once('.').is_some_and(|(_, group)| group == other.group);
+        (self.is_namespace() && self.name == other.namespace) || (self.is_crd() && defines_its_group)
+    }
+
     pub fn is_crd(&self) -> bool {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
     }

@@ -1,6 +1,9 @@
 //! Who else has an object on the same cluster, as the other inventories tell.
 
+use crate::api::{Inventory, Reason};
+use serde::Deserialize;
 use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::active_passes::{ActivePass, ActivePasses};
@@ -57,6 +60,27 @@ pub fn affected(
         keys.remove(&Key::of(changed));
     }
     keys
+}
+
+/// Reads the inventory alone. If the fault lies there, it may list anything.
+fn may_list(deployment: &str, objects: &[Entry]) -> bool {
+    #[derive(Deserialize)]
+    struct Outline {
+        #[serde(default)]
+        status: Status,
+    }
+    #[derive(Default, Deserialize)]
+    struct Status {
+        #[serde(default)]
+        inventory: Inventory,
+    }
+
+    let Ok(Outline { status }) = serde_json::from_str(deployment) else { return true };
+    let listed: HashSet<_> = status.inventory.entries.iter().map(Entry::id).collect();
+    objects
+        .iter()
+        .map(Entry::id)
+        .any(|id| listed.contains(&id) || (id.is_holder() && listed.iter().any(|other| id.holds(other))))
 }
 
 /// Another BundleDeployment's entry for an object.
@@ -122,9 +146,16 @@ impl<'a> OtherOwners<'a> {
         self.all.all().into_iter().filter(is_sibling).collect()
     }
 
-    /// Fails if an inventory could not be decoded, since an error is never an empty list.
-    pub fn require_readable(&self) -> Result<(), Failure> {
-        self.all.require_all_readable().map_err(|error| failure(&error))
+    /// Fails if a BundleDeployment that could not be decoded may list one of these, since an error is never an empty list.
+    pub fn require_readable(&self, leaving: &[Entry]) -> Result<(), Failure> {
+        self.all.require_current().map_err(|error| failure(&error))?;
+        match self.all.unreadable().into_iter().find(|(_, undecodable)| may_list(&undecodable.json, leaving)) {
+            // The cause may quote the object, which may be another tenant's. The log has it.
+            Some((key, _)) => {
+                Err(Failure::transient(Reason::APIError, format!("BundleDeployment {key} cannot be read")))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Whether the hub has moved this bundle on since the pass began.
@@ -167,5 +198,25 @@ impl OtherOwner {
         json_patch::merge(&mut deployment["spec"], spec);
         let deployment = Arc::new(crate::testing::from_json(deployment));
         Self { deployment, entry: crate::testing::from_json(entry), active_pass: None }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_deployment_that_cannot_be_decoded_holds_back_only_what_it_may_list() {
+        let secret = |name| Entry::new(ObjectId::new("", "Secret", "shop", name), "v1");
+        let namespace = |name| Entry::new(ObjectId::new("", "Namespace", "", name), "v1");
+        let odd = json!({"status": {"conditions": 1, "inventory": {"entries": [secret("db")]}}}).to_string();
+        let cases =
+            [(secret("db"), true), (secret("tls"), false), (namespace("shop"), true), (namespace("blog"), false)];
+        for (entry, expected) in cases {
+            assert_eq!(may_list(&odd, &[entry]), expected);
+        }
+        assert!(may_list(r#"{"status": {"inventory": {"packedEntries": "?"}}}"#, &[secret("tls")]));
     }
 }

@@ -1,5 +1,7 @@
 //! Takes a removal through its steps. Each waits until the one before has really gone.
 
+use super::decide::leaving_entries;
+use crate::api::ObjectId;
 use std::collections::HashSet;
 
 use super::decide::{Blocker, PruneRules, Spared, is_leaving};
@@ -25,7 +27,7 @@ pub async fn prune(inputs: &Inputs<'_>, inventory: &mut InventoryWriter) -> Resu
     if inventory.stored().metadata.generation != inputs.deployment.metadata.generation {
         return Ok(Pruning::Waiting(Blocker::NewerSpec));
     }
-    inputs.owners.require_readable()?;
+    inputs.owners.require_readable(&leaving_entries(inputs.spec, &inventory.entries))?;
     if inputs.spec.removal.is_some() {
         // The removal may be called off half-way, and the same digest must then be applied again.
         inventory.applied_digest.clear();
@@ -104,7 +106,7 @@ impl Pruner<'_> {
     }
 
     fn unwanted(&self, inventory: &InventoryWriter) -> Vec<Entry> {
-        inventory.entries.iter().filter(|entry| is_leaving(self.inputs.spec, entry)).cloned().collect()
+        leaving_entries(self.inputs.spec, &inventory.entries)
     }
 
     /// Prunes all but Namespaces and CRDs.
@@ -167,6 +169,8 @@ impl Pruner<'_> {
         }
         // The emptied inventory is stored first, so that bundles which leave together do not wait for one another.
         inventory.store().await?;
+        let namespace = ObjectId::new("", "Namespace", "", spec.options.effective_namespace());
+        self.inputs.owners.require_readable(&[Entry::new(namespace.clone(), "v1")])?;
         let _ownership = self.inputs.cluster.ownership_lock.lock().await;
         let fate = self.tolerate_fate(self.entry_pruner().delete_own_namespace().await)?;
         Ok(if let Fate::Waiting(blocker) = fate { Some(blocker) } else { None })

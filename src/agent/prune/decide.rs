@@ -41,6 +41,10 @@ pub fn is_leaving(spec: &DeploymentSpec, entry: &Entry) -> bool {
     spec.removal.is_some() || entry.stale
 }
 
+pub fn leaving_entries(spec: &DeploymentSpec, entries: &[Entry]) -> Vec<Entry> {
+    entries.iter().filter(|entry| is_leaving(spec, entry)).cloned().collect()
+}
+
 /// An entry that has left its bundle, with what is known of its object.
 pub struct Candidate<'a> {
     pub entry: &'a Entry,

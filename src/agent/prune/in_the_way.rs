@@ -2,6 +2,7 @@
 //!
 //! Pruning waits until every bundle is applied, so without this the two would wait for each other.
 
+use super::decide::leaving_entries;
 use serde_json::Value;
 
 use super::decide::{PruneRules, is_leaving};
@@ -25,7 +26,6 @@ pub async fn clear(inputs: &Inputs<'_>, inventory: &InventoryWriter, refused: &[
     if siblings.iter().any(|sibling| sibling.spec.removal.is_none() && !sibling.is_recorded()) {
         return Ok(());
     }
-    inputs.owners.require_readable()?;
     clear_among(inputs, inventory, inputs.spec, &inventory.entries, refused).await?;
     for sibling in siblings.iter().filter(|sibling| !sibling.spec.paused && !sibling.spec.options.keep_resources) {
         clear_among(inputs, inventory, &sibling.spec, sibling.entries(), refused).await?;
@@ -41,6 +41,7 @@ async fn clear_among(
     entries: &[Entry],
     refused: &[Refused],
 ) -> Result<(), Failure> {
+    inputs.owners.require_readable(&leaving_entries(spec, entries))?;
     let rules = PruneRules::of(spec, entries);
     let pruner = EntryPruner { inputs, rules: &rules, usage: Usage::default() };
     for entry in entries.iter().filter(|entry| is_leaving(spec, entry) && may_go_early(&entry.id())) {
