@@ -44,7 +44,7 @@ fn with_shared_marked(inputs: &Inputs<'_>, wanted: &[Entry]) -> Result<Vec<Entry
 }
 
 pub async fn record(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, intent: Intent<'_>) -> Result<(), Failure> {
-    let _ownership = inputs.cluster.ownership_lock.lock().await;
+    let _ownership = inputs.cluster.ownership.lock(intent.objects.iter().chain(&intent.release).map(Entry::id)).await;
     let mut wanted = with_shared_marked(inputs, intent.objects)?;
     wanted.extend(intent.release);
     let mut known = [intent.inherited, std::mem::take(&mut inventory.entries)].concat();
@@ -97,7 +97,7 @@ pub async fn wait_in_line(
     inventory: &mut InventoryWriter,
     wanted: Vec<Entry>,
 ) -> Result<(), Failure> {
-    let _ownership = inputs.cluster.ownership_lock.lock().await;
+    let _ownership = inputs.cluster.ownership.lock(wanted.iter().map(Entry::id)).await;
     for entry in wanted {
         let id = entry.id();
         match inventory.entries.iter_mut().find(|listed| listed.is(&id)) {

@@ -1,5 +1,6 @@
 //! One cluster that the agent deploys to.
 
+use super::ownership_locks::OwnershipLocks;
 use std::sync::Arc;
 
 use kube::{Client, Config};
@@ -30,8 +31,7 @@ pub struct ClusterHandle {
     pub origin: Option<Origin>,
     pub watches: SharedWatches,
     pub workers: Arc<Semaphore>,
-    /// A pass holds this from reading the other inventories until it has acted on what they said.
-    pub ownership_lock: Mutex<()>,
+    pub ownership: OwnershipLocks,
     digest_key: OnceCell<String>,
 }
 
@@ -46,7 +46,7 @@ impl ClusterHandle {
             agent_namespace: agent_namespace.to_owned(),
             origin,
             workers: Arc::new(Semaphore::new(PASSES_AT_ONCE)),
-            ownership_lock: Mutex::new(()),
+            ownership: OwnershipLocks::default(),
             digest_key: OnceCell::new(),
         })
     }

@@ -4,11 +4,13 @@ pub mod account;
 mod downstream;
 mod handle;
 mod heartbeat;
+mod ownership_locks;
 mod remote;
 mod watches;
 
 pub use downstream::HubLink;
 pub use handle::ClusterHandle;
+pub use ownership_locks::OwnershipGuard;
 pub use remote::{RemoteClusters, with_new_spec};
 pub use watches::WatchPosition;
 

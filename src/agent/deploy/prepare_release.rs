@@ -195,7 +195,7 @@ async fn protect_dropped(
     let (carried_over, dropped): (Vec<_>, Vec<_>) = addresses.partition(|address| wanted.contains(&address.id()));
     for address in &dropped {
         // A bundle that is pruning may be about to remove an earlier marker.
-        let _ownership = inputs.cluster.ownership_lock.lock().await;
+        let _ownership = inputs.cluster.ownership.lock([address.id()]).await;
         keep_marker::add(&inputs.client, address).await?;
     }
     Ok(Previous {

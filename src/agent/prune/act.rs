@@ -1,10 +1,8 @@
 //! Takes a removal through its steps. Each waits until the one before has really gone.
 
-use super::decide::leaving_entries;
-use crate::api::ObjectId;
 use std::collections::HashSet;
 
-use super::decide::{Blocker, PruneRules, Spared, is_leaving};
+use super::decide::{Blocker, PruneRules, Spared, is_leaving, leaving_entries};
 use super::entry::{EntryPruner, Fate, find};
 use super::usage::Usage;
 use super::{crd, farewell, order};
@@ -12,7 +10,7 @@ use crate::agent::apply::{ApplyPhase, PreparedObject, write_ahead};
 use crate::agent::hooks;
 use crate::agent::inventory::InventoryWriter;
 use crate::agent::pass::{Gate, Inputs, all_or_first, concurrently};
-use crate::api::{Entry, Failure, HookEvent, Reason, Removal};
+use crate::api::{Entry, Failure, HookEvent, ObjectId, Reason, Removal};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Pruning {
@@ -62,7 +60,7 @@ impl Pruner<'_> {
             self.tolerate(hooks::clean_up(inputs, inventory).await)?;
         }
         for release in &releases {
-            let _ownership = inputs.cluster.ownership_lock.lock().await;
+            let _ownership = inputs.cluster.ownership.lock([release.clone()]).await;
             self.tolerate(farewell::forget_release(inputs, release).await)?;
             inventory.entries.retain(|entry| !entry.is(release));
         }
@@ -171,7 +169,7 @@ impl Pruner<'_> {
         inventory.store().await?;
         let namespace = ObjectId::new("", "Namespace", "", spec.options.effective_namespace());
         self.inputs.owners.require_readable(&[Entry::new(namespace.clone(), "v1")])?;
-        let _ownership = self.inputs.cluster.ownership_lock.lock().await;
+        let _ownership = self.inputs.cluster.ownership.lock_to_delete([namespace]).await;
         let fate = self.tolerate_fate(self.entry_pruner().delete_own_namespace().await)?;
         Ok(if let Fate::Waiting(blocker) = fate { Some(blocker) } else { None })
     }
@@ -188,8 +186,8 @@ impl Pruner<'_> {
         if entries.is_empty() {
             return Ok(None);
         }
-        let _ownership = self.inputs.cluster.ownership_lock.lock().await;
         let pruner = self.entry_pruner();
+        let _ownership = pruner.lock(entries).await;
         let requests = entries.iter().map(|entry| async { self.tolerate_fate(pruner.prune(entry).await) });
         let fates = concurrently(requests.collect()).await;
 

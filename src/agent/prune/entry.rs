@@ -9,6 +9,7 @@ use super::decide::{Blocker, Candidate, Decision, PruneRules, Spared, decide, is
 use super::namespace::{KeptBy, objection_from_contents, objection_from_owners};
 use super::usage::Usage;
 use crate::agent::apply::ApplyPhase;
+use crate::agent::cluster::OwnershipGuard;
 use crate::agent::helm::keep_marker;
 use crate::agent::helm::ownership::release_of;
 use crate::agent::inventory::OtherOwner;
@@ -39,7 +40,7 @@ pub async fn find(inputs: &Inputs<'_>, entry: &Entry) -> Result<Option<Found>, F
     Ok(live.map(|live| Found { address, live }))
 }
 
-/// The caller holds the cluster's ownership lock.
+/// The caller locks the entries first.
 pub struct EntryPruner<'a> {
     pub inputs: &'a Inputs<'a>,
     pub rules: &'a PruneRules<'a>,
@@ -47,6 +48,13 @@ pub struct EntryPruner<'a> {
 }
 
 impl EntryPruner<'_> {
+    /// The releases are locked too, because a bundle that takes one over inherits its objects.
+    pub async fn lock(&self, entries: &[&Entry]) -> OwnershipGuard<'_> {
+        let mut objects = self.rules.leaving_releases.clone();
+        objects.extend(entries.iter().map(|entry| entry.id()));
+        self.inputs.cluster.ownership.lock_to_delete(objects).await
+    }
+
     pub async fn prune(&self, entry: &Entry) -> Result<Fate, Failure> {
         let Some(found) = find(self.inputs, entry).await? else { return Ok(Fate::Gone) };
         self.prune_found(entry, &found, &self.inputs.owners.of(&entry.id())).await

@@ -120,7 +120,7 @@ pub async fn leave_shared_releases(
     if releases.is_empty() {
         return Ok(());
     }
-    let _ownership = inputs.cluster.ownership_lock.lock().await;
+    let _ownership = inputs.cluster.ownership.lock(releases.clone()).await;
     let is_left_to_another = |release: &mut ObjectId| {
         let has_installed_it = |owner: &OtherOwner| !owner.entry.uid.is_empty();
         !has_heir(inputs, release) && inputs.owners.of(release).iter().any(has_installed_it)

@@ -2,10 +2,9 @@
 //!
 //! Pruning waits until every bundle is applied, so without this the two would wait for each other.
 
-use super::decide::leaving_entries;
 use serde_json::Value;
 
-use super::decide::{PruneRules, is_leaving};
+use super::decide::{PruneRules, is_leaving, leaving_entries};
 use super::entry::{EntryPruner, find};
 use super::usage::Usage;
 use crate::agent::apply::Obstacle;
@@ -52,7 +51,7 @@ async fn clear_among(
         }
         let Some(found) = find(inputs, entry).await? else { continue };
         if refused.iter().any(|refused| is_in_the_way(&id, &found.live, refused)) {
-            let _ownership = inputs.cluster.ownership_lock.lock().await;
+            let _ownership = pruner.lock(&[entry]).await;
             let heirs: Vec<_> = inputs.owners.of(&id).into_iter().filter(OtherOwner::wants_it).collect();
             pruner.prune_found(entry, &found, &heirs).await?;
         }
