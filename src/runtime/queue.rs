@@ -17,10 +17,12 @@ use tracing::Instrument;
 use tracing::field::Empty;
 
 use super::errors::is_conflict;
-use super::{Key, describe, error, metrics, retry};
+use super::{Key, TurnLimits, Turns, describe, error, metrics, retry, vitals};
 
 /// kube's client has no read timeout, so a silent server would hold a worker for ever.
 const PASS_DEADLINE: Duration = Duration::from_mins(2);
+
+type Pass = BoxFuture<'static, kube::Result<Next>>;
 
 /// When to look at an object again, beside when something changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,6 +90,13 @@ impl State {
         Work::Due(key)
     }
 
+    /// A pass that is about to begin covers the wake-ups that came while it waited.
+    fn forget_wake_up(&mut self, key: &Key) {
+        if let Some(due) = self.due.remove(key) {
+            self.order.remove(&(due, key.clone()));
+        }
+    }
+
     /// Records the end of a pass, and returns when the key comes again.
     fn finish(&mut self, key: &Key, result: &kube::Result<Next>) -> Next {
         self.running.remove(key);
@@ -130,19 +139,24 @@ impl Queue {
         self.0.changed.notify_one();
     }
 
-    /// Works until `stop`, and then lets the passes under way end.
+    /// Works until `stop`, and then lets the passes under way end. Namespaces take turns at the workers.
     pub async fn run<C, F>(self, context: Arc<C>, workers: usize, stop: CancellationToken, pass: fn(Arc<C>, Key) -> F)
     where
-        C: Send + Sync,
+        C: Send + Sync + 'static,
         F: Future<Output = kube::Result<Next>> + Send + 'static,
     {
+        let turns = Turns::new(TurnLimits::of_requests(workers));
         let mut passes = JoinSet::new();
         while !stop.is_cancelled() {
-            let work = if passes.len() < workers { self.0.state.lock().take() } else { Work::Nothing };
+            let work = self.0.state.lock().take();
             let alarm = match work {
                 Work::Due(key) => {
-                    let pass = pass(context.clone(), key.clone()).boxed();
-                    passes.spawn(self.clone().supervise(key, pass));
+                    let context = context.clone();
+                    let begin = move |key| pass(context, key).boxed();
+                    passes.spawn(vitals::guard(
+                        "a worker",
+                        self.clone().work_in_turn(key, turns.clone(), stop.clone(), begin),
+                    ));
                     continue;
                 }
                 Work::NotBefore(due) => Some(due),
@@ -158,8 +172,16 @@ impl Queue {
         passes.join_all().await;
     }
 
+    /// The pass is made only when its turn has come, since thousands of them would take much memory.
+    async fn work_in_turn(self, key: Key, turns: Turns, stop: CancellationToken, begin: impl FnOnce(Key) -> Pass) {
+        let Some(_turn) = stop.run_until_cancelled(turns.take(&key.namespace)).await else { return };
+        self.0.state.lock().forget_wake_up(&key);
+        let pass = begin(key.clone());
+        self.supervise(key, pass).boxed().await;
+    }
+
     /// Runs one pass, reports how it ended, and schedules the next.
-    async fn supervise(self, key: Key, pass: BoxFuture<'static, kube::Result<Next>>) {
+    async fn supervise(self, key: Key, pass: Pass) {
         let controller = self.0.name;
         let span = tracing::info_span!("reconcile", controller, object = %key, gitrepo = Empty, commit = Empty);
         let result = run_guarded(pass, self.0.deadline).instrument(span.clone()).await;
@@ -180,7 +202,7 @@ impl Queue {
 }
 
 /// Turns a panic or a missed deadline into an error.
-async fn run_guarded(pass: BoxFuture<'static, kube::Result<Next>>, deadline: Duration) -> kube::Result<Next> {
+async fn run_guarded(pass: Pass, deadline: Duration) -> kube::Result<Next> {
     match timeout(deadline, AssertUnwindSafe(pass).catch_unwind()).await {
         Ok(Ok(result)) => result,
         Ok(Err(_panic)) => Err(error("the pass panicked")),
@@ -205,5 +227,21 @@ mod tests {
         });
         assert!(timeout(Duration::from_hours(1), run).await.is_err());
         assert_eq!(*passes.lock(), 3);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn passes_that_hang_in_one_namespace_hold_up_no_other() {
+        let queue = Queue::new("test");
+        for number in 0..50 {
+            queue.wake(Key::new("bad", &number.to_string()));
+        }
+        queue.wake(Key::new("good", "app"));
+        let begun = Arc::new(Mutex::new(Vec::new()));
+        let run = queue.run(begun.clone(), 2, CancellationToken::new(), |begun, key| async move {
+            begun.lock().push(key.namespace.to_string());
+            std::future::pending().await
+        });
+        assert!(timeout(Duration::from_secs(5), run).await.is_err());
+        assert_eq!(*begun.lock(), ["bad", "bad", "good"]);
     }
 }
