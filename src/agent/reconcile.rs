@@ -162,7 +162,7 @@ async fn work(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, memory: &mut
     if inputs.spec.removal.is_none() {
         memory.values_from.refresh(inputs).await?;
         if !memory.has_checked_rules {
-            sandbox::check_rules(&inputs.spec.options.health_checks).await?;
+            sandbox::check_rules(inputs.spec).await?;
             memory.has_checked_rules = true;
         }
     }

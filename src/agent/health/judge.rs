@@ -59,7 +59,7 @@ async fn try_to_judge(
     }
     if let Some(rule) = HealthCheck::find(&options.health_checks, &id) {
         let health = match generation(subject) {
-            Health::Current => sandbox::judge(rule, subject.object).await?,
+            Health::Current => sandbox::judge(inputs.spec, rule, subject.object).await?,
             unseen => unseen,
         };
         return Ok(unless_too_early(health, subject));

@@ -4,6 +4,7 @@
 
 use std::io;
 use std::process::Stdio;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, setrlimit};
@@ -11,11 +12,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
-use tokio::sync::Semaphore;
 
 use super::subject::Health;
 use super::user_rule;
-use crate::api::{Failure, HealthCheck, MIB, Reason};
+use crate::api::{DeploymentSpec, Failure, HealthCheck, MIB, Reason};
+use crate::runtime::{TurnLimits, Turns};
 
 /// This is processor time, so a busy machine does not use it up.
 const MAX_SECONDS: u64 = 2;
@@ -23,7 +24,9 @@ const MAX_MIB: u64 = 128;
 const DEADLINE: Duration = Duration::from_mins(1);
 
 /// The processes share the agent's memory limit.
-static SLOTS: Semaphore = Semaphore::const_new(2);
+static SLOTS: LazyLock<Turns> = LazyLock::new(|| {
+    Turns::new(TurnLimits { slow_after: Duration::from_millis(500), ceiling: 4, ..TurnLimits::of_processes(2) })
+});
 
 #[derive(Serialize, Deserialize)]
 enum Question {
@@ -32,23 +35,24 @@ enum Question {
 }
 
 /// Fails unless all the rules compile. A Job has checked those of a fleet.yaml, but not those of the GitRepo.
-pub async fn check_rules(rules: &[HealthCheck]) -> Result<(), Failure> {
+pub async fn check_rules(spec: &DeploymentSpec) -> Result<(), Failure> {
+    let rules = &spec.options.health_checks;
     if rules.is_empty() {
         return Ok(());
     }
-    match ask(&Question::Compile(rules.to_vec())).await? {
+    match ask(spec, &Question::Compile(rules.clone())).await? {
         Health::Current => Ok(()),
         // It is transient, because going back to an earlier commit would not mend the GitRepo.
         fault => Err(Failure::transient(Reason::InvalidSpec, fault.why())),
     }
 }
 
-pub async fn judge(rule: &HealthCheck, object: &Value) -> io::Result<Health> {
-    ask(&Question::Judge { rule: rule.clone(), object: object.clone() }).await
+pub async fn judge(spec: &DeploymentSpec, rule: &HealthCheck, object: &Value) -> io::Result<Health> {
+    ask(spec, &Question::Judge { rule: rule.clone(), object: object.clone() }).await
 }
 
-async fn ask(question: &Question) -> io::Result<Health> {
-    let _slot = SLOTS.acquire().await;
+async fn ask(spec: &DeploymentSpec, question: &Question) -> io::Result<Health> {
+    let _slot = SLOTS.take(&spec.source_namespace).await;
     tokio::time::timeout(DEADLINE, run_process(question)).await?
 }
 

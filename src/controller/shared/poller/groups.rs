@@ -96,6 +96,12 @@ impl Groups {
         self.members.get_mut(repo).filter(|member| member.follows(remote, reference))
     }
 
+    /// The namespace whose turn a poll takes. If several share it, that is the first.
+    pub fn namespace_of(&self, remote: &Arc<Remote>) -> Arc<str> {
+        let first = self.by_remote.get(remote).and_then(|group| group.repos.first());
+        first.map(|repo| repo.namespace.clone()).unwrap_or_default()
+    }
+
     pub fn due_questions(&self, remote: &Arc<Remote>) -> Vec<Question> {
         let Some(group) = self.by_remote.get(remote) else { return Vec::new() };
         let mut questions = Vec::new();

@@ -3,26 +3,27 @@
 mod groups;
 mod member;
 
-pub use member::{Answer, Subscription};
-
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use member::{Answer, Subscription};
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use self::groups::{Groups, Question};
 use super::settings::Settings;
 use crate::git::{self, Remote};
-use crate::runtime::{Key, Next, Queue, metrics};
+use crate::runtime::{Key, Next, Queue, TurnLimits, Turns, metrics};
+
+/// A poll that takes longer does not keep other namespaces from its host.
+const SLOW_POLL: Duration = Duration::from_secs(2);
 
 pub struct Poller {
     groups: Mutex<Groups>,
-    /// Each host's semaphore bounds the polls that are under way to it.
-    hosts: Mutex<HashMap<String, Arc<Semaphore>>>,
+    /// These bound the polls that are under way to each host.
+    hosts: Mutex<HashMap<String, Arc<Turns>>>,
     poll_queue: Queue,
     gitjob_queue: Queue,
     timeout: Duration,
@@ -97,7 +98,8 @@ impl Poller {
             remote.clone()
         };
         let host = self.host_of(&remote);
-        let _turn = host.acquire().await;
+        let namespace = self.groups.lock().namespace_of(&remote);
+        let _turn = host.take(&namespace).await;
         let questions = self.groups.lock().due_questions(&remote);
         if questions.is_empty() {
             return Ok(Next::Rest);
@@ -105,11 +107,12 @@ impl Poller {
         Ok(self.answer(&remote, questions).await)
     }
 
-    fn host_of(&self, remote: &Remote) -> Arc<Semaphore> {
+    fn host_of(&self, remote: &Remote) -> Arc<Turns> {
+        let limits = TurnLimits { slow_after: SLOW_POLL, ..TurnLimits::of_requests(self.polls_per_host) };
         let mut hosts = self.hosts.lock();
-        // A semaphore that no poll holds can be forgotten.
+        // A host that no poll is under way to can be forgotten.
         hosts.retain(|_, host| Arc::strong_count(host) > 1);
-        hosts.entry(remote.url.authority()).or_insert_with(|| Arc::new(Semaphore::new(self.polls_per_host))).clone()
+        hosts.entry(remote.url.authority()).or_insert_with(|| Arc::new(Turns::new(limits))).clone()
     }
 
     /// Answers all the questions from one listing of the remote's refs, and returns when to poll again.
