@@ -54,10 +54,11 @@ impl Reconciler {
     }
 
     pub async fn reconcile(self: Arc<Self>, key: Key) -> kube::Result<Next> {
-        let cluster = self.deployments.get(&key).and_then(|deployment| self.clusters.target_of(&deployment));
+        let deployment = self.deployments.get(&key);
+        let cluster = deployment.as_ref().and_then(|deployment| self.clusters.target_of(deployment));
         let memory = self.take_memory(&key, cluster.as_ref());
-        let Some(cluster) = cluster else { return Ok(Next::Rest) };
-        let worker = Worker::acquire(&cluster).await;
+        let (Some(deployment), Some(cluster)) = (deployment, cluster) else { return Ok(Next::Rest) };
+        let worker = Worker::acquire(&cluster, &deployment.spec.source_namespace).await;
         // The wait for a worker may have been long, so the object is read again.
         let Some(deployment) = self.deployments.get(&key) else { return Ok(Next::NOW) };
         let _active = self.active_passes.begin(&deployment);

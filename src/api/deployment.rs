@@ -20,6 +20,9 @@ const MAX_PACKED_ENTRIES_BYTES: usize = 1_300_000;
 const PLAIN_UID_BYTES: usize = 48;
 const PACKED_UID_BYTES: usize = 36;
 
+/// The one `activity` that comes before a digest is recorded.
+pub const WAITING_FOR_HELM: &str = "waiting for other Helm releases to end; see agent.maxConcurrentHelm";
+
 /// One bundle on one cluster.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]

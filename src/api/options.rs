@@ -260,6 +260,10 @@ impl ComparePatch {
 }
 
 impl HelmOptions {
+    pub fn waits_for_health(&self) -> bool {
+        self.timeout_seconds > 0 || self.atomic
+    }
+
     fn merge(&mut self, over: &Self) {
         set_if_given(&mut self.release_name, &over.release_name);
         for source in &over.values_from {

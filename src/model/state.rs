@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 
 use crate::api::condition::{self, READY, Verdict};
-use crate::api::{Bundle, BundleDeployment, Reason, Removal, State};
+use crate::api::{Bundle, BundleDeployment, Reason, Removal, State, WAITING_FOR_HELM};
 
 const WAITING_FOR_AGENT: &str = "waiting for the agent";
 
@@ -56,7 +56,7 @@ pub fn is_removed_but_in_use(deployment: &BundleDeployment) -> bool {
 /// Returns what the agent is doing for the current digest, in a pass that has not ended.
 fn activity(deployment: &BundleDeployment) -> Option<&str> {
     let inventory = &deployment.status.as_ref()?.inventory;
-    let is_current = inventory.recorded_digest == deployment.spec.digest;
+    let is_current = inventory.recorded_digest == deployment.spec.digest || inventory.activity == WAITING_FOR_HELM;
     (is_current && !inventory.activity.is_empty()).then_some(&inventory.activity)
 }
 
@@ -90,6 +90,7 @@ mod tests {
         for (recorded, activity, message) in [
             ("new", "a hook runs", "a hook runs"),
             ("old", "a hook runs", WAITING_FOR_AGENT),
+            ("old", WAITING_FOR_HELM, WAITING_FOR_HELM),
             ("new", "", WAITING_FOR_AGENT),
         ] {
             let status = json!({"digest": "old", "inventory": {"recordedDigest": recorded, "activity": activity}});

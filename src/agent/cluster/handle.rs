@@ -1,6 +1,7 @@
 //! One cluster that the agent deploys to.
 
 use super::ownership_locks::OwnershipLocks;
+use crate::runtime::{TurnLimits, Turns};
 use std::sync::Arc;
 
 use kube::{Client, Config};
@@ -30,7 +31,7 @@ pub struct ClusterHandle {
     /// The cluster that the agent runs in has none.
     pub origin: Option<Origin>,
     pub watches: SharedWatches,
-    pub workers: Arc<Semaphore>,
+    pub workers: Turns,
     pub ownership: OwnershipLocks,
     digest_key: OnceCell<String>,
 }
@@ -45,7 +46,7 @@ impl ClusterHandle {
             config,
             agent_namespace: agent_namespace.to_owned(),
             origin,
-            workers: Arc::new(Semaphore::new(PASSES_AT_ONCE)),
+            workers: Turns::new(TurnLimits::of_requests(PASSES_AT_ONCE)),
             ownership: OwnershipLocks::default(),
             digest_key: OnceCell::new(),
         })

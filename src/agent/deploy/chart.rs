@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::Value;
 use tokio::task::spawn_blocking;
 
-use super::helm_run::HelmRun;
+use super::helm_run::{HelmRun, await_slot};
 use super::prepare_release::release_entry;
 use super::sequence;
 use crate::agent::apply::write_ahead::{self, Intent};
@@ -49,6 +49,7 @@ pub async fn deploy(
         chart_hooks::allow_another_try(inputs, inventory)?;
     }
 
+    let slot = await_slot(inputs, inventory).await?;
     let workspace = fill_workspace(inputs, payload, &values).await?;
     let warnings = crds::install(inputs, &workspace, &payload.chart).await?;
     let verb = Verb::after(&history);
@@ -66,6 +67,7 @@ pub async fn deploy(
     let revision = sequence.revision.clone();
     let run = HelmRun { inputs, workspace: &workspace, payload, verb, hash: &hash, number, sequence, warnings };
     let result = run.run(inventory).await;
+    drop(slot);
 
     let history = record::history(&inputs.client, &release).await?;
     let objects = match result {

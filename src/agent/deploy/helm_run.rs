@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::net::UnixStream;
 use tokio::task::spawn_blocking;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::prepare_release::{NewRevision, prepare_release, set_aside_completed_jobs};
 use crate::agent::apply::{Applier, ApplyPhase, PreparedObject, check_namespace, prepare};
@@ -20,16 +20,41 @@ use crate::agent::helm::{chart_hooks, relay, strings};
 use crate::agent::hooks::name_if_generated;
 use crate::agent::inventory::InventoryWriter;
 use crate::agent::pass::{Gate, Inputs};
-use crate::api::{Failure, Limits, Reason, Sequence};
+use crate::api::{Failure, Limits, Reason, Sequence, WAITING_FOR_HELM};
 use crate::content::Payload;
 use crate::manifest::{Object, documents, list_at, text_at, to_yaml_stream};
 use crate::render::chart_output::{ChartOutput, FILE_ANNOTATION};
 use crate::render::finish::place_in_namespace;
 use crate::render::program::Program;
+use crate::runtime::Turn;
 use crate::runtime::objects::{ObjectAddress, failure};
 
 /// While Helm runs, the agent looks this often for a newer commit, and for what Helm is waiting on.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
+
+/// Waits for a place among the Helm processes. If that takes long, status says so.
+pub async fn await_slot(inputs: &Inputs<'_>, inventory: &mut InventoryWriter) -> Result<Turn, Failure> {
+    inputs.worker.release();
+    let mut slot = std::pin::pin!(inputs.helm_slots.take(inputs.spec));
+    loop {
+        if let Ok(slot) = timeout(LOOK_AGAIN, &mut slot).await {
+            inventory.activity.clear();
+            return Ok(slot);
+        }
+        require_not_overtaken(inputs)?;
+        if inventory.activity != WAITING_FOR_HELM {
+            WAITING_FOR_HELM.clone_into(&mut inventory.activity);
+            inventory.store().await?;
+        }
+    }
+}
+
+fn require_not_overtaken(inputs: &Inputs<'_>) -> Result<(), Failure> {
+    if inputs.owners.is_own_pass_overtaken() {
+        return Err(Failure::transient(Reason::Waiting, "a newer revision has taken this one's place"));
+    }
+    Ok(())
+}
 
 pub struct HelmRun<'a> {
     pub inputs: &'a Inputs<'a>,
@@ -48,10 +73,6 @@ impl HelmRun<'_> {
     /// Returns the objects of the new revision. Helm is killed if this ends before it does.
     pub async fn run(&self, inventory: &mut InventoryWriter) -> Result<Vec<PreparedObject>, Failure> {
         let inputs = self.inputs;
-        let slots = if self.waits_for_health() { &inputs.helm_slots.waiting } else { &inputs.helm_slots.working };
-        inputs.worker.release();
-        let _slot = slots.acquire().await;
-
         let post_renderer = relay::install(self.workspace).await?;
         let render_deadline = Instant::now() + Duration::from_secs(inputs.limits.render_seconds);
         let mut helm = std::pin::pin!(self.helm(&["--post-renderer=towline"])?.run(inputs.limits));
@@ -79,9 +100,7 @@ impl HelmRun<'_> {
         inventory: &mut InventoryWriter,
         inquiry: &mut Option<Inquiry>,
     ) -> Result<(), Failure> {
-        if self.inputs.owners.is_own_pass_overtaken() {
-            return Err(Failure::transient(Reason::Waiting, "a newer revision has taken this one's place"));
-        }
+        require_not_overtaken(self.inputs)?;
         if let Some(objects) = objects {
             self.note_activity(objects, inventory, inquiry).await;
         } else if Instant::now() > render_deadline {
@@ -89,11 +108,6 @@ impl HelmRun<'_> {
             return Err(Limits::exceeded("the time that the chart takes to render", "renderSeconds", limit));
         }
         Ok(())
-    }
-
-    fn waits_for_health(&self) -> bool {
-        let options = &self.inputs.spec.options.helm;
-        options.timeout_seconds > 0 || options.atomic
     }
 
     fn helm(&self, more_flags: &[&str]) -> Result<Program, Failure> {
@@ -128,7 +142,9 @@ impl HelmRun<'_> {
     async fn first_unhealthy(&self, objects: &[PreparedObject], inquiry: &mut Option<Inquiry>) -> Option<String> {
         let can_be_unhealthy =
             |object: &&PreparedObject| object.id.is_claim() || ApplyPhase::of(&object.id) >= ApplyPhase::Workloads;
-        for object in objects.iter().filter(|_| self.waits_for_health()).filter(can_be_unhealthy) {
+        for object in
+            objects.iter().filter(|_| self.inputs.spec.options.helm.waits_for_health()).filter(can_be_unhealthy)
+        {
             let live = self.inputs.client.get(&object.address).await.ok()??;
             // Helm's own wait goes by kstatus.
             let judged = by_kstatus(&live, &[], jiff::Timestamp::now());

@@ -1,16 +1,17 @@
 //! The limits on how much the agent does at once.
 
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::agent::cluster::ClusterHandle;
+use crate::api::DeploymentSpec;
+use crate::runtime::{Key, Turn, TurnLimits, Turns};
 
 /// A pass's place among those that work on one cluster.
-pub struct Worker(Mutex<Option<OwnedSemaphorePermit>>);
+pub struct Worker(Mutex<Option<Turn>>);
 
 impl Worker {
-    pub async fn acquire(cluster: &ClusterHandle) -> Self {
-        Self(Mutex::new(cluster.workers.clone().acquire_owned().await.ok()))
+    pub async fn acquire(cluster: &ClusterHandle, namespace: &str) -> Self {
+        Self(Mutex::new(Some(cluster.workers.take(namespace).await)))
     }
 
     /// A pass calls this before Helm runs, so that a slow release blocks no other pass.
@@ -21,12 +22,18 @@ impl Worker {
 
 /// Helm runs that wait for a release have slots of their own, so that they do not hold up the quick ones.
 pub struct HelmSlots {
-    pub working: Semaphore,
-    pub waiting: Semaphore,
+    working: Turns,
+    waiting: Turns,
 }
 
 impl HelmSlots {
     pub fn new(each: usize) -> Self {
-        Self { working: Semaphore::new(each), waiting: Semaphore::new(each) }
+        let limits = TurnLimits::of_processes(each);
+        Self { working: Turns::new(limits), waiting: Turns::new(limits) }
+    }
+
+    pub async fn take(&self, spec: &DeploymentSpec) -> Turn {
+        let slots = if spec.options.helm.waits_for_health() { &self.waiting } else { &self.working };
+        slots.take_for(Key::new(&spec.source_namespace, &spec.cluster)).await
     }
 }
