@@ -47,12 +47,13 @@ pub async fn run(config: Config, settings: Settings) -> anyhow::Result<()> {
     let process = Process::start(config.clone(), &settings.process, lease).await?;
     let stop = process.stop.clone();
     let work = async {
+        let client = Client::try_from(config.clone())?;
         let queue = Queue::with_deadline("agent", PASS_DEADLINE);
         let own_cluster = ClusterHandle::new(config, &settings.process.system_namespace, None, queue.clone())?;
         let agent = Agent { settings, queue, own_cluster: Arc::new(own_cluster), stop };
         match &agent.settings.hub_secret {
-            Some(secret) => agent.serve_downstream(secret).await?,
-            None => agent.serve_on_hub().await,
+            Some(secret) => agent.serve_downstream(client, secret).await?,
+            None => agent.serve_on_hub(client).await,
         }
         Ok(())
     };
@@ -67,8 +68,8 @@ struct Agent {
 }
 
 impl Agent {
-    async fn serve_on_hub(&self) {
-        let mut watches = self.watches_on(self.own_cluster.client.clone());
+    async fn serve_on_hub(&self, client: Client) {
+        let mut watches = self.watches_on(client);
         // The BundleDeployments of clusters with their own agents are many, and none of this agent's business.
         let deployments = watches.start(Watch { fields: "spec.route!=Agent", ..deployment_watch() });
         let cluster_resources = watches.start(Watch::default());
@@ -81,9 +82,9 @@ impl Agent {
         }
     }
 
-    async fn serve_downstream(&self, hub_secret: &str) -> anyhow::Result<()> {
+    async fn serve_downstream(&self, client: Client, hub_secret: &str) -> anyhow::Result<()> {
         let secret = Key::new(&self.settings.process.system_namespace, hub_secret);
-        let link = HubLink::open(self.own_cluster.client.clone(), &secret).await?;
+        let link = HubLink::open(client, &secret).await?;
         let mut watches = self.watches_on(link.client());
         let deployments = watches.start(Watch { namespace: Some(link.hub_namespace()), ..deployment_watch() });
         let clusters = Clusters::Downstream { own: self.own_cluster.clone() };

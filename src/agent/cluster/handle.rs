@@ -1,17 +1,14 @@
 //! One cluster that the agent deploys to.
 
-use super::ownership_locks::OwnershipLocks;
-use crate::runtime::{TurnLimits, Turns};
-use std::sync::Arc;
-
 use kube::{Client, Config};
-use tokio::sync::{Mutex, OnceCell, Semaphore};
+use tokio::sync::OnceCell;
 
+use super::ownership_locks::OwnershipLocks;
 use super::watches::SharedWatches;
 use crate::api::Failure;
 use crate::manifest::text_at;
 use crate::runtime::objects::{ObjectAddress, ObjectClient, about};
-use crate::runtime::{Queue, http_status};
+use crate::runtime::{Queue, TurnLimits, Turns, http_status};
 
 const PASSES_AT_ONCE: usize = 8;
 
@@ -38,7 +35,9 @@ pub struct ClusterHandle {
 
 impl ClusterHandle {
     /// The cluster's watches wake `queue`.
-    pub fn new(config: Config, agent_namespace: &str, origin: Option<Origin>, queue: Queue) -> kube::Result<Self> {
+    pub fn new(mut config: Config, agent_namespace: &str, origin: Option<Origin>, queue: Queue) -> kube::Result<Self> {
+        // kube would repeat the 503 of a dead aggregated API for minutes. `ObjectClient` repeats only what is throttled.
+        config.default_retry = false;
         let client = Client::try_from(config.clone())?;
         Ok(Self {
             watches: SharedWatches::new(client.clone(), queue),

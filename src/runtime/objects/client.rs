@@ -19,6 +19,7 @@ use crate::runtime::{self, Key, ignore_not_found};
 /// Towline's field manager.
 pub const MANAGER: &str = "towline";
 const REQUEST_DEADLINE: Duration = Duration::from_secs(65);
+const THROTTLED_REPEATS: u32 = 8;
 const JSON: &str = "application/json";
 const MERGE_PATCH: &str = "application/merge-patch+json";
 const APPLY_PATCH: &str = "application/apply-patch+yaml";
@@ -188,9 +189,26 @@ impl ObjectClient {
             request = request.header("impersonate-user", user);
         }
         let request = request.body(body).map_err(kube::Error::HttpError)?;
-        let reply = tokio::time::timeout(REQUEST_DEADLINE, self.client.request_text(request)).await;
+        let reply = tokio::time::timeout(REQUEST_DEADLINE, self.send_until_admitted(request)).await;
         reply.map_err(|_| runtime::error("the cluster did not answer in time"))?
     }
+
+    /// A server that throttles has not looked at the request, and says when to send it again.
+    async fn send_until_admitted(&self, request: http::Request<Vec<u8>>) -> kube::Result<String> {
+        let mut result = self.client.request_text(request.clone()).await;
+        for _ in 0..THROTTLED_REPEATS {
+            let Some(wait) = result.as_ref().err().and_then(throttled_for) else { break };
+            tokio::time::sleep(wait).await;
+            result = self.client.request_text(request.clone()).await;
+        }
+        result
+    }
+}
+
+fn throttled_for(error: &kube::Error) -> Option<Duration> {
+    let kube::Error::Api(status) = error else { return None };
+    let seconds = status.details.as_ref().map_or(0, |details| details.retry_after_seconds);
+    (status.code == 429).then(|| Duration::from_secs(seconds.max(1).into()))
 }
 
 fn apply_path(address: &ObjectAddress, manager: &str) -> String {
