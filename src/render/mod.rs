@@ -4,6 +4,7 @@ pub mod cel;
 pub mod chart_files;
 pub mod chart_output;
 pub mod customize;
+mod family;
 pub mod finish;
 pub mod keep;
 pub mod kustomize;

@@ -9,6 +9,7 @@ use tokio::io::AsyncReadExt;
 use tokio::process::{ChildStderr, ChildStdout, Command};
 use tokio::time::timeout;
 
+use super::family::Family;
 use crate::api::{Failure, Limits, MIB, Reason};
 
 const MAX_STDERR_BYTES: u64 = 64 << 10;
@@ -25,7 +26,7 @@ impl Program {
     /// The program runs in `home`. With no `PATH`, it cannot start git or a credential helper.
     pub fn new(name: &'static str, home: &Path) -> Result<Self, Failure> {
         let mut command = Command::new(find_on_path(name)?);
-        command.env_clear().env("HOME", home).env("TMPDIR", home).current_dir(home).kill_on_drop(true);
+        command.env_clear().env("HOME", home).env("TMPDIR", home).current_dir(home);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let home_prefix = format!("{}/", home.canonicalize()?.display());
         Ok(Self { command, name, home_prefix })
@@ -51,7 +52,8 @@ impl Program {
 
     /// Returns standard output. If the program fails, the failure has reason `RenderFailed` and quotes standard error.
     pub async fn run(mut self, limits: &Limits) -> Result<Vec<u8>, Failure> {
-        let mut child = self.command.spawn()?;
+        let mut family = Family::spawn(&mut self.command)?;
+        let child = family.parent();
         let (stdout, stderr) =
             tokio::try_join!(read_stdout(child.stdout.take(), limits), read_stderr(child.stderr.take()))?;
         let status = child.wait().await?;
