@@ -51,6 +51,7 @@ pub enum Reason {
     InternalError,
     JobDeleted,
     JobNotCreated,
+    JobNotStarted,
     OOMKilled,
     PeerDied,
     Pending,

@@ -11,23 +11,22 @@ mod shared;
 mod wake;
 mod webhook;
 
-pub use shared::settings::Settings;
-
-use crate::runtime::vitals;
 use std::sync::{Arc, OnceLock};
 
 use kube::{Api, Client, Config};
+pub use shared::settings::Settings;
 use tokio_util::sync::CancellationToken;
 
 use self::cluster::group;
+use self::gitjob::starts::Starts;
 use self::gitjob::{admission, old_pods};
 use self::shared::caches::Caches;
 use self::shared::poller::Poller;
 use self::shared::queues::Queues;
-use self::wake::Waker;
+use self::wake::{GITJOB_DELAY, Waker};
 use crate::api::GitRepo;
 use crate::runtime::process::{self, Process};
-use crate::runtime::{Cache, Watch, Watches};
+use crate::runtime::{Cache, Watch, Watches, vitals};
 
 const WORKERS: usize = 16;
 
@@ -64,6 +63,7 @@ pub struct Hub {
     pub gitjob: Arc<gitjob::Reconciler>,
     pub gitrepo: Arc<gitrepo::Reconciler>,
     cluster: Arc<cluster::Reconciler>,
+    starts: Arc<Starts>,
     settings: Arc<Settings>,
     /// Changes wake the queues for as long as this is held.
     waker: Arc<Waker>,
@@ -78,18 +78,28 @@ impl Hub {
         let caches = Arc::new(Caches::start(watches, repos));
         watches.synced().await;
 
-        let gitjob = Arc::new(gitjob::Reconciler::new(caches.clone(), poller.clone(), settings.clone()));
+        let to_wake = queues.clone();
+        let starts = Arc::new(Starts::new(caches.jobs.clone(), move |repo| {
+            to_wake.admission.wake(admission::key());
+            to_wake.gitjob.wake_within(repo.clone(), GITJOB_DELAY);
+        }));
+        let gitjob =
+            Arc::new(gitjob::Reconciler::new(caches.clone(), poller.clone(), settings.clone(), starts.clone()));
         let gitrepo = Arc::new(gitrepo::Reconciler::new(caches.clone(), poller.clone()));
         let cluster = Arc::new(cluster::Reconciler::new(caches.clone(), settings.process.scope.clone()));
         gitjob::metrics::connect(&caches);
         let waker = Waker::connect(caches.clone(), queues.clone(), gitjob.clone(), cluster.clone());
-        Self { caches, queues, poller, gitjob, gitrepo, cluster, settings, waker }
+        Self { caches, queues, poller, gitjob, gitrepo, cluster, starts, settings, waker }
     }
 
     /// Runs the poller and every reconciler until `stop`.
     async fn work(&self, stop: &CancellationToken) {
         let Self { caches, settings, .. } = self;
-        let admission = Arc::new(admission::Reconciler::new(caches.clone(), settings.max_concurrent_jobs as usize));
+        let admission = Arc::new(admission::Reconciler::new(
+            caches.clone(),
+            self.starts.clone(),
+            settings.max_concurrent_jobs as usize,
+        ));
         let old_pods = Arc::new(old_pods::Reconciler::new(caches.clone(), settings.kept_job_pods));
         let bundle = Arc::new(bundle::Reconciler::new(caches.clone()));
         let retention = Arc::new(retention::Reconciler::new(caches.clone()));

@@ -14,7 +14,7 @@ use super::shared::caches::Caches;
 use super::shared::indexes::{ByRepo, DependantsIn, OnCluster, repo_of, repo_of_deployment};
 use super::shared::queues::Queues;
 use super::{cluster, gitjob};
-use crate::api::condition::{self, Condition, FETCHED, REACHABLE, READY, STALLED};
+use crate::api::condition::{self, Condition, FETCHED, PODS_READY, REACHABLE, READY, STALLED};
 use crate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, Content, GitRepo, Policy, Snapshot, State};
 use crate::model::run::{has_ended, is_alive};
 use crate::model::state::{Assessment, verdict_of};
@@ -25,7 +25,7 @@ const BATCH_DELAY: Duration = Duration::from_secs(1);
 /// A state that is only passed through often ends within this time, and then costs no write.
 const SETTLE_DELAY: Duration = Duration::from_millis(250);
 /// This delay keeps the two writers of a GitRepo's status from meeting, and lets the deploy go first.
-const GITJOB_DELAY: Duration = Duration::from_millis(100);
+pub const GITJOB_DELAY: Duration = Duration::from_millis(100);
 /// How long to gather agents' reports, for each BundleDeployment that a GitRepo has.
 const GATHER_PER_DEPLOYMENT: Duration = Duration::from_millis(3);
 const MAX_GATHER: Duration = Duration::from_secs(3);
@@ -222,6 +222,11 @@ impl Waker {
             self.wake_readiness(key.clone());
             self.queues.gitjob.wake_within(key.clone(), GITJOB_DELAY);
             self.queues.bundle.wake(key.clone());
+        }
+        let pod_reason =
+            |repo: &GitRepo| condition::find(repo.conditions(), PODS_READY).map(|pods| pods.reason.clone());
+        if change.matters(|old, new| pod_reason(old) != pod_reason(new)) {
+            self.wake_admission();
         }
         self.queues.retention.wake_within(key.clone(), BATCH_DELAY);
         if change.old.is_some_and(|old| old.spec != repo.spec || old.labels() != repo.labels()) {

@@ -1,6 +1,5 @@
 //! An indexed copy of the objects of one kind. Unlike kube's store, it also learns from our own writes.
 
-use super::Undecodable;
 use std::any::{TypeId, type_name};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -8,7 +7,7 @@ use std::sync::Arc;
 use kube::Client;
 use parking_lot::RwLock;
 
-use super::{Index, Key, Kind, Watch, error, index, version_of};
+use super::{Index, Key, Kind, Undecodable, Watch, error, index, version_of};
 
 type KeySubscriber = Box<dyn Fn(&Key) + Send + Sync>;
 type Subscriber<K> = Box<dyn Fn(Option<&K>, Option<&K>) + Send + Sync>;
@@ -126,6 +125,12 @@ impl<K: Kind> Cache<K> {
             .collect()
     }
 
+    pub fn spans_namespaces(&self) -> bool {
+        let state = self.0.state.read();
+        let mut namespaces = state.objects.keys().map(|key| &key.namespace);
+        namespaces.next().is_some_and(|first| namespaces.next_back().is_some_and(|last| last != first))
+    }
+
     pub fn in_namespace(&self, namespace: &str) -> Vec<Arc<K>> {
         self.with_prefix(namespace, "")
     }
@@ -220,15 +225,15 @@ impl<K: Kind> Cache<K> {
         self.0.state.write().watched_version = version;
     }
 
-    pub(super) fn set_unreadable(&self, key: Key, undecodable: Option<Undecodable>) {
+    pub(super) fn set_unreadable(&self, key: &Key, undecodable: Option<Undecodable>) {
         let is_unreadable = undecodable.is_some();
         let before = match undecodable {
             Some(undecodable) => self.0.state.write().unreadable.insert(key.clone(), undecodable),
-            None => self.0.state.write().unreadable.remove(&key),
+            None => self.0.state.write().unreadable.remove(key),
         };
         if is_unreadable || before.is_some() {
             for subscriber in self.0.unreadable_subscribers.read().iter() {
-                subscriber(&key);
+                subscriber(key);
             }
         }
     }

@@ -81,8 +81,10 @@ impl<K: Kind> Cache<K> {
         match self.send(request).await {
             // A failed test is a conflict by another name.
             Err(kube::Error::Api(status)) if is_failed_test(&status) => {
-                self.fetch(&key).await?;
-                Err(kube::Error::Api(status.with_code(409).boxed()))
+                let version = |object: &K| (object.uid(), object.meta().generation);
+                // An admission webhook may refuse in the same form.
+                let has_changed = self.fetch(&key).await?.is_none_or(|fresh| version(&fresh) != version(read));
+                Err(kube::Error::Api(if has_changed { status.with_code(409).boxed() } else { status }))
             }
             other => other,
         }

@@ -1,24 +1,24 @@
 //! The queue: which suspended Jobs may start.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
+use std::future::{Ready, ready};
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use json_patch::jsonptr::PointerBuf;
 use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
-use parking_lot::Mutex;
-use serde_json::json;
 
+use super::starts::{Progress, Starts};
 use crate::api::GitRepo;
+use crate::api::condition::{self, PODS_READY};
 use crate::api::names::{run_prefix, split_run_name};
 use crate::controller::shared::caches::Caches;
 use crate::controller::shared::indexes::{Unfinished, repo_of};
-use crate::model::queue::{Waiting, admit, turn_of};
-use crate::model::run::{Run, TURN_ANNOTATION, is_offered_to_kueue, is_unsuspended, job_key_of};
+use crate::model::queue::{Slots, Waiting, admit, turn_of};
+use crate::model::run::{Run, is_offered_to_kueue, is_unsuspended, job_key_of};
 use crate::runtime::metrics::METRICS;
-use crate::runtime::{Key, Next, http_status};
+use crate::runtime::{Key, Next};
 
 /// How long a pod that has done its work counts as winding up. A pod on a dead node must not hold the queue.
 const WIND_UP: Duration = Duration::from_secs(30);
@@ -30,88 +30,65 @@ pub fn key() -> Key {
 
 pub struct Reconciler {
     caches: Arc<Caches>,
+    starts: Arc<Starts>,
     max_concurrent_jobs: usize,
-    /// The Jobs whose admission may or may not have been stored.
-    unconfirmed_admissions: Mutex<Vec<Key>>,
 }
 
 impl Reconciler {
-    pub fn new(caches: Arc<Caches>, max_concurrent_jobs: usize) -> Self {
-        Self { caches, max_concurrent_jobs, unconfirmed_admissions: Mutex::default() }
+    pub fn new(caches: Arc<Caches>, starts: Arc<Starts>, max_concurrent_jobs: usize) -> Self {
+        Self { caches, starts, max_concurrent_jobs }
     }
 
-    pub async fn reconcile(self: Arc<Self>, _: Key) -> kube::Result<Next> {
-        self.confirm_admissions().await?;
-
+    /// A pass waits for no request, so no namespace's admission control can hold the queue.
+    pub fn reconcile(self: Arc<Self>, _: Key) -> Ready<kube::Result<Next>> {
         let now = Timestamp::now();
-        let Observed { waiting, running, next_back_off_end } = observe(&self.caches, now);
-        let wind_up_ends = wind_up_ends(&self.caches, now);
-        let limit = slots(self.max_concurrent_jobs, wind_up_ends.len());
-        let next = next_back_off_end.sooner(wind_up_ends.into_iter().min().map_or(Next::Rest, Next::at));
+        let Observed { waiting, running, stuck, next_back_off_end } = observe(&self.caches, &self.starts, now);
+        let winding_up = winding_up(&self.caches, now);
+        let next = winding_up.iter().map(|pod| Next::at(pod.counts_until)).fold(next_back_off_end, Next::sooner);
         METRICS.queue_depth.set(waiting.len().try_into().unwrap_or(i64::MAX));
         METRICS.jobs_running.set(running.len().try_into().unwrap_or(i64::MAX));
 
-        for chosen in admit(waiting, &running, limit, |namespace| self.last_turn(namespace)) {
-            let Some(job) = self.caches.jobs.get(&chosen.job) else { continue };
-            let turn = Timestamp::now();
-            match self.start(&job, turn).await {
-                Ok(()) => record_wait(&job, chosen.queued_at, turn),
-                Err(error) if matches!(http_status(&error), 404 | 409) => return Ok(Next::NOW),
-                Err(error) => return Err(error),
-            }
+        let slots = Slots {
+            limit: self.max_concurrent_jobs,
+            are_shared: self.caches.repos.spans_namespaces(),
+            running,
+            stuck,
+            winding_up: winding_up.into_iter().map(|pod| pod.repo).collect(),
+        };
+        for chosen in admit(waiting, &slots, |namespace| self.last_turn(namespace)) {
+            self.starts.begin(chosen);
         }
-        Ok(next)
-    }
-
-    /// A write whose reply was lost may have started a Job that the cache still shows as queued.
-    async fn confirm_admissions(&self) -> kube::Result<()> {
-        let unconfirmed = self.unconfirmed_admissions.lock().clone();
-        for job in &unconfirmed {
-            self.caches.jobs.fetch(job).await?;
-        }
-        self.unconfirmed_admissions.lock().clear();
-        Ok(())
+        ready(Ok(next))
     }
 
     fn last_turn(&self, namespace: &str) -> Option<Timestamp> {
         self.caches.jobs.in_namespace(namespace).iter().filter_map(|job| turn_of(job)).max()
     }
+}
 
-    async fn start(&self, job: &Job, turn: Timestamp) -> kube::Result<()> {
-        let turn_path = PointerBuf::from_tokens(["metadata", "annotations", TURN_ANNOTATION]);
-        let fields = [(turn_path.as_str(), json!(turn)), ("/spec/suspend", json!(false))];
-        self.unconfirmed_admissions.lock().push(Key::of(job));
-        // The write tests no resourceVersion: the Job controller marks a new Job as suspended at just this moment.
-        self.caches.jobs.replace(job, &fields).await?;
-        self.unconfirmed_admissions.lock().clear();
-        Ok(())
+/// A pod that is alive though its Snapshot is there.
+struct WindingUp {
+    repo: Key,
+    counts_until: Timestamp,
+}
+
+fn winding_up(caches: &Caches, now: Timestamp) -> Vec<WindingUp> {
+    let mut found = Vec::new();
+    for pod in caches.pods.find(&Unfinished) {
+        let published_at = caches.snapshots.get(&job_key_of(&pod)).and_then(|snapshot| snapshot.creation_timestamp());
+        if let Some(counts_until) = published_at.map(|time| time.0 + WIND_UP).filter(|end| *end > now) {
+            found.push(WindingUp { repo: repo_of(&*pod), counts_until });
+        }
     }
-}
-
-/// Records how long a Job waited while it could have started.
-fn record_wait(job: &Job, queued_at: Timestamp, turn: Timestamp) {
-    let not_before = Run::of(job, None).and_then(|run| run.ticket.not_before);
-    let created_at = job.creation_timestamp().map(|time| time.0);
-    let eligible_since = not_before.max(created_at).unwrap_or(turn).max(queued_at);
-    METRICS.queue_wait.observe(turn.duration_since(eligible_since).as_secs_f64().max(0.0));
-}
-
-/// Kubelets can be slower to wind pods up than Jobs are to publish. Without this, those pods would fill the nodes.
-fn slots(limit: usize, winding_up: usize) -> usize {
-    limit.min((2 * limit).saturating_sub(winding_up))
-}
-
-/// Returns, for each pod that is alive though its Snapshot is there, when it stops counting.
-fn wind_up_ends(caches: &Caches, now: Timestamp) -> Vec<Timestamp> {
-    let pods = caches.pods.find(&Unfinished);
-    let published_at = pods.iter().filter_map(|pod| caches.snapshots.get(&job_key_of(pod))?.creation_timestamp());
-    published_at.map(|time| time.0 + WIND_UP).filter(|end| *end > now).collect()
+    found
 }
 
 struct Observed {
     waiting: Vec<Waiting>,
     /// The GitRepos that hold a slot.
     running: Vec<Key>,
+    /// The GitRepos whose Jobs have been admitted, and cannot get a pod.
+    stuck: Vec<Key>,
     next_back_off_end: Next,
 }
 
@@ -122,19 +99,25 @@ struct Started {
     repo: Key,
 }
 
-fn observe(caches: &Caches, now: Timestamp) -> Observed {
+fn observe(caches: &Caches, starts: &Starts, now: Timestamp) -> Observed {
     let mut started = BTreeSet::new();
     for pod in caches.pods.find(&Unfinished) {
         started.insert(Started { job: job_key_of(&pod), repo: repo_of(&*pod) });
     }
+    let with_pod: HashSet<_> = started.iter().map(|started| started.repo.clone()).collect();
     let mut waiting = Vec::new();
     let mut next_back_off_end = Next::Rest;
     for job in caches.jobs.find(&Unfinished) {
         let Some(run) = Run::of(&job, None) else { continue };
         let repo = repo_of(&*job);
-        if is_unsuspended(&job) {
+        let start = starts.progress(&repo, &Key::of(&*job));
+        let held_until = match start {
+            Some(Progress::Refused { until }) if until > now => Some(until),
+            _ => run.ticket.held_until(now),
+        };
+        if is_unsuspended(&job) || matches!(start, Some(Progress::Sent | Progress::Slow)) {
             started.insert(Started { job: Key::of(&*job), repo });
-        } else if let Some(time) = run.ticket.held_until(now) {
+        } else if let Some(time) = held_until {
             next_back_off_end = next_back_off_end.sooner(Next::at(time));
         } else if let Some(owner) = caches.live_repo(&repo)
             && is_highest_job(caches, &owner, &job)
@@ -150,8 +133,21 @@ fn observe(caches: &Caches, now: Timestamp) -> Observed {
     waiting.retain(|waiting| started.iter().all(|started| started.repo != waiting.repo));
     // A Job that Kueue started holds none of our slots.
     started.retain(|started| caches.jobs.get(&started.job).is_none_or(|job| !is_offered_to_kueue(&job)));
-    let running: BTreeSet<_> = started.into_iter().map(|started| started.repo).collect();
-    Observed { waiting, running: Vec::from_iter(running), next_back_off_end }
+    let is_stuck = |Started { job, repo }: &Started| {
+        !with_pod.contains(repo)
+            && (starts.progress(repo, job) == Some(Progress::Slow) || is_refused_a_pod(caches, repo))
+    };
+    let stuck: BTreeSet<_> =
+        started.iter().filter(|started| is_stuck(started)).map(|started| started.repo.clone()).collect();
+    let admitted: BTreeSet<_> = started.into_iter().map(|started| started.repo).collect();
+    let running = admitted.difference(&stuck).cloned().collect();
+    Observed { waiting, running, stuck: Vec::from_iter(stuck), next_back_off_end }
+}
+
+/// Only an Event tells of the refusal, and the gitjob reconciler has put that into status.
+fn is_refused_a_pod(caches: &Caches, repo: &Key) -> bool {
+    let Some(repo) = caches.repos.get(repo) else { return false };
+    condition::find(repo.conditions(), PODS_READY).is_some_and(|pods| pods.reason == "FailedCreate")
 }
 
 fn is_highest_job(caches: &Caches, owner: &GitRepo, job: &Job) -> bool {
@@ -159,14 +155,4 @@ fn is_highest_job(caches: &Caches, owner: &GitRepo, job: &Job) -> bool {
     let siblings = caches.jobs.with_prefix(&key.namespace, &run_prefix(owner));
     let highest = siblings.iter().max_by_key(|job| split_run_name(&job.name_any()).map(|(_, sequence)| sequence));
     highest.is_some_and(|highest| Key::of(&**highest) == key)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::slots;
-
-    #[test]
-    fn pods_that_are_winding_up_take_slots_only_past_the_limit() {
-        assert_eq!([0, 10, 13, 20, 50].map(|winding_up| slots(10, winding_up)), [10, 10, 7, 0, 0]);
-    }
 }

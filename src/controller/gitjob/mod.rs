@@ -13,6 +13,7 @@ pub mod secrets;
 mod seen;
 #[cfg(test)]
 mod simulation;
+pub mod starts;
 mod status;
 mod template;
 #[cfg(test)]
@@ -29,14 +30,15 @@ use serde_json::json;
 use self::decide::{Deletion, Plan, Step, Timing, decide};
 use self::memory::Memory;
 use self::observe::{Observed, observe};
+use self::starts::Starts;
 use self::status::JobStatus;
 use super::shared::access::ensure_job_account;
 use super::shared::caches::Caches;
 use super::shared::logs::tag_logs;
 use super::shared::poller::Poller;
 use super::shared::settings::Settings;
-use crate::api::GitRepo;
 use crate::api::names::{POLL_ANNOTATION, run_name};
+use crate::api::{Failure, GitRepo};
 use crate::model::run::Run;
 use crate::runtime::status::Written;
 use crate::runtime::{self, Key, Next, events, ignore_not_found};
@@ -45,12 +47,13 @@ pub struct Reconciler {
     caches: Arc<Caches>,
     poller: Arc<Poller>,
     settings: Arc<Settings>,
+    starts: Arc<Starts>,
     memory: Memory,
 }
 
 impl Reconciler {
-    pub fn new(caches: Arc<Caches>, poller: Arc<Poller>, settings: Arc<Settings>) -> Self {
-        Self { caches, poller, settings, memory: Memory::default() }
+    pub fn new(caches: Arc<Caches>, poller: Arc<Poller>, settings: Arc<Settings>, starts: Arc<Starts>) -> Self {
+        Self { caches, poller, settings, starts, memory: Memory::default() }
     }
 
     pub fn note_deleted_job(&self, job: &Job) {
@@ -65,6 +68,7 @@ impl Reconciler {
         }
         self.poller.unsubscribe(&key);
         self.memory.forget(&key);
+        self.starts.forget(&key);
         Ok(Next::Rest)
     }
 
@@ -82,7 +86,9 @@ impl Reconciler {
 
         // S2: this is the one status write of the pass, whether or not acting failed. Events follow it.
         let job_limit = self.settings.max_concurrent_jobs;
-        let status = JobStatus::of(repo, &observed.seen, &plan, acted.as_ref().err(), job_limit);
+        let refusal = acted.as_ref().err().and_then(|error| status::refusal(&plan, error));
+        let refusal = refusal.or_else(|| self.start_problem(repo, &plan));
+        let status = JobStatus::of(repo, &observed.seen, &plan, refusal.as_ref(), job_limit);
         let written = runtime::status::write(&self.caches.repos, repo, &status).await;
         if matches!(written, Ok(Written::Stored)) {
             let notices = status.notices(repo, observed.highest_snapshot.as_deref());
@@ -95,6 +101,12 @@ impl Reconciler {
             self.acknowledge_poll_request(repo).await?;
         }
         Ok(written.then(plan.recheck.map_or(Next::Rest, Next::at)))
+    }
+
+    fn start_problem(&self, repo: &GitRepo, plan: &Plan) -> Option<Failure> {
+        let queued = plan.live.as_ref().filter(|run| run.is_queued())?;
+        let key = Key::of(repo);
+        self.starts.problem(&key, &key.sibling(&run_name(repo, queued.sequence)))
     }
 
     async fn act(&self, repo: &GitRepo, observed: &Observed, plan: &Plan) -> kube::Result<()> {

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::decide::{Step, Timing, decide};
 use super::seen::{Published, Seen};
 use crate::api::{Failure, Reason};
-use crate::model::queue::{Waiting, admit};
+use crate::model::queue::{Slots, Waiting, admit};
 use crate::model::run::{FetchRequest, Phase, Run};
 use crate::runtime::Key;
 use crate::runtime::retry::Backoff;
@@ -188,7 +188,8 @@ impl World {
         let slots_held = |repo: &Repo| vec![repo.key.clone(); repo.cached().pods.len()];
         let running: Vec<_> = self.repos.iter().flat_map(slots_held).collect();
         let waiting = self.repos.iter().filter_map(|repo| repo.waiting(self.now)).collect();
-        for chosen in admit(waiting, &running, self.limit, |namespace| self.last_turn(namespace)) {
+        let slots = Slots { limit: self.limit, running, ..Slots::default() };
+        for chosen in admit(waiting, &slots, |namespace| self.last_turn(namespace)) {
             let repo = self.repos.iter_mut().find(|repo| repo.key == chosen.repo).unwrap();
             let sequence = chosen.job.name.parse().unwrap();
             if repo.is_cache_behind_on(sequence) {

@@ -41,18 +41,17 @@ impl Owned for JobStatus {
 }
 
 impl JobStatus {
-    /// `error` is what carrying out the plan failed with.
-    pub fn of(repo: &GitRepo, seen: &Seen, plan: &Plan, error: Option<&kube::Error>, job_limit: u32) -> Self {
-        let refusal = error.and_then(|error| refusal(plan, error));
+    /// `refusal` is why the API server has not created, changed or started the Job.
+    pub fn of(repo: &GitRepo, seen: &Seen, plan: &Plan, refusal: Option<&Failure>, job_limit: u32) -> Self {
         let polled_commit = seen.poll.clone().and_then(Result::ok);
         let published_commit = seen.published.as_ref().map(|published| published.read.commit.clone());
         Self {
             commit: polled_commit.or_else(|| stored_commit(repo)),
             fetched_commit: published_commit.or_else(|| stored_fetched_commit(repo)),
             git_polling: git_polling(seen),
-            admitted: refusal.as_ref().map_or_else(|| admitted(plan, job_limit), failed),
+            admitted: refusal.map_or_else(|| admitted(plan, job_limit), failed),
             pods_ready: pods_ready(seen, plan),
-            progress: Progress::of(seen, plan, refusal.as_ref()),
+            progress: Progress::of(seen, plan, refusal),
         }
     }
 
@@ -137,7 +136,7 @@ impl Progress {
 }
 
 /// S1: this is where a failure to create the Job is reported. AlreadyExists only shows a stale cache.
-fn refusal(plan: &Plan, error: &kube::Error) -> Option<Failure> {
+pub fn refusal(plan: &Plan, error: &kube::Error) -> Option<Failure> {
     if http_status(error) == 409 {
         return None;
     }
