@@ -1,5 +1,6 @@
 //! BundleDeployment: one bundle on one cluster, with its inventory and health.
 
+use super::names::{hub_namespace, joined};
 use std::collections::HashSet;
 use std::io;
 
@@ -87,6 +88,17 @@ pub enum Route {
     Local,
     Kubeconfig,
     Agent,
+}
+
+impl Route {
+    /// The namespace and the name of a bundle's BundleDeployment for a cluster that is reached this way.
+    pub fn place_of(self, namespace: &str, cluster: &str, bundle: &str) -> (String, String) {
+        match self {
+            Self::Local => (namespace.to_owned(), bundle.to_owned()),
+            Self::Kubeconfig => (namespace.to_owned(), joined("", bundle, cluster)),
+            Self::Agent => (hub_namespace(namespace, cluster), bundle.to_owned()),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -274,6 +286,13 @@ impl Entry {
 }
 
 impl BundleDeployment {
+    /// Whether it lies anywhere but where the hub puts it. Such a copy deploys nothing and claims nothing.
+    pub fn is_stray(&self) -> bool {
+        let DeploymentSpec { route, source_namespace, cluster, bundle, .. } = &self.spec;
+        let (namespace, name) = route.place_of(source_namespace, cluster, bundle);
+        self.metadata.namespace != Some(namespace) || self.metadata.name != Some(name)
+    }
+
     pub fn entries(&self) -> &[Entry] {
         self.status.as_ref().map_or(&[], |status| &status.inventory.entries)
     }

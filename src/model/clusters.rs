@@ -60,12 +60,8 @@ impl TargetCluster {
     }
 
     pub fn deployment_key(&self, bundle: &str) -> Key {
-        let ClusterFacts { namespace, name, .. } = &self.facts;
-        match self.route {
-            Route::Local => Key::new(namespace, bundle),
-            Route::Kubeconfig => Key::new(namespace, &joined("", bundle, name)),
-            Route::Agent => Key::new(&hub_namespace(namespace, name), bundle),
-        }
+        let (namespace, name) = self.route.place_of(&self.facts.namespace, &self.facts.name, bundle);
+        Key::new(&namespace, &name)
     }
 
     /// Whether a BundleDeployment was made for this very cluster.

@@ -8,13 +8,13 @@ mod ownership_locks;
 mod remote;
 mod watches;
 
+use std::sync::Arc;
+
 pub use downstream::HubLink;
 pub use handle::ClusterHandle;
 pub use ownership_locks::OwnershipGuard;
 pub use remote::{RemoteClusters, with_new_spec};
 pub use watches::WatchPosition;
-
-use std::sync::Arc;
 
 use crate::api::{BundleDeployment, Route};
 
@@ -28,12 +28,13 @@ impl Clusters {
     /// The cluster that a BundleDeployment goes to, once there is a way to it.
     pub fn target_of(&self, deployment: &BundleDeployment) -> Option<Arc<ClusterHandle>> {
         let spec = &deployment.spec;
-        // On the hub its rights follow from its namespace, so it must not speak for another.
-        let is_in_source_namespace = deployment.metadata.namespace.as_ref() == Some(&spec.source_namespace);
+        // On the hub its rights follow from its namespace, so this also keeps it from speaking for another.
+        if deployment.is_stray() {
+            return None;
+        }
         match (self, spec.route) {
-            (Self::Downstream { own }, Route::Agent) => Some(own.clone()),
-            (Self::Hub { own, .. }, Route::Local) if is_in_source_namespace => Some(own.clone()),
-            (Self::Hub { remote, .. }, Route::Kubeconfig) if is_in_source_namespace => remote.handle_for(spec),
+            (Self::Downstream { own }, Route::Agent) | (Self::Hub { own, .. }, Route::Local) => Some(own.clone()),
+            (Self::Hub { remote, .. }, Route::Kubeconfig) => remote.handle_for(spec),
             _ => None,
         }
     }

@@ -141,7 +141,7 @@ impl<'a> OtherOwners<'a> {
         let is_sibling = |other: &Arc<BundleDeployment>| {
             let spec = &other.spec;
             let is_same_repo = spec.source_namespace == own.source_namespace && spec.git_repo == own.git_repo;
-            is_same_repo && spec.cluster == own.cluster && spec.bundle != own.bundle
+            is_same_repo && spec.cluster == own.cluster && spec.bundle != own.bundle && !other.is_stray()
         };
         self.all.all().into_iter().filter(is_sibling).collect()
     }
@@ -174,7 +174,8 @@ impl<'a> OtherOwners<'a> {
         let mut owners = Vec::new();
         for other in self.all.find(value) {
             // The index holds hashes, so what it finds is checked again.
-            if other.metadata.uid == self.own.metadata.uid || cluster_of(&other) != cluster_of(self.own) {
+            let is_on_same_cluster = cluster_of(&other) == cluster_of(self.own) && !other.is_stray();
+            if other.metadata.uid == self.own.metadata.uid || !is_on_same_cluster {
                 continue;
             }
             for entry in other.entries().iter().filter(|entry| is_meant(entry)) {

@@ -110,7 +110,9 @@ impl Foreign {
         let bundle_name = bundle.name_any();
         let mut deployments = HashMap::new();
         for (cluster_name, cluster) in clusters {
-            if let Some(deployment) = caches.deployments.get(&cluster.deployment_key(&bundle_name)) {
+            if let Some(deployment) = caches.deployments.get(&cluster.deployment_key(&bundle_name))
+                && !deployment.is_stray()
+            {
                 deployments.insert(cluster_name.clone(), deployment);
             }
         }

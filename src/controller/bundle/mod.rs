@@ -12,6 +12,7 @@ mod depends;
 mod desired;
 mod inputs;
 mod lags;
+mod leftovers;
 mod observe;
 mod peers;
 mod plan;
@@ -52,9 +53,9 @@ impl Reconciler {
     }
 
     pub async fn reconcile(self: Arc<Self>, key: Key) -> kube::Result<Next> {
+        leftovers::delete_strays(&self.caches, &key).await;
         let Some(repo) = self.caches.repos.get(&key) else {
-            self.delete_orphans(&key).await?;
-            return Ok(Next::Rest);
+            return leftovers::delete_orphans(&self.caches, &key).await;
         };
         tag_logs(&repo);
         let mut inputs = match self.refresh_namespace(&key).await.and_then(|()| Inputs::read(repo, &self.caches)) {
@@ -123,25 +124,6 @@ impl Reconciler {
         let result = BundleResult::of(observed, steps, failure);
         let written = runtime::status::write(&self.caches.bundles, bundle, &result).await?;
         Ok(written.then(Next::Rest))
-    }
-
-    /// A GitRepo whose finalizer was taken off by hand never said what it wanted, so its workloads stay.
-    async fn delete_orphans(&self, repo: &Key) -> kube::Result<()> {
-        let bundles = self.caches.bundles.find(&ByRepo(repo.clone()));
-        let deployments = self.caches.deployments.find(&ByRepo(repo.clone()));
-        if bundles.is_empty() && deployments.is_empty() {
-            return Ok(());
-        }
-        if self.caches.repos.fetch(repo).await?.is_some() {
-            return Ok(());
-        }
-        for deployment in &deployments {
-            delete_deployment(&self.caches.deployments, deployment).await?;
-        }
-        for bundle in &bundles {
-            self.caches.bundles.delete(bundle, DeleteParams::default()).await?;
-        }
-        Ok(())
     }
 }
 

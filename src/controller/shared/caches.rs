@@ -1,5 +1,6 @@
 //! The hub's copy of the cluster. Between two awaits, a reconciler sees all of it at one instant.
 
+use super::indexes::StrayOf;
 use std::sync::Arc;
 
 use k8s_openapi::api::batch::v1::Job;
@@ -50,7 +51,7 @@ impl Caches {
             }),
             deployments: watches.start(Watch {
                 slim: slim_deployment,
-                indexes: vec![Indexer::of::<ByRepo>(), Indexer::of::<OnCluster>()],
+                indexes: vec![Indexer::of::<ByRepo>(), Indexer::of::<OnCluster>(), Indexer::of::<StrayOf>()],
                 ..Watch::default()
             }),
             clusters: watches.start(Watch::default()),

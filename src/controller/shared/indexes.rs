@@ -52,7 +52,7 @@ impl Index<Bundle> for ByRepo {
 
 impl Index<BundleDeployment> for ByRepo {
     fn of(deployment: &BundleDeployment) -> Vec<Self> {
-        vec![Self(repo_of_deployment(deployment))]
+        if deployment.is_stray() { Vec::new() } else { vec![Self(repo_of_deployment(deployment))] }
     }
 }
 
@@ -90,6 +90,17 @@ pub struct OnCluster(pub Key);
 
 impl Index<BundleDeployment> for OnCluster {
     fn of(deployment: &BundleDeployment) -> Vec<Self> {
-        vec![Self(Key::new(&deployment.spec.source_namespace, &deployment.spec.cluster))]
+        let cluster = Key::new(&deployment.spec.source_namespace, &deployment.spec.cluster);
+        if deployment.is_stray() { Vec::new() } else { vec![Self(cluster)] }
+    }
+}
+
+/// Finds the stray BundleDeployments that name this GitRepo. No other index has them.
+#[derive(Hash)]
+pub struct StrayOf(pub Key);
+
+impl Index<BundleDeployment> for StrayOf {
+    fn of(deployment: &BundleDeployment) -> Vec<Self> {
+        if deployment.is_stray() { vec![Self(repo_of_deployment(deployment))] } else { Vec::new() }
     }
 }
