@@ -3,6 +3,7 @@
 #![expect(clippy::duplicated_attributes, reason = "each printer column has a type")]
 
 mod bundle;
+pub mod checkpoint;
 mod cluster;
 pub mod condition;
 mod constraints;

@@ -2,6 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::{Resource, ResourceExt};
+use serde_json::{Value, json};
 
 use super::{GitRepo, sha256};
 
@@ -23,6 +24,10 @@ pub const RETRY_ANNOTATION: &str = "towline.dev/retry-requested";
 pub const ATTEMPT_ANNOTATION: &str = "towline.dev/hook-attempt";
 /// A Job has its `ttlSecondsAfterFinished` here until its end has been seen.
 pub const TIME_TO_LIVE_ANNOTATION: &str = "towline.dev/ttl-seconds-after-finished";
+/// The name and the first UID of a GitRepo or a Cluster, as `name/uid`.
+pub const IDENTITY_ANNOTATION: &str = "towline.dev/identity";
+/// What a resource needs of its status after a restore from backup.
+pub const CHECKPOINT_ANNOTATION: &str = "towline.dev/checkpoint";
 pub const PRUNE_ANNOTATION: &str = "towline.dev/prune";
 pub const REPLACE_ANNOTATION: &str = "towline.dev/replace";
 /// This annotation of a heartbeat Lease says why the hub cannot reach the cluster through its kubeconfig.
@@ -38,11 +43,30 @@ pub const LOCAL: &str = "local";
 pub const SYSTEM_NAMESPACE: &str = "towline-system";
 pub const HUB_NAMESPACE_PREFIX: &str = "towline-cluster-";
 
+/// The UID that an object had at first. Unlike the UID, it outlasts a restore from backup.
+pub fn identity(object: &impl Resource) -> String {
+    stored_identity(object).map(str::to_owned).or_else(|| object.uid()).unwrap_or_default()
+}
+
+pub fn has_identity(object: &impl Resource) -> bool {
+    stored_identity(object).is_some()
+}
+
+/// A copy under another name is another object.
+fn stored_identity(object: &impl Resource) -> Option<&str> {
+    let (name, uid) = object.annotations().get(IDENTITY_ANNOTATION)?.split_once('/')?;
+    (object.meta().name.as_deref() == Some(name) && !uid.is_empty()).then_some(uid)
+}
+
+/// The merge patch that stores an object's identity.
+pub fn identity_patch(object: &impl Resource) -> Value {
+    json!({"metadata": {"annotations": {IDENTITY_ANNOTATION: format!("{}/{}", object.name_any(), identity(object))}}})
+}
+
 /// What the names of a GitRepo's Jobs and Snapshots start with.
 pub fn run_prefix(repo: &GitRepo) -> String {
     // 38 + 1 + 8 + 1 + nine digits is 57: any longer and the pod's name no longer shows its Job's.
-    let uid = repo.uid().unwrap_or_default();
-    name_with_hash(&repo.name_any(), 38, &uid)
+    name_with_hash(&repo.name_any(), 38, &identity(repo))
 }
 
 /// A readable stem of bounded length, and eight digits of a hash that make the name unique.

@@ -30,6 +30,8 @@ pub struct Request {
     pub git_repo: String,
     /// The GitRepo's UID.
     pub uid: String,
+    /// What the names of its Contents are salted with.
+    pub identity: String,
     pub source: Source,
     pub force_sync_generation: i64,
     /// A digest of the names and versions of the Secrets that the Job is given.

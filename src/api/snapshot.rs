@@ -89,7 +89,10 @@ impl Snapshot {
     }
 
     pub fn outcome(&self) -> Option<Outcome> {
-        self.status.as_ref()?.outcome
+        match &self.status {
+            Some(status) => status.outcome,
+            None => self.checkpoint()?.outcome,
+        }
     }
 
     /// Why Bundles must not be moved to it.

@@ -12,6 +12,7 @@ use super::shared::caches::Caches;
 use super::shared::contents::discard_if_corrupt;
 use super::shared::indexes::ByRepo;
 use super::shared::logs::tag_logs;
+use crate::api::checkpoint::end_of_restore;
 use crate::api::names::MANAGED_LABEL;
 use crate::api::{Bundle, BundleDeployment, Content, Definition, GitRepo, Outcome, Snapshot};
 use crate::content::archive_name;
@@ -137,8 +138,11 @@ fn contents_in_use<'a>(
     by_snapshots.chain(by_bundles).chain(by_deployments).map(String::as_str).collect()
 }
 
-/// Only the Contents that the bundle controller stores have a time of grace.
+/// Only the Contents that the bundle controller stores have a time of grace, and those that have been restored.
 fn end_of_grace(content: &PartialObjectMeta<Content>) -> Option<Timestamp> {
+    if content.owner_references().is_empty() {
+        return Some(end_of_restore(content));
+    }
     if !content.labels().contains_key(MANAGED_LABEL) {
         return None;
     }

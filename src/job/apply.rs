@@ -92,7 +92,8 @@ fn read(request: &Request, helm_secret: &SecretData, unfetched: Vec<String>, mut
     };
     let bundle_request = bundle::Request {
         name: &request.git_repo,
-        salt: &request.uid,
+        // A Job that an earlier release queued was told only the UID.
+        salt: if request.identity.is_empty() { &request.uid } else { &request.identity },
         source: &request.source,
         access: &access,
         remote_resources: request.remote_resources,

@@ -11,7 +11,7 @@ use tokio::task::spawn_blocking;
 
 use super::desired::{DesiredResolver, StoredValues, ValuesContent};
 use super::inputs::{Clusters, Inputs};
-use crate::api::names::{MANAGED_LABEL, owned_by};
+use crate::api::names::{MANAGED_LABEL, identity, owned_by};
 use crate::api::{Bundle, Content, Failure, GitRepo, Reason};
 use crate::content::Blob;
 use crate::controller::shared::contents::discard_if_corrupt;
@@ -86,14 +86,14 @@ impl ValueStore {
             merged.insert(layers.clone(), self.read_layers(&key, layers).await);
         }
         let values = merged[layers].clone()?;
-        let salt = repo.uid().unwrap_or_default();
+        let salt = identity(repo);
         let render = move || Blob::pack(&salt, &values.for_cluster(&variables, preprocess)?.to_files());
         let rendered = match spawn_blocking(render).await {
             Ok(rendered) => rendered,
             Err(_) => Err(Failure::permanent(Reason::TemplateError, "rendering the values panicked")),
         };
         if let Ok(blob) = &rendered {
-            self.create_content(&key, blob).await?;
+            self.create_content(repo, blob).await?;
         }
         let content = rendered.map(|blob| blob.name);
         self.remember(input_hash, content.clone());
@@ -128,9 +128,10 @@ impl ValueStore {
         spawn_blocking(move || Values::from_layers(&layers).map(Arc::new)).await?
     }
 
-    async fn create_content(&self, repo: &Key, blob: &Blob) -> Result<(), Failure> {
+    async fn create_content(&self, repo: &GitRepo, blob: &Blob) -> Result<(), Failure> {
+        let key = Key::of(repo);
         for mut chunk in blob.chunks() {
-            chunk.metadata = owned_by(&repo.namespace, &repo.name, &chunk.spec.salt, &chunk.name_any());
+            chunk.metadata = owned_by(&key.namespace, &key.name, &repo.uid().unwrap_or_default(), &chunk.name_any());
             chunk.labels_mut().insert(MANAGED_LABEL.into(), "true".into());
             let ensured = self.contents.ensure(&chunk).await;
             ensured.map_err(|error| Failure::transient(Reason::APIError, describe(&error)))?;

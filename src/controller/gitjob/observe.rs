@@ -63,7 +63,7 @@ pub async fn observe(
         runs,
         live_pods: live_pods(caches, key, &prefix),
         published: highest.map(|snapshot| published(repo, snapshot, contents.loss, &answer)),
-        sequence_in_force: sequence_in_force(repo, &prefix),
+        sequence_in_force: sequence_in_force(repo, &prefix).max(repo.checkpoint().restored_up_to),
         prefix,
     };
     let poll_is_fresh = answer.is_fresh;

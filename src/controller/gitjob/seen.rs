@@ -57,7 +57,7 @@ pub struct Seen {
     /// The sequence numbers of pods that are alive. A pod can outlive its Job.
     pub live_pods: Vec<u64>,
     pub published: Option<Published>,
-    /// The number of the Snapshot in force, which no later Job may go below.
+    /// The number of the Snapshot in force, or of any that may yet be restored. No later Job may go below it.
     pub sequence_in_force: u64,
 }
 

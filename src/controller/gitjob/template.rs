@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::observe::Observed;
 use super::pod::{REQUEST_ANNOTATION, pod_spec};
-use crate::api::names::{COMMIT_ANNOTATION, GITREPO_LABEL, KUEUE_LABEL, run_name};
+use crate::api::names::{COMMIT_ANNOTATION, GITREPO_LABEL, KUEUE_LABEL, identity, run_name};
 use crate::api::request::{Request, STORED_DIGITS};
 use crate::api::{GitRepo, to_json};
 use crate::controller::shared::settings::Settings;
@@ -63,6 +63,7 @@ fn request(repo: &GitRepo, settings: &Settings, observed: &Observed, run: &Run) 
         namespace: repo.namespace().unwrap_or_default(),
         git_repo: repo.name_any(),
         uid: repo.uid().unwrap_or_default(),
+        identity: identity(repo),
         source: repo.spec.source(),
         force_sync_generation: run.ticket.request.force,
         secrets: run.ticket.request.secrets.clone(),

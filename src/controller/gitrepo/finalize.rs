@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kube::api::{ListParams, PartialObjectMeta};
+use kube::api::{DeleteParams, ListParams, PartialObjectMeta};
 use kube::{Api, Client, ResourceExt};
 
 use super::status::RepoStatus;
@@ -31,9 +31,25 @@ pub async fn finalize(repo: &GitRepo, caches: &Caches) -> kube::Result<Next> {
     if neighbours.iter().all(|other| other.metadata.deletion_timestamp.is_some()) {
         remove_job_account(caches, &key.namespace).await?;
     }
+    delete_restored(repo, caches).await?;
     // The garbage collector removes the GitRepo's Jobs, Snapshots and Contents.
     caches.repos.set_finalizer(repo, false).await?;
     Ok(Next::Rest)
+}
+
+/// What has been restored from a backup has no owner, so the garbage collector would leave it.
+async fn delete_restored(repo: &GitRepo, caches: &Caches) -> kube::Result<()> {
+    for snapshot in caches.snapshots_of(repo).unwrap_or_default() {
+        if snapshot.owner_references().is_empty() {
+            caches.snapshots.delete(&snapshot, DeleteParams::default()).await?;
+        }
+    }
+    for content in caches.contents.find(&ByRepo(Key::of(repo))) {
+        if content.owner_references().is_empty() {
+            caches.contents.delete(&content, DeleteParams::default()).await?;
+        }
+    }
+    Ok(())
 }
 
 /// Returns the verdict for `Ready`, which names the first bundle that holds the deletion up.

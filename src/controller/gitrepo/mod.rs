@@ -1,6 +1,7 @@
 //! The gitrepo controller: moves Bundles to a Snapshot, and says whether the GitRepo is Ready.
 
 mod bundles;
+mod checkpoints;
 mod finalize;
 mod observe;
 mod outcome;
@@ -26,7 +27,7 @@ use crate::api::names::FINALIZER;
 use crate::api::{Bundle, Failure, GitRepo, Reason};
 use crate::runtime::metrics::METRICS;
 use crate::runtime::status::Written;
-use crate::runtime::{self, Key, Next, describe, events, http_status};
+use crate::runtime::{self, Key, Next, describe, events, http_status, ignore_not_found};
 
 /// How often a name that is taken is tried again. Nothing announces that another GitRepo has given it up.
 const NAME_RETRY: Duration = Duration::from_secs(5);
@@ -57,7 +58,15 @@ impl Reconciler {
             self.caches.repos.set_finalizer(&repo, true).await?;
             return Ok(Next::NOW);
         }
-        self.reconcile_repo(&repo).await
+        let patch =
+            self.caches.snapshots_of(&repo).ok().and_then(|snapshots| checkpoints::repo_patch(&repo, &snapshots));
+        let Some(patch) = patch else { return self.reconcile_repo(&repo).await };
+        match self.caches.repos.patch(&repo, patch).await {
+            Ok(patched) => self.reconcile_repo(&patched).await,
+            Err(error) if http_status(&error) == 409 => Err(error),
+            // Only a backup needs the checkpoint, so deploying goes on without it.
+            Err(error) => self.reconcile_repo(&repo).await.and(Err(error)),
+        }
     }
 
     pub async fn reconcile_repo(&self, repo: &GitRepo) -> kube::Result<Next> {
@@ -114,9 +123,19 @@ impl Reconciler {
     ) -> kube::Result<Next> {
         let outcomes = outcome::decide(repo, &observed.choice, &observed.snapshots, bundles, Timestamp::now());
         let mut next = outcomes.recheck.map_or(Next::Rest, Next::at);
-        for change in outcomes.changes {
-            let written = runtime::status::write(&self.caches.snapshots, change.snapshot, &change.status).await?;
-            next = next.sooner(written.then(Next::Rest));
+        for snapshot in &observed.snapshots {
+            let change = outcomes.changes.iter().find(|change| change.snapshot.sequence() == snapshot.sequence());
+            let Some(status) = change.map(|change| &change.status).or(snapshot.status.as_ref()) else { continue };
+            // The checkpoint comes first, so that a backup has whatever status has shown.
+            let patched = match checkpoints::snapshot_patch(snapshot, status) {
+                Some(patch) => ignore_not_found(self.caches.snapshots.patch(snapshot, patch).await)?,
+                None => None,
+            };
+            if change.is_some() {
+                let read = patched.as_ref().unwrap_or(snapshot);
+                next =
+                    next.sooner(runtime::status::write(&self.caches.snapshots, read, status).await?.then(Next::Rest));
+            }
         }
         Ok(next)
     }

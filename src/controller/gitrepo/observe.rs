@@ -7,7 +7,9 @@ use kube::ResourceExt;
 use crate::api::names::LOCAL;
 use crate::api::{Failure, GitRepo, Reason, Snapshot};
 use crate::controller::shared::caches::Caches;
-use crate::controller::shared::choose::{Choice, choose};
+use crate::controller::shared::choose::{Choice, choose, may_be_outdated};
+use crate::controller::shared::in_step::are_at;
+use crate::controller::shared::indexes::ByRepo;
 use crate::controller::shared::policy::Rules;
 use crate::runtime::Key;
 
@@ -28,7 +30,13 @@ pub fn observe(repo: &GitRepo, caches: &Caches) -> kube::Result<Observed> {
     caches.repos.require_current()?;
     let snapshots = caches.snapshots_of(repo)?;
     caches.bundles.require_readable(&key.sibling(""))?;
-    let choice = choose(repo, &snapshots);
+    let mut choice = choose(repo, &snapshots);
+    if let Choice::Latest(latest) = &choice
+        && may_be_outdated(repo, latest)
+        && !are_at(latest, &caches.bundles.find(&ByRepo(key.clone())))
+    {
+        choice = Choice::Stay;
+    }
     let violation = Rules::of(caches, &key.namespace)?.check_repo(&repo.spec);
     let ambiguity = ambiguous_targets(repo, caches)?;
     let name_clash = choice.snapshot().and_then(|snapshot| taken_name(&key, snapshot, caches));

@@ -43,6 +43,12 @@ pub fn decide<'a>(
     let judge = Judge { repo, choice, snapshots, bundles, now };
     let mut outcomes = Outcomes::default();
     for snapshot in snapshots {
+        if snapshot.status.is_none()
+            && let Some(status) = snapshot.checkpoint()
+        {
+            outcomes.changes.push(StatusChange { snapshot, status });
+            continue;
+        }
         let Some(Judgement { outcome, message, recheck }) = judge.judge(snapshot) else { continue };
         outcomes.recheck = recheck.or(outcomes.recheck);
         let old = snapshot.status.clone().unwrap_or_default();

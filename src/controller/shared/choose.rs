@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 
-use crate::api::names::split_run_name;
+use crate::api::checkpoint::RolledBackCommit;
+use crate::api::names::{run_name, split_run_name};
+use crate::api::text::short;
 use crate::api::{Failure, GitRepo, GitRepoSpec, Outcome, Reason, Snapshot};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +42,12 @@ pub fn choose(repo: &GitRepo, snapshots: &[Arc<Snapshot>]) -> Choice {
     if latest.sequence() < sequence_in_force(repo).unwrap_or(0) {
         return Choice::Stay;
     }
+    if may_be_outdated(repo, latest) && snapshots.last().is_some_and(|highest| is_restored(repo, highest)) {
+        return Choice::Stay;
+    }
+    if let Some(choice) = restored_rollback(repo, snapshots, latest) {
+        return choice;
+    }
     if spec.auto_rollback.is_some()
         && let Some(from) = rolled_back_reading(recent, latest)
         && let Some(to) = last_healthy(snapshots, from)
@@ -47,6 +55,36 @@ pub fn choose(repo: &GitRepo, snapshots: &[Arc<Snapshot>]) -> Choice {
         return Choice::RolledBack { from: from.clone(), to: to.clone() };
     }
     Choice::Latest(latest.clone())
+}
+
+fn is_restored(repo: &GitRepo, snapshot: &Snapshot) -> bool {
+    snapshot.sequence() <= repo.checkpoint().restored_up_to
+}
+
+/// Snapshots are restored in any order, and git may have moved on. So the highest of them need not be what runs.
+pub fn may_be_outdated(repo: &GitRepo, snapshot: &Snapshot) -> bool {
+    let is_polled = repo.status.as_ref().is_some_and(|status| status.commit == snapshot.spec.commit);
+    is_restored(repo, snapshot) && !is_polled && sequence_in_force(repo) != Some(snapshot.sequence())
+}
+
+/// A rollback holds after a restore, even if the Snapshots that tell of it have not come back.
+fn restored_rollback(repo: &GitRepo, snapshots: &[Arc<Snapshot>], latest: &Arc<Snapshot>) -> Option<Choice> {
+    repo.spec.auto_rollback.as_ref()?;
+    let checkpoint = repo.checkpoint();
+    let rolled_back = checkpoint.rolled_back.filter(|rolled_back| rolled_back.to <= checkpoint.restored_up_to)?;
+    if rolled_back != RolledBackCommit::of(latest, rolled_back.to) || latest.outcome() == Some(Outcome::Healthy) {
+        return None;
+    }
+    let Some(to) = snapshots.iter().find(|snapshot| snapshot.sequence() == rolled_back.to) else {
+        let message = format!(
+            "commit {} was rolled back to Snapshot {}, which has not been restored; push a fix, or use `towline sync --force`",
+            short(&latest.spec.commit),
+            run_name(repo, rolled_back.to)
+        );
+        return Some(Choice::Hold(Failure::permanent(Reason::RolledBack, message)));
+    };
+    let from = rolled_back_reading(snapshots, latest).unwrap_or(latest);
+    Some(Choice::RolledBack { from: from.clone(), to: to.clone() })
 }
 
 pub fn last_healthy<'a>(snapshots: &'a [Arc<Snapshot>], before: &Snapshot) -> Option<&'a Arc<Snapshot>> {
