@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kube::ResourceExt;
 
 use crate::api::condition::{self, REACHABLE};
-use crate::api::names::{LOCAL, hub_namespace, joined};
+use crate::api::names::{LOCAL, identity};
 use crate::api::{BundleDeployment, Cluster, ClusterGroup, Route};
 use crate::render::customize::ClusterFacts;
 use crate::runtime::Key;
@@ -14,7 +14,7 @@ use crate::runtime::Key;
 #[derive(Clone, Debug, Default)]
 pub struct TargetCluster {
     pub facts: ClusterFacts,
-    /// The UID of its Cluster. It is empty for `local` if no Cluster describes that.
+    /// The first UID of its Cluster. It is empty for `local` if no Cluster describes that.
     pub uid: String,
     pub route: Route,
     pub paused: bool,
@@ -47,7 +47,7 @@ impl TargetCluster {
         let has_hub_namespace = cluster.status.as_ref().is_some_and(|status| !status.namespace.is_empty());
         Self {
             facts: ClusterFacts::of(cluster, groups.iter().map(Arc::as_ref)),
-            uid: cluster.uid().unwrap_or_default(),
+            uid: identity(cluster),
             route: cluster.route(),
             paused: cluster.spec.paused,
             outage: outage.map(|reachable| reachable.message.clone()),

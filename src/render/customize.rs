@@ -6,7 +6,7 @@ use std::iter::once;
 use kube::ResourceExt;
 use serde_json::{Map, Value, json};
 
-use crate::api::names::{DISPLAY_NAME_LABEL, LOCAL};
+use crate::api::names::{DISPLAY_NAME_LABEL, IDENTITY_ANNOTATION, LOCAL};
 use crate::api::{
     Cluster, ClusterGroup, Definition, Failure, Labels, Layer, Options, Output, Placement, Reason, Target, is_default,
     set_if_given,
@@ -41,11 +41,14 @@ impl ClusterFacts {
                 own_groups.insert(group.name_any(), group.labels().clone());
             }
         }
+        let mut annotations = cluster.annotations().clone();
+        // Templates must give the same values before and after the hub has written this.
+        annotations.remove(IDENTITY_ANNOTATION);
         Self {
             name: cluster.name_any(),
             namespace: cluster.namespace().unwrap_or_default(),
             labels: cluster.labels().clone(),
-            annotations: cluster.annotations().clone(),
+            annotations,
             values: cluster.spec.template_values.clone(),
             groups: own_groups,
             implicit: false,

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::handle::{ClusterHandle, Origin};
 use super::heartbeat::beat;
-use crate::api::names::SYSTEM_NAMESPACE;
+use crate::api::names::{SYSTEM_NAMESPACE, identity};
 use crate::api::{BundleDeployment, Cluster, DeploymentSpec, Route};
 use crate::runtime::{Cache, Key, Next, Queue, describe, kubeconfig};
 
@@ -89,7 +89,7 @@ impl RemoteClusters {
         let secret = secret.ok_or_else(|| format!("the Secret {} does not exist", spec.kube_config_secret))?;
         let agent_namespace = if spec.agent_namespace.is_empty() { SYSTEM_NAMESPACE } else { &spec.agent_namespace };
         let origin = Some(Origin {
-            cluster_uid: cluster.uid().unwrap_or_default(),
+            cluster_uid: identity(cluster),
             secret_version: secret.resource_version().unwrap_or_default(),
         });
         let in_use = self.handles.lock().get(&Key::of(cluster)).cloned();

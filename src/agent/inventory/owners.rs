@@ -1,19 +1,24 @@
 //! Who else has an object on the same cluster, as the other inventories tell.
 
-use crate::api::{Inventory, Reason};
-use serde::Deserialize;
-use std::collections::BTreeSet;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use serde::Deserialize;
+
 use super::active_passes::{ActivePass, ActivePasses};
-use crate::api::{BundleDeployment, Entry, Failure, ObjectId, Removal, Route};
+use crate::api::{BundleDeployment, Entry, Failure, Inventory, ObjectId, Reason, Removal, Route};
 use crate::runtime::objects::failure;
 use crate::runtime::{Cache, Index, Key};
 
 /// A name that all BundleDeployments of one cluster share. The agent's own cluster has the empty one.
 fn cluster_of(deployment: &BundleDeployment) -> String {
-    if deployment.spec.route == Route::Kubeconfig { deployment.spec.cluster_uid.clone() } else { String::new() }
+    let spec = &deployment.spec;
+    // A tenant can choose a Cluster's identity, and so could pose as another tenant's cluster.
+    if spec.route == Route::Kubeconfig {
+        format!("{}/{}", spec.source_namespace, spec.cluster_uid)
+    } else {
+        String::new()
+    }
 }
 
 /// Finds the BundleDeployments whose inventories list this object.

@@ -6,7 +6,8 @@ use kube::api::{DeleteParams, ObjectMeta, PartialObjectMeta};
 use kube::{Resource, ResourceExt};
 
 use crate::api::names::{
-    AGENT_ACCOUNT, CLUSTER_LABEL, MANAGED_LABEL, NAMESPACE_LABEL, RENEWAL_ACCOUNT, heartbeat, hub_namespace, labelled,
+    AGENT_ACCOUNT, CLUSTER_LABEL, MANAGED_LABEL, NAMESPACE_LABEL, RENEWAL_ACCOUNT, heartbeat, hub_namespace, identity,
+    labelled,
 };
 use crate::api::{Cluster, Route};
 use crate::controller::shared::access::{account, binding};
@@ -51,7 +52,7 @@ async fn remove_stale_namespace(caches: &Caches, key: &Key, cluster: Option<&Clu
     let name = hub_namespace(&key.namespace, &key.name);
     let Some(namespace) = caches.namespace(&name) else { return Ok(()) };
     let with_agent = cluster.filter(|cluster| cluster.route() == Route::Agent);
-    if with_agent.is_some_and(|cluster| cluster.metadata.uid.as_ref() == namespace.labels().get(UID_LABEL)) {
+    if with_agent.is_some_and(|cluster| Some(&identity(cluster)) == namespace.labels().get(UID_LABEL)) {
         return Ok(());
     }
     let is_ours = owner_of(&*namespace).as_ref() == Some(key);
@@ -83,23 +84,28 @@ async fn remove_agent_access(
     cluster: &Key,
     namespace: &PartialObjectMeta<Namespace>,
 ) -> kube::Result<()> {
-    // A Cluster that cannot be decoded has not been deleted.
-    caches.clusters.require_readable(cluster)?;
     let hub = namespace.name_any();
-    // The accounts go first, because that ends the agent's credentials at once.
-    for account in caches.accounts.in_namespace(&hub) {
-        caches.accounts.delete(&account, DeleteParams::default()).await?;
-    }
+    end_credentials(caches, cluster).await?;
     if let Some(binding) = caches.bindings.get(&cluster.sibling(&hub)) {
         caches.bindings.delete(&binding, DeleteParams::default()).await?;
     }
     caches.namespaces.delete(namespace, DeleteParams::default()).await
 }
 
+/// Deleting its accounts locks an agent out at once.
+pub async fn end_credentials(caches: &Caches, cluster: &Key) -> kube::Result<()> {
+    // A Cluster that cannot be decoded has not been deleted.
+    caches.clusters.require_readable(cluster)?;
+    for account in caches.accounts.in_namespace(&hub_namespace(&cluster.namespace, &cluster.name)) {
+        caches.accounts.delete(&account, DeleteParams::default()).await?;
+    }
+    Ok(())
+}
+
 /// Returns the metadata of an object that is made for a Cluster.
 fn metadata_for(cluster: &Cluster, namespace: &str, name: &str) -> ObjectMeta {
     let key = Key::of(cluster);
-    let uid = cluster.uid().unwrap_or_default();
+    let uid = identity(cluster);
     let labels =
         [(MANAGED_LABEL, "true"), (NAMESPACE_LABEL, &key.namespace), (CLUSTER_LABEL, &key.name), (UID_LABEL, &uid)];
     let mut metadata = labelled(namespace, name, &labels);

@@ -5,29 +5,34 @@ mod heartbeat;
 mod hub;
 mod status;
 
-pub use hub::owner_of;
-
+use std::collections::HashSet;
 use std::sync::Arc;
 
+pub use hub::owner_of;
+use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
+use parking_lot::Mutex;
 
 use self::heartbeat::{Beat, Heartbeats, Reachability};
 use self::status::ClusterResult;
 use super::shared::caches::Caches;
 use super::shared::indexes::OnCluster;
 use crate::api::Route;
-use crate::api::names::hub_namespace;
-use crate::runtime::{self, Key, Next, Scope};
+use crate::api::checkpoint::end_of_restore;
+use crate::api::names::{has_identity, hub_namespace, identity_patch};
+use crate::runtime::{self, Key, Next, Scope, http_status};
 
 pub struct Reconciler {
     caches: Arc<Caches>,
     scope: Scope,
     heartbeats: Heartbeats,
+    /// The Clusters that this process has seen, and has not yet cleaned up after.
+    known: Mutex<HashSet<Key>>,
 }
 
 impl Reconciler {
     pub fn new(caches: Arc<Caches>, scope: Scope) -> Self {
-        Self { caches, scope, heartbeats: Heartbeats::default() }
+        Self { caches, scope, heartbeats: Heartbeats::default(), known: Mutex::default() }
     }
 
     /// Returns the Cluster whose heartbeat this is.
@@ -49,12 +54,17 @@ impl Reconciler {
     pub async fn reconcile(self: Arc<Self>, key: Key) -> kube::Result<Next> {
         let caches = &self.caches;
         let cluster = caches.clusters.get(&key).filter(|cluster| cluster.metadata.deletion_timestamp.is_none());
-        let prepared = hub::sync(caches, &self.scope, &key, cluster.as_deref()).await;
-        let Some(cluster) = cluster else {
-            self.heartbeats.forget(&key);
-            prepared?;
-            return Ok(Next::Rest);
-        };
+        let Some(mut cluster) = cluster else { return self.clean_up(&key).await };
+        self.known.lock().insert(key.clone());
+        let mut prepared = hub::sync(caches, &self.scope, &key, Some(&cluster)).await;
+        if prepared.is_ok() && !has_identity(&*cluster) {
+            match caches.clusters.patch(&cluster, identity_patch(&*cluster)).await {
+                Ok(patched) => cluster = Arc::new(patched),
+                Err(error) if http_status(&error) == 409 => return Err(error),
+                Err(error) => prepared = Err(error),
+            }
+        }
+
         let reachability = match &prepared {
             Ok(()) if cluster.route() == Route::Local => Reachability::of_local(caches.agent_outage.get()),
             Ok(()) => self.heartbeats.judge(&cluster, caches.leases.get(&hub::lease_key(&cluster)).as_deref()),
@@ -71,5 +81,20 @@ impl Reconciler {
         let written = runtime::status::write(&caches.clusters, &*cluster, &result).await;
         prepared.and(readable)?;
         Ok(written?.then(reachability.recheck))
+    }
+
+    async fn clean_up(&self, key: &Key) -> kube::Result<Next> {
+        self.heartbeats.forget(key);
+        let may_be_restored = self.scope.contains(&key.namespace) && !self.known.lock().contains(key);
+        let namespace = self.caches.namespace(&hub_namespace(&key.namespace, &key.name)).filter(|_| may_be_restored);
+        // A restore brings the hub namespace back before its Cluster.
+        if let Some(end) = namespace.map(|namespace| end_of_restore(&*namespace)).filter(|end| *end > Timestamp::now())
+        {
+            hub::end_credentials(&self.caches, key).await?;
+            return Ok(Next::at(end));
+        }
+        hub::sync(&self.caches, &self.scope, key, None).await?;
+        self.known.lock().remove(key);
+        Ok(Next::Rest)
     }
 }
