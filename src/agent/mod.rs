@@ -20,14 +20,13 @@ mod report;
 mod settings;
 mod step;
 
-pub use health::sandbox::answer as answer_health_rule;
-pub use helm::relay::relay;
-pub use settings::Settings;
-
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use health::sandbox::answer as answer_health_rule;
+pub use helm::relay::relay;
 use kube::{Client, Config};
+pub use settings::Settings;
 use tokio_util::sync::CancellationToken;
 
 use self::cluster::{ClusterHandle, Clusters, HubLink, RemoteClusters};
@@ -127,6 +126,11 @@ fn wake_on_changes(deployments: &Cache<BundleDeployment>, queue: &Queue) {
     deployments.subscribe(move |old, new| {
         if let Some(key) = cluster::with_new_spec(old, new) {
             queue.wake(key);
+        }
+        if let (Some(old), Some(new)) = (old, new)
+            && old.recovery() != new.recovery()
+        {
+            queue.wake(Key::of(new));
         }
         for key in owners::affected(&all, old, new) {
             queue.wake(key);

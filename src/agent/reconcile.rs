@@ -17,6 +17,7 @@ use super::prune::{self, Pruning};
 use super::report::{Progress, Report};
 use super::step::{Step, next_step};
 use super::{Settings, deploy};
+use crate::api::checkpoint::Recovery;
 use crate::api::{BundleDeployment, Failure};
 use crate::runtime::objects::ObjectClient;
 use crate::runtime::status::{self, Written};
@@ -61,6 +62,9 @@ impl Reconciler {
         let worker = Worker::acquire(&cluster, &deployment.spec.source_namespace).await;
         // The wait for a worker may have been long, so the object is read again.
         let Some(deployment) = self.deployments.get(&key) else { return Ok(Next::NOW) };
+        if deployment.recovery() == Some(Recovery::Restored) {
+            return Ok(Next::Rest);
+        }
         let _active = self.active_passes.begin(&deployment);
         tag_logs(&deployment);
 
@@ -167,6 +171,9 @@ async fn work(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, memory: &mut
             memory.has_checked_rules = true;
         }
     }
+    if inputs.deployment.recovery() == Some(Recovery::Rebuilding) {
+        return rebuild(inputs, inventory, memory).await;
+    }
     match next_step(inputs.spec, inventory, memory.values_from.digest()) {
         Step::Wait(why) => Ok(Outcome { progress: Progress::Waiting(why.to_owned()), next: Next::Rest }),
         Step::Remove => remove(inputs, inventory, memory).await,
@@ -176,6 +183,22 @@ async fn work(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, memory: &mut
         },
         Step::Maintain => maintain(inputs, inventory, memory).await,
     }
+}
+
+async fn rebuild(
+    inputs: &Inputs<'_>,
+    inventory: &mut InventoryWriter,
+    memory: &mut Memory,
+) -> Result<Outcome, Failure> {
+    if inventory.stored().status.as_ref().is_none_or(|status| status.inventory.recorded_digest.is_empty()) {
+        deploy::rebuild(inputs, inventory, memory.values_from.digest()).await?;
+    }
+    if inventory.applied_digest != inputs.spec.digest {
+        let progress = Progress::Waiting("it has been restored, and waits for the hub".into());
+        return Ok(Outcome { progress, next: Next::Rest });
+    }
+    let next = observe::observe(inputs, inventory, &mut memory.observations, |_| true).await?;
+    Ok(Outcome { progress: Progress::Applied(Pruning::Done), next })
 }
 
 async fn remove(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, memory: &mut Memory) -> Result<Outcome, Failure> {

@@ -1,6 +1,5 @@
 //! BundleDeployment: one bundle on one cluster, with its inventory and health.
 
-use super::names::{hub_namespace, joined};
 use std::collections::HashSet;
 use std::io;
 
@@ -9,7 +8,9 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
+use super::checkpoint::Recovery;
 use super::condition::Condition;
+use super::names::{hub_namespace, joined};
 use super::packing::{MAX_UNPACKED_BYTES, pack, unpack};
 use super::{Failure, HookRun, ObjectId, Options, Reason, Sequence, State, is_default};
 
@@ -21,6 +22,8 @@ const MAX_PACKED_ENTRIES_BYTES: usize = 1_300_000;
 const PLAIN_UID_BYTES: usize = 48;
 const PACKED_UID_BYTES: usize = 36;
 
+/// The UID in the entry of a Job that had completed before a restore. Backup tools leave such Jobs out.
+pub const LEFT_OUT_OF_BACKUP: &str = "left-out-of-backup";
 /// The one `activity` that comes before a digest is recorded.
 pub const WAITING_FOR_HELM: &str = "waiting for other Helm releases to end; see agent.maxConcurrentHelm";
 
@@ -297,9 +300,11 @@ impl BundleDeployment {
         self.status.as_ref().map_or(&[], |status| &status.inventory.entries)
     }
 
-    /// The agent's report, unless it speaks of an earlier digest.
+    /// The agent's report, unless it speaks of an earlier digest, or has come from a backup.
     pub fn report(&self) -> Option<&DeploymentStatus> {
-        self.status.as_ref().filter(|status| status.digest == self.spec.digest)
+        self.status
+            .as_ref()
+            .filter(|status| status.digest == self.spec.digest && self.recovery() != Some(Recovery::Restored))
     }
 
     pub fn is_recorded(&self) -> bool {

@@ -94,6 +94,7 @@ pub enum Reason {
     PinNotFound,
     PinUnusable,
     PolicyViolation,
+    Restoring,
     RolledBack,
     RolloutHeld,
     TargetsRequired,
@@ -147,7 +148,13 @@ impl Reason {
     pub fn is_under_way(&self) -> bool {
         matches!(
             self,
-            Self::Pending | Self::Polling | Self::Queued | Self::WaitingForKueue | Self::Fetching | Self::Deploying
+            Self::Pending
+                | Self::Polling
+                | Self::Queued
+                | Self::WaitingForKueue
+                | Self::Fetching
+                | Self::Deploying
+                | Self::Restoring
         )
     }
 

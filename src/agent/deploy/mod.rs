@@ -8,10 +8,12 @@ mod objects;
 mod obstacles;
 mod plan;
 mod prepare_release;
+mod rebuild;
 mod sequence;
 mod wave;
 
 pub use finish::finish;
+pub use rebuild::rebuild;
 
 use super::cluster::account;
 use super::helm::values::ValuesFrom;

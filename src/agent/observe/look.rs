@@ -17,7 +17,7 @@ use crate::agent::health::Health;
 use crate::agent::helm::record;
 use crate::agent::inventory::{InventoryWriter, handover};
 use crate::agent::pass::{Inputs, all_or_first, concurrently};
-use crate::api::{Entry, Failure};
+use crate::api::{Entry, Failure, LEFT_OUT_OF_BACKUP};
 use crate::runtime::Next;
 use crate::runtime::objects::{ObjectAddress, about, failure};
 
@@ -169,7 +169,7 @@ impl Assessor<'_> {
             None if id.is("batch", "Job") => Health::in_progress("it is missing, and was not seen to complete"),
             _ => Health::Current,
         };
-        let has_ended_and_gone = entry.succeeded.is_some() && is_meant_to_vanish;
+        let has_ended_and_gone = entry.succeeded.is_some() && (is_meant_to_vanish || entry.uid == LEFT_OUT_OF_BACKUP);
         if !has_ended_and_gone && !may_be_missing {
             seen.drift = Some(Drift::Missing);
         }

@@ -5,6 +5,7 @@ use kube::ResourceExt;
 use kube::api::DeleteParams;
 
 use super::plan::{Action, Step};
+use super::recovery::CheckpointChange;
 use crate::api::names::{BUNDLE_LABEL, CLUSTER_LABEL, FINALIZER, GITREPO_LABEL, NAMESPACE_LABEL, labelled};
 use crate::api::{BundleDeployment, DeploymentSpec, to_json};
 use crate::runtime::{Cache, Key, describe, http_status, ignore_not_found};
@@ -21,6 +22,16 @@ pub async fn carry_out(cache: &Cache<BundleDeployment>, plans: &[Vec<Step>]) -> 
     // A conflict tells least. Of the other errors the same one is picked each time, so that status stays still.
     let most_telling = errors.min_by_key(|error| (http_status(error) == 409, describe(error)));
     most_telling.map_or(Ok(()), Err)
+}
+
+pub async fn store_checkpoints(cache: &Cache<BundleDeployment>, changes: Vec<CheckpointChange>) -> kube::Result<()> {
+    let writes = stream::iter(changes).map(|CheckpointChange { deployment, mut patch }| async move {
+        // The server refuses this if the name is another object's by now.
+        patch["metadata"]["uid"] = deployment.uid().into();
+        ignore_not_found(cache.patch_any(&Key::of(&*deployment), patch).await).map(drop)
+    });
+    let results: Vec<_> = writes.buffer_unordered(PARALLEL_WRITES).collect().await;
+    results.into_iter().collect()
 }
 
 async fn take_action(cache: &Cache<BundleDeployment>, action: &Action) -> kube::Result<()> {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::crds::Crds;
@@ -21,6 +22,7 @@ use crate::runtime::Key;
 pub type Clusters = BTreeMap<String, Arc<TargetCluster>>;
 
 pub struct Inputs {
+    pub now: Timestamp,
     pub repo: Arc<GitRepo>,
     pub clusters: Clusters,
     pub rules: Rules,
@@ -84,6 +86,7 @@ impl Inputs {
             prerequisites.push(Prerequisite { bundle: bundle.clone(), foreign });
         }
         Ok(Self {
+            now: Timestamp::now(),
             repo,
             clusters,
             rules,

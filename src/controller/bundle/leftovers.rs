@@ -1,8 +1,11 @@
 //! Deletes the resources that no GitRepo stands behind. That never deletes a workload.
 
+use jiff::Timestamp;
+use kube::Resource;
 use kube::api::DeleteParams;
 
 use super::act::delete_deployment;
+use crate::api::checkpoint::{Recovery, end_of_restore};
 use crate::controller::shared::caches::Caches;
 use crate::controller::shared::indexes::{ByRepo, StrayOf};
 use crate::runtime::{Key, Next, describe};
@@ -14,7 +17,7 @@ pub async fn delete_strays(caches: &Caches, repo: &Key) {
         match delete_deployment(&caches.deployments, &stray).await {
             Ok(()) => tracing::warn!(%deployment, "deleted a stray BundleDeployment"),
             Err(error) => {
-                tracing::warn!(%deployment, error = describe(&error), "cannot delete a stray BundleDeployment")
+                tracing::warn!(%deployment, error = describe(&error), "cannot delete a stray BundleDeployment");
             }
         }
     }
@@ -30,11 +33,25 @@ pub async fn delete_orphans(caches: &Caches, repo: &Key) -> kube::Result<Next> {
     if caches.repos.fetch(repo).await?.is_some() {
         return Ok(Next::Rest);
     }
+    let mut next = Next::Rest;
     for deployment in &deployments {
-        delete_deployment(&caches.deployments, deployment).await?;
+        if deployment.recovery() == Some(Recovery::Restored) && may_get_its_gitrepo(&**deployment) {
+            next = next.sooner(Next::at(end_of_restore(&**deployment)));
+        } else {
+            delete_deployment(&caches.deployments, deployment).await?;
+        }
     }
     for bundle in &bundles {
-        caches.bundles.delete(bundle, DeleteParams::default()).await?;
+        if bundle.status.is_none() && may_get_its_gitrepo(&**bundle) {
+            next = next.sooner(Next::at(end_of_restore(&**bundle)));
+        } else {
+            caches.bundles.delete(bundle, DeleteParams::default()).await?;
+        }
     }
-    Ok(Next::Rest)
+    Ok(next)
+}
+
+/// A restore may bring the GitRepo back last.
+fn may_get_its_gitrepo(restored: &impl Resource) -> bool {
+    restored.meta().deletion_timestamp.is_none() && Timestamp::now() < end_of_restore(restored)
 }

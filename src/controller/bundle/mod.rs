@@ -16,6 +16,7 @@ mod leftovers;
 mod observe;
 mod peers;
 mod plan;
+mod recovery;
 mod rollout;
 mod status;
 mod values;
@@ -25,22 +26,26 @@ use std::time::Duration;
 
 use kube::api::DeleteParams;
 
-use self::act::{carry_out, delete_deployment};
+use self::act::{carry_out, store_checkpoints};
 use self::assignment::ObservedBundle;
 use self::crds::Crds;
 use self::inputs::Inputs;
 use self::observe::{Observed, observe};
 use self::peers::lags_of_peers;
 use self::plan::{Step, approves_deleting, depends_on_crds, plan};
+use self::recovery::CheckpointChange;
 use self::status::BundleResult;
 use self::values::ValueStore;
 use super::shared::caches::Caches;
 use super::shared::indexes::ByRepo;
 use super::shared::logs::tag_logs;
+use crate::api::Reason;
 use crate::runtime::{self, Key, Next, retry};
 
 /// Nothing announces that a peer has caught up, since few passes care.
 const AWAIT_PEERS: Duration = Duration::from_millis(500);
+const AWAIT_RESTORE: Duration = Duration::from_secs(2);
+const MAX_CHECKPOINTS: usize = 256;
 
 pub struct Reconciler {
     caches: Arc<Caches>,
@@ -80,7 +85,10 @@ impl Reconciler {
         }
         let mut failure = carry_out(&self.caches.deployments, &plans).await.err();
 
-        let mut next = when_to_look_again(&inputs, &observed);
+        // These come before any status, so that a backup of what is Ready has them.
+        failure =
+            failure.or(store_checkpoints(&self.caches.deployments, checkpoint_changes(&inputs, &observed)).await.err());
+        let mut next = when_to_look_again(&inputs, &observed, &plans);
         if inputs.are_in_step {
             for (bundle, steps) in observed.bundles.iter().zip(&plans) {
                 match self.report(&inputs, bundle, steps, failure.as_ref()).await {
@@ -127,9 +135,20 @@ impl Reconciler {
     }
 }
 
-fn when_to_look_again(inputs: &Inputs, observed: &Observed) -> Next {
+/// The writes themselves bring on the pass that makes the rest.
+fn checkpoint_changes(inputs: &Inputs, observed: &Observed) -> Vec<CheckpointChange> {
+    let of_bundles = observed.bundles.iter().flat_map(|bundle| {
+        bundle.assignments.iter().filter_map(|assignment| recovery::next_checkpoint(inputs, bundle, assignment))
+    });
+    of_bundles.take(MAX_CHECKPOINTS).collect()
+}
+
+fn when_to_look_again(inputs: &Inputs, observed: &Observed, plans: &[Vec<Step>]) -> Next {
     if inputs.lags.may_end_soon() {
         return Next::After(AWAIT_PEERS);
+    }
+    if plans.iter().flatten().filter_map(|step| step.hold.as_ref()).any(|hold| hold.reason == Reason::Restoring) {
+        return Next::After(AWAIT_RESTORE);
     }
     // Nothing announces that the CRDs are in order again.
     let is_waiting = observed.has_transient_failure() || !inputs.crds.are_intact() || !inputs.lags.is_empty();

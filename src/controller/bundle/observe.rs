@@ -194,6 +194,7 @@ mod tests {
         json_patch::merge(&mut bundle["spec"], bundle_spec);
         let deployment = json!({"metadata": {}, "spec": {"bundle": "web", "cluster": "local", "route": Route::Local}});
         Inputs {
+            now: jiff::Timestamp::UNIX_EPOCH,
             repo: Arc::new(from_json(repo)),
             clusters: target_clusters("team", &[], &[]),
             rules: Rules::default(),

@@ -11,6 +11,7 @@ use super::desired::{Desired, Revision};
 use super::inputs::Inputs;
 use super::lags::Stake;
 use super::observe::Observed;
+use super::recovery;
 use super::rollout::{self, Member};
 use crate::api::names::RETRY_ANNOTATION;
 use crate::api::{BundleDeployment, DeploymentSpec, Entry, Failure, Reason, Removal, RolloutStrategy};
@@ -228,6 +229,9 @@ impl Planner<'_> {
 
     /// Returns why an outdated assignment may not move to what is wanted, the rollout aside.
     fn obstacle(&self, bundle: &ObservedBundle, assignment: &Assignment, cycle: Option<&Failure>) -> Option<Failure> {
+        if let Some(hold) = recovery::hold(self.inputs, bundle, assignment) {
+            return Some(hold);
+        }
         if !assignment.is_outdated() {
             return None;
         }
@@ -307,7 +311,8 @@ impl Planner<'_> {
             // What is kept stays claimed until the others have gone, or they might take its namespace with them.
             let must_wait =
                 assignment.desired.is_absent() && self.clusters_with_removals.contains(assignment.cluster.name());
-            return (!must_wait).then(|| Action::Delete(existing.clone()));
+            let may_come_back = hold.is_some_and(|hold| hold.reason == Reason::Restoring);
+            return (!must_wait && !may_come_back).then(|| Action::Delete(existing.clone()));
         }
         if assignment.is_being_removed() && reports_removal(existing) {
             return Some(Action::Delete(existing.clone()));

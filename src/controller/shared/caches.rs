@@ -1,6 +1,5 @@
 //! The hub's copy of the cluster. Between two awaits, a reconciler sees all of it at one instant.
 
-use super::indexes::StrayOf;
 use std::sync::Arc;
 
 use k8s_openapi::api::batch::v1::Job;
@@ -11,7 +10,7 @@ use kube::api::{ObjectMeta, PartialObjectMeta};
 use kube::{Client, ResourceExt};
 
 use super::agent_outage::AgentOutage;
-use super::indexes::{ByRepo, DependantsIn, OnCluster, Unfinished};
+use super::indexes::{ByRepo, DependantsIn, OnCluster, StrayOf, Unfinished};
 use crate::api::names::{GITREPO_LABEL, MANAGED_LABEL, hub_namespace, run_prefix, split_run_name};
 use crate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, Content, GitRepo, Policy, Snapshot};
 use crate::model::run::slim_pod;
@@ -134,6 +133,7 @@ fn slim_deployment(deployment: &mut BundleDeployment) {
     let samples = [
         entries.iter().find(|entry| entry.id().may_own_data()),
         entries.iter().find(|entry| entry.stale && entry.id().may_own_data()),
+        entries.iter().find(|entry| entry.id().is_release() || entry.succeeded.is_some()),
         entries.iter().find(|entry| is_leaving && !entry.id().is_holder()),
     ];
     status.inventory.entries = samples.into_iter().flatten().cloned().collect();

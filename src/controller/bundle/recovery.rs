@@ -1,0 +1,117 @@
+//! Takes restored BundleDeployments in, and keeps the checkpoints that this needs. Nothing here uses a client or a clock.
+
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+use kube::ResourceExt;
+use serde_json::Value;
+
+use super::assignment::{Assignment, ObservedBundle};
+use super::desired::Desired;
+use super::inputs::Inputs;
+use crate::api::checkpoint::{DeploymentCheckpoint, Recovery, end_of_restore, patch_for};
+use crate::api::{BundleDeployment, Failure, Reason, Removal, State};
+use crate::model::state::Assessment;
+
+/// Nothing says when a restore is complete, so a restored GitRepo changes nothing for this long.
+const PAUSE: SignedDuration = SignedDuration::from_secs(20);
+
+/// Returns why a restore keeps an assignment as it is.
+pub fn hold(inputs: &Inputs, bundle: &ObservedBundle, assignment: &Assignment) -> Option<Failure> {
+    let why = match assignment.existing.as_deref().and_then(|existing| Some((existing, existing.recovery()?))) {
+        _ if is_pausing(inputs) => "the GitRepo has been restored, and waits a moment for the rest".to_owned(),
+        None => return None,
+        Some((existing, Recovery::Restored)) => match doubt(inputs, bundle, assignment, existing) {
+            Some(doubt) => format!(
+                "{doubt}; it waits 30 minutes for the restore, unless you delete BundleDeployment {}",
+                existing.name_any()
+            ),
+            None if assignment.leaves_workloads => return None,
+            None => "it has been restored, and its inventory is to be rebuilt".to_owned(),
+        },
+        Some((existing, Recovery::Rebuilding)) => {
+            if !assignment.is_outdated() || is_rebuilt(existing) || cannot_be_rebuilt(inputs, existing) {
+                return None;
+            }
+            format!("its inventory is being rebuilt: {}", Assessment::of(existing).verdict.message)
+        }
+    };
+    Some(Failure::transient(Reason::Restoring, why))
+}
+
+fn is_pausing(inputs: &Inputs) -> bool {
+    let created_at = inputs.repo.creation_timestamp().map(|time| time.0).unwrap_or_default();
+    inputs.now < created_at + PAUSE && !inputs.is_deleting && inputs.repo.checkpoint().restored_up_to > 0
+}
+
+/// Returns a sign that a Cluster or a ClusterGroup has yet to come back. Acting without it could remove workloads.
+fn doubt(
+    inputs: &Inputs,
+    bundle: &ObservedBundle,
+    assignment: &Assignment,
+    restored: &BundleDeployment,
+) -> Option<String> {
+    if inputs.is_deleting || restored.metadata.deletion_timestamp.is_some() || inputs.now >= end_of_restore(restored) {
+        return None;
+    }
+    let spec = &restored.spec;
+    let has_cluster = inputs.clusters.get(&spec.cluster).is_some_and(|cluster| !cluster.uid.is_empty());
+    if !spec.cluster_uid.is_empty() && !has_cluster {
+        return Some(format!("there is no Cluster {}", spec.cluster));
+    }
+    let wanted = bundle.resource.as_ref().filter(|bundle| !bundle.spec.removed && !assignment.leaves_workloads)?;
+    let is_of_same_files =
+        wanted.spec.commit == spec.commit && bundle.definition()?.contents().any(|content| *content == spec.content);
+    match &assignment.desired {
+        Desired::Absent => Some("the targets no longer select this cluster".into()),
+        Desired::Revision(revision) if is_of_same_files && revision.digest != spec.digest => {
+            Some("the same commit now gives this cluster something else".into())
+        }
+        _ => None,
+    }
+}
+
+fn is_rebuilt(deployment: &BundleDeployment) -> bool {
+    deployment.status.as_ref().is_some_and(|status| !status.inventory.recorded_digest.is_empty())
+}
+
+/// Nothing makes the Content of an earlier commit again.
+fn cannot_be_rebuilt(inputs: &Inputs, deployment: &BundleDeployment) -> bool {
+    let is_hopeless = deployment.report().is_some_and(|report| report.failed || !report.unreadable_content.is_empty());
+    is_hopeless || inputs.namespace_is_ending || inputs.now >= end_of_restore(deployment)
+}
+
+pub struct CheckpointChange {
+    pub deployment: Arc<BundleDeployment>,
+    pub patch: Value,
+}
+
+/// It goes by the spec that was observed, so a spec that this pass changes is confirmed by the next.
+pub fn next_checkpoint(inputs: &Inputs, bundle: &ObservedBundle, assignment: &Assignment) -> Option<CheckpointChange> {
+    let deployment = assignment.existing.as_ref().filter(|_| inputs.are_in_step && !assignment.leaves_workloads)?;
+    let mut wanted = DeploymentCheckpoint { uid: deployment.uid()?, ..deployment.checkpoint() };
+    match deployment.recovery() {
+        Some(Recovery::Restored) if is_pausing(inputs) || doubt(inputs, bundle, assignment, deployment).is_some() => {
+            return None;
+        }
+        Some(Recovery::Restored) => wanted.is_rebuilding = true,
+        Some(Recovery::Rebuilding) => {
+            let is_up_to_date = assignment.current().is_some() && is_rebuilt(deployment);
+            wanted.is_rebuilding = !is_up_to_date && deployment.spec.removal < Some(Removal::Approved);
+        }
+        None => {
+            // Until the agent has reported, a write would only get in its way.
+            let report = deployment.report().filter(|_| deployment.is_applied())?;
+            if report.state == Some(State::Ready) && runs_something(deployment) {
+                wanted.ready_digest.clone_from(&deployment.spec.digest);
+            }
+        }
+    }
+    Some(CheckpointChange { patch: patch_for(&**deployment, &wanted)?, deployment: deployment.clone() })
+}
+
+/// Applying any other revision again changes nothing, so only these are worth a write at each commit.
+fn runs_something(deployment: &BundleDeployment) -> bool {
+    let has_sequence = deployment.status.as_ref().is_some_and(|status| !status.inventory.sequence.revision.is_empty());
+    has_sequence || deployment.entries().iter().any(|entry| entry.id().is_release() || entry.succeeded.is_some())
+}
