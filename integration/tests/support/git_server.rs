@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use http::{Request, Response, request::Parts};
+use http::request::Parts;
+use http::{Request, Response};
 use http_body_util::{BodyExt, Collected, Full};
 use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;

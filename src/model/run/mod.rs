@@ -6,14 +6,13 @@ mod phase;
 mod pod;
 mod ticket;
 
+use jiff::Timestamp;
 pub use job::{TURN_ANNOTATION, end_condition, has_ended, is_offered_to_kueue, is_unsuspended, start_time, turn_of};
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::Pod;
 pub use phase::Phase;
 pub use pod::{is_alive, is_pod_of, job_key_of, job_of, slim_pod};
 pub use ticket::{FetchRequest, TICKET_ANNOTATION, Ticket};
-
-use jiff::Timestamp;
-use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::Pod;
 
 use crate::api::names::split_run_name;
 
