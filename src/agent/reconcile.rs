@@ -9,6 +9,7 @@ use tokio::time::Instant;
 
 use super::cluster::{ClusterHandle, Clusters, account};
 use super::health::sandbox;
+use super::helm::ownership::release_id;
 use super::inventory::{ActivePasses, InventoryWriter, OtherOwners};
 use super::memory::{DeployInputs, Memory};
 use super::observe::{self, Corrected};
@@ -18,7 +19,7 @@ use super::report::{Progress, Report};
 use super::step::{Step, next_step};
 use super::{Settings, deploy};
 use crate::api::checkpoint::Recovery;
-use crate::api::{BundleDeployment, Failure};
+use crate::api::{BundleDeployment, DeploymentSpec, Failure};
 use crate::runtime::objects::ObjectClient;
 use crate::runtime::status::{self, Written};
 use crate::runtime::{Cache, Key, Next};
@@ -108,7 +109,7 @@ impl Reconciler {
             limits: &self.settings.limits,
             helm_slots: &self.helm_slots,
             worker,
-            redactor: Redactor::default(),
+            redactor: redactor_for(spec),
             prints_ready: tokio::sync::Mutex::default(),
         };
         let mut inventory = InventoryWriter::new(self.deployments.clone(), deployment.clone());
@@ -156,6 +157,15 @@ impl Reconciler {
     }
 }
 
+fn redactor_for(spec: &DeploymentSpec) -> Redactor {
+    let redactor = Redactor::default();
+    let release = release_id(spec);
+    for name in [&spec.bundle, &spec.git_repo, &spec.source_namespace, &release.namespace, &release.name] {
+        redactor.learn_public(name);
+    }
+    redactor
+}
+
 fn tag_logs(deployment: &BundleDeployment) {
     let spec = &deployment.spec;
     let repo = format!("{}/{}", spec.source_namespace, spec.git_repo);
@@ -179,7 +189,7 @@ async fn work(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, memory: &mut
         Step::Remove => remove(inputs, inventory, memory).await,
         Step::Deploy => match deploy_with_back_off(inputs, inventory, memory).await? {
             Gate::Open => maintain(inputs, inventory, memory).await,
-            Gate::Closed(why) => Ok(Outcome { progress: Progress::Waiting(why), next: AT_GATE }),
+            Gate::Closed(why) => Ok(Outcome { progress: Progress::Waiting(inputs.redactor.mask(&why)), next: AT_GATE }),
         },
         Step::Maintain => maintain(inputs, inventory, memory).await,
     }
@@ -250,7 +260,9 @@ async fn maintain(
     }
     Ok(match deploy::finish(inputs, inventory, &memory.observations).await? {
         Gate::Open => Outcome { progress: Progress::Applied(pruning), next },
-        Gate::Closed(why) => Outcome { progress: Progress::Waiting(why), next: next.sooner(AT_GATE) },
+        Gate::Closed(why) => {
+            Outcome { progress: Progress::Waiting(inputs.redactor.mask(&why)), next: next.sooner(AT_GATE) }
+        }
     })
 }
 

@@ -98,6 +98,7 @@ pub async fn prepare_with(
 ) -> Result<Vec<PreparedObject>, Failure> {
     for object in &objects {
         inputs.redactor.learn_object(&object.value);
+        inputs.redactor.learn_public(&object.file);
     }
     let digest_key = inputs.cluster.digest_key().await?.to_owned();
     let mut prepared = Vec::new();

@@ -74,7 +74,10 @@ impl Pruner<'_> {
         };
         match result {
             Err(failure) if self.is_best_effort() && is_hopeless(&failure) => {
-                tracing::warn!("left in place, because the namespace is being deleted: {failure}");
+                tracing::warn!(
+                    "left in place, because the namespace is being deleted: {}",
+                    self.inputs.redactor.clean(failure)
+                );
                 Ok(None)
             }
             other => other.map(Some),

@@ -20,10 +20,10 @@ pub async fn delete_hooks(
 ) -> Result<Vec<PreparedObject>, Failure> {
     let mut hooks = Vec::new();
     for release in releases {
-        hooks.extend(unless_hopeless(hooks_of_release(inputs, inventory, release).await)?);
+        hooks.extend(unless_hopeless(inputs, hooks_of_release(inputs, inventory, release).await)?);
     }
     if inputs.spec.removal.is_some() && inventory.sequence.has_delete_hooks {
-        hooks.extend(unless_hopeless(hooks_of_bundle(inputs, inventory).await)?);
+        hooks.extend(unless_hopeless(inputs, hooks_of_bundle(inputs, inventory).await)?);
     }
     let mut runnable = Vec::new();
     for hook in hooks {
@@ -35,10 +35,13 @@ pub async fn delete_hooks(
 }
 
 /// No commit can mend the hooks of a bundle that is leaving, and nothing rebuilds its Content.
-fn unless_hopeless(hooks: Result<Vec<PreparedObject>, Failure>) -> Result<Vec<PreparedObject>, Failure> {
+fn unless_hopeless(
+    inputs: &Inputs<'_>,
+    hooks: Result<Vec<PreparedObject>, Failure>,
+) -> Result<Vec<PreparedObject>, Failure> {
     match hooks {
         Err(failure) if !failure.retry || failure.reason == Reason::ContentUnreadable => {
-            tracing::warn!("the delete hooks are not run: {failure}");
+            tracing::warn!("the delete hooks are not run: {}", inputs.redactor.clean(failure));
             Ok(Vec::new())
         }
         other => other,
