@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::agent::pass::Redactor;
 use crate::api::{Labels, ObjectId};
 use crate::manifest::{list_at, text_at};
 
@@ -18,6 +19,14 @@ pub enum Health {
 impl Health {
     pub fn in_progress(why: impl Into<String>) -> Self {
         Self::InProgress(why.into())
+    }
+
+    #[must_use]
+    pub fn masked(mut self, redactor: &Redactor) -> Self {
+        if let Self::InProgress(why) | Self::Degraded(why) | Self::Failed(why) = &mut self {
+            *why = redactor.mask(why);
+        }
+        self
     }
 
     pub fn why(&self) -> &str {

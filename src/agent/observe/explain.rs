@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
+use super::manifests::teach_redactor;
 use super::observation::Observations;
 use crate::agent::health::{Health, Inquiry, cause};
-use crate::agent::helm::record::{self, Record};
 use crate::agent::inventory::InventoryWriter;
 use crate::agent::pass::Inputs;
 use crate::api::{Failure, ObjectId};
@@ -26,7 +26,7 @@ pub async fn explain(
         }
     }
     if !due.is_empty() {
-        learn_helm_values(inputs, inventory).await?;
+        teach_redactor(inputs, inventory).await?;
     }
     for (address, judged) in due {
         let workload = inputs.client.get(&address).await.map_err(about(&address))?.unwrap_or_default();
@@ -53,14 +53,4 @@ fn open_inquiries(inventory: &InventoryWriter, observations: &mut Observations) 
     let has_failed = |id: &ObjectId| observations.get(id).is_some_and(|seen| matches!(seen.health, Health::Failed(_)));
     open.sort_by_key(|(id, _)| !has_failed(id));
     open.into_iter().take(MAX_INQUIRIES).collect()
-}
-
-/// A program may print the values that its chart gave it.
-async fn learn_helm_values(inputs: &Inputs<'_>, inventory: &InventoryWriter) -> Result<(), Failure> {
-    if let Some(release) = inventory.wanted().find(|entry| entry.id().is_release())
-        && let Some(record) = Record::read(&inputs.client, &record::address_of(release)).await?
-    {
-        inputs.redactor.learn_values(&record.release["config"]);
-    }
-    Ok(())
 }

@@ -17,7 +17,7 @@ use crate::agent::health::Health;
 use crate::agent::helm::record;
 use crate::agent::inventory::{InventoryWriter, handover};
 use crate::agent::pass::{Inputs, all_or_first, concurrently};
-use crate::api::{Entry, Failure, LEFT_OUT_OF_BACKUP};
+use crate::api::{Entry, Failure, LEFT_OUT_OF_BACKUP, is_built_in_group};
 use crate::runtime::Next;
 use crate::runtime::objects::{ObjectAddress, about, failure};
 
@@ -120,6 +120,11 @@ impl Assessor<'_> {
         let Reading { entry, live, .. } = reading;
         let id = entry.id();
         let mut seen = self.first_look(reading).await;
+        // Kubernetes' own controllers quote no data, and their workloads change at every step of a rollout.
+        if seen.health != Health::Current && !is_built_in_group(&id.group) {
+            self.read_manifests().await?;
+            seen.health = seen.health.masked(&self.inputs.redactor);
+        }
         if earlier.is_some_and(|earlier| is_still_free_of_drift(earlier, &seen)) {
             return Ok(Some(seen));
         }
@@ -130,7 +135,7 @@ impl Assessor<'_> {
         // If another bundle has it first and has changed it, that is a conflict, and no drift to fight over.
         handover::is_shared(self.inputs.spec, entry, &self.inputs.owners.of(&id))?;
 
-        let manifests = self.manifests.get_or_try_init(|| Manifests::read(self.inputs, self.inventory)).await?;
+        let manifests = self.read_manifests().await?;
         let wanted = manifests.objects.get(&id);
         match (live, wanted) {
             (Some(live), Some(wanted)) => match drift::compare(self.inputs, wanted, live, manifests.manager()).await? {
@@ -141,6 +146,11 @@ impl Assessor<'_> {
             (None, _) => self.assess_missing(entry, wanted, &mut seen),
         }
         Ok(Some(seen))
+    }
+
+    /// Reading them also teaches the redactor the bundle's secrets.
+    async fn read_manifests(&self) -> Result<&Manifests, Failure> {
+        self.manifests.get_or_try_init(|| Manifests::read(self.inputs, self.inventory)).await
     }
 
     async fn first_look(&self, Reading { entry, address, position, live }: &Reading<'_>) -> Observation {

@@ -20,11 +20,8 @@ pub struct Manifests {
 
 impl Manifests {
     pub async fn read(inputs: &Inputs<'_>, inventory: &InventoryWriter) -> Result<Self, Failure> {
-        let release = inventory.wanted().find(|entry| entry.id().is_release());
-        let mut objects = match release {
-            Some(release) => installed_objects(inputs, release).await?,
-            None => inputs.contents.payload(&inputs.spec.content).await?.objects,
-        };
+        let release = release_in(inventory);
+        let mut objects = applied_objects(inputs, release).await?;
         // An earlier release of Towline applied hooks as ordinary objects, and kept no sequence.
         if release.is_none() && !inventory.sequence.revision.is_empty() {
             objects.retain(|object| Marks::of(&object.value).role == Role::Object);
@@ -41,7 +38,20 @@ impl Manifests {
     }
 }
 
-async fn installed_objects(inputs: &Inputs<'_>, release: &Entry) -> Result<Vec<Object>, Failure> {
+/// Health messages come from controllers and programs, which may quote the bundle's Secrets and values.
+pub async fn teach_redactor(inputs: &Inputs<'_>, inventory: &InventoryWriter) -> Result<(), Failure> {
+    for object in applied_objects(inputs, release_in(inventory)).await? {
+        inputs.redactor.learn_object(&object.value);
+    }
+    Ok(())
+}
+
+fn release_in(inventory: &InventoryWriter) -> Option<&Entry> {
+    inventory.wanted().find(|entry| entry.id().is_release())
+}
+
+async fn applied_objects(inputs: &Inputs<'_>, release: Option<&Entry>) -> Result<Vec<Object>, Failure> {
+    let Some(release) = release else { return Ok(inputs.contents.payload(&inputs.spec.content).await?.objects) };
     match Record::read(&inputs.client, &record::address_of(release)).await? {
         Some(record) => record.objects(inputs).await,
         None => Ok(Vec::new()),

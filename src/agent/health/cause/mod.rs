@@ -42,7 +42,7 @@ pub fn runs_pods(id: &ObjectId) -> bool {
     kinds.into_iter().chain([("batch", "Job"), ("", "Pod")]).any(|(group, kind)| id.is(group, kind))
 }
 
-/// `earlier` is returned again if it still holds. A program's output is masked with all that the pass's redactor knows.
+/// `earlier` is returned again if it still holds. All of it is masked with all that the pass's redactor knows.
 pub async fn find(inputs: &Inputs<'_>, workload: &Value, earlier: Option<&Cause>) -> kube::Result<Option<Cause>> {
     let Some(Pods { creator, items: mut pods, are_missing }) = pods::of(&inputs.client, workload).await? else {
         return Ok(None);
@@ -62,7 +62,7 @@ pub async fn find(inputs: &Inputs<'_>, workload: &Value, earlier: Option<&Cause>
     }
     let warnings = pods::warnings_about(&inputs.client, &creator).await;
     let Some(refusal) = refused_creation(&creator, &warnings, &pods) else { return Ok(None) };
-    let text = format!("pod creation is refused: {refusal}");
+    let text = format!("pod creation is refused: {}", inputs.redactor.mask(&refusal));
     Ok(Some(Cause {
         pod_uid: String::new(),
         container: String::new(),
@@ -82,7 +82,7 @@ async fn put_into_words(inputs: &Inputs<'_>, pod: &Value, finding: Finding<'_>, 
     }
     let name = text_at(pod, "/metadata/name");
     let place = if container.is_empty() { format!("pod {name}") } else { format!("pod {name}, container {container}") };
-    let mut parts = vec![format!("{place}: {}", finding.text)];
+    let mut parts = vec![format!("{place}: {}", inputs.redactor.mask(&finding.text))];
     let has_ended = matches!(finding.fault, Fault::Crash | Fault::OutOfMemory | Fault::Exit);
     if (has_ended || finding.probe_output.is_some())
         && let Some(masker) = Masker::for_pod(inputs, pod).await
@@ -95,7 +95,7 @@ async fn put_into_words(inputs: &Inputs<'_>, pod: &Value, finding: Finding<'_>, 
     Cause {
         pod_uid: uid_of(pod).to_owned(),
         container: container.to_owned(),
-        brief: format!("{place}: {}", finding.brief.unwrap_or(finding.text)),
+        brief: format!("{place}: {}", inputs.redactor.mask(&finding.brief.unwrap_or(finding.text))),
         fault: finding.fault,
         text: parts.join("; "),
     }
