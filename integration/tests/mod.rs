@@ -23,6 +23,7 @@ mod leading;
 mod lifecycle;
 mod losing_towline;
 mod moving;
+mod neighbours;
 mod operating;
 mod pruning;
 mod queue;

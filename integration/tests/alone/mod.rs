@@ -1,3 +1,4 @@
 //! Tests that disturb the whole cluster. `integration/test` runs them after the others, one at a time.
 
 mod crds;
+mod neighbours;

@@ -39,7 +39,8 @@ pub fn group_version_of(plural: &str) -> &'static str {
         "jobs" => "batch/v1",
         "poddisruptionbudgets" => "policy/v1",
         "storageclasses" => "storage.k8s.io/v1",
-        "validatingwebhookconfigurations" => "admissionregistration.k8s.io/v1",
+        _ if plural.starts_with("validating") => "admissionregistration.k8s.io/v1",
+        "apiservices" => "apiregistration.k8s.io/v1",
         "endpointslices" => "discovery.k8s.io/v1",
         "leases" => "coordination.k8s.io/v1",
         "horizontalpodautoscalers" => "autoscaling/v2",
@@ -88,7 +89,8 @@ impl Kube {
         let prefix = if version == "v1" { "api" } else { "apis" };
         let root = format!("{prefix}/{version}");
         let is_global = matches!(plural, "namespaces" | "policies" | "customresourcedefinitions")
-            || matches!(plural, "persistentvolumes" | "storageclasses" | "validatingwebhookconfigurations")
+            || matches!(plural, "persistentvolumes" | "storageclasses" | "apiservices")
+            || plural.starts_with("validating")
             || plural.starts_with("clusterrole");
         if is_global { format!("/{root}/{object}") } else { format!("/{root}/namespaces/{}/{object}", self.namespace) }
     }
