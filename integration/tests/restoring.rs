@@ -1,0 +1,209 @@
+//! Backing up and restoring, by the steps of `docs/operating.md`.
+
+use super::support::*;
+use super::workloads::fixtures::*;
+
+/// The order in which Velero restores Towline's resources.
+const OWN: [&str; 7] =
+    ["bundledeployments", "bundles", "clustergroups", "clusters", "contents", "gitrepos", "snapshots"];
+const LASTING: [&str; 4] =
+    ["pods?labelSelector=app", "services", "persistentvolumeclaims", "secrets?labelSelector=owner=helm"];
+
+/// Runs the commands of the manual that follow this comment, with the test's namespace in place of all.
+fn run_documented(world: &World, comment: &str) {
+    let manual = include_str!("../../docs/operating.md");
+    let (_, rest) = manual.split_once(&format!("\n# {comment}\n")).unwrap();
+    let script =
+        rest.split("```").next().unwrap().replace("--all-namespaces", &format!("--namespace {}", world.namespace));
+    let mut shell = std::process::Command::new("sh");
+    run(shell.args(["-ec", &script]).env("KUBECONFIG", &world.kubeconfig).current_dir(world.files.path()), "").unwrap();
+}
+
+/// Objects with no UID, owner or status.
+struct Backup(Vec<(&'static str, Value)>);
+
+impl Backup {
+    fn of(world: &World, plurals: &[&'static str]) -> Self {
+        let lost = json!({"status": null, "metadata": {"uid": null, "resourceVersion": null, "ownerReferences": null}});
+        let objects =
+            plurals.iter().flat_map(|plural| world.list(plural).into_iter().map(move |object| (*plural, object)));
+        Self(objects.map(|(plural, object)| (plural, with(object, lost.clone()))).collect())
+    }
+
+    /// What is there already is passed over, as Velero does.
+    fn restore(&self, world: &World, plurals: &[&str]) {
+        for wanted in plurals {
+            for (plural, object) in self.0.iter().filter(|(plural, _)| plural == wanted) {
+                let created = world.send("POST", plural.split('?').next().unwrap(), object);
+                assert!(
+                    created.as_ref().err().is_none_or(|error| crate::runtime::http_status(error) == 409),
+                    "{created:?}"
+                );
+            }
+        }
+    }
+}
+
+/// Takes all of Towline's resources away, and leaves the workloads.
+fn lose_towlines_resources(world: &World) {
+    world.edit(json!({"keepResources": true}));
+    remove_gitrepo(world);
+    world.kubectl("delete clusters.towline.dev,clustergroups.towline.dev --all");
+    until("the rest has gone", || OWN.iter().all(|plural| world.list(plural).is_empty()));
+}
+
+fn lasting_uids(world: &World) -> Vec<String> {
+    LASTING.iter().flat_map(|plural| world.list(plural)).map(|object| uid(&object)).collect()
+}
+
+fn job_runs(world: &World) -> usize {
+    let events = world.list("events?fieldSelector=involvedObject.kind=Job,reason=SuccessfulCreate");
+    events.iter().filter(|event| !text_at(event, "/involvedObject/name").starts_with("app-")).count()
+}
+
+/// Deploys pods, a claim, a Job, hooks and a chart to a Cluster that a group selects.
+fn deploy_shop(world: &World) -> String {
+    world.create("clusters", "local", resource("Cluster", json!({"env": "prod"}), json!({})));
+    world.create(
+        "clustergroups",
+        "prod",
+        resource("ClusterGroup", json!({}), json!({"selector": {"matchLabels": {"env": "prod"}}})),
+    );
+    let repo = &world.repo;
+    repo.write("plain/web.json", healthy_workload("web")).write("plain/claim.json", claim("data", &world.namespace));
+    repo.write("plain/migrate.json", annotated(job("migrate", "true"), json!({"towline.dev/hook": "pre-apply"})));
+    repo.write("plain/seed.json", job("seed", "true"));
+    repo.write("chart/Chart.yaml", CHART).write("chart/templates/db.json", healthy_workload("db"));
+    repo.write("chart/templates/hook.json", helm_hook("init", "pre-install,pre-upgrade", "true"));
+    repo.write("extra/kept.json", service("kept", json!({}))).write("extra/old.json", settings("old"));
+    repo.write("gone/a.json", settings("gone"));
+    world.deploy(json!({"paths": ["*"], "targets": [{"clusterGroup": "prod"}]}))
+}
+
+#[test]
+fn a_restore_in_any_order_restarts_nothing_and_pruning_goes_on() {
+    let world = World::new("admin");
+    let _volume = create_volume(&world);
+    deploy_shop(&world);
+    let before = lasting_uids(&world);
+    let runs = job_runs(&world);
+
+    let mut backwards = OWN;
+    backwards.reverse();
+    for (round, order) in [OWN, backwards].iter().enumerate() {
+        let backup = Backup::of(&world, &OWN);
+        lose_towlines_resources(&world);
+        if round == 0 {
+            world.repo.remove("extra/old.json").remove("gone");
+        }
+        let commit = world.repo.set("extra/round", &round.to_string());
+        backup.restore(&world, order);
+        world.deployed(&commit);
+        assert!(world.value("old").is_null() && world.value("gone").is_null());
+        assert_eq!((lasting_uids(&world), job_runs(&world)), (before.clone(), runs));
+    }
+
+    remove_gitrepo(&world);
+    until("nothing is left", || {
+        ["snapshots", "contents", "deployments"].iter().all(|plural| world.list(plural).is_empty())
+    });
+}
+
+#[test]
+fn workloads_that_are_restored_too_are_pruned_and_run_no_job_again() {
+    let world = World::new("admin");
+    let _volume = create_volume(&world);
+    deploy_shop(&world);
+    let runs = job_runs(&world);
+    let workloads = ["configmaps", "secrets?labelSelector=owner=helm", "deployments"];
+    let backup = Backup::of(&world, &[&OWN[..], &workloads].concat());
+    lose_towlines_resources(&world);
+    world.kubectl("delete configmaps,secrets,deployments,jobs --all");
+
+    let commit = world.repo.remove("extra/old.json").commit();
+    backup.restore(&world, &OWN);
+    backup.restore(&world, &workloads);
+    world.deployed(&commit);
+    assert!(world.value("old").is_null());
+    assert_eq!((job_runs(&world), world.list(workloads[1]).len()), (runs, 1));
+}
+
+#[test]
+fn an_old_backup_does_not_take_newer_workloads_back_and_waits_for_its_group() {
+    let world = World::new("admin");
+    world.create("clusters", "local", resource("Cluster", json!({}), json!({})));
+    world.create("clustergroups", "all", resource("ClusterGroup", json!({}), json!({"selector": {}})));
+    world.repo.write("web.json", healthy_workload("web"));
+    world.deploy(json!({"targets": [{"clusterGroup": "all"}]}));
+    let backup = Backup::of(&world, &OWN);
+    world.repo.write("web.json", with_container(healthy_workload("web"), "command", json!(["sleep", "8888"])));
+    let commit = world.push();
+    let version = || world.get("deployments/web")["metadata"]["generation"].take();
+    let before = version();
+    lose_towlines_resources(&world);
+
+    backup.restore(&world, &["snapshots", "contents", "bundles", "bundledeployments", "gitrepos", "clusters"]);
+    wait_message(&world, APP, &["the targets no longer select this cluster"]);
+    backup.restore(&world, &["clustergroups"]);
+    world.deployed(&commit);
+    assert_eq!(version(), before);
+}
+
+#[test]
+fn a_pin_holds_after_the_documented_steps() {
+    let world = World::new("admin");
+    world.repo.write("web.json", healthy_workload("web")).set("a", "1");
+    let first = world.deploy(json!({}));
+    let pin = world.get(APP)["status"]["snapshot"].take();
+    world.deployed(&world.repo.set("a", "2"));
+    world.edit(json!({"pinnedSnapshot": pin}));
+    world.deployed(&first);
+    let before = lasting_uids(&world);
+
+    run_documented(&world, "Back up");
+    lose_towlines_resources(&world);
+    run_documented(&world, "Restore");
+    assert_eq!(condition(&world.deployed(&first), "Ready")["reason"], "Pinned");
+    assert_eq!((world.value("a"), lasting_uids(&world)), (json!("1"), before));
+    assert_eq!(world.get(&format!("snapshots/{}", pin.as_str().unwrap()))["status"]["outcome"], "Healthy");
+}
+
+#[test]
+fn a_commit_that_was_rolled_back_stays_so_before_and_after_its_snapshots_return() {
+    let world = World::new("admin");
+    world.repo.write("web.json", healthy_workload("web"));
+    world.deploy(json!({"autoRollback": {}}));
+    world.repo.write("bad.json", job("bad", "false")).commit();
+    world.unready("RolledBack");
+    world.wait_gone("jobs/bad");
+    let backup = Backup::of(&world, &OWN);
+    lose_towlines_resources(&world);
+
+    backup.restore(&world, &["gitrepos"]);
+    wait_message(&world, APP, &["which has not been restored"]);
+    backup.restore(&world, &OWN);
+    wait_message(&world, APP, &["was rolled back to", "BackoffLimitExceeded"]);
+    world.wait_reason("bundles/app", "Ready", "Deployed");
+    assert_eq!(job_runs(&world), 1);
+
+    world.repo.remove("bad.json").set("a", "1");
+    world.wait_value("a", "1");
+}
+
+#[test]
+fn gitrepos_alone_adopt_the_workloads_in_place() {
+    let world = World::new("admin");
+    let _volume = create_volume(&world);
+    let commit = deploy_shop(&world);
+    let before = lasting_uids(&world);
+    let by_users = ["clusters", "clustergroups", "gitrepos"];
+    let backup = Backup::of(&world, &by_users);
+    lose_towlines_resources(&world);
+
+    backup.restore(&world, &by_users);
+    world.deployed(&commit);
+    assert_eq!(lasting_uids(&world), before);
+    world.repo.remove("extra/old.json");
+    world.push();
+    assert!(world.value("old").is_null());
+}
