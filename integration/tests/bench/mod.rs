@@ -4,6 +4,7 @@ mod audit;
 mod clusters;
 mod load;
 mod memory;
+mod neighbours;
 mod objects;
 mod push;
 mod report;
