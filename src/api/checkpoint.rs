@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::names::{CHECKPOINT_ANNOTATION, has_identity};
-use super::{BundleDeployment, GitRepo, Snapshot, SnapshotStatus, is_default, to_json};
+use super::{GitRepo, is_default, to_json};
 
 /// A restored resource waits this long for those that it belongs with.
 const RESTORE_TIME: SignedDuration = SignedDuration::from_mins(30);
@@ -19,7 +19,7 @@ pub fn end_of_restore(restored: &impl Resource) -> Timestamp {
     restored.creation_timestamp().map(|time| time.0).unwrap_or_default() + RESTORE_TIME
 }
 
-fn read<T: DeserializeOwned>(object: &impl Resource) -> Option<T> {
+pub(super) fn read<T: DeserializeOwned>(object: &impl Resource) -> Option<T> {
     serde_json::from_str(object.annotations().get(CHECKPOINT_ANNOTATION)?).ok()
 }
 
@@ -53,18 +53,6 @@ pub struct RolledBackCommit {
     pub to: u64,
 }
 
-impl RolledBackCommit {
-    pub fn of(from: &Snapshot, to: u64) -> Self {
-        let spec = &from.spec;
-        Self {
-            commit: spec.commit.clone(),
-            source: spec.source.clone(),
-            force_sync_generation: spec.force_sync_generation,
-            to,
-        }
-    }
-}
-
 impl GitRepo {
     /// This is right as soon as the GitRepo has been restored, before anything is written.
     pub fn checkpoint(&self) -> RepoCheckpoint {
@@ -72,13 +60,6 @@ impl GitRepo {
         let stored: RepoCheckpoint = read(self).filter(|_| has_identity(self)).unwrap_or_default();
         let restored_up_to = if stored.uid == uid { stored.restored_up_to } else { stored.reserved };
         RepoCheckpoint { uid, restored_up_to, ..stored }
-    }
-}
-
-impl Snapshot {
-    /// The status that it had when it was last found healthy or rolled back.
-    pub fn checkpoint(&self) -> Option<SnapshotStatus> {
-        read(self)
     }
 }
 
@@ -99,20 +80,6 @@ pub enum Recovery {
     Restored,
     /// The agent lists the objects of its revision and changes none, until the hub has brought the spec up to date.
     Rebuilding,
-}
-
-impl BundleDeployment {
-    pub fn checkpoint(&self) -> DeploymentCheckpoint {
-        read(self).unwrap_or_default()
-    }
-
-    pub fn recovery(&self) -> Option<Recovery> {
-        let checkpoint: DeploymentCheckpoint = read(self)?;
-        if self.metadata.uid.as_ref() != Some(&checkpoint.uid) {
-            return Some(Recovery::Restored);
-        }
-        checkpoint.is_rebuilding.then_some(Recovery::Rebuilding)
-    }
 }
 
 #[cfg(test)]

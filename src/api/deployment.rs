@@ -8,7 +8,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
-use super::checkpoint::Recovery;
+use super::checkpoint::{self, DeploymentCheckpoint, Recovery};
 use super::condition::Condition;
 use super::names::{hub_namespace, joined};
 use super::packing::{MAX_UNPACKED_BYTES, pack, unpack};
@@ -294,6 +294,18 @@ impl BundleDeployment {
         let DeploymentSpec { route, source_namespace, cluster, bundle, .. } = &self.spec;
         let (namespace, name) = route.place_of(source_namespace, cluster, bundle);
         self.metadata.namespace != Some(namespace) || self.metadata.name != Some(name)
+    }
+
+    pub fn checkpoint(&self) -> DeploymentCheckpoint {
+        checkpoint::read(self).unwrap_or_default()
+    }
+
+    pub fn recovery(&self) -> Option<Recovery> {
+        let checkpoint: DeploymentCheckpoint = checkpoint::read(self)?;
+        if self.metadata.uid.as_ref() != Some(&checkpoint.uid) {
+            return Some(Recovery::Restored);
+        }
+        checkpoint.is_rebuilding.then_some(Recovery::Rebuilding)
     }
 
     pub fn entries(&self) -> &[Entry] {

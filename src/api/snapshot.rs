@@ -5,6 +5,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::checkpoint::{self, RolledBackCommit};
 use super::{Definition, Failure, GitRepoSpec, Reason, is_default, names};
 
 /// One reading of one commit.
@@ -92,6 +93,22 @@ impl Snapshot {
         match &self.status {
             Some(status) => status.outcome,
             None => self.checkpoint()?.outcome,
+        }
+    }
+
+    /// The status that it had when it was last found healthy or rolled back.
+    pub fn checkpoint(&self) -> Option<SnapshotStatus> {
+        checkpoint::read(self)
+    }
+
+    /// What a GitRepo notes when it goes back from this Snapshot to the one with that number.
+    pub fn as_rolled_back_to(&self, to: u64) -> RolledBackCommit {
+        let SnapshotSpec { commit, source, force_sync_generation, .. } = &self.spec;
+        RolledBackCommit {
+            commit: commit.clone(),
+            source: source.clone(),
+            force_sync_generation: *force_sync_generation,
+            to,
         }
     }
 

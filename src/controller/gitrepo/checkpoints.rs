@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::api::checkpoint::{RepoCheckpoint, RolledBackCommit, patch_for};
+use crate::api::checkpoint::{RepoCheckpoint, patch_for};
 use crate::api::names::identity_patch;
 use crate::api::{GitRepo, Outcome, Snapshot, SnapshotStatus};
 use crate::controller::shared::choose::{Choice, choose};
@@ -18,7 +18,7 @@ pub fn repo_patch(repo: &GitRepo, snapshots: &[Arc<Snapshot>]) -> Option<Value> 
     let highest = snapshots.last().map_or(0, |highest| highest.sequence()).max(stored.restored_up_to);
     let reserved = stored.reserved.max(highest.saturating_add(BLOCK / 2).next_multiple_of(BLOCK));
     let rolled_back = match choose(repo, snapshots) {
-        Choice::RolledBack { from, to } => Some(RolledBackCommit::of(&from, to.sequence())),
+        Choice::RolledBack { from, to } => Some(from.as_rolled_back_to(to.sequence())),
         Choice::Latest(_) => None,
         Choice::Pinned(_) | Choice::Stay | Choice::Hold(_) => stored.rolled_back.clone(),
     };

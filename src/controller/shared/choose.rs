@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 
-use crate::api::checkpoint::RolledBackCommit;
 use crate::api::names::{run_name, split_run_name};
 use crate::api::text::short;
 use crate::api::{Failure, GitRepo, GitRepoSpec, Outcome, Reason, Snapshot};
@@ -72,7 +71,7 @@ fn restored_rollback(repo: &GitRepo, snapshots: &[Arc<Snapshot>], latest: &Arc<S
     repo.spec.auto_rollback.as_ref()?;
     let checkpoint = repo.checkpoint();
     let rolled_back = checkpoint.rolled_back.filter(|rolled_back| rolled_back.to <= checkpoint.restored_up_to)?;
-    if rolled_back != RolledBackCommit::of(latest, rolled_back.to) || latest.outcome() == Some(Outcome::Healthy) {
+    if rolled_back != latest.as_rolled_back_to(rolled_back.to) || latest.outcome() == Some(Outcome::Healthy) {
         return None;
     }
     let Some(to) = snapshots.iter().find(|snapshot| snapshot.sequence() == rolled_back.to) else {
