@@ -61,6 +61,11 @@ fn tidy_error(original: &str) -> String {
     if let Some((before, _)) = original.split_once("literal sources [") {
         return tidy_error(&format!("{before}a literal of a generator is not of the form key=value"));
     }
+    if let Some((before, rest)) = original.split_once("file sources: [")
+        && rest.contains("contains '='")
+    {
+        return tidy_error(&format!("{before}a file of a generator is not of the form key=path"));
+    }
     let mut message = original.replace("unmarshal errors:\n  ", "");
     if let Some(config_start) = message.find(" with config: `")
         && let Some(config_end) = message.rfind("`: ")

@@ -120,8 +120,9 @@ impl Assessor<'_> {
         let Reading { entry, live, .. } = reading;
         let id = entry.id();
         let mut seen = self.first_look(reading).await;
-        // Kubernetes' own controllers quote no data, and their workloads change at every step of a rollout.
-        if seen.health != Health::Current && !is_built_in_group(&id.group) {
+        // A built-in workload changes at every step of a rollout, and then has only counts to tell of.
+        let may_quote_data = !is_built_in_group(&id.group) || seen.health.why().contains(": ");
+        if seen.health != Health::Current && may_quote_data {
             self.read_manifests().await?;
             seen.health = seen.health.masked(&self.inputs.redactor);
         }

@@ -28,7 +28,7 @@ const LONGEST_WORD_IN_A_SECRET: usize = 7;
 const LONGEST_PORT: usize = 5;
 
 static CREDENTIAL_KEY: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new("(?i)pass|pwd|token|secret|cred|pin$|.key$").expect("the pattern is valid"));
+    LazyLock::new(|| Regex::new("(?i)pass|pwd|token|secret|cred|pin$|key$|auth$").expect("the pattern is valid"));
 /// The path of a template, and what a schema allows.
 static PUBLIC_PART: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"[\w./-]+/templates/[\w./-]+|supported values: ("[^"]*"(, )?)+"#).expect("the pattern is valid")
@@ -49,7 +49,13 @@ struct Known {
 impl Known {
     fn learn_tree(&mut self, key: &str, value: &Value, longest_word: usize) {
         match value {
-            Value::Object(fields) => fields.iter().for_each(|(key, inner)| self.learn_tree(key, inner, longest_word)),
+            Value::Object(fields) => {
+                // A field called `value` is named by its parent, or as in `env` by the field beside it.
+                let name_of_value = format!("{key} {}", text_at(value, "/name"));
+                for (key, inner) in fields {
+                    self.learn_tree(if key == "value" { name_of_value.trim() } else { key }, inner, longest_word);
+                }
+            }
             Value::Array(items) => items.iter().for_each(|item| self.learn_tree(key, item, longest_word)),
             Value::String(text) => self.learn_with_parts(key, text, longest_word),
             Value::Number(number) => self.learn(key, &number.to_string(), longest_word),
@@ -203,11 +209,14 @@ mod tests {
         let redactor = Redactor::default();
         redactor
             .learn_values(&json!({"db": {"password": "hunter", "mode": "turbo", "salt": "a\"b-1234"}, "port": 99999}));
+        redactor
+            .learn_values(&json!({"env": [{"name": "DB_PASSWORD", "value": "marlin"}], "token": {"value": "pike"}}));
         let data = json!({"url": BASE64_STANDARD.encode("postgres://shop:s3cret-9@db/shop")});
         let files = json!({".env": "USER=shop\nKEY='k3y-value'\n", "v": "swordfish"});
         redactor.learn_object(&json!({"kind": "Secret", "data": data, "stringData": files}));
         for (message, expected) in [
             ("cannot log in with hunter", "cannot log in with ***"),
+            ("neither marlin nor pike works", "neither *** nor *** works"),
             ("bad data aHVudGVy", "bad data ***"),
             (r#"Unsupported value: "turbo""#, r#"Unsupported value: "***""#),
             ("Invalid value: 99999: too high", "Invalid value: ***: too high"),

@@ -33,7 +33,7 @@ impl Renderer {
     }
 
     pub fn render(&self, text: &str) -> Result<String, Failure> {
-        let failed = |problem: String| Failure::permanent(Reason::TemplateError, problem);
+        let failed = |problem: String| Failure::permanent(Reason::TemplateError, without_codes(&problem, text));
         let template = Template::new("")
             .delims("${", "}")
             .missing_key(MissingKey::Error)
@@ -48,6 +48,13 @@ impl Renderer {
         executed.map_err(|error| failed(error.to_string()))?;
         Ok(output.0)
     }
+}
+
+/// A password may hold `${` by chance, and the error then quotes what follows. Unlike a name, that is rarely a plain word.
+fn without_codes(problem: &str, template: &str) -> String {
+    let is_code = |word: &str| word.len() >= 6 && word.contains(char::is_numeric) && template.contains(word);
+    let words = problem.split(|character: char| !character.is_alphanumeric());
+    words.filter(|word| is_code(word)).fold(problem.to_owned(), |problem, code| problem.replace(code, "***"))
 }
 
 /// Adds a function whose errors begin with its name.
