@@ -21,7 +21,8 @@ fn is_behind(other: &OtherOwner) -> bool {
 
 /// A bundle of another GitRepo gives its objects up only by leaving.
 fn may_hand_over(own: &DeploymentSpec, other: &OtherOwner) -> bool {
-    other.deployment.spec.removal.is_some() || (is_sibling(own, other) && is_behind(other))
+    let theirs = &other.deployment.spec;
+    (theirs.removal.is_some() && !theirs.paused) || (is_sibling(own, other) && is_behind(other))
 }
 
 fn may_be_applying_an_old_commit(other: &OtherOwner) -> bool {

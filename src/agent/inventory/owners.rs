@@ -101,6 +101,12 @@ impl OtherOwner {
         !self.entry.stale && self.deployment.spec.removal.is_none()
     }
 
+    /// Whether that bundle is of another GitRepo in the same namespace.
+    pub fn is_peer_of(&self, git_repo: &Key) -> bool {
+        let spec = &self.deployment.spec;
+        spec.source_namespace == *git_repo.namespace && spec.git_repo != *git_repo.name
+    }
+
     /// Whether the object has left that bundle, and the hub has yet to let it prune.
     pub fn awaits_approval(&self) -> bool {
         let spec = &self.deployment.spec;

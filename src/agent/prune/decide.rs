@@ -9,11 +9,12 @@ use crate::agent::inventory::OtherOwner;
 use crate::api::{DeploymentSpec, Entry, ObjectId, Options};
 use crate::manifest::{list_at, text_at};
 use crate::render::keep::{Kept, why_kept};
+use crate::runtime::Key;
 use crate::runtime::objects::MANAGER;
 
 /// What holds for every entry of one bundle.
 pub struct PruneRules<'a> {
-    pub git_repo: &'a str,
+    pub git_repo: Key,
     pub options: &'a Options,
     /// The UIDs of the objects that the bundle still wants.
     pub wanted_uids: HashSet<String>,
@@ -28,7 +29,7 @@ impl<'a> PruneRules<'a> {
         let wanted = entries.iter().filter(|entry| !is_leaving(spec, entry));
         let releases = entries.iter().filter(|entry| entry.id().is_release());
         Self {
-            git_repo: &spec.git_repo,
+            git_repo: Key::new(&spec.source_namespace, &spec.git_repo),
             options: &spec.options,
             wanted_uids: wanted.map(|entry| entry.uid.clone()).collect(),
             releases: releases.clone().map(|release| release.name.clone()).collect(),
@@ -111,6 +112,8 @@ pub enum Blocker {
     Hook(String),
     #[error("{0} is moving to another bundle")]
     Moving(ObjectId),
+    #[error("{id} stays until {heir}, which lists it too, may prune; resume or mend that GitRepo")]
+    HeirMovedOn { id: ObjectId, heir: String },
     #[error("{owner} has yet to leave the namespace {namespace}")]
     NamespaceNotLeft { owner: String, namespace: String },
 }
@@ -133,10 +136,9 @@ pub fn decide(candidate: &Candidate<'_>) -> Decision {
         return Decision::Keep { why, remove_marker: has_marker };
     }
     // A GitRepo that was to inherit it has taken in a newer commit, which may give it back to this one.
-    let has_moved_on =
-        |owner: &OtherOwner| owner.deployment.spec.git_repo != candidate.rules.git_repo && owner.awaits_approval();
-    if id.may_own_data() && candidate.owners.iter().any(has_moved_on) {
-        return Decision::Wait(Blocker::Moving(id));
+    let has_moved_on = |owner: &&OtherOwner| owner.is_peer_of(&candidate.rules.git_repo) && owner.awaits_approval();
+    if let Some(heir) = candidate.owners.iter().find(has_moved_on).filter(|_| id.may_own_data()) {
+        return Decision::Wait(Blocker::HeirMovedOn { id, heir: heir.name() });
     }
     if metadata["deletionTimestamp"].is_null() {
         return Decision::Delete;
@@ -189,7 +191,7 @@ mod tests {
         }
         let options = Options::default();
         let rules = PruneRules {
-            git_repo: "own",
+            git_repo: Key::new("team", "own"),
             options: &options,
             wanted_uids: ["wanted".into()].into(),
             releases: vec!["shop".into()],
@@ -264,6 +266,7 @@ mod tests {
             (json!({"prune": true}), false),
             (json!({"removal": "Approved"}), false),
             (json!({"gitRepo": "own"}), false),
+            (json!({"sourceNamespace": "other"}), false),
         ] {
             let heir = OtherOwner::sample(json!({"stale": true}), &their_spec);
             assert_eq!(decision(claim.clone(), json!({}), &[heir]) != Decision::Delete, must_wait, "{their_spec}");
