@@ -200,7 +200,7 @@ async fn rebuild(
     inventory: &mut InventoryWriter,
     memory: &mut Memory,
 ) -> Result<Outcome, Failure> {
-    if inventory.stored().status.as_ref().is_none_or(|status| status.inventory.recorded_digest.is_empty()) {
+    if !inventory.stored().has_inventory() {
         deploy::rebuild(inputs, inventory, memory.values_from.digest()).await?;
     }
     if inventory.applied_digest != inputs.spec.digest {

@@ -319,6 +319,11 @@ impl BundleDeployment {
             .filter(|status| status.digest == self.spec.digest && self.recovery() != Some(Recovery::Restored))
     }
 
+    /// Whether any revision has been recorded.
+    pub fn has_inventory(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| !status.inventory.recorded_digest.is_empty())
+    }
+
     pub fn is_recorded(&self) -> bool {
         self.status.as_ref().is_some_and(|status| status.inventory.recorded_digest == self.spec.digest)
     }

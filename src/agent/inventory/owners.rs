@@ -3,9 +3,11 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::active_passes::{ActivePass, ActivePasses};
+use crate::api::checkpoint::end_of_restore;
 use crate::api::{BundleDeployment, Entry, Failure, Inventory, ObjectId, Reason, Removal, Route};
 use crate::runtime::objects::failure;
 use crate::runtime::{Cache, Index, Key};
@@ -160,6 +162,9 @@ impl<'a> OtherOwners<'a> {
     /// Fails if a BundleDeployment that could not be decoded may list one of these, since an error is never an empty list.
     pub fn require_readable(&self, leaving: &[Entry]) -> Result<(), Failure> {
         self.all.require_current().map_err(|error| failure(&error))?;
+        if leaving.iter().any(|entry| entry.id().may_own_data()) {
+            self.require_rebuilt()?;
+        }
         match self.all.unreadable().into_iter().find(|(_, undecodable)| may_list(&undecodable.json, leaving)) {
             // The cause may quote the object, which may be another tenant's. The log has it.
             Some((key, _)) => {
@@ -167,6 +172,20 @@ impl<'a> OtherOwners<'a> {
             }
             None => Ok(()),
         }
+    }
+
+    /// A restored BundleDeployment lists nothing until its inventory has been rebuilt, and may want what we would delete.
+    fn require_rebuilt(&self) -> Result<(), Failure> {
+        let is_unknown = |other: &Arc<BundleDeployment>| {
+            let is_another_here =
+                other.metadata.uid != self.own.metadata.uid && cluster_of(other) == cluster_of(self.own);
+            let is_being_restored = || other.recovery().is_some() && Timestamp::now() < end_of_restore(&**other);
+            !other.has_inventory() && is_another_here && is_being_restored() && !other.is_stray()
+        };
+        let Some(restored) = self.all.all().into_iter().find(is_unknown) else { return Ok(()) };
+        let problem =
+            format!("data stays until the restored BundleDeployment {} has listed what it wants", Key::of(&*restored));
+        Err(Failure::transient(Reason::Waiting, problem))
     }
 
     /// Whether the hub has moved this bundle on since the pass began.
