@@ -23,7 +23,7 @@ fn run_documented(world: &World, comment: &str) {
 struct Backup(Vec<(&'static str, Value)>);
 
 impl Backup {
-    fn of(world: &World, plurals: &[&'static str]) -> Self {
+    fn of(world: &Kube, plurals: &[&'static str]) -> Self {
         let lost = json!({"status": null, "metadata": {"uid": null, "resourceVersion": null, "ownerReferences": null}});
         let objects =
             plurals.iter().flat_map(|plural| world.list(plural).into_iter().map(move |object| (*plural, object)));
@@ -31,7 +31,7 @@ impl Backup {
     }
 
     /// What is there already is passed over, as Velero does.
-    fn restore(&self, world: &World, plurals: &[&str]) {
+    fn restore(&self, world: &Kube, plurals: &[&str]) {
         for wanted in plurals {
             for (plural, object) in self.0.iter().filter(|(plural, _)| plural == wanted) {
                 let created = world.send("POST", plural.split('?').next().unwrap(), object);
@@ -206,4 +206,67 @@ fn gitrepos_alone_adopt_the_workloads_in_place() {
     world.repo.remove("extra/old.json");
     world.push();
     assert!(world.value("old").is_null());
+}
+
+#[test]
+fn a_release_that_is_newer_than_what_git_wants_is_not_taken_for_it() {
+    let world = World::new("admin");
+    world.repo.write("Chart.yaml", CHART).set("templates/a", "1");
+    let first = world.deploy(json!({}));
+    let backup = Backup::of(&world, &OWN);
+    world.deployed(&world.repo.set("templates/a", "2"));
+    lose_towlines_resources(&world);
+
+    world.repo.git(&format!("reset --hard {first}"));
+    backup.restore(&world, &OWN);
+    world.deployed(&first);
+    assert_eq!(world.value("a"), "1");
+}
+
+#[test]
+fn a_migration_that_failed_is_not_repeated_until_that_is_asked_for() {
+    let world = World::new("admin");
+    let migration = annotated(job("migrate", &has_tag(&world, "mended")), json!({"towline.dev/hook": "pre-apply"}));
+    let commit = world.repo.write("migrate.json", migration).set("a", "1");
+    world.watch("app", json!({}));
+    world.unready("HookFailed");
+    let backup = Backup::of(&world, &OWN);
+    lose_towlines_resources(&world);
+
+    world.repo.git("tag mended");
+    backup.restore(&world, &OWN);
+    world.unready("HookFailed");
+    assert_eq!(job_runs(&world), 1);
+    retry(&world);
+    world.deployed(&commit);
+}
+
+#[test]
+fn remote_clusters_are_pruned_after_a_restore() {
+    let world = World::new("admin");
+    let pushed = Downstream::start(&world.namespace);
+    let pulling = Downstream::start(&world.namespace);
+    world.secret("pushed", json!({"value": kubeconfig_for(pushed.port)}));
+    world.create("clusters", "pushed", resource("Cluster", json!({}), json!({"kubeConfigSecret": "pushed"})));
+    let agent = join(&world, &pulling.kube, "pulling", 6443, &Build::current());
+    world.repo.write("web.json", service("web", json!({}))).write("old.json", settings("old"));
+    world.deploy(json!({"targets": [{"clusterName": "pushed"}, {"clusterName": "pulling"}]}));
+    let uids = || [&pushed, &pulling].map(|cluster| uid(&cluster.kube.get("services/web")));
+    let before = uids();
+
+    let hub = world.within(text_at(&world.get("clusters/pulling"), "/status/namespace"));
+    let hub_labels = world.get(&format!("namespaces/{}", hub.namespace))["metadata"]["labels"].take();
+    let (backup, hub_backup) = (Backup::of(&world, &OWN), Backup::of(&hub, &["bundledeployments"]));
+    drop(agent);
+    lose_towlines_resources(&world);
+    world.wait_gone(&format!("namespaces/{}", hub.namespace));
+
+    let commit = world.repo.remove("old.json").commit();
+    world.create("namespaces", &hub.namespace, json!({"metadata": {"labels": hub_labels}}));
+    hub_backup.restore(&hub, &OWN);
+    backup.restore(&world, &OWN);
+    let _agent = join(&world, &pulling.kube, "pulling", 6443, &Build::current());
+    world.deployed(&commit);
+    assert!(pushed.kube.value("old").is_null() && pulling.kube.value("old").is_null());
+    assert_eq!(uids(), before);
 }

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::names::{CHECKPOINT_ANNOTATION, has_identity};
-use super::{GitRepo, is_default, to_json};
+use super::{GitRepo, HookRun, Sequence, is_default, to_json};
 
 /// A restored resource waits this long for those that it belongs with.
-const RESTORE_TIME: SignedDuration = SignedDuration::from_mins(30);
+pub const RESTORE_TIME: SignedDuration = SignedDuration::from_mins(30);
 
 /// Until then, what a restored resource lacks may still be on its way.
 pub fn end_of_restore(restored: &impl Resource) -> Timestamp {
@@ -70,7 +70,18 @@ pub struct DeploymentCheckpoint {
     pub uid: String,
     /// The last digest that was Ready and has hooks, Jobs or a Helm release. Those are not run again.
     pub ready_digest: String,
+    /// The hash of that revision's Helm release, if it has one.
+    pub ready_release: String,
+    pub failed_hook: Option<FailedHook>,
     pub is_rebuilding: bool,
+}
+
+/// How far a revision had got when one of its hooks failed. Half a migration must not be repeated unasked.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct FailedHook {
+    pub digest: String,
+    pub sequence: Sequence,
+    pub hooks: Vec<HookRun>,
 }
 
 /// The steps that a restored BundleDeployment goes through. Its revision may be older than what the cluster runs.

@@ -9,12 +9,15 @@ use serde_json::Value;
 use super::assignment::{Assignment, ObservedBundle};
 use super::desired::Desired;
 use super::inputs::Inputs;
-use crate::api::checkpoint::{DeploymentCheckpoint, Recovery, end_of_restore, patch_for};
-use crate::api::{BundleDeployment, Failure, Reason, Removal, State};
+use crate::api::checkpoint::{DeploymentCheckpoint, FailedHook, RESTORE_TIME, Recovery, end_of_restore, patch_for};
+use crate::api::text::clip;
+use crate::api::{BundleDeployment, DeploymentStatus, Failure, HookRun, HookState, Inventory, Reason, Removal, State};
 use crate::model::state::Assessment;
 
 /// Nothing says when a restore is complete, so a restored GitRepo changes nothing for this long.
 const PAUSE: SignedDuration = SignedDuration::from_secs(20);
+const MAX_HOOKS: usize = 100;
+const MAX_MESSAGE_BYTES: usize = 300;
 
 /// Returns why a restore keeps an assignment as it is.
 pub fn hold(inputs: &Inputs, bundle: &ObservedBundle, assignment: &Assignment) -> Option<Failure> {
@@ -23,7 +26,7 @@ pub fn hold(inputs: &Inputs, bundle: &ObservedBundle, assignment: &Assignment) -
         None => return None,
         Some((existing, Recovery::Restored)) => match doubt(inputs, bundle, assignment, existing) {
             Some(doubt) => format!(
-                "{doubt}; it waits 30 minutes for the restore, unless you delete BundleDeployment {}",
+                "{doubt}; it waits {RESTORE_TIME:#} for the restore, unless you delete BundleDeployment {}",
                 existing.name_any()
             ),
             None if assignment.leaves_workloads => return None,
@@ -71,8 +74,9 @@ fn doubt(
     }
 }
 
+/// The report is waited for too, or a rollout would take the cluster for one that is down and costs nothing to change.
 fn is_rebuilt(deployment: &BundleDeployment) -> bool {
-    deployment.status.as_ref().is_some_and(|status| !status.inventory.recorded_digest.is_empty())
+    deployment.has_inventory() && deployment.status.as_ref().is_some_and(|status| status.state.is_some())
 }
 
 /// Nothing makes the Content of an earlier commit again.
@@ -101,13 +105,29 @@ pub fn next_checkpoint(inputs: &Inputs, bundle: &ObservedBundle, assignment: &As
         }
         None => {
             // Until the agent has reported, a write would only get in its way.
-            let report = deployment.report().filter(|_| deployment.is_applied())?;
-            if report.state == Some(State::Ready) && runs_something(deployment) {
+            let report = deployment.report()?;
+            wanted.failed_hook = failed_hook(report);
+            if report.state == Some(State::Ready) && deployment.is_applied() && runs_something(deployment) {
+                let release = deployment.entries().iter().find(|entry| !entry.stale && entry.id().is_release());
                 wanted.ready_digest.clone_from(&deployment.spec.digest);
+                wanted.ready_release = release.map(|release| release.hash.clone()).unwrap_or_default();
             }
         }
     }
     Some(CheckpointChange { patch: patch_for(&**deployment, &wanted)?, deployment: deployment.clone() })
+}
+
+fn failed_hook(report: &DeploymentStatus) -> Option<FailedHook> {
+    let Inventory { recorded_digest, sequence, hooks, .. } = &report.inventory;
+    if !hooks.iter().any(|run| run.state == HookState::Failed && run.repeats_left == 0) {
+        return None;
+    }
+    // Annotations have little room, and a downstream agent writes these.
+    let hooks = hooks
+        .iter()
+        .take(MAX_HOOKS)
+        .map(|run| HookRun { message: clip(&run.message, MAX_MESSAGE_BYTES), ..run.clone() });
+    Some(FailedHook { digest: recorded_digest.clone(), sequence: sequence.clone(), hooks: hooks.collect() })
 }
 
 /// Applying any other revision again changes nothing, so only these are worth a write at each commit.

@@ -31,6 +31,7 @@ pub fn observe(repo: &GitRepo, caches: &Caches) -> kube::Result<Observed> {
     let snapshots = caches.snapshots_of(repo)?;
     caches.bundles.require_readable(&key.sibling(""))?;
     let mut choice = choose(repo, &snapshots);
+    // The newest commit is unusable then, and the restored Snapshot before it counts only if the Bundles show that it ran.
     if let Choice::Latest(latest) = &choice
         && may_be_outdated(repo, latest)
         && !are_at(latest, &caches.bundles.find(&ByRepo(key.clone())))

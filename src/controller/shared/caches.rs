@@ -133,7 +133,8 @@ fn slim_deployment(deployment: &mut BundleDeployment) {
     let samples = [
         entries.iter().find(|entry| entry.id().may_own_data()),
         entries.iter().find(|entry| entry.stale && entry.id().may_own_data()),
-        entries.iter().find(|entry| entry.id().is_release() || entry.succeeded.is_some()),
+        entries.iter().find(|entry| entry.succeeded.is_some()),
+        entries.iter().find(|entry| !entry.stale && entry.id().is_release()),
         entries.iter().find(|entry| is_leaving && !entry.id().is_holder()),
     ];
     status.inventory.entries = samples.into_iter().flatten().cloned().collect();
