@@ -56,12 +56,13 @@ impl Reconciler {
         let cluster = caches.clusters.get(&key).filter(|cluster| cluster.metadata.deletion_timestamp.is_none());
         let Some(mut cluster) = cluster else { return self.clean_up(&key).await };
         self.known.lock().insert(key.clone());
-        let mut prepared = hub::sync(caches, &self.scope, &key, Some(&cluster)).await;
-        if prepared.is_ok() && !has_identity(&*cluster) {
+        let prepared = hub::sync(caches, &self.scope, &key, Some(&cluster)).await;
+        let mut identified = Ok(());
+        if !has_identity(&*cluster) {
             match caches.clusters.patch(&cluster, identity_patch(&*cluster)).await {
                 Ok(patched) => cluster = Arc::new(patched),
                 Err(error) if http_status(&error) == 409 => return Err(error),
-                Err(error) => prepared = Err(error),
+                Err(error) => identified = Err(error),
             }
         }
 
@@ -79,7 +80,7 @@ impl Reconciler {
             result.forget_readiness(error);
         }
         let written = runtime::status::write(&caches.clusters, &*cluster, &result).await;
-        prepared.and(readable)?;
+        prepared.and(readable).and(identified)?;
         Ok(written?.then(reachability.recheck))
     }
 

@@ -1,6 +1,6 @@
 //! The queue: which suspended Jobs may start.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::future::{Ready, ready};
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,6 +22,8 @@ use crate::runtime::{Key, Next};
 
 /// How long a pod that has done its work counts as winding up. A pod on a dead node must not hold the queue.
 const WIND_UP: Duration = Duration::from_secs(30);
+/// Stuck Jobs beyond this many for each slot hold slots again, since a fault of the whole cluster would otherwise admit all.
+const STUCK_PER_SLOT: usize = 10;
 
 /// There is one queue, and so one key.
 pub fn key() -> Key {
@@ -42,7 +44,8 @@ impl Reconciler {
     /// A pass waits for no request, so no namespace's admission control can hold the queue.
     pub fn reconcile(self: Arc<Self>, _: Key) -> Ready<kube::Result<Next>> {
         let now = Timestamp::now();
-        let Observed { waiting, running, stuck, next_back_off_end } = observe(&self.caches, &self.starts, now);
+        let Observed { waiting, running, stuck, next_back_off_end } =
+            observe(&self.caches, &self.starts, self.max_concurrent_jobs * STUCK_PER_SLOT, now);
         let winding_up = winding_up(&self.caches, now);
         let next = winding_up.iter().map(|pod| Next::at(pod.counts_until)).fold(next_back_off_end, Next::sooner);
         METRICS.queue_depth.set(waiting.len().try_into().unwrap_or(i64::MAX));
@@ -99,12 +102,11 @@ struct Started {
     repo: Key,
 }
 
-fn observe(caches: &Caches, starts: &Starts, now: Timestamp) -> Observed {
+fn observe(caches: &Caches, starts: &Starts, most_stuck: usize, now: Timestamp) -> Observed {
     let mut started = BTreeSet::new();
     for pod in caches.pods.find(&Unfinished) {
         started.insert(Started { job: job_key_of(&pod), repo: repo_of(&*pod) });
     }
-    let with_pod: HashSet<_> = started.iter().map(|started| started.repo.clone()).collect();
     let mut waiting = Vec::new();
     let mut next_back_off_end = Next::Rest;
     for job in caches.jobs.find(&Unfinished) {
@@ -133,21 +135,21 @@ fn observe(caches: &Caches, starts: &Starts, now: Timestamp) -> Observed {
     waiting.retain(|waiting| started.iter().all(|started| started.repo != waiting.repo));
     // A Job that Kueue started holds none of our slots.
     started.retain(|started| caches.jobs.get(&started.job).is_none_or(|job| !is_offered_to_kueue(&job)));
-    let is_stuck = |Started { job, repo }: &Started| {
-        !with_pod.contains(repo)
-            && (starts.progress(repo, job) == Some(Progress::Slow) || is_refused_a_pod(caches, repo))
+    let is_stuck = |Started { job, repo }: &&Started| {
+        starts.progress(repo, job) == Some(Progress::Slow) || cannot_get_a_pod(caches, repo)
     };
     let stuck: BTreeSet<_> =
-        started.iter().filter(|started| is_stuck(started)).map(|started| started.repo.clone()).collect();
+        started.iter().filter(is_stuck).take(most_stuck).map(|started| started.repo.clone()).collect();
     let admitted: BTreeSet<_> = started.into_iter().map(|started| started.repo).collect();
     let running = admitted.difference(&stuck).cloned().collect();
     Observed { waiting, running, stuck: Vec::from_iter(stuck), next_back_off_end }
 }
 
-/// Only an Event tells of the refusal, and the gitjob reconciler has put that into status.
-fn is_refused_a_pod(caches: &Caches, repo: &Key) -> bool {
+/// Whether the Job's pod is refused or cannot start. Often only an Event tells, which the gitjob reconciler has read.
+fn cannot_get_a_pod(caches: &Caches, repo: &Key) -> bool {
     let Some(repo) = caches.repos.get(repo) else { return false };
-    condition::find(repo.conditions(), PODS_READY).is_some_and(|pods| pods.reason == "FailedCreate")
+    let reason = condition::find(repo.conditions(), PODS_READY).map_or("", |pods| &pods.reason);
+    matches!(reason, "FailedCreate" | "FailedMount" | "Unschedulable" | "ErrImagePull" | "ImagePullBackOff")
 }
 
 fn is_highest_job(caches: &Caches, owner: &GitRepo, job: &Job) -> bool {

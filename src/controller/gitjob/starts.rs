@@ -16,7 +16,7 @@ use crate::api::{Failure, Reason};
 use crate::model::queue::Waiting;
 use crate::model::run::{Run, TURN_ANNOTATION};
 use crate::runtime::metrics::METRICS;
-use crate::runtime::{self, Cache, Key, describe, http_status, retry, vitals};
+use crate::runtime::{self, Cache, Key, describe, retry, vitals};
 
 const SLOW_AFTER: Duration = Duration::from_secs(3);
 /// The API server itself gives up after a minute.
@@ -81,9 +81,8 @@ impl Starts {
             request.await
         };
         match result {
-            // A conflict only says that the cache was behind.
-            Err(error) if !matches!(http_status(&error), 404 | 409) => self.note_refusal(&chosen, &error),
-            _ => self.by_repo.lock().retain(|_, start| start.job != chosen.job),
+            Err(error) => self.note_refusal(&chosen, &error),
+            Ok(()) => self.by_repo.lock().retain(|_, start| start.job != chosen.job),
         }
         (self.on_change)(&chosen.repo);
     }
@@ -94,14 +93,16 @@ impl Starts {
         let fields = [(turn_path.as_str(), json!(turn)), ("/spec/suspend", json!(false))];
         // The write tests no resourceVersion: the Job controller marks a new Job as suspended at just this moment.
         let result = within_deadline(self.jobs.replace(job, &fields)).await;
-        if result.is_ok() {
+        let Err(error) = result else {
             record_wait(job, queued_at, turn);
-        } else {
-            // A write whose reply was lost may have started a Job that the cache still shows as queued.
-            let key = Key::of(job);
-            retry::WATCH.retry(u32::MAX, |_| true, |_| within_deadline(self.jobs.fetch(&key))).await?;
-        }
-        result.map(drop)
+            return Ok(());
+        };
+        // A write whose reply was lost may have started a Job that the cache still shows as queued.
+        let key = Key::of(job);
+        let fresh = retry::WATCH.retry(u32::MAX, |_| true, |_| within_deadline(self.jobs.fetch(&key))).await?;
+        // If the Job has changed, the cache was only behind.
+        let is_unchanged = fresh.is_some_and(|fresh| fresh.metadata.generation == job.metadata.generation);
+        if is_unchanged { Err(error) } else { Ok(()) }
     }
 
     fn note_slow(&self, chosen: &Waiting) {

@@ -123,20 +123,26 @@ impl Reconciler {
     ) -> kube::Result<Next> {
         let outcomes = outcome::decide(repo, &observed.choice, &observed.snapshots, bundles, Timestamp::now());
         let mut next = outcomes.recheck.map_or(Next::Rest, Next::at);
+        let mut refusal = None;
         for snapshot in &observed.snapshots {
             let change = outcomes.changes.iter().find(|change| change.snapshot.sequence() == snapshot.sequence());
             let Some(status) = change.map(|change| &change.status).or(snapshot.status.as_ref()) else { continue };
             // The checkpoint comes first, so that a backup has whatever status has shown.
             let patched = match checkpoints::snapshot_patch(snapshot, status) {
-                Some(patch) => ignore_not_found(self.caches.snapshots.patch(snapshot, patch).await)?,
-                None => None,
+                Some(patch) => ignore_not_found(self.caches.snapshots.patch(snapshot, patch).await),
+                None => Ok(None),
             };
+            // Only a backup needs it, so its failure must not stop a rollback.
+            let patched = patched.unwrap_or_else(|error| {
+                refusal = Some(error);
+                None
+            });
             if change.is_some() {
                 let read = patched.as_ref().unwrap_or(snapshot);
                 next =
                     next.sooner(runtime::status::write(&self.caches.snapshots, read, status).await?.then(Next::Rest));
             }
         }
-        Ok(next)
+        refusal.map_or(Ok(next), Err)
     }
 }
