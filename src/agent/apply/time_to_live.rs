@@ -24,6 +24,10 @@ pub fn withheld(job: &Value) -> Option<i64> {
     (job["kind"] == "Job" && job["spec"][FIELD] != seconds).then_some(seconds)
 }
 
+pub fn has_started(job: &Value) -> bool {
+    !job["spec"][FIELD].is_null()
+}
+
 pub async fn start(client: &ObjectClient, job: &ObjectAddress, seconds: i64) -> Result<(), Failure> {
     ignore_not_found(client.merge(job, &json!({"spec": {FIELD: seconds}})).await).map_err(about(job))?;
     Ok(())

@@ -129,6 +129,10 @@ impl Assessor<'_> {
         if earlier.is_some_and(|earlier| is_still_free_of_drift(earlier, &seen)) {
             return Ok(Some(seen));
         }
+        // Its time to live may remove it at any moment, and correcting it would then run it again.
+        if entry.succeeded.is_some() && live.as_ref().is_some_and(time_to_live::has_started) {
+            return Ok(Some(seen));
+        }
         if id.is_release() {
             seen.drift = Drift::of_release(live.as_ref());
             return Ok(Some(seen));
