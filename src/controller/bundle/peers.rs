@@ -14,10 +14,11 @@ use super::observe::observe;
 use super::plan::{Step, plan};
 use super::values::ValueStore;
 use crate::api::condition::{self, FETCHED, GIT_POLLING, READY};
-use crate::api::{GitRepo, Reason};
+use crate::api::{GitRepo, Reason, Snapshot};
 use crate::controller::shared::caches::Caches;
 use crate::controller::shared::choose::{Choice, choose};
 use crate::controller::shared::in_step::are_at;
+use crate::controller::shared::indexes::ByRepo;
 use crate::model::state::Assessment;
 use crate::net::Url;
 use crate::runtime::Key;
@@ -29,7 +30,7 @@ pub async fn lags_of_peers(repo: &GitRepo, caches: &Caches, value_store: &ValueS
     let is_between_sources = choice == Choice::Stay && !is_deleted;
     let own_commit = match choice {
         Choice::Pinned(_) | Choice::RolledBack { .. } if !is_deleted => return Ok(Lags::default()),
-        Choice::Latest(snapshot) => snapshot.spec.commit.clone(),
+        Choice::Latest(snapshot) => commit_of_bundles(repo, &snapshot, caches),
         _ => polled_commit(repo).to_owned(),
     };
     let mut lags = Vec::new();
@@ -48,6 +49,14 @@ pub async fn lags_of_peers(repo: &GitRepo, caches: &Caches, value_store: &ValueS
         lags.extend(found.into_iter().filter(|lag| may_wait_for_long || lag.pace == Pace::OnItsWay));
     }
     Ok(Lags(lags))
+}
+
+/// For a moment after a Snapshot has been chosen, the Bundles are still at the one before.
+fn commit_of_bundles(repo: &GitRepo, chosen: &Snapshot, caches: &Caches) -> String {
+    let key = Key::of(repo);
+    let in_force = repo.status.as_ref().and_then(|status| caches.snapshots.get(&key.sibling(&status.snapshot)));
+    let are_moved = are_at(chosen, &caches.bundles.find(&ByRepo(key)));
+    in_force.filter(|_| !are_moved).map_or_else(|| chosen.spec.commit.clone(), |in_force| in_force.spec.commit.clone())
 }
 
 fn polled_commit(repo: &GitRepo) -> &str {
