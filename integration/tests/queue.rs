@@ -173,7 +173,10 @@ fn the_controls_work() {
 
     let third = world.repo.set("a", "3");
     world.patch(APP, json!({"metadata": {"annotations": {"towline.dev/poll-requested": "now"}}}));
-    assert_eq!(world.wait(APP, |repo| repo["metadata"]["annotations"].is_null())["status"]["commit"], third);
+    assert_eq!(
+        world.wait(APP, |repo| repo["metadata"]["annotations"]["towline.dev/poll-requested"].is_null())["status"]["commit"],
+        third
+    );
     let before = world.deployed(&third)["status"]["snapshot"].take();
 
     world.patch("configmaps/a", json!({"data": {"v": "by hand"}}));

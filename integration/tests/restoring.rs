@@ -161,6 +161,11 @@ fn a_pin_holds_after_the_documented_steps() {
     let before = lasting_uids(&world);
 
     run_documented(&world, "Back up");
+    // The Policies in the backup are those of other tests, and are still there.
+    let file = world.files.path().join("towline.json");
+    let mut backup: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+    backup["items"].as_array_mut().unwrap().retain(|object| object["kind"] != "Policy");
+    std::fs::write(file, backup.to_string()).unwrap();
     lose_towlines_resources(&world);
     run_documented(&world, "Restore");
     assert_eq!(condition(&world.deployed(&first), "Ready")["reason"], "Pinned");

@@ -36,7 +36,10 @@ fn each_providers_push_causes_a_poll_on_either_replica() {
         let sample = webhook_samples(&world.url(), "refs/heads/main", &commit, &world.namespace).remove(index);
         let replica = format!("http://{}:8080/any/path", text_at(replicas[index % 2], "/status/podIP"));
         assert_eq!(deliver(&replica, &sample), Reply::matched(1), "{}", sample.key);
-        world.wait(APP, |repo| repo["status"]["commit"] == commit && repo["metadata"]["annotations"].is_null());
+        world.wait(APP, |repo| {
+            repo["status"]["commit"] == commit
+                && repo["metadata"]["annotations"]["towline.dev/poll-requested"].is_null()
+        });
     }
 
     let other_branch = webhook_samples(&world.url(), "refs/heads/dev", "", &world.namespace).remove(0);

@@ -118,6 +118,10 @@ impl Known {
     }
 }
 
+fn may_be_a_name(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.:".contains(&byte))
+}
+
 fn places_of<'a>(text: &'a str, part: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
     text.match_indices(part).map(|(start, part)| start..start + part.len())
 }
@@ -156,9 +160,10 @@ impl Redactor {
     /// Learns an object's names, and its data if it is a Secret.
     pub fn learn_object(&self, object: &Value) {
         let mut known = self.0.lock();
-        known
-            .public
-            .extend(["/kind", "/metadata/namespace", "/metadata/name"].map(|name| text_at(object, name).to_owned()));
+        // What cannot be a name never reaches the cluster, and may be a value that a template has put in the wrong place.
+        let names = ["/metadata/namespace", "/metadata/name"].map(|name| text_at(object, name));
+        known.public.extend(names.into_iter().filter(|name| may_be_a_name(name)).map(str::to_owned));
+        known.public.insert(text_at(object, "/kind").to_owned());
         if object["kind"] != "Secret" {
             known.learn_names(object);
             return;
