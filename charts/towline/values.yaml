@@ -27,7 +27,7 @@ controller:
 
 agent:
   replicas: 1
-  # Each Helm process takes 50 MiB or more.
+  # Each Helm process takes 50 MiB or more. Slow ones let other namespaces have a few more; see docs/operating.md.
   maxConcurrentHelm: 4
   # For clusters reached by kubeconfig. After three missed heartbeats a cluster is unreachable.
   heartbeatSeconds: 15

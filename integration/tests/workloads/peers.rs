@@ -15,6 +15,16 @@ fn deploy_both(world: &World) {
     world.deployed_by("other", &commit);
 }
 
+/// Returns the claim's UID.
+fn move_claim_to_a_broken_gitrepo(world: &World) -> String {
+    deploy_both(world);
+    let before = uid(&world.get(CLAIM));
+    world.repo.write("two/b.json", "kind: [").git("mv one/claim.json two");
+    world.repo.commit();
+    wait_message(world, APP, &["may be moving to GitRepo other"]);
+    before
+}
+
 #[test]
 fn one_commit_can_move_a_service_to_a_gitrepo_that_is_slower() {
     let world = World::new("own");
@@ -57,11 +67,7 @@ fn a_claim_that_moves_to_a_broken_gitrepo_stays_and_a_service_does_not_wait_for_
 fn a_claim_on_its_way_to_another_gitrepo_stays_while_its_own_changes_branch() {
     let world = World::new("admin");
     let _volume = create_volume(&world);
-    deploy_both(&world);
-    let before = uid(&world.get(CLAIM));
-    world.repo.write("two/b.json", "kind: [").git("mv one/claim.json two");
-    world.repo.commit();
-    wait_message(&world, APP, &["may be moving to GitRepo other"]);
+    let before = move_claim_to_a_broken_gitrepo(&world);
 
     world.edit(json!({"branch": "missing"}));
     world.unready("RefNotFound");
@@ -75,12 +81,7 @@ fn a_claim_on_its_way_to_another_gitrepo_stays_while_its_own_changes_branch() {
 fn a_claim_that_moves_away_and_back_stays_while_its_gitrepo_is_a_commit_behind() {
     let world = World::new("admin");
     let _volume = create_volume(&world);
-    deploy_both(&world);
-    let before = uid(&world.get(CLAIM));
-
-    world.repo.write("two/b.json", "kind: [").git("mv one/claim.json two");
-    world.repo.commit();
-    wait_message(&world, APP, &["may be moving to GitRepo other"]);
+    let before = move_claim_to_a_broken_gitrepo(&world);
 
     // The first GitRepo cannot read this commit, and so stays at the one that dropped the claim.
     world.repo.write("two/b.json", settings("b")).write("one/fleet.yaml", "[").git("mv two/claim.json one");
