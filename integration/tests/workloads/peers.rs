@@ -128,3 +128,22 @@ fn two_gitrepos_can_swap_objects_and_change_them_in_one_commit() {
         assert_eq!(uids(), before);
     }
 }
+
+#[test]
+fn an_heir_that_never_got_to_apply_an_object_still_prunes_it() {
+    let world = World::new("admin");
+    world.repo.write("one/Chart.yaml", CHART).write("one/templates/web.json", service("web", json!({})));
+    world.repo.write("two/b.json", settings("b"));
+    let commit = world.deploy(json!({"paths": ["one"]}));
+    world.watch("other", json!({"paths": ["two"]}));
+    world.deployed_by("other", &commit);
+
+    let failing = annotated(job("migrate", "false"), json!({"towline.dev/hook": "pre-apply"}));
+    world.repo.write("two/migrate.json", failing).git("mv one/templates/web.json two");
+    world.push();
+    assert!(world.get("services/web").is_object());
+
+    world.repo.remove("two/migrate.json").remove("two/web.json");
+    world.deployed_by("other", &world.push());
+    assert!(world.get("services/web").is_null());
+}

@@ -54,6 +54,8 @@ pub async fn record(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, intent
         if let Some(completed) = completed_elsewhere(inputs, &entry.id(), &entry.hash) {
             entry.uid = completed.uid;
             entry.succeeded = completed.succeeded;
+        } else if let Some(uid) = uid_elsewhere(inputs, entry) {
+            entry.uid = uid;
         }
     }
     begin_sequence(inventory, intent.sequence);
@@ -68,6 +70,16 @@ pub async fn record(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, intent
         handover::check_safe(inputs.spec, entry, &inputs.owners.of(&entry.id()), is_outdated)?;
     }
     Ok(())
+}
+
+/// An heir may never get to apply an object that is handed over to it, and must be able to prune that all the same.
+/// For a release, a hook or a Job, a UID also means that this bundle has run it.
+fn uid_elsewhere(inputs: &Inputs<'_>, entry: &Entry) -> Option<String> {
+    let id = entry.id();
+    if entry.stale || entry.hook || id.is_release() || id.is("batch", "Job") {
+        return None;
+    }
+    inputs.owners.of(&id).into_iter().map(|owner| owner.entry.uid).find(|uid| !uid.is_empty())
 }
 
 /// Another bundle's entry for the same Job, if that has seen it complete. The Job itself may have gone since.
