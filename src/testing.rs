@@ -1,6 +1,7 @@
 //! Helpers that unit tests share.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::hmac;
@@ -9,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
-use crate::api::to_json;
+use crate::api::{GitRepoSpec, Snapshot, to_json};
 
 /// The least that a Chart.yaml must say.
 pub const CHART: &str = "{apiVersion: v2, name: c, version: 1.0.0}";
@@ -47,6 +48,30 @@ pub fn config_map(name: &str, value: &str) -> String {
 /// Builds one of our types from JSON.
 pub fn from_json<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
+}
+
+/// Snapshots named `app-1`, `app-2` and so on, of the commits `c1`, `c2` and so on, from a GitRepo with an empty spec.
+///
+/// Each word is `refused`, or `CONTENT` or `CONTENT:OUTCOME`. The first letter of the content stands for that of
+/// the bundle `web`, and a second for that of `db`.
+pub fn history(words: &str) -> Vec<Arc<Snapshot>> {
+    let source = GitRepoSpec::default().source().digest();
+    let mut snapshots = Vec::new();
+    for (word, number) in words.split(' ').zip(1..) {
+        let mut parts = word.split(':');
+        let mut spec = json!({"commit": format!("c{number}"), "source": source});
+        match parts.next().unwrap() {
+            "refused" => spec["error"] = json!({"reason": "InvalidYAML"}),
+            letters => {
+                let bundle = |(name, letter)| json!({"name": name, "definition": {"outputs": [{"content": letter}]}});
+                spec["bundles"] = ["web", "db"].into_iter().zip(letters.chars()).map(bundle).collect();
+            }
+        }
+        let status = parts.next().map(|outcome| json!({"outcome": outcome, "startedAt": "2026-01-01T00:00:00Z"}));
+        let metadata = json!({"name": format!("app-{number}")});
+        snapshots.push(Arc::new(from_json(json!({"metadata": metadata, "spec": spec, "status": status}))));
+    }
+    snapshots
 }
 
 /// Strings that a careless YAML writer turns into something else.

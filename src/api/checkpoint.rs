@@ -38,16 +38,16 @@ pub struct RepoCheckpoint {
     pub reserved: u64,
     /// The Snapshots up to this number are from before a restore. It is 0 if there has been none.
     pub restored_up_to: u64,
-    pub rolled_back: Option<RolledBackCommit>,
+    pub rolled_back: Option<RolledBackRelease>,
 }
 
-/// The reading that a rollback is holding off.
+/// The release that a rollback is holding off.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct RolledBackCommit {
-    pub commit: String,
-    pub source: String,
+pub struct RolledBackRelease {
+    /// A digest of its bundles.
+    pub bundles: String,
     pub force_sync_generation: i64,
     /// The number of the Snapshot that was gone back to.
     pub to: u64,

@@ -33,6 +33,8 @@ pub struct Request {
     /// What the names of its Contents are salted with.
     pub identity: String,
     pub source: Source,
+    /// What the Snapshot gets as its `origin`.
+    pub origin: String,
     pub force_sync_generation: i64,
     /// A digest of the names and versions of the Secrets that the Job is given.
     pub secrets: String,

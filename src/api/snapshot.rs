@@ -5,8 +5,8 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::checkpoint::{self, RolledBackCommit};
-use super::{Definition, Failure, GitRepoSpec, Reason, is_default, names};
+use super::checkpoint::{self, RolledBackRelease};
+use super::{Definition, Failure, GitRepoSpec, Reason, digest, is_default, names};
 
 /// One reading of one commit.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -31,6 +31,8 @@ pub struct SnapshotSpec {
     pub subject: String,
     /// A digest of the GitRepo fields that the Job read.
     pub source: String,
+    /// A digest of the repository, the ref and the paths. Unlike `source`, it does not change with the credentials.
+    pub origin: String,
     /// A digest of the names and versions of the Secrets that the Job was given.
     pub secrets: String,
     /// The GitRepo's `forceSyncGeneration` at the time.
@@ -65,7 +67,7 @@ pub struct SnapshotBundle {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SnapshotStatus {
-    /// When the Bundles were first moved to it.
+    /// When the Bundles were first moved to it, or to the same bundles if those were still deploying.
     pub started_at: Option<Time>,
     /// `Deploying`, `Healthy` (it was, at some time), `Failed`, `RolledBack` or `Superseded`.
     pub outcome: Option<Outcome>,
@@ -101,15 +103,34 @@ impl Snapshot {
         checkpoint::read(self)
     }
 
+    /// Whether it has been found healthy, or has been given up.
+    pub fn is_judged(&self) -> bool {
+        matches!(self.outcome(), Some(Outcome::Healthy | Outcome::RolledBack))
+    }
+
+    pub fn started_at(&self) -> Option<&Time> {
+        self.status.as_ref()?.started_at.as_ref()
+    }
+
+    pub fn bundle(&self, name: &str) -> Option<&SnapshotBundle> {
+        self.spec.bundles.iter().find(|bundle| bundle.name == name)
+    }
+
+    /// Whether the two deploy the same.
+    pub fn has_bundles_of(&self, other: &Self) -> bool {
+        self.spec.bundles == other.spec.bundles
+    }
+
+    /// Whether the two were read from the same place. A Snapshot of an earlier version of Towline has no `origin`.
+    pub fn has_origin_of(&self, other: &Self) -> bool {
+        let SnapshotSpec { source, origin, .. } = &self.spec;
+        *source == other.spec.source || (!origin.is_empty() && *origin == other.spec.origin)
+    }
+
     /// What a GitRepo notes when it goes back from this Snapshot to the one with that number.
-    pub fn as_rolled_back_to(&self, to: u64) -> RolledBackCommit {
-        let SnapshotSpec { commit, source, force_sync_generation, .. } = &self.spec;
-        RolledBackCommit {
-            commit: commit.clone(),
-            source: source.clone(),
-            force_sync_generation: *force_sync_generation,
-            to,
-        }
+    pub fn as_rolled_back_to(&self, to: u64) -> RolledBackRelease {
+        let force_sync_generation = self.spec.force_sync_generation;
+        RolledBackRelease { bundles: digest(&self.spec.bundles), force_sync_generation, to }
     }
 
     /// Why Bundles must not be moved to it.

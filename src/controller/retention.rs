@@ -16,9 +16,11 @@ use crate::api::checkpoint::end_of_restore;
 use crate::api::names::MANAGED_LABEL;
 use crate::api::{Bundle, BundleDeployment, Content, Definition, GitRepo, Outcome, Snapshot};
 use crate::content::archive_name;
+use crate::model::releases::releases;
 use crate::model::run::Run;
 use crate::runtime::{Key, Next};
 
+/// This many releases are kept, and this many of the newest Snapshots.
 const HISTORY: usize = 10;
 /// The bundle controller stores a cluster's values a moment before a BundleDeployment names them.
 const GRACE: Duration = Duration::from_mins(1);
@@ -118,6 +120,10 @@ fn snapshots_to_keep<'a>(repo: &GitRepo, snapshots: &'a [Arc<Snapshot>]) -> Vec<
     let newest_first = || snapshots.iter().rev().map(Arc::as_ref);
     let in_force = repo.status.as_ref().map_or("", |status| &status.snapshot);
     let mut kept: Vec<_> = newest_first().take(HISTORY).collect();
+    for release in releases(&repo.spec, snapshots).iter().rev().take(HISTORY) {
+        let telling = [Some(release.first()), release.first_healthy(), release.last_judged()];
+        kept.extend(telling.into_iter().flatten().map(Arc::as_ref));
+    }
     kept.extend(newest_first().find(|snapshot| snapshot.refusal(&repo.spec).is_none()));
     kept.extend(newest_first().find(|snapshot| snapshot.failure(&repo.spec).is_none()));
     kept.extend(newest_first().find(|snapshot| snapshot.outcome() == Some(Outcome::Healthy)));
@@ -156,22 +162,25 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::testing::from_json;
+    use crate::api::GitRepoSpec;
+    use crate::testing::{from_json, history};
 
-    /// The first three were healthy, and all after the seventh failed.
-    fn snapshot(number: u64) -> Arc<Snapshot> {
-        let error = (number > 7).then(|| json!({"reason": "InvalidYAML"}));
-        let status = (number <= 3).then(|| json!({"outcome": "Healthy"}));
-        let name = format!("a-{number}");
-        Arc::new(from_json(json!({"metadata": {"name": name}, "spec": {"error": error}, "status": status})))
+    fn kept(repo: &GitRepo, words: &str) -> BTreeSet<u64> {
+        snapshots_to_keep(repo, &history(words)).into_iter().map(Snapshot::sequence).collect()
     }
 
     #[test]
-    fn ten_are_kept_and_the_good_the_healthy_the_deployed_and_the_pinned() {
-        let spec = json!({"repo": "", "pinnedSnapshot": "a-1"});
-        let repo = from_json(json!({"metadata": {}, "spec": spec, "status": {"snapshot": "a-5"}}));
-        let all: Vec<_> = (1..=20).map(snapshot).collect();
-        let numbers: BTreeSet<_> = snapshots_to_keep(&repo, &all).into_iter().map(Snapshot::sequence).collect();
-        assert_eq!(numbers, [1, 3, 5, 7].into_iter().chain(11..=20).collect());
+    fn ten_releases_are_kept_and_the_healthy_the_deployed_and_the_pinned() {
+        let spec = json!({"repo": "", "pinnedSnapshot": "app-1"});
+        let repo = from_json(json!({"metadata": {}, "spec": spec, "status": {"snapshot": "app-5"}}));
+        let words = "a:Healthy b:Healthy c:Healthy d e f g h i j k l m n o p refused refused";
+        assert_eq!(kept(&repo, words), [1, 3, 5].into_iter().chain(7..=18).collect());
+    }
+
+    #[test]
+    fn commits_that_change_nothing_push_no_release_out() {
+        let words = format!("a a:Healthy a:Healthy a:Healthy b:RolledBack{}", " b".repeat(20));
+        let repo = GitRepo::new("app", GitRepoSpec::default());
+        assert_eq!(kept(&repo, &words), [1, 2, 4, 5].into_iter().chain(16..=25).collect());
     }
 }

@@ -48,6 +48,7 @@ pub async fn apply(task: Task) -> Result<(), Failure> {
         author,
         subject,
         source: request.source.digest(),
+        origin: request.origin.clone(),
         secrets: request.secrets.clone(),
         force_sync_generation: request.force_sync_generation,
         error: read_commit.error,

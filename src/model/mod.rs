@@ -2,6 +2,7 @@
 
 pub mod clusters;
 pub mod queue;
+pub mod releases;
 pub mod run;
 pub mod state;
 pub mod warnings;

@@ -9,9 +9,10 @@ use super::observe::Observed;
 use super::pod::{REQUEST_ANNOTATION, pod_spec};
 use crate::api::names::{COMMIT_ANNOTATION, GITREPO_LABEL, KUEUE_LABEL, identity, run_name};
 use crate::api::request::{Request, STORED_DIGITS};
-use crate::api::{GitRepo, to_json};
+use crate::api::{GitRepo, GitRepoSpec, digest, to_json};
 use crate::controller::shared::settings::Settings;
 use crate::model::run::{Run, TICKET_ANNOTATION, TURN_ANNOTATION};
+use crate::net::Url;
 
 /// The list of stored Contents is bounded, because annotations may hold 256 KiB in all.
 const MAX_STORED: usize = 3000;
@@ -65,10 +66,17 @@ fn request(repo: &GitRepo, settings: &Settings, observed: &Observed, run: &Run) 
         uid: repo.uid().unwrap_or_default(),
         identity: identity(repo),
         source: repo.spec.source(),
+        origin: origin(&repo.spec),
         force_sync_generation: run.ticket.request.force,
         secrets: run.ticket.request.secrets.clone(),
         stored: stored.filter_map(|name| name.get(..STORED_DIGITS)).map(str::to_owned).collect(),
         limits: settings.limits,
         remote_resources: !settings.no_remote_resources,
     }
+}
+
+/// Going from HTTPS to SSH is only a change of credentials, so the URL counts by the repository that it names.
+fn origin(spec: &GitRepoSpec) -> String {
+    let repository = Url::parse(&spec.repo).ok().map(|url| url.identity());
+    digest(&(repository, &spec.branch, &spec.revision, &spec.semver, &spec.paths, &spec.bundles))
 }

@@ -10,6 +10,7 @@ use kube::ResourceExt;
 use super::ready::are_deployed;
 use crate::api::{Bundle, GitRepo, Outcome, Snapshot, SnapshotStatus, duration};
 use crate::controller::shared::choose::{Choice, last_healthy};
+use crate::model::releases::back_through_release;
 use crate::model::state::verdict_of;
 use crate::runtime::status::Owned;
 
@@ -54,7 +55,7 @@ pub fn decide<'a>(
         let old = snapshot.status.clone().unwrap_or_default();
         let mut status = SnapshotStatus { started_at: old.started_at.clone(), outcome: Some(outcome), message };
         if status.started_at.is_none() && judge.is_in_force(snapshot) {
-            status.started_at = Some(in_whole_seconds(now));
+            status.started_at = Some(judge.start_of_release(snapshot).unwrap_or_else(|| in_whole_seconds(now)));
         }
         if status != old {
             outcomes.changes.push(StatusChange { snapshot, status });
@@ -104,6 +105,15 @@ impl Judge<'_> {
         self.choice.snapshot().is_some_and(|chosen| chosen.sequence() == snapshot.sequence())
     }
 
+    /// The time for a rollback runs from when the content arrived, so that unrelated commits cannot put it off.
+    fn start_of_release(&self, snapshot: &Snapshot) -> Option<Time> {
+        let force = snapshot.spec.force_sync_generation;
+        let release = back_through_release(&self.repo.spec, self.snapshots, snapshot);
+        let mut undecided =
+            release.take_while(|earlier| earlier.spec.force_sync_generation == force && !earlier.is_judged());
+        undecided.find_map(|earlier| earlier.started_at().cloned())
+    }
+
     /// Returns `None` if the Snapshot's status stays as it is.
     fn judge(&self, snapshot: &Snapshot) -> Option<Judgement> {
         let old = snapshot.outcome();
@@ -143,7 +153,7 @@ impl Judge<'_> {
             return None;
         }
         let healthy = last_healthy(self.snapshots, current)?;
-        let started_at = current.status.as_ref()?.started_at.as_ref()?.0;
+        let started_at = current.started_at()?.0;
         if let Some(failure) = current.failure(spec)
             && !failure.retry
         {
@@ -157,8 +167,7 @@ impl Judge<'_> {
 }
 
 fn is_unchanged_since(snapshot: &Snapshot, bundle: &Bundle) -> bool {
-    let name = bundle.name_any();
-    snapshot.spec.bundles.iter().any(|old| old.name == name && old.definition == bundle.spec.definition)
+    snapshot.bundle(&bundle.name_any()).is_some_and(|old| old.definition == bundle.spec.definition)
 }
 
 fn rollback_for(bundle: &Bundle, started_at: Timestamp, timeout: Duration) -> Option<Rollback> {
@@ -174,7 +183,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::testing::from_json;
+    use crate::testing::{from_json, history};
 
     const STARTED: &str = "2026-01-01T00:00:00Z";
 
@@ -224,5 +233,16 @@ mod tests {
         let choice = Choice::Latest(snapshots[0].clone());
         let outcomes = decide(&repo(), &choice, &snapshots, &[], seconds_later(7.5));
         assert_eq!(outcomes.changes[0].status.started_at, Some(Time(seconds_later(7.0))));
+    }
+
+    #[test]
+    fn a_commit_that_changes_nothing_keeps_the_start_of_an_unfinished_deploy() {
+        for (words, started) in [("a:Deploying a", 0.0), ("a:Deploying b", 9.0), ("a:Healthy a", 9.0)] {
+            let snapshots = history(words);
+            let choice = Choice::Latest(snapshots[1].clone());
+            let outcomes = decide(&repo(), &choice, &snapshots, &[], seconds_later(9.0));
+            let status = &outcomes.changes.last().unwrap().status;
+            assert_eq!(status.started_at, Some(Time(seconds_later(started))), "{words}");
+        }
     }
 }

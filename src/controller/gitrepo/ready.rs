@@ -13,7 +13,7 @@ use crate::model::state::{describe_wait, verdict_of};
 pub fn readiness(repo: &GitRepo, choice: &Choice, highest: Option<&Snapshot>, bundles: &[Arc<Bundle>]) -> Verdict {
     match choice {
         Choice::Hold(failure) => Verdict::no(failure.reason.clone(), &failure.message),
-        Choice::RolledBack { from, to } => rolled_back(from, to),
+        Choice::RolledBack { from, to } => rolled_back(from, to, highest),
         Choice::Pinned(snapshot) => pinned(snapshot, bundles),
         Choice::Latest(snapshot) => latest(repo, snapshot, highest, bundles),
         Choice::Stay => why_not_fetched(repo).unwrap_or_else(waiting_for_remote),
@@ -25,11 +25,14 @@ pub fn are_deployed(bundles: &[Arc<Bundle>]) -> bool {
     why_not_deployed(bundles, "").is_none()
 }
 
-fn rolled_back(from: &Snapshot, to: &Snapshot) -> Verdict {
+fn rolled_back(from: &Snapshot, to: &Snapshot, highest: Option<&Snapshot>) -> Verdict {
     let cause = from.status.as_ref().map_or("", |status| &status.message);
-    let from = short(&from.spec.commit);
-    let to = short(&to.spec.commit);
-    Verdict::no(Reason::RolledBack, format!("commit {from} was rolled back to {to}: {cause}"))
+    let bad = short(&from.spec.commit);
+    let subject = match highest.filter(|head| head.has_bundles_of(from) && head.spec.commit != from.spec.commit) {
+        Some(head) => format!("commit {} deploys the same as {bad}, which", short(&head.spec.commit)),
+        None => format!("commit {bad}"),
+    };
+    Verdict::no(Reason::RolledBack, format!("{subject} was rolled back to {}: {cause}", short(&to.spec.commit)))
 }
 
 fn pinned(snapshot: &Snapshot, bundles: &[Arc<Bundle>]) -> Verdict {

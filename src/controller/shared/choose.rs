@@ -7,6 +7,7 @@ use kube::ResourceExt;
 use crate::api::names::{run_name, split_run_name};
 use crate::api::text::short;
 use crate::api::{Failure, GitRepo, GitRepoSpec, Outcome, Reason, Snapshot};
+use crate::model::releases::back_through_release;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Choice {
@@ -48,7 +49,7 @@ pub fn choose(repo: &GitRepo, snapshots: &[Arc<Snapshot>]) -> Choice {
         return choice;
     }
     if spec.auto_rollback.is_some()
-        && let Some(from) = rolled_back_reading(recent, latest)
+        && let Some(from) = rolled_back_reading(spec, snapshots, latest)
         && let Some(to) = last_healthy(snapshots, from)
     {
         return Choice::RolledBack { from: from.clone(), to: to.clone() };
@@ -82,15 +83,15 @@ fn restored_rollback(repo: &GitRepo, snapshots: &[Arc<Snapshot>], latest: &Arc<S
         );
         return Some(Choice::Hold(Failure::permanent(Reason::RolledBack, message)));
     };
-    let from = rolled_back_reading(snapshots, latest).unwrap_or(latest);
+    let from = rolled_back_reading(&repo.spec, snapshots, latest).unwrap_or(latest);
     Some(Choice::RolledBack { from: from.clone(), to: to.clone() })
 }
 
 pub fn last_healthy<'a>(snapshots: &'a [Arc<Snapshot>], before: &Snapshot) -> Option<&'a Arc<Snapshot>> {
     let earlier = snapshots.iter().filter(|snapshot| snapshot.sequence() < before.sequence());
     // Another source's bundles were not meant for the targets that are in the spec now.
-    let mut of_same_source = earlier.filter(|snapshot| snapshot.spec.source == before.spec.source);
-    of_same_source.rfind(|snapshot| snapshot.outcome() == Some(Outcome::Healthy))
+    let mut of_same_origin = earlier.filter(|snapshot| snapshot.has_origin_of(before));
+    of_same_origin.rfind(|snapshot| snapshot.outcome() == Some(Outcome::Healthy))
 }
 
 fn choose_pinned(spec: &GitRepoSpec, snapshots: &[Arc<Snapshot>]) -> Choice {
@@ -120,19 +121,17 @@ fn sequence_in_force(repo: &GitRepo) -> Option<u64> {
     Some(sequence)
 }
 
-/// Finds a reading of the latest commit that was rolled back.
-/// A Job that read the same commit again, by itself, brings nothing newer.
-fn rolled_back_reading<'a>(snapshots: &'a [Arc<Snapshot>], latest: &Snapshot) -> Option<&'a Arc<Snapshot>> {
-    snapshots
-        .iter()
-        .rev()
-        .skip_while(|snapshot| snapshot.sequence() > latest.sequence())
-        .take_while(|snapshot| reads_the_same(snapshot, latest))
-        .find(|snapshot| snapshot.outcome() == Some(Outcome::RolledBack))
-}
-
-fn reads_the_same(one: &Snapshot, other: &Snapshot) -> bool {
-    one.spec.commit == other.spec.commit && one.spec.force_sync_generation == other.spec.force_sync_generation
+/// Finds the Snapshot at which the latest release was rolled back. Only a forced sync tries the same bundles again.
+fn rolled_back_reading<'a>(
+    spec: &GitRepoSpec,
+    snapshots: &'a [Arc<Snapshot>],
+    latest: &Snapshot,
+) -> Option<&'a Arc<Snapshot>> {
+    let force = latest.spec.force_sync_generation;
+    let release = back_through_release(spec, snapshots, latest);
+    let mut since_forced = release.take_while(|snapshot| snapshot.spec.force_sync_generation == force);
+    let last_judged = since_forced.find(|snapshot| snapshot.is_judged())?;
+    (last_judged.outcome() == Some(Outcome::RolledBack)).then_some(last_judged)
 }
 
 #[cfg(test)]
@@ -140,21 +139,16 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::testing::from_json;
+    use crate::api::SnapshotSpec;
+    use crate::testing::{from_json, history};
 
-    fn repo(branch: &str, in_force: u64) -> GitRepo {
-        let spec = json!({"repo": "r", "branch": branch, "autoRollback": {}});
-        from_json(json!({"metadata": {}, "spec": spec, "status": {"snapshot": format!("a-{in_force}")}}))
+    fn repo(in_force: u64) -> GitRepo {
+        let spec = json!({"repo": "", "autoRollback": {}});
+        from_json(json!({"metadata": {}, "spec": spec, "status": {"snapshot": format!("app-{in_force}")}}))
     }
 
-    fn snapshot(number: u64, branch: &str, commit: &str, outcome: Option<Outcome>) -> Arc<Snapshot> {
-        let source = repo(branch, 0).spec.source().digest();
-        let error = (outcome == Some(Outcome::Failed)).then(|| json!({}));
-        Arc::new(from_json(json!({
-            "metadata": {"name": format!("a-{number}")},
-            "spec": {"commit": commit, "source": source, "error": error},
-            "status": {"outcome": outcome},
-        })))
+    fn spec_of(snapshot: &mut Arc<Snapshot>) -> &mut SnapshotSpec {
+        &mut Arc::make_mut(snapshot).spec
     }
 
     fn chosen(repo: &GitRepo, snapshots: &[Arc<Snapshot>]) -> Option<u64> {
@@ -163,25 +157,42 @@ mod tests {
 
     #[test]
     fn an_old_snapshot_of_a_branch_that_came_back_is_not_deployed() {
-        let history = [
-            snapshot(1, "main", "a", Some(Outcome::Healthy)),
-            snapshot(2, "hotfix", "b", None),
-            snapshot(3, "main", "c", Some(Outcome::Failed)),
-        ];
-        assert_eq!(chosen(&repo("main", 1), &history[..2]), None);
-        assert_eq!(chosen(&repo("main", 2), &history), None);
+        let mut snapshots = history("a:Healthy b refused");
+        spec_of(&mut snapshots[1]).source = "hotfix".into();
+        assert_eq!(chosen(&repo(1), &snapshots[..2]), None);
+        assert_eq!(chosen(&repo(2), &snapshots), None);
     }
 
     #[test]
-    fn a_rollback_holds_until_another_commit_comes() {
-        let history = [
-            snapshot(1, "main", "a", Some(Outcome::Healthy)),
-            snapshot(2, "main", "b", Some(Outcome::RolledBack)),
-            snapshot(3, "main", "b", None),
-            snapshot(4, "main", "c", None),
-        ];
-        assert_eq!(chosen(&repo("main", 2), &history[..2]), Some(1));
-        assert_eq!(chosen(&repo("main", 1), &history[..3]), Some(1));
-        assert_eq!(chosen(&repo("main", 1), &history), Some(4));
+    fn a_rollback_holds_until_other_bundles_come() {
+        for (words, expected) in [
+            ("a:Healthy b:RolledBack", 1),
+            ("a:Healthy b:RolledBack b refused b", 1),
+            ("a:Healthy b:RolledBack b c", 4),
+            ("a:Healthy b:RolledBack b:Healthy b", 4),
+            ("a:Healthy b:RolledBack c:Healthy b", 4),
+        ] {
+            assert_eq!(chosen(&repo(1), &history(words)), Some(expected), "{words}");
+        }
+    }
+
+    #[test]
+    fn a_forced_sync_tries_a_release_again() {
+        let mut snapshots = history("a:Healthy b:RolledBack b");
+        spec_of(&mut snapshots[2]).force_sync_generation = 1;
+        assert_eq!(chosen(&repo(1), &snapshots), Some(3));
+    }
+
+    #[test]
+    fn new_credentials_neither_end_a_rollback_nor_hide_the_healthy_release() {
+        let mut snapshots = history("a:Healthy b:RolledBack b c:RolledBack");
+        for snapshot in &mut snapshots {
+            spec_of(snapshot).origin = "same".into();
+        }
+        for snapshot in &mut snapshots[..2] {
+            spec_of(snapshot).source = "old credentials".into();
+        }
+        assert_eq!(chosen(&repo(1), &snapshots[..3]), Some(1));
+        assert_eq!(chosen(&repo(1), &snapshots), Some(1));
     }
 }
