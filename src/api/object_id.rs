@@ -32,6 +32,10 @@ impl ObjectId {
         self.is("", "Namespace")
     }
 
+    pub fn is_job(&self) -> bool {
+        self.is("batch", "Job")
+    }
+
     pub fn is_claim(&self) -> bool {
         self.is("", "PersistentVolumeClaim")
     }

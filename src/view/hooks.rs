@@ -51,7 +51,7 @@ impl Hook {
 
     pub fn has_pods(&self) -> bool {
         let id = self.run.id();
-        id.is("batch", "Job") || id.is("", "Pod")
+        id.is_job() || id.is("", "Pod")
     }
 
     /// Returns its newest pod, if it ran on the client's cluster and one is left.

@@ -115,7 +115,7 @@ pub async fn prepare_with(
             if is_built_in_group(&object.id.group) && !object.id.is_crd() {
                 drop_nulls(&mut object.manifest);
             }
-            if object.id.is("batch", "Job") {
+            if object.id.is_job() {
                 time_to_live::withhold(&mut object.manifest);
             }
         }

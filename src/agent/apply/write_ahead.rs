@@ -76,7 +76,7 @@ pub async fn record(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, intent
 /// For a release, a hook or a Job, a UID also means that this bundle has run it.
 fn uid_elsewhere(inputs: &Inputs<'_>, entry: &Entry) -> Option<String> {
     let id = entry.id();
-    if entry.stale || entry.hook || id.is_release() || id.is("batch", "Job") {
+    if entry.stale || entry.hook || id.is_release() || id.is_job() {
         return None;
     }
     inputs.owners.of(&id).into_iter().map(|owner| owner.entry.uid).find(|uid| !uid.is_empty())
@@ -84,7 +84,7 @@ fn uid_elsewhere(inputs: &Inputs<'_>, entry: &Entry) -> Option<String> {
 
 /// Another bundle's entry for the same Job, if that has seen it complete. The Job itself may have gone since.
 pub fn completed_elsewhere(inputs: &Inputs<'_>, id: &ObjectId, hash: &str) -> Option<Entry> {
-    if !id.is("batch", "Job") {
+    if !id.is_job() {
         return None;
     }
     let mut entries = inputs.owners.of(id).into_iter().map(|owner| owner.entry);

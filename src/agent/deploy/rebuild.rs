@@ -55,7 +55,7 @@ enum Standing {
 impl Standing {
     fn of(was_ready: bool, is_simple: bool, objects: &[(ObjectId, Found)]) -> Self {
         let has_run = was_ready && has_survived(objects);
-        let is_as_wanted = |(id, found): &(ObjectId, Found)| *found == Found::Equal || (has_run && is_job(id));
+        let is_as_wanted = |(id, found): &(ObjectId, Found)| *found == Found::Equal || (has_run && id.is_job());
         if (has_run || is_simple) && objects.iter().all(is_as_wanted) {
             Self::Applied
         } else if has_run {
@@ -68,7 +68,7 @@ impl Standing {
 
 /// On a cluster that lacks the workloads or their data, the hooks and Jobs have their work still to do.
 fn has_survived(objects: &[(ObjectId, Found)]) -> bool {
-    let lasting: Vec<_> = objects.iter().filter(|(id, _)| !is_job(id)).collect();
+    let lasting: Vec<_> = objects.iter().filter(|(id, _)| !id.is_job()).collect();
     let is_telling = |id: &ObjectId| id.is_claim() || ApplyPhase::of(id) >= ApplyPhase::Workloads;
     let has_telling = lasting.iter().any(|(id, _)| is_telling(id));
     lasting.iter().filter(|(id, _)| is_telling(id) || !has_telling).all(|(_, found)| *found != Found::Missing)
@@ -94,7 +94,7 @@ pub async fn rebuild(
     let is_applied = standing == Standing::Applied || (has_run && revision.release.is_some());
 
     write_ahead::note_uids(&mut revision.entries, &uids_of_own(&revision.objects, &live, has_run));
-    for job in revision.entries.iter_mut().filter(|entry| has_run && !entry.hook && is_job(&entry.id())) {
+    for job in revision.entries.iter_mut().filter(|entry| has_run && !entry.hook && entry.id().is_job()) {
         job.succeeded = (checkpoint.ready_digest == spec.digest).then_some(true);
     }
     let mut intent = Intent { objects: &revision.entries, release: revision.release, ..Intent::default() };
@@ -104,7 +104,7 @@ pub async fn rebuild(
         intent.sequence.was_applied = true;
     }
     // Nothing on the cluster shows whether they have.
-    if has_run && !revision.entries.is_empty() && revision.objects.iter().all(|object| is_job(&object.id)) {
+    if has_run && !revision.entries.is_empty() && revision.objects.iter().all(|object| object.id.is_job()) {
         intent.warnings.push(JOBS_TAKEN_AS_DONE.into());
     }
     if let Some(failed) = checkpoint.failed_hook.filter(|failed| failed.digest == spec.digest) {
@@ -175,10 +175,6 @@ async fn read_live(inputs: &Inputs<'_>, objects: &[PreparedObject]) -> Result<Ha
     Ok(all_or_first(concurrently(reads.collect()).await)?.into_iter().flatten().collect())
 }
 
-fn is_job(id: &ObjectId) -> bool {
-    id.is("batch", "Job")
-}
-
 fn compare(object: &PreparedObject, live: &HashMap<ObjectId, Value>) -> Found {
     match live.get(&object.id) {
         None => Found::Missing,
@@ -196,7 +192,7 @@ fn uids_of_own(
     let uid_of = |object: &PreparedObject| {
         let is_ours = has_run || compare(object, live) == Found::Equal;
         let Some(live) = live.get(&object.id) else {
-            return (has_run && is_job(&object.id)).then(|| LEFT_OUT_OF_BACKUP.to_owned());
+            return (has_run && object.id.is_job()).then(|| LEFT_OUT_OF_BACKUP.to_owned());
         };
         let may_have_been_found = object.marks.creates_only || is_hands_off(&live["metadata"]);
         (is_ours && !may_have_been_found).then(|| text_at(live, "/metadata/uid").to_owned())

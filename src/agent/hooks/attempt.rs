@@ -16,7 +16,7 @@ pub fn first(event: HookEvent, manifest: &Value, retry: &str) -> HookRun {
     let id = object.id();
     let marks = Marks::of(manifest);
     // Its author has said that half a run must not be repeated.
-    let runs_only_once = id.is("batch", "Job") && manifest["spec"]["backoffLimit"] == 0;
+    let runs_only_once = id.is_job() && manifest["spec"]["backoffLimit"] == 0;
     HookRun {
         event,
         version: object.group_version().1.to_owned(),

@@ -52,7 +52,7 @@ pub async fn run_group(
 }
 
 fn runs_to_an_end(id: &ObjectId) -> bool {
-    id.is("batch", "Job") || id.is("", "Pod")
+    id.is_job() || id.is("", "Pod")
 }
 
 async fn advance(

@@ -123,7 +123,7 @@ pub fn comparable(object: &Value, id: &ObjectId, patches: &[ComparePatch]) -> Va
     let own_patches: Vec<_> = patches.iter().filter(|patch| patch.is_for(id)).collect();
     let ignored_pointers = own_patches.iter().flat_map(|patch| &patch.json_pointers).map(String::as_str);
     let mut object = object.clone();
-    let time_to_live = TIME_TO_LIVE.into_iter().filter(|_| id.is("batch", "Job"));
+    let time_to_live = TIME_TO_LIVE.into_iter().filter(|_| id.is_job());
     for pointer in BOOKKEEPING.into_iter().chain(time_to_live).chain(ignored_pointers) {
         remove_at(&mut object, pointer);
     }

@@ -15,7 +15,7 @@ pub async fn note_ends(
     observations: &Observations,
 ) -> Result<(), Failure> {
     let mut ended = Vec::new();
-    for entry in inventory.entries.iter_mut().filter(|entry| entry.id().is("batch", "Job")) {
+    for entry in inventory.entries.iter_mut().filter(|entry| entry.id().is_job()) {
         let Some(seen) = observations.get(&entry.id()).filter(|seen| seen.manifest_hash == entry.hash) else {
             continue;
         };

@@ -181,7 +181,7 @@ impl Assessor<'_> {
         let may_be_missing = drift::may_be_missing(&self.inputs.spec.options.diff.compare_patches, &id);
         seen.health = match entry.succeeded {
             Some(false) => Health::Failed("it failed, and has since been removed".into()),
-            None if id.is("batch", "Job") => Health::in_progress("it is missing, and was not seen to complete"),
+            None if id.is_job() => Health::in_progress("it is missing, and was not seen to complete"),
             _ => Health::Current,
         };
         let has_ended_and_gone = entry.succeeded.is_some() && (is_meant_to_vanish || entry.uid == LEFT_OUT_OF_BACKUP);
