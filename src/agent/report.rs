@@ -88,7 +88,7 @@ fn problems(deployment: &BundleDeployment, observations: &Observations) -> Vec<P
     let mut problems = Vec::new();
     let mut add =
         |trouble, message: String| problems.push(Problem { trouble, message: clip(&message, MAX_PROBLEM_BYTES) });
-    for entry in deployment.entries().iter().filter(|entry| !entry.stale && !entry.hook) {
+    for entry in deployment.entries().iter().filter(|entry| entry.is_followed()) {
         let id = entry.id();
         let Some(observation) = observations.get(&id) else {
             add(Trouble::Unseen, format!("{id} is being looked at"));

@@ -63,6 +63,10 @@ pub struct DeploymentSpec {
     pub superseded: bool,
     /// The agent may prune, because the cluster has every bundle of the same Snapshot.
     pub prune: bool,
+    /// It is where it is because of a rollback, so nothing that holds data is pruned.
+    pub rollback: bool,
+    /// This revision, or this removal, runs no hook and no Job.
+    pub skip_hooks: bool,
     /// Set when the bundle is leaving the cluster: `Pending`, then `Approved`. `BestEffort` also leaves
     /// behind what the account may no longer delete.
     pub removal: Option<Removal>,
@@ -114,7 +118,7 @@ pub struct DeploymentStatus {
     pub failed: bool,
     /// How many inventory entries wait to be pruned.
     pub stale: u32,
-    /// All that is left to prune or remove is still used by pods.
+    /// All that is left to prune or remove is still used by pods, or is data that a rollback spares.
     pub in_use: bool,
     /// The removal is complete.
     pub removed: bool,

@@ -146,6 +146,8 @@ pub struct Entry {
     pub ignored: Vec<String>,
     /// For a Job that has ended, whether it succeeded. This outlasts a Job with a time to live.
     pub succeeded: Option<bool>,
+    /// It is a Job that a rollback without hooks left out. It is not run until its manifest changes.
+    pub not_run: bool,
 }
 
 impl Entry {
@@ -156,6 +158,11 @@ impl Entry {
 
     pub fn id(&self) -> ObjectId {
         ObjectId::new(&self.group, &self.kind, &self.namespace, &self.name)
+    }
+
+    /// Whether its health and drift count.
+    pub fn is_followed(&self) -> bool {
+        !self.stale && !self.hook && !self.not_run
     }
 
     pub fn is(&self, id: &ObjectId) -> bool {

@@ -21,4 +21,5 @@ pub use namespace::{ensure_namespace, has_namespace_metadata};
 pub use obstacle::Obstacle;
 pub use phase::ApplyPhase;
 pub use prepare::{PreparedObject, check_namespace, is_served, only_served, prepare, prepare_with};
+pub use replace::owned_claim;
 pub use replicas::yield_replicas;

@@ -46,7 +46,7 @@ fn objection(id: &ObjectId, manifest: &Value, options: &Options) -> Option<Strin
 }
 
 /// Names a claim that the garbage collector would delete after the object.
-async fn owned_claim(client: &ObjectClient, address: &ObjectAddress) -> Result<Option<String>, Failure> {
+pub async fn owned_claim(client: &ObjectClient, address: &ObjectAddress) -> Result<Option<String>, Failure> {
     let id = address.id();
     let may_own_claims = id.is("apps", "StatefulSet") || !is_built_in_group(&id.group);
     if !may_own_claims {

@@ -132,6 +132,7 @@ fn merge(mut wanted: Vec<Entry>, known: Vec<Entry>) -> Vec<Entry> {
         entry.ignored = earlier.ignored;
         if earlier.hash == entry.hash {
             entry.succeeded = earlier.succeeded;
+            entry.not_run |= earlier.not_run;
         }
     }
     let mut stale: Vec<_> = known.into_values().map(|entry| Entry { stale: true, ..entry }).collect();
@@ -155,6 +156,7 @@ pub fn note_uids(entries: &mut [Entry], uids: &HashMap<ObjectId, String>) {
         if let Some(uid) = uids.get(&entry.id()).filter(|uid| **uid != entry.uid) {
             entry.uid.clone_from(uid);
             entry.succeeded = None;
+            entry.not_run = false;
         }
     }
 }

@@ -11,6 +11,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::prepare_release::{NewRevision, prepare_release, set_aside_completed_jobs};
+use super::sequence::is_job_to_skip;
 use crate::agent::apply::{Applier, ApplyPhase, PreparedObject, check_namespace, prepare};
 use crate::agent::health::{Health, Inquiry, by_kstatus, cause};
 use crate::agent::helm::command::{Stage, Workspace, classify};
@@ -185,6 +186,7 @@ impl HelmRun<'_> {
             warnings.extend(prepare_hook(inputs, hook).await?);
         }
         let mut objects = prepare(inputs, objects).await?;
+        objects.retain(|object| !is_job_to_skip(inputs.spec, inventory, object));
         let revision = NewRevision { verb: self.verb, hash: self.hash, sequence: self.sequence.clone(), warnings };
         prepare_release(inputs, &mut objects, &mut hooks, revision, inventory).await?;
         let finished = set_aside_completed_jobs(inputs, &objects, inventory).await?;

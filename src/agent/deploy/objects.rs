@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::plan::{Plan, is_among_waves};
+use super::sequence::is_job_to_skip;
 use super::wave::{Due, WaveApplier, try_untried};
 use super::{conflict, finish};
 use crate::agent::apply::write_ahead::{self, Intent};
@@ -25,7 +26,12 @@ pub async fn deploy(
     observations: &mut Observations,
 ) -> Result<Gate, Failure> {
     let mut plan = Plan::of(inputs, objects).await?;
-    let entries = plan.entries();
+    let mut entries = plan.entries();
+    for job in plan.objects.extract_if(.., |object| is_job_to_skip(inputs.spec, inventory, object)) {
+        for entry in entries.iter_mut().filter(|entry| entry.is(&job.id)) {
+            entry.not_run = true;
+        }
+    }
     let applier = Applier { inputs, manager: MANAGER };
     conflict::check_objects(&applier, inventory, &entries, &plan.objects).await?;
 

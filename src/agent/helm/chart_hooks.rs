@@ -14,7 +14,7 @@ use crate::render::marks::{HELM_DELETE_POLICY, HELM_HOOK, items};
 /// Notes the hooks that this run of Helm will start, and takes out those that have succeeded for this revision.
 pub fn track(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, verb: Verb, hooks: &mut Vec<Value>) {
     // A release that has been lost needs its install hooks again.
-    let is_repair = inventory.sequence.was_applied && verb == Verb::Upgrade;
+    let is_repair = inventory.sequence.was_applied && (verb == Verb::Upgrade || inputs.spec.skip_hooks);
     if inventory.sequence.was_applied {
         inventory.hooks.retain(|run| run.event.is_deletion() || is_repair || run.state != HookState::Succeeded);
         inventory.sequence.was_applied = is_repair;

@@ -54,9 +54,8 @@ impl InventoryWriter {
         self.inventory.entries.iter().filter(|entry| !entry.stale)
     }
 
-    /// The entries whose health and drift count.
     pub fn followed(&self) -> impl Iterator<Item = &Entry> {
-        self.wanted().filter(|entry| !entry.hook)
+        self.inventory.entries.iter().filter(|entry| entry.is_followed())
     }
 
     /// Reads the BundleDeployment again.

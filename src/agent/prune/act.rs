@@ -158,7 +158,8 @@ impl Pruner<'_> {
                 occupied.push(entry);
             }
         }
-        self.prune_step(&occupied, inventory).await
+        let blocker = self.prune_step(&occupied, inventory).await?;
+        Ok(blocker.filter(|blocker| !matches!(blocker, Blocker::RolledBack(_))))
     }
 
     async fn prune_holders(&self, inventory: &mut InventoryWriter) -> Result<Option<Blocker>, Failure> {

@@ -106,6 +106,8 @@ pub enum Blocker {
     Terminating(ObjectId),
     #[error("{id} stays while {user} uses it")]
     InUse { id: ObjectId, user: ObjectId },
+    #[error("{0} stays while the rollback lasts, because data could go with it")]
+    RolledBack(ObjectId),
     #[error("{0} of another bundle goes first")]
     GoesFirst(ObjectId),
     #[error("{0}")]
@@ -121,7 +123,7 @@ pub enum Blocker {
 impl Blocker {
     /// Such a wait holds back neither `Ready` nor other objects, but for Namespaces and CRDs.
     pub fn is_in_use(&self) -> bool {
-        matches!(self, Self::InUse { .. })
+        matches!(self, Self::InUse { .. } | Self::RolledBack(_))
     }
 }
 

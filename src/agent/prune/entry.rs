@@ -8,13 +8,13 @@ use super::crd;
 use super::decide::{Blocker, Candidate, Decision, PruneRules, Spared, decide, is_worth_waiting_for};
 use super::namespace::{KeptBy, objection_from_contents, objection_from_owners};
 use super::usage::Usage;
-use crate::agent::apply::ApplyPhase;
+use crate::agent::apply::{ApplyPhase, owned_claim};
 use crate::agent::cluster::OwnershipGuard;
 use crate::agent::helm::keep_marker;
 use crate::agent::helm::ownership::release_of;
 use crate::agent::inventory::OtherOwner;
 use crate::agent::pass::Inputs;
-use crate::api::{BundleDeployment, Entry, Failure, ObjectId};
+use crate::api::{BundleDeployment, Entry, Failure, ObjectId, Reason};
 use crate::render::keep::why_kept;
 use crate::runtime::objects::{Deletion, ObjectAddress, about, failure};
 
@@ -62,10 +62,28 @@ impl EntryPruner<'_> {
 
     pub async fn prune_found(&self, entry: &Entry, found: &Found, owners: &[OtherOwner]) -> Result<Fate, Failure> {
         let mut decision = decide(&Candidate { entry, live: &found.live, owners, rules: self.rules });
+        if decision == Decision::Delete && self.is_spared_by_rollback(&found.address).await? {
+            decision = Decision::Wait(Blocker::RolledBack(entry.id()));
+        }
         if decision == Decision::Delete {
             decision = self.objection(&entry.id(), &found.live).await?.unwrap_or(decision);
         }
         self.carry_out(found, decision).await
+    }
+
+    /// Git has not given up what a later commit added, so going back must lose none of its data.
+    async fn is_spared_by_rollback(&self, address: &ObjectAddress) -> Result<bool, Failure> {
+        if !self.inputs.spec.rollback {
+            return Ok(false);
+        }
+        if address.id().holds_data() {
+            return Ok(true);
+        }
+        match owned_claim(&self.inputs.client, address).await {
+            // An account that may not list claims cannot show that there are none.
+            Err(failure) if failure.reason == Reason::Forbidden => Ok(true),
+            owned => Ok(owned?.is_some()),
+        }
     }
 
     /// What the rest of the cluster has against deleting an object.
@@ -138,6 +156,9 @@ impl EntryPruner<'_> {
         let is_marked_to_stay = why_kept(&address.id(), &live["metadata"], options).is_some();
         if is_marked_to_stay || !live["metadata"]["deletionTimestamp"].is_null() {
             return Ok(Fate::Gone);
+        }
+        if self.inputs.spec.rollback {
+            return Ok(Fate::Waiting(Blocker::RolledBack(address.id())));
         }
         let objection = self.objection_to_namespace(&address.name, KeptBy::KeepMarks).await?;
         self.carry_out(&Found { address, live }, objection.unwrap_or(Decision::Delete)).await

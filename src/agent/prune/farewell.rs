@@ -18,6 +18,9 @@ pub async fn delete_hooks(
     inventory: &InventoryWriter,
     releases: &[ObjectId],
 ) -> Result<Vec<PreparedObject>, Failure> {
+    if inputs.spec.skip_hooks {
+        return Ok(Vec::new());
+    }
     let mut hooks = Vec::new();
     for release in releases {
         hooks.extend(unless_hopeless(inputs, hooks_of_release(inputs, inventory, release).await)?);
