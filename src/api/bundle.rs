@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::condition::Condition;
 use super::health_check::HealthCheck;
-use super::{CorrectDrift, Labels, Options, Reason, Selector, State, Summary, Target, is_default, set_if_given};
+use super::{
+    CorrectDrift, Labels, Options, Reason, Rollback, Selector, State, Summary, Target, is_default, set_if_given,
+};
 
 /// One deployable directory, with its targets and rollout.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -63,6 +65,8 @@ pub struct Placement {
     pub health_checks: Vec<HealthCheck>,
     /// The `forceSyncGeneration` that a Job last acted on.
     pub force_sync_generation: i64,
+    /// Which bundles have been taken back.
+    pub rollback: Rollback,
 }
 
 /// A bundle as a Job read it: its fleet.yaml, and the Contents rendered from its files.

@@ -1,5 +1,7 @@
 //! GitRepo: what to watch and where it goes.
 
+use std::collections::BTreeMap;
+
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -7,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::condition::Condition;
 use super::constraints::{DURATION, LABEL_NAME, OBJECT_NAME};
 use super::health_check::HealthCheck;
-use super::{CorrectDrift, Summary, Target, digest, is_default};
+use super::{CorrectDrift, PinOptions, Placement, Summary, Target, digest, is_default};
 
 /// What to watch, and where it goes.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -109,7 +111,11 @@ pub struct GitRepoSpec {
     /// Deploys this kept Snapshot, whatever the source or the remote says.
     #[schemars(length(max = 57), regex(pattern = OBJECT_NAME))]
     pub pinned_snapshot: String,
-    /// Goes back to the last healthy Snapshot when a commit fails or stays unhealthy. `{}` turns it on.
+    /// Holds some bundles at kept Snapshots while the rest follow git. The key is a Bundle's name.
+    pub pinned_bundles: BTreeMap<String, String>,
+    /// How pinned Snapshots are deployed.
+    pub pin_options: PinOptions,
+    /// Goes back to the last healthy release when a new one fails or stays unhealthy. `{}` turns it on.
     pub auto_rollback: Option<AutoRollback>,
 }
 
@@ -195,6 +201,25 @@ impl Source {
 }
 
 impl GitRepoSpec {
+    pub fn has_pin(&self) -> bool {
+        !self.pinned_snapshot.is_empty() || !self.pinned_bundles.is_empty()
+    }
+
+    pub fn pins(&self, snapshot: &str) -> bool {
+        self.pinned_snapshot == snapshot || self.pinned_bundles.values().any(|pinned| pinned == snapshot)
+    }
+
+    /// What the spec itself says of where and how its bundles go.
+    pub fn placement(&self) -> Placement {
+        Placement {
+            targets: self.targets.clone(),
+            target_namespace: self.target_namespace.clone(),
+            correct_drift: self.correct_drift.clone(),
+            health_checks: self.health_checks.clone(),
+            ..Placement::default()
+        }
+    }
+
     pub fn source(&self) -> Source {
         Source {
             repo: self.repo.clone(),

@@ -73,6 +73,10 @@ pub struct SnapshotStatus {
     pub outcome: Option<Outcome>,
     /// Why it failed or was rolled back.
     pub message: String,
+    /// The commit that a pin took the GitRepo back to, from this Snapshot or a later one.
+    pub rolled_back_to: String,
+    /// Its bundles that a pin replaced with earlier ones.
+    pub rolled_back_bundles: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -106,6 +110,18 @@ impl Snapshot {
     /// Whether it has been found healthy, or has been given up.
     pub fn is_judged(&self) -> bool {
         matches!(self.outcome(), Some(Outcome::Healthy | Outcome::RolledBack))
+    }
+
+    /// Whether a pin has taken back all of it, or a bundle that is not pinned now.
+    pub fn was_left(&self, spec: &GitRepoSpec) -> bool {
+        let Some(status) = self.status.clone().or_else(|| self.checkpoint()) else { return false };
+        let is_unpinned = |bundle| !spec.pinned_bundles.contains_key(bundle);
+        !status.rolled_back_to.is_empty() || status.rolled_back_bundles.iter().any(is_unpinned)
+    }
+
+    /// Whether it is safe to go back to.
+    pub fn is_known_good(&self, spec: &GitRepoSpec) -> bool {
+        self.outcome() == Some(Outcome::Healthy) && !self.was_left(spec)
     }
 
     pub fn started_at(&self) -> Option<&Time> {

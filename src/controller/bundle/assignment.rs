@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::desired::Desired;
-use crate::api::{Bundle, BundleDeployment, Definition, Failure, Removal, State};
+use crate::api::{Bundle, BundleDeployment, Definition, Failure, PinOptions, Removal, State};
 use crate::model::clusters::TargetCluster;
 use crate::model::state::is_removed_but_in_use;
 
@@ -22,6 +22,11 @@ pub struct ObservedBundle {
 impl ObservedBundle {
     pub fn definition(&self) -> Option<&Definition> {
         self.resource.as_ref()?.spec.definition.as_ref()
+    }
+
+    /// Returns how the bundle is being taken back, if it is.
+    pub fn rollback(&self) -> Option<PinOptions> {
+        self.resource.as_ref()?.spec.placement.rollback.of_bundle(&self.name)
     }
 
     /// Returns why the commit's version of this bundle did not render.

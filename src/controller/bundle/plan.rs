@@ -203,8 +203,9 @@ impl Planner<'_> {
             assignments.iter().map(|assignment| self.obstacle(bundle, assignment, cycle.as_ref())).collect();
 
         let no_strategy = RolloutStrategy::default();
+        let is_urgent = self.inputs.is_deleting || bundle.rollback().is_some_and(|options| options.now);
         let strategy = match bundle.definition() {
-            Some(definition) if !self.inputs.is_deleting => &definition.rollout_strategy,
+            Some(definition) if !is_urgent => &definition.rollout_strategy,
             _ => &no_strategy,
         };
         let members: Vec<_> =
@@ -296,6 +297,7 @@ impl Planner<'_> {
             ..DeploymentSpec::default()
         };
         set_revision(&mut spec, bundle, assignment, revision);
+        self.set_rollback(&mut spec, bundle);
         self.set_immediate_fields(&mut spec, bundle, assignment);
         Some(Action::Create(cluster.deployment_key(&bundle.name), spec))
     }
@@ -336,8 +338,12 @@ impl Planner<'_> {
         match &assignment.desired {
             Desired::Revision(revision) if are_in_step && hold.is_none() => {
                 set_revision(&mut spec, bundle, assignment, revision);
+                self.set_rollback(&mut spec, bundle);
             }
-            Desired::Absent if are_in_step => self.set_removal(&mut spec, hold),
+            Desired::Absent if are_in_step => {
+                self.set_removal(&mut spec, hold);
+                self.set_rollback(&mut spec, bundle);
+            }
             // The bundle is wanted again, or may be, so a removal that was under way must wait.
             _ => spec.removal = spec.removal.and(Some(Removal::Pending)),
         }
@@ -362,6 +368,13 @@ impl Planner<'_> {
         if bundle.refusal.is_none() {
             spec.service_account.clone_from(&self.inputs.repo.spec.service_account);
         }
+    }
+
+    /// This moves only with the revision, or data would be unprotected while the next revision is held back.
+    fn set_rollback(&self, spec: &mut DeploymentSpec, bundle: &ObservedBundle) {
+        let rollback = bundle.rollback().filter(|_| !self.inputs.is_deleting);
+        spec.rollback = rollback.is_some();
+        spec.skip_hooks = rollback.is_some_and(|options| options.no_hooks);
     }
 
     fn set_removal(&self, spec: &mut DeploymentSpec, hold: Option<&Failure>) {

@@ -40,6 +40,7 @@ impl Polling<'_> {
             remote: Arc::new(remote),
             reference: Reference::of(&source),
             interval: interval(&self.repo.spec),
+            generation: self.repo.metadata.generation,
             triggers: triggers(self.repo, secrets, highest),
         };
         let answer = self.poller.subscribe(&key, subscription);

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::ResourceExt;
 
+use super::observe::Observed;
 use crate::api::names::{GITREPO_LABEL, labelled};
-use crate::api::{Bundle, BundleSpec, GitRepo, Placement, Snapshot, to_json};
+use crate::api::{Bundle, BundleSpec, GitRepo, Placement, Rollback, Snapshot, SnapshotBundle, to_json};
+use crate::controller::shared::choose::Choice;
 use crate::controller::shared::indexes::ByRepo;
 use crate::runtime::{Cache, Key};
 
@@ -17,34 +19,33 @@ const PARALLEL_WRITES: usize = 16;
 type Specs = BTreeMap<String, BundleSpec>;
 
 /// Moves the Bundles to the chosen Snapshot. Without one, they keep their content and their place.
-pub async fn sync(
-    cache: &Cache<Bundle>,
-    repo: &GitRepo,
-    chosen: Option<&Snapshot>,
-    highest: Option<&Snapshot>,
-) -> kube::Result<()> {
+pub async fn sync(cache: &Cache<Bundle>, repo: &GitRepo, observed: &Observed) -> kube::Result<()> {
     let key = Key::of(repo);
-    let specs = wanted_specs(repo, chosen, highest, &cache.find(&ByRepo(key.clone())));
+    let specs = wanted_specs(repo, observed, &cache.find(&ByRepo(key.clone())));
     let writes = stream::iter(specs).map(|(name, spec)| write(cache, key.sibling(&name), spec));
     writes.buffer_unordered(PARALLEL_WRITES).try_collect().await
 }
 
-fn wanted_specs(
-    repo: &GitRepo,
-    chosen: Option<&Snapshot>,
-    highest: Option<&Snapshot>,
-    existing: &[Arc<Bundle>],
-) -> Specs {
-    let mut specs: Specs = existing.iter().map(|bundle| (bundle.name_any(), bundle.spec.clone())).collect();
-    if let Some(snapshot) = chosen {
+fn wanted_specs(repo: &GitRepo, observed: &Observed, existing: &[Arc<Bundle>]) -> Specs {
+    let before: Specs = existing.iter().map(|bundle| (bundle.name_any(), bundle.spec.clone())).collect();
+    let mut specs = before.clone();
+    let mut placement = None;
+    if let Some(snapshot) = observed.choice.snapshot() {
         take_content(&mut specs, snapshot);
-        let placement = Placement {
-            targets: repo.spec.targets.clone(),
-            target_namespace: repo.spec.target_namespace.clone(),
-            correct_drift: repo.spec.correct_drift.clone(),
-            health_checks: repo.spec.health_checks.clone(),
-            force_sync_generation: highest.map_or(0, |highest| highest.spec.force_sync_generation),
-        };
+        placement = Some(chosen_placement(repo, observed));
+    } else if !observed.pins.is_empty() {
+        // A bundle can be taken back while the rest must stay, but is released only by a move.
+        placement = existing.first().map(|bundle| bundle.spec.placement.clone());
+    }
+    if let Some(mut placement) = placement {
+        for (name, snapshot) in &observed.pins {
+            let Some(entry) = snapshot.bundle(name) else { continue };
+            let mut spec = before.get(name).cloned().unwrap_or_default();
+            take_entry(&mut spec, entry, snapshot);
+            specs.insert(name.clone(), spec);
+            placement.rollback.bundles.insert(name.clone(), snapshot.name_any());
+            placement.rollback.options = repo.spec.pin_options;
+        }
         for spec in specs.values_mut() {
             spec.placement.clone_from(&placement);
         }
@@ -57,6 +58,20 @@ fn wanted_specs(
     specs
 }
 
+fn chosen_placement(repo: &GitRepo, observed: &Observed) -> Placement {
+    let mut rollback = Rollback::default();
+    match &observed.choice {
+        Choice::RolledBack { .. } => rollback.automatic = true,
+        Choice::Pinned(snapshot) => {
+            rollback.snapshot = snapshot.name_any();
+            rollback.options = repo.spec.pin_options;
+        }
+        _ => {}
+    }
+    let force_sync_generation = observed.highest().map_or(0, |highest| highest.spec.force_sync_generation);
+    Placement { force_sync_generation, rollback, ..repo.spec.placement() }
+}
+
 /// Gives each Bundle what the Snapshot has for it, and marks the others as removed.
 fn take_content(specs: &mut Specs, snapshot: &Snapshot) {
     for (name, spec) in specs.iter_mut() {
@@ -67,16 +82,19 @@ fn take_content(specs: &mut Specs, snapshot: &Snapshot) {
         spec.removed = true;
     }
     for entry in &snapshot.spec.bundles {
-        let spec = specs.entry(entry.name.clone()).or_default();
-        // A bundle that failed to render keeps its last good content; one that is unchanged costs no write.
-        if entry.definition.is_some() && entry.definition != spec.definition {
-            spec.definition.clone_from(&entry.definition);
-            spec.commit.clone_from(&snapshot.spec.commit);
-        }
-        spec.error = entry.error.as_ref().map(ToString::to_string).unwrap_or_default();
-        spec.path.clone_from(&entry.path);
-        spec.removed = false;
+        take_entry(specs.entry(entry.name.clone()).or_default(), entry, snapshot);
     }
+}
+
+fn take_entry(spec: &mut BundleSpec, entry: &SnapshotBundle, snapshot: &Snapshot) {
+    // A bundle that failed to render keeps its last good content; one that is unchanged costs no write.
+    if entry.definition.is_some() && entry.definition != spec.definition {
+        spec.definition.clone_from(&entry.definition);
+        spec.commit.clone_from(&snapshot.spec.commit);
+    }
+    spec.error = entry.error.as_ref().map(ToString::to_string).unwrap_or_default();
+    spec.path.clone_from(&entry.path);
+    spec.removed = false;
 }
 
 async fn write(cache: &Cache<Bundle>, key: Key, spec: BundleSpec) -> kube::Result<()> {

@@ -5,6 +5,7 @@ mod checkpoints;
 mod finalize;
 mod observe;
 mod outcome;
+mod pins;
 mod ready;
 mod status;
 mod undecodable;
@@ -79,16 +80,16 @@ impl Reconciler {
             Err(error) => {
                 let hold = Choice::Hold(Failure::transient(Reason::APIError, describe(&error)));
                 // The pass ends with the first error, even if reporting it fails too.
-                let _ = self.report(repo, &RepoStatus::of(repo, &hold, None, &bundles)).await;
+                let _ = self.report(repo, &RepoStatus::of(repo, &Observed::new(Vec::new(), hold), &bundles)).await;
                 return Err(error);
             }
         };
-        let status = RepoStatus::of(repo, &observed.choice, observed.highest(), &bundles);
+        let status = RepoStatus::of(repo, &observed, &bundles);
         let written = self.report(repo, &status).await?;
         if matches!(written, Written::Dropped | Written::Gone) {
             return Ok(written.then(Next::Rest));
         }
-        let next = self.record_outcomes(repo, &observed, &bundles).await?;
+        let next = self.record_outcomes(repo, &observed, &bundles).await?.sooner(observed.next);
         if matches!(&observed.choice, Choice::Hold(why) if why.reason == Reason::NameTaken) {
             return Ok(next.sooner(Next::After(NAME_RETRY)));
         }
@@ -96,8 +97,8 @@ impl Reconciler {
     }
 
     async fn move_bundles(&self, repo: &GitRepo) -> kube::Result<Observed> {
-        let observed = observe(repo, &self.caches)?;
-        bundles::sync(&self.caches.bundles, repo, observed.choice.snapshot(), observed.highest()).await?;
+        let observed = observe(repo, &self.caches, &self.poller)?;
+        bundles::sync(&self.caches.bundles, repo, &observed).await?;
         Ok(observed)
     }
 
@@ -121,7 +122,7 @@ impl Reconciler {
         observed: &Observed,
         bundles: &[Arc<Bundle>],
     ) -> kube::Result<Next> {
-        let outcomes = outcome::decide(repo, &observed.choice, &observed.snapshots, bundles, Timestamp::now());
+        let outcomes = outcome::decide(repo, observed, bundles, Timestamp::now());
         let mut next = outcomes.recheck.map_or(Next::Rest, Next::at);
         let mut refusal = None;
         for snapshot in &observed.snapshots {

@@ -1,9 +1,11 @@
 //! Finds the Snapshot that a GitRepo's Bundles should be at, or why they may not move.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use kube::ResourceExt;
 
+use super::pins::{BundlePins, bundle_pins, is_being_released};
 use crate::api::names::LOCAL;
 use crate::api::{Failure, GitRepo, Reason, Snapshot};
 use crate::controller::shared::caches::Caches;
@@ -11,38 +13,78 @@ use crate::controller::shared::choose::{Choice, choose, may_be_outdated};
 use crate::controller::shared::in_step::are_at;
 use crate::controller::shared::indexes::ByRepo;
 use crate::controller::shared::policy::Rules;
-use crate::runtime::Key;
+use crate::controller::shared::poller::Poller;
+use crate::runtime::{Key, Next};
+
+/// Nothing announces a poll that has found the ref where it was.
+const AWAIT_POLL: Duration = Duration::from_millis(200);
+/// Status need not show every answer, as when the ref is moved and moved back.
+const AWAIT_HEAD: Duration = Duration::from_secs(15);
 
 pub struct Observed {
     /// The GitRepo's Snapshots, lowest first.
     pub snapshots: Vec<Arc<Snapshot>>,
     pub choice: Choice,
+    pub pins: BundlePins,
+    /// When the choice may change with nothing else changing.
+    pub next: Next,
 }
 
 impl Observed {
+    pub fn new(snapshots: Vec<Arc<Snapshot>>, choice: Choice) -> Self {
+        Self { snapshots, choice, pins: BundlePins::new(), next: Next::Rest }
+    }
+
     pub fn highest(&self) -> Option<&Snapshot> {
         self.snapshots.last().map(Arc::as_ref)
     }
+
+    fn hold(&mut self, why: Failure) {
+        self.choice = Choice::Hold(why);
+        self.pins.clear();
+    }
+
+    /// The newest Snapshot may be the bad one, whose fix has been pushed and not read. So the pin holds until git has spoken.
+    fn keep_pin_until_head_is_read(&mut self, repo: &GitRepo, poller: &Poller) {
+        let Choice::Latest(latest) = &self.choice else { return };
+        match poller.fresh_result(&Key::of(repo), repo.metadata.generation) {
+            Some(Ok(head)) if head == latest.spec.commit => return,
+            Some(_) => self.next = Next::After(AWAIT_HEAD),
+            None => self.next = Next::After(AWAIT_POLL),
+        }
+        self.choice = Choice::Stay;
+    }
 }
 
-pub fn observe(repo: &GitRepo, caches: &Caches) -> kube::Result<Observed> {
+pub fn observe(repo: &GitRepo, caches: &Caches, poller: &Poller) -> kube::Result<Observed> {
     let key = Key::of(repo);
     caches.repos.require_current()?;
     let snapshots = caches.snapshots_of(repo)?;
     caches.bundles.require_readable(&key.sibling(""))?;
+    let bundles = caches.bundles.find(&ByRepo(key.clone()));
     let mut choice = choose(repo, &snapshots);
     // The newest commit is unusable then, and the restored Snapshot before it counts only if the Bundles show that it ran.
     if let Choice::Latest(latest) = &choice
         && may_be_outdated(repo, latest)
-        && !are_at(latest, &caches.bundles.find(&ByRepo(key.clone())))
+        && !are_at(latest, &bundles)
     {
         choice = Choice::Stay;
     }
+    let mut observed = Observed::new(snapshots, choice);
+    match bundle_pins(&repo.spec, &observed.snapshots) {
+        Ok(pins) => observed.pins = pins,
+        Err(failure) => observed.hold(failure),
+    }
+    if is_being_released(&repo.spec, &bundles) {
+        observed.keep_pin_until_head_is_read(repo, poller);
+    }
     let violation = Rules::of(caches, &key.namespace)?.check_repo(&repo.spec);
     let ambiguity = ambiguous_targets(repo, caches)?;
-    let name_clash = choice.snapshot().and_then(|snapshot| taken_name(&key, snapshot, caches));
-    let hold = violation.or(ambiguity).or(name_clash);
-    Ok(Observed { snapshots, choice: hold.map_or(choice, Choice::Hold) })
+    let name_clash = observed.choice.snapshot().and_then(|snapshot| taken_name(&key, snapshot, caches));
+    if let Some(why) = violation.or(ambiguity).or(name_clash) {
+        observed.hold(why);
+    }
+    Ok(observed)
 }
 
 fn taken_name(repo: &Key, snapshot: &Snapshot, caches: &Caches) -> Option<Failure> {

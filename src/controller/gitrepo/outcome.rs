@@ -7,6 +7,8 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 
+use super::observe::Observed;
+use super::pins;
 use super::ready::are_deployed;
 use crate::api::{Bundle, GitRepo, Outcome, Snapshot, SnapshotStatus, duration};
 use crate::controller::shared::choose::{Choice, last_healthy};
@@ -19,7 +21,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 impl Owned for SnapshotStatus {
     type Resource = Snapshot;
     const WRITER: &str = "gitrepo";
-    const FIELDS: &[&str] = &["startedAt", "outcome", "message"];
+    const FIELDS: &[&str] = &["startedAt", "outcome", "message", "rolledBackTo", "rolledBackBundles"];
 }
 
 #[derive(Default)]
@@ -34,13 +36,8 @@ pub struct StatusChange<'a> {
     pub status: SnapshotStatus,
 }
 
-pub fn decide<'a>(
-    repo: &GitRepo,
-    choice: &Choice,
-    snapshots: &'a [Arc<Snapshot>],
-    bundles: &[Arc<Bundle>],
-    now: Timestamp,
-) -> Outcomes<'a> {
+pub fn decide<'a>(repo: &GitRepo, observed: &'a Observed, bundles: &[Arc<Bundle>], now: Timestamp) -> Outcomes<'a> {
+    let Observed { choice, snapshots, .. } = observed;
     let judge = Judge { repo, choice, snapshots, bundles, now };
     let mut outcomes = Outcomes::default();
     for snapshot in snapshots {
@@ -50,13 +47,17 @@ pub fn decide<'a>(
             outcomes.changes.push(StatusChange { snapshot, status });
             continue;
         }
-        let Some(Judgement { outcome, message, recheck }) = judge.judge(snapshot) else { continue };
-        outcomes.recheck = recheck.or(outcomes.recheck);
         let old = snapshot.status.clone().unwrap_or_default();
-        let mut status = SnapshotStatus { started_at: old.started_at.clone(), outcome: Some(outcome), message };
+        let mut status = old.clone();
+        if let Some(Judgement { outcome, message, recheck }) = judge.judge(snapshot) {
+            outcomes.recheck = recheck.or(outcomes.recheck);
+            status.outcome = Some(outcome);
+            status.message = message;
+        }
         if status.started_at.is_none() && judge.is_in_force(snapshot) {
             status.started_at = Some(judge.start_of_release(snapshot).unwrap_or_else(|| in_whole_seconds(now)));
         }
+        pins::mark(&mut status, snapshot, choice, &observed.pins);
         if status != old {
             outcomes.changes.push(StatusChange { snapshot, status });
         }
@@ -152,16 +153,19 @@ impl Judge<'_> {
         if spec.paused {
             return None;
         }
-        let healthy = last_healthy(self.snapshots, current)?;
+        let healthy = last_healthy(spec, self.snapshots, current)?;
         let started_at = current.started_at()?.0;
-        if let Some(failure) = current.failure(spec)
+        let is_pinned = |name: &String| spec.pinned_bundles.contains_key(name);
+        let has_own_error = current.spec.bundles.iter().any(|entry| entry.error.is_some() && !is_pinned(&entry.name));
+        if let Some(failure) = current.failure(spec).filter(|_| has_own_error)
             && !failure.retry
         {
             return Some(Rollback { due: started_at, cause: failure.message });
         }
         let timeout = duration(settings.timeout.as_deref()).unwrap_or(DEFAULT_TIMEOUT);
-        // Going back would not help a bundle that the commit left alone.
-        let changed = self.bundles.iter().filter(|bundle| !is_unchanged_since(healthy, bundle));
+        // Going back would not help a bundle that is pinned, or that the commit left alone.
+        let unpinned = self.bundles.iter().filter(|bundle| !is_pinned(&bundle.name_any()));
+        let changed = unpinned.filter(|bundle| !is_unchanged_since(healthy, bundle));
         changed.filter_map(|bundle| rollback_for(bundle, started_at, timeout)).min()
     }
 }
@@ -199,6 +203,10 @@ mod tests {
         Arc::new(from_json(json!({"metadata": {"name": name}, "spec": {}, "status": status})))
     }
 
+    fn at_latest(snapshots: &[Arc<Snapshot>]) -> Observed {
+        Observed::new(snapshots.to_vec(), Choice::Latest(snapshots.last().unwrap().clone()))
+    }
+
     fn bundle(ready: &str, mut status: Value) -> Arc<Bundle> {
         status["summary"] = json!({"desiredReady": 1});
         status["conditions"] =
@@ -210,7 +218,7 @@ mod tests {
     fn the_snapshot_in_force_is_judged_by_its_bundles_and_the_time() {
         let snapshots =
             [snapshot("a-1", &json!({"outcome": "Healthy"})), snapshot("a-2", &json!({"startedAt": STARTED}))];
-        let choice = Choice::Latest(snapshots[1].clone());
+        let observed = at_latest(&snapshots);
         let unhealthy = bundle("False", json!({"unhealthySince": STARTED}));
         let cases = [
             (bundle("True", json!({})), 0.0, Outcome::Healthy, None),
@@ -220,7 +228,7 @@ mod tests {
             (bundle("False", json!({"failed": true})), 0.0, Outcome::RolledBack, None),
         ];
         for (bundle, seconds, outcome, recheck) in cases {
-            let outcomes = decide(&repo(), &choice, &snapshots, &[bundle], seconds_later(seconds));
+            let outcomes = decide(&repo(), &observed, &[bundle], seconds_later(seconds));
             let changed: Vec<_> = outcomes.changes.iter().map(|change| change.status.outcome).collect();
             assert_eq!(changed, [Some(outcome)], "after {seconds} s");
             assert_eq!(outcomes.recheck, recheck, "after {seconds} s");
@@ -230,8 +238,8 @@ mod tests {
     #[test]
     fn a_snapshot_starts_at_the_given_time_in_whole_seconds() {
         let snapshots = [snapshot("a-1", &json!({}))];
-        let choice = Choice::Latest(snapshots[0].clone());
-        let outcomes = decide(&repo(), &choice, &snapshots, &[], seconds_later(7.5));
+        let observed = at_latest(&snapshots);
+        let outcomes = decide(&repo(), &observed, &[], seconds_later(7.5));
         assert_eq!(outcomes.changes[0].status.started_at, Some(Time(seconds_later(7.0))));
     }
 
@@ -239,8 +247,8 @@ mod tests {
     fn a_commit_that_changes_nothing_keeps_the_start_of_an_unfinished_deploy() {
         for (words, started) in [("a:Deploying a", 0.0), ("a:Deploying b", 9.0), ("a:Healthy a", 9.0)] {
             let snapshots = history(words);
-            let choice = Choice::Latest(snapshots[1].clone());
-            let outcomes = decide(&repo(), &choice, &snapshots, &[], seconds_later(9.0));
+            let observed = at_latest(&snapshots);
+            let outcomes = decide(&repo(), &observed, &[], seconds_later(9.0));
             let status = &outcomes.changes.last().unwrap().status;
             assert_eq!(status.started_at, Some(Time(seconds_later(started))), "{words}");
         }

@@ -4,20 +4,26 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 
+use super::observe::Observed;
 use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, Verdict};
 use crate::api::text::{names_a_cause, short};
 use crate::api::{Bundle, GitRepo, Reason, Snapshot, State};
 use crate::controller::shared::choose::Choice;
 use crate::model::state::{describe_wait, verdict_of};
 
-pub fn readiness(repo: &GitRepo, choice: &Choice, highest: Option<&Snapshot>, bundles: &[Arc<Bundle>]) -> Verdict {
-    match choice {
+pub fn readiness(repo: &GitRepo, observed: &Observed, bundles: &[Arc<Bundle>]) -> Verdict {
+    let highest = observed.highest();
+    let mut verdict = match &observed.choice {
         Choice::Hold(failure) => Verdict::no(failure.reason.clone(), &failure.message),
         Choice::RolledBack { from, to } => rolled_back(from, to, highest),
         Choice::Pinned(snapshot) => pinned(snapshot, bundles),
         Choice::Latest(snapshot) => latest(repo, snapshot, highest, bundles),
         Choice::Stay => why_not_fetched(repo).unwrap_or_else(waiting_for_remote),
+    };
+    if verdict.is_true() && !observed.pins.is_empty() {
+        verdict.reason = Reason::Pinned;
     }
+    verdict
 }
 
 /// Whether every cluster has every bundle, and is healthy.

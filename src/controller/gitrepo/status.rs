@@ -5,11 +5,12 @@ use std::sync::Arc;
 use kube::ResourceExt;
 use serde::Serialize;
 
+use super::observe::Observed;
+use super::pins::replaced_bundles;
 use super::ready::readiness;
 use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, READY, RECONCILING, STALLED, Verdict};
 use crate::api::text::names_a_cause;
-use crate::api::{Bundle, GitRepo, Reason, Snapshot, Summary};
-use crate::controller::shared::choose::Choice;
+use crate::api::{Bundle, GitRepo, Reason, Summary};
 use crate::model::warnings::Warnings;
 use crate::runtime::events::Notice;
 use crate::runtime::status::Owned;
@@ -39,11 +40,11 @@ impl Owned for RepoStatus {
 }
 
 impl RepoStatus {
-    pub fn of(repo: &GitRepo, choice: &Choice, highest: Option<&Snapshot>, bundles: &[Arc<Bundle>]) -> Self {
-        let mut status = Self::unmoved(repo, bundles, readiness(repo, choice, highest, bundles));
-        if let Some(snapshot) = choice.snapshot() {
+    pub fn of(repo: &GitRepo, observed: &Observed, bundles: &[Arc<Bundle>]) -> Self {
+        let mut status = Self::unmoved(repo, bundles, readiness(repo, observed, bundles));
+        if let Some(snapshot) = observed.choice.snapshot() {
             status.snapshot = Some(snapshot.name_any());
-            if status.ready.is_true() {
+            if status.ready.is_true() && replaced_bundles(&observed.pins, snapshot).is_empty() {
                 status.deployed_commit = Some(snapshot.spec.commit.clone());
             }
         }

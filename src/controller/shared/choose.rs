@@ -35,7 +35,8 @@ impl Choice {
 pub fn choose(repo: &GitRepo, snapshots: &[Arc<Snapshot>]) -> Choice {
     let spec = &repo.spec;
     if !spec.pinned_snapshot.is_empty() {
-        return choose_pinned(spec, snapshots);
+        let pinned = find_pinned("pinnedSnapshot", &spec.pinned_snapshot, spec, snapshots);
+        return pinned.map_or_else(Choice::Hold, Choice::Pinned);
     }
     let recent = since_source_changed(spec, snapshots);
     let Some(latest) = recent.iter().rfind(|snapshot| snapshot.refusal(spec).is_none()) else { return Choice::Stay };
@@ -50,7 +51,7 @@ pub fn choose(repo: &GitRepo, snapshots: &[Arc<Snapshot>]) -> Choice {
     }
     if spec.auto_rollback.is_some()
         && let Some(from) = rolled_back_reading(spec, snapshots, latest)
-        && let Some(to) = last_healthy(snapshots, from)
+        && let Some(to) = last_healthy(spec, snapshots, from)
     {
         return Choice::RolledBack { from: from.clone(), to: to.clone() };
     }
@@ -87,24 +88,33 @@ fn restored_rollback(repo: &GitRepo, snapshots: &[Arc<Snapshot>], latest: &Arc<S
     Some(Choice::RolledBack { from: from.clone(), to: to.clone() })
 }
 
-pub fn last_healthy<'a>(snapshots: &'a [Arc<Snapshot>], before: &Snapshot) -> Option<&'a Arc<Snapshot>> {
+pub fn last_healthy<'a>(
+    spec: &GitRepoSpec,
+    snapshots: &'a [Arc<Snapshot>],
+    before: &Snapshot,
+) -> Option<&'a Arc<Snapshot>> {
     let earlier = snapshots.iter().filter(|snapshot| snapshot.sequence() < before.sequence());
     // Another source's bundles were not meant for the targets that are in the spec now.
     let mut of_same_origin = earlier.filter(|snapshot| snapshot.has_origin_of(before));
-    of_same_origin.rfind(|snapshot| snapshot.outcome() == Some(Outcome::Healthy))
+    of_same_origin.rfind(|snapshot| snapshot.is_known_good(spec))
 }
 
-fn choose_pinned(spec: &GitRepoSpec, snapshots: &[Arc<Snapshot>]) -> Choice {
-    let pin = &spec.pinned_snapshot;
-    let Some(pinned) = snapshots.iter().find(|snapshot| snapshot.name_any() == *pin) else {
-        let message = format!("spec.pinnedSnapshot names {pin}, which is no kept Snapshot of this GitRepo");
-        return Choice::Hold(Failure::permanent(Reason::PinNotFound, message));
+/// Finds the Snapshot that a field of the spec names.
+pub fn find_pinned(
+    field: &str,
+    pin: &str,
+    spec: &GitRepoSpec,
+    snapshots: &[Arc<Snapshot>],
+) -> Result<Arc<Snapshot>, Failure> {
+    let Some(pinned) = snapshots.iter().find(|snapshot| snapshot.name_any() == pin) else {
+        let message = format!("spec.{field} names {pin}, which is no kept Snapshot of this GitRepo");
+        return Err(Failure::permanent(Reason::PinNotFound, message));
     };
     if let Some(refusal) = pinned.refusal(spec) {
         let message = format!("the pinned Snapshot {pin} cannot be deployed: {refusal}");
-        return Choice::Hold(Failure::permanent(Reason::PinUnusable, message));
+        return Err(Failure::permanent(Reason::PinUnusable, message));
     }
-    Choice::Pinned(pinned.clone())
+    Ok(pinned.clone())
 }
 
 /// Only these Snapshots count: after main, hotfix and main again, the old main is not deployed.

@@ -23,12 +23,16 @@ pub fn are_in_step(caches: &Caches, repo: &GitRepo, bundles: &[Arc<Bundle>]) -> 
     choose(repo, &snapshots).snapshot().is_some_and(|chosen| are_at(chosen, bundles))
 }
 
+/// A pinned bundle is at a Snapshot of its own. Its pin is written with its content, so equal placements vouch for it.
 pub fn are_at(snapshot: &Snapshot, bundles: &[Arc<Bundle>]) -> bool {
+    let no_pins = BTreeMap::new();
+    let pins = bundles.first().map_or(&no_pins, |bundle| &bundle.spec.placement.rollback.bundles);
     let present = bundles.iter().filter(|bundle| !bundle.spec.removed);
     let specs: BTreeMap<_, _> = present.map(|bundle| (bundle.name_any(), &bundle.spec)).collect();
-    let entries = &snapshot.spec.bundles;
-    specs.len() == entries.len()
+    let entries: Vec<_> = snapshot.spec.bundles.iter().filter(|entry| !pins.contains_key(&entry.name)).collect();
+    specs.len() == entries.len() + pins.len()
         && bundles.windows(2).all(|pair| pair[0].spec.placement == pair[1].spec.placement)
+        && pins.keys().all(|name| specs.contains_key(name))
         && entries.iter().all(|entry| specs.get(&entry.name).is_some_and(|spec| is_at(entry, spec)))
 }
 

@@ -25,6 +25,8 @@ pub struct Subscription {
     pub reference: Reference,
     /// The interval is `None` when polling is off.
     pub interval: Option<Duration>,
+    /// The generation of the spec that asks. Its triggers hold that too.
+    pub generation: Option<i64>,
     /// Each value that was not here before causes a poll.
     pub triggers: Vec<String>,
 }

@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::groups::{Groups, Question};
 use super::settings::Settings;
+use crate::api::Failure;
 use crate::git::{self, Remote};
 use crate::runtime::{Key, Next, Queue, TurnLimits, Turns, metrics};
 
@@ -74,6 +75,14 @@ impl Poller {
         let Some(member) = groups.members.get_mut(repo) else { return };
         member.look_for(announced);
         self.request_poll(&mut groups, repo);
+    }
+
+    /// Returns the result of a poll that began after the spec got this generation, if there has been one.
+    pub fn fresh_result(&self, repo: &Key, generation: Option<i64>) -> Option<Result<String, Failure>> {
+        let groups = self.groups.lock();
+        let member = groups.members.get(repo).filter(|member| member.subscription.generation == generation)?;
+        let answer = member.answer();
+        answer.result.filter(|_| answer.is_fresh)
     }
 
     /// Returns how long ago this commit was first seen.
