@@ -20,8 +20,9 @@ use super::{CorrectDrift, PinOptions, Placement, Summary, Target, digest, is_def
 #[kube(doc = "A git repository to watch, and the clusters to deploy it to.")]
 #[kube(validation = Rule::new("size(self.metadata.name) <= 63").message("a GitRepo's name has at most 63 characters"))]
 #[kube(printcolumn(name = "Repo", type_ = "string", json_path = ".spec.repo"))]
-#[kube(printcolumn(name = "Commit", type_ = "string", json_path = ".status.commit"))]
+#[kube(printcolumn(name = "Commit", type_ = "string", json_path = ".status.display.commit"))]
 #[kube(printcolumn(name = "Ready", type_ = "string", json_path = ".status.summary.display"))]
+#[kube(printcolumn(name = "State", type_ = "string", json_path = ".status.display.state"))]
 #[kube(printcolumn(
     name = "Message",
     type_ = "string",
@@ -164,6 +165,10 @@ pub struct GitRepoStatus {
     pub observed_generation: i64,
     /// The Snapshot that the Bundles are at.
     pub snapshot: String,
+    /// The commit that the clusters have been given, healthy or not.
+    pub running_commit: String,
+    /// What `kubectl get` shows. Its wording may change.
+    pub display: RepoDisplay,
     /// The last commit that was deployed and healthy everywhere.
     pub deployed_commit: String,
     /// The BundleDeployments, counted by state.
@@ -172,6 +177,16 @@ pub struct GitRepoStatus {
     pub warnings: Vec<String>,
     /// `Ready`, `GitPolling`, `Admitted`, `PodsReady`, `Fetched`, `Reconciling` and `Stalled`.
     pub conditions: Vec<Condition>,
+}
+
+/// A GitRepo's state, for people.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RepoDisplay {
+    /// The running commit, and the head if that is another.
+    pub commit: String,
+    /// The reason of `Ready`, with any pause or pin.
+    pub state: String,
 }
 
 /// Every spec field that a Job reads. A change to any of them needs a new Job.

@@ -20,6 +20,9 @@ pub const COMMIT_ANNOTATION: &str = "towline.dev/commit";
 pub const POLL_ANNOTATION: &str = "towline.dev/poll-requested";
 /// A new value of this annotation on a GitRepo runs its failed hooks again.
 pub const RETRY_ANNOTATION: &str = "towline.dev/retry-requested";
+/// These annotations of a GitRepo each hold a `Note`.
+pub const PAUSE_NOTE_ANNOTATION: &str = "towline.dev/pause-note";
+pub const PIN_NOTE_ANNOTATION: &str = "towline.dev/pin-note";
 /// This annotation ties the object of a hook to one attempt in an inventory.
 pub const ATTEMPT_ANNOTATION: &str = "towline.dev/hook-attempt";
 /// A Job has its `ttlSecondsAfterFinished` here until its end has been seen.

@@ -158,6 +158,11 @@ impl Reason {
         )
     }
 
+    /// Whether a change is held back just as the user has asked.
+    pub fn is_a_planned_wait(&self) -> bool {
+        matches!(self, Self::Paused)
+    }
+
     /// Whether `towline sync` gives up at once on this reason, whatever the bundles report.
     pub fn ends_a_sync(&self) -> bool {
         matches!(

@@ -10,6 +10,7 @@ use super::connection::Connection;
 use super::output::{Colour, Format, age, as_list, plain, print, table};
 use crate::api::text::short;
 use crate::api::{GitRepo, Reason, to_json};
+use crate::model::holds::describe_commits;
 use crate::view::{BundleNode, CommitNode, Readiness, RepoOverview, RepoTree, lookup, repo_tree};
 
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
@@ -91,15 +92,16 @@ impl Status {
     }
 
     fn row(&self, repo: RepoOverview) -> Vec<String> {
+        let state = painted_state(&repo);
         let name = if self.all_namespaces { format!("{}/{}", repo.namespace, repo.name) } else { repo.name };
         // An age changes all the time, so a watch would print the table again and again.
         let since = if self.watch { None } else { repo.since.map(age) };
         let first_line = repo.readiness.message.lines().next().unwrap_or_default();
         vec![
             name,
-            short(&repo.commit).into(),
+            describe_commits(&repo.running_commit, &repo.commit),
             repo.summary.display,
-            painted_reason(&repo.readiness),
+            state,
             since.unwrap_or_default(),
             plain(first_line),
         ]
@@ -109,7 +111,7 @@ impl Status {
 fn tree_text(tree: &RepoTree) -> String {
     let repo = &tree.overview;
     let mut lines = vec![
-        format!("{}/{}  {}  {}", repo.namespace, repo.name, plain(&repo.url), painted_reason(&repo.readiness)),
+        format!("{}/{}  {}  {}", repo.namespace, repo.name, plain(&repo.url), painted_state(repo)),
         format!("  {}", indented(&repo.readiness.message)),
     ];
     if let Some(position) = &tree.queue_position {
@@ -155,16 +157,25 @@ fn bundle_problems(bundle: &BundleNode) -> Vec<String> {
     problems
 }
 
+fn painted_state(repo: &RepoOverview) -> String {
+    let is_held = repo.readiness.is_ready && repo.state != Reason::Deployed.as_str();
+    let colour = if is_held { Colour::Yellow } else { colour_of(&repo.readiness) };
+    colour.paint(&repo.state)
+}
+
 fn painted_reason(readiness: &Readiness) -> String {
+    colour_of(readiness).paint(readiness.reason.as_str())
+}
+
+fn colour_of(readiness: &Readiness) -> Colour {
     let reason = &readiness.reason;
-    let colour = if readiness.is_ready {
+    if readiness.is_ready {
         Colour::Green
-    } else if reason.is_under_way() || matches!(reason, Reason::Paused | Reason::NotHealthy) {
+    } else if reason.is_under_way() || reason.is_a_planned_wait() || *reason == Reason::NotHealthy {
         Colour::Yellow
     } else {
         Colour::Red
-    };
-    colour.paint(reason.as_str())
+    }
 }
 
 fn indented(text: &str) -> String {

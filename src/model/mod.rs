@@ -1,6 +1,7 @@
 //! Pure readings of resources, which the hub and the views must agree on.
 
 pub mod clusters;
+pub mod holds;
 pub mod queue;
 pub mod releases;
 pub mod run;

@@ -9,6 +9,7 @@ use super::queue::{QueuePosition, queue_position};
 use super::readiness::Readiness;
 use crate::api::condition::{self, READY};
 use crate::api::{Bundle, ClusterState, GitRepo, Snapshot, Summary};
+use crate::model::holds::state_of;
 
 /// What a GitRepo itself says of its state.
 #[derive(Serialize)]
@@ -19,8 +20,11 @@ pub struct RepoOverview {
     pub url: String,
     /// The commit that the ref resolves to.
     pub commit: String,
+    pub running_commit: String,
     pub summary: Summary,
     pub readiness: Readiness,
+    /// The reason of `Ready`, with any pause or pin.
+    pub state: String,
     /// When `Ready` last changed.
     pub since: Option<Timestamp>,
 }
@@ -63,13 +67,16 @@ pub struct BundleNode {
 impl RepoOverview {
     pub fn of(repo: &GitRepo) -> Self {
         let status = repo.status.clone().unwrap_or_default();
+        let readiness = Readiness::of_repo(repo);
         Self {
             namespace: repo.namespace().unwrap_or_default(),
             name: repo.name_any(),
             url: repo.spec.repo.clone(),
             commit: status.commit,
             summary: status.summary,
-            readiness: Readiness::of_repo(repo),
+            running_commit: status.running_commit,
+            state: state_of(&repo.spec, &readiness.reason),
+            readiness,
             since: condition::find(repo.conditions(), READY).map(|ready| ready.last_transition_time.0),
         }
     }
@@ -99,7 +106,7 @@ async fn commit_node(client: &Client, repo: &GitRepo, snapshot: Snapshot) -> kub
 
 fn bundle_node(bundle: &Bundle) -> BundleNode {
     let status = bundle.status.clone().unwrap_or_default();
-    let all_not_ready = (status.summary.desired_ready - status.summary.ready) as usize;
+    let all_not_ready = status.summary.desired_ready.saturating_sub(status.summary.ready) as usize;
     BundleNode {
         name: bundle.name_any(),
         path: bundle.spec.path.clone(),

@@ -1,5 +1,6 @@
 //! The gitrepo controller: moves Bundles to a Snapshot, and says whether the GitRepo is Ready.
 
+mod annotations;
 mod bundles;
 mod checkpoints;
 mod finalize;
@@ -61,11 +62,13 @@ impl Reconciler {
         }
         let patch =
             self.caches.snapshots_of(&repo).ok().and_then(|snapshots| checkpoints::repo_patch(&repo, &snapshots));
-        let Some(patch) = patch else { return self.reconcile_repo(&repo).await };
+        let Some(patch) = patch.or_else(|| annotations::removal_patch(&repo)) else {
+            return self.reconcile_repo(&repo).await;
+        };
         match self.caches.repos.patch(&repo, patch).await {
             Ok(patched) => self.reconcile_repo(&patched).await,
             Err(error) if http_status(&error) == 409 => Err(error),
-            // Only a backup needs the checkpoint, so deploying goes on without it.
+            // Deploying needs none of these annotations, so it goes on.
             Err(error) => self.reconcile_repo(&repo).await.and(Err(error)),
         }
     }

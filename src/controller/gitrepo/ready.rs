@@ -9,6 +9,7 @@ use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, Verdict};
 use crate::api::text::{names_a_cause, short};
 use crate::api::{Bundle, GitRepo, Reason, Snapshot, State};
 use crate::controller::shared::choose::Choice;
+use crate::model::holds::{describe_pause, describe_pins};
 use crate::model::state::{describe_wait, verdict_of};
 
 pub fn readiness(repo: &GitRepo, observed: &Observed, bundles: &[Arc<Bundle>]) -> Verdict {
@@ -23,7 +24,10 @@ pub fn readiness(repo: &GitRepo, observed: &Observed, bundles: &[Arc<Bundle>]) -
     if verdict.is_true() && !observed.pins.is_empty() {
         verdict.reason = Reason::Pinned;
     }
-    verdict
+    let mut message = vec![verdict.message];
+    message.extend(describe_pins(repo));
+    message.extend(describe_pause(repo));
+    Verdict::new(verdict.status, verdict.reason, message.join("; "))
 }
 
 /// Whether every cluster has every bundle, and is healthy.
@@ -46,7 +50,7 @@ fn pinned(snapshot: &Snapshot, bundles: &[Arc<Bundle>]) -> Verdict {
     if let Some(cause) = why_not_deployed(bundles, commit) {
         return cause;
     }
-    Verdict::yes(Reason::Pinned, format!("commit {commit} is deployed, pinned as {}", snapshot.name_any()))
+    Verdict::yes(Reason::Pinned, format!("commit {commit} is deployed"))
 }
 
 fn latest(repo: &GitRepo, snapshot: &Snapshot, highest: Option<&Snapshot>, bundles: &[Arc<Bundle>]) -> Verdict {

@@ -10,7 +10,8 @@ use super::pins::replaced_bundles;
 use super::ready::readiness;
 use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, READY, RECONCILING, STALLED, Verdict};
 use crate::api::text::names_a_cause;
-use crate::api::{Bundle, GitRepo, Reason, Summary};
+use crate::api::{Bundle, GitRepo, Reason, RepoDisplay, Summary};
+use crate::model::holds::{describe_commits, describe_pause, describe_pins, state_of};
 use crate::model::warnings::Warnings;
 use crate::runtime::events::Notice;
 use crate::runtime::status::Owned;
@@ -19,6 +20,8 @@ use crate::runtime::status::Owned;
 #[serde(rename_all = "camelCase")]
 pub struct RepoStatus {
     snapshot: Option<String>,
+    running_commit: Option<String>,
+    display: RepoDisplay,
     deployed_commit: Option<String>,
     summary: Summary,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -30,7 +33,8 @@ pub struct RepoStatus {
 impl Owned for RepoStatus {
     type Resource = GitRepo;
     const WRITER: &str = "gitrepo";
-    const FIELDS: &[&str] = &["observedGeneration", "snapshot", "deployedCommit", "summary", "warnings"];
+    const FIELDS: &[&str] =
+        &["observedGeneration", "snapshot", "runningCommit", "display", "deployedCommit", "summary", "warnings"];
     const CONDITIONS: &[&str] = &[READY];
     const INPUTS: &[&str] = &["commit", "fetchedCommit", GIT_POLLING, ADMITTED, FETCHED, RECONCILING, STALLED];
 
@@ -47,6 +51,11 @@ impl RepoStatus {
             if status.ready.is_true() && replaced_bundles(&observed.pins, snapshot).is_empty() {
                 status.deployed_commit = Some(snapshot.spec.commit.clone());
             }
+            // The Bundles of a paused GitRepo move, and its clusters do not.
+            if status.ready.is_true() || !repo.spec.paused {
+                status.running_commit = Some(snapshot.spec.commit.clone());
+                status.display = display(repo, &snapshot.spec.commit, &status.ready);
+            }
         }
         status
     }
@@ -55,8 +64,11 @@ impl RepoStatus {
     pub fn unmoved(repo: &GitRepo, bundles: &[Arc<Bundle>], ready: Verdict) -> Self {
         let stored = repo.status.clone().unwrap_or_default();
         let bundle_statuses = bundles.iter().filter_map(|bundle| bundle.status.as_ref());
+        let running_commit = non_empty(stored.running_commit).or_else(|| non_empty(stored.deployed_commit.clone()));
         Self {
             snapshot: non_empty(stored.snapshot),
+            display: display(repo, running_commit.as_deref().unwrap_or_default(), &ready),
+            running_commit,
             deployed_commit: non_empty(stored.deployed_commit),
             summary: Summary::sum(bundle_statuses.map(|status| &status.summary)),
             warnings: warnings(bundles),
@@ -72,6 +84,17 @@ impl RepoStatus {
 
     /// Returns the Events for what this status changes.
     pub fn notices(&self, before: &GitRepo) -> Vec<Notice> {
+        let old_state = before.status.as_ref().map_or("", |status| &status.display.state);
+        let mut notices = self.notices_of_readiness(before);
+        for (reason, hold) in [(Reason::Paused, describe_pause(before)), (Reason::Pinned, describe_pins(before))] {
+            if let Some(hold) = hold.filter(|_| !old_state.contains(reason.as_str())) {
+                notices.push(Notice::normal(reason, &hold));
+            }
+        }
+        notices
+    }
+
+    fn notices_of_readiness(&self, before: &GitRepo) -> Vec<Notice> {
         let Verdict { reason, message, .. } = &self.ready;
         if self.newly_deployed(before).is_some() {
             return vec![Notice::normal(reason.clone(), message)];
@@ -92,6 +115,11 @@ impl RepoStatus {
         }
         vec![Notice::warning(reason.clone(), message)]
     }
+}
+
+fn display(repo: &GitRepo, running_commit: &str, ready: &Verdict) -> RepoDisplay {
+    let head = repo.status.as_ref().map_or("", |status| &status.commit);
+    RepoDisplay { commit: describe_commits(running_commit, head), state: state_of(&repo.spec, &ready.reason) }
 }
 
 fn warnings(bundles: &[Arc<Bundle>]) -> Vec<String> {
