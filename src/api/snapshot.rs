@@ -77,6 +77,8 @@ pub struct SnapshotStatus {
     pub rolled_back_to: String,
     /// Its bundles that a pin replaced with earlier ones.
     pub rolled_back_bundles: Vec<String>,
+    /// Those of them that were pinned before it came, and so have never run.
+    pub withheld_bundles: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

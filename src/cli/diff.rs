@@ -1,13 +1,11 @@
 //! `towline diff`: what a working copy would change.
 
-mod report;
-
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::bail;
 
-use self::report::Style;
+use super::changes::Style;
 use super::connection::Connection;
 use super::exit_code::DIFFERS;
 use super::working_copy::read_and_report;

@@ -5,4 +5,4 @@ pub const DIFFERS: u8 = 4;
 
 /// The last paragraph of `towline --help`.
 pub const HELP: &str =
-    "Exit codes: 0 success; 1 failure; 2 wrong usage; 3 sync timed out; 4 diff --exit-code found changes.";
+    "Exit codes: 0 success; 1 failure; 2 wrong usage; 3 a wait timed out; 4 diff --exit-code found changes.";

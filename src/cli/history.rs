@@ -1,13 +1,18 @@
-//! `towline history`: the Snapshots that are kept.
+//! `towline history`: the releases that are kept.
 
 use super::connection::Connection;
 use super::output::{Format, age, as_list, plain, print, table};
 use crate::api::text::short;
 use crate::view::{HistoryEntry, repo_history};
 
+const MAX_NAMES: usize = 3;
+
 #[derive(clap::Args)]
 pub struct History {
     name: String,
+    /// List every kept Snapshot, also those that changed nothing
+    #[arg(long, short)]
+    all: bool,
     /// Print the resources instead
     #[arg(long, short)]
     output: Option<Format>,
@@ -20,8 +25,9 @@ impl History {
         if let Some(format) = self.output {
             format.print(&as_list(&history.snapshots))?;
         } else {
-            let rows = history.entries().iter().map(row).collect();
-            print(&table(&["SNAPSHOT", "COMMIT", "OUTCOME", "AGE", "AUTHOR", "SUBJECT"], rows))?;
+            let entries = if self.all { history.readings() } else { history.releases() };
+            let rows = entries.iter().map(row).collect();
+            print(&table(&["SNAPSHOT", "COMMIT", "OUTCOME", "AGE", "AUTHOR", "SUBJECT", "CHANGED"], rows))?;
         }
         Ok(())
     }
@@ -35,7 +41,15 @@ fn row(entry: &HistoryEntry) -> Vec<String> {
         entry.created.map(age).unwrap_or_default(),
         plain(&entry.author),
         plain(&entry.subject),
+        some_names(&entry.changed),
     ]
+}
+
+fn some_names(names: &[String]) -> String {
+    match names.split_at_checked(MAX_NAMES) {
+        Some((shown, rest)) if !rest.is_empty() => format!("{} and {} more", shown.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
 }
 
 fn outcome_text(entry: &HistoryEntry) -> String {
@@ -43,6 +57,9 @@ fn outcome_text(entry: &HistoryEntry) -> String {
         Some(outcome) => format!("{outcome:?}"),
         None => "Waiting".into(),
     };
+    if !entry.rolled_back_bundles.is_empty() {
+        text = format!("{text} ({} rolled back)", some_names(&entry.rolled_back_bundles));
+    }
     if entry.is_in_force {
         text += " (in force)";
     }

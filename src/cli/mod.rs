@@ -1,11 +1,13 @@
 //! The command line, one file a command. A command parses its flags and prints; `view` finds the answers.
 
 mod add;
+mod changes;
 mod check;
 mod cluster;
 mod connection;
 mod controls;
 mod diff;
+mod edit;
 pub mod exit_code;
 mod history;
 mod hook_logs;
@@ -13,8 +15,10 @@ mod import;
 mod input;
 mod logs;
 mod output;
+mod progress;
 mod render;
 mod retry;
+mod rollback;
 mod schema;
 mod serve;
 mod status;
@@ -55,18 +59,24 @@ pub enum Command {
     Logs(logs::Logs),
     /// Show what a working copy would create, change and delete on each cluster
     Diff(diff::Diff),
-    /// List the Snapshots that are kept
+    /// List the releases that are kept
     History(history::History),
-    /// Pin a GitRepo to an earlier Snapshot
-    Rollback {
-        name: String,
-        /// A Snapshot's name, or its commit [default: the last healthy one before the current]
-        to: Option<String>,
-    },
+    /// Pin a GitRepo, or one bundle, to an earlier release
+    Rollback(rollback::Rollback),
     /// Stop deploying and pruning
-    Pause { name: String },
-    /// Undo a pause, and release a pin
-    Resume { name: String },
+    Pause(controls::Pause),
+    /// Undo a pause, and keep any pin
+    Unpause(controls::Release),
+    /// Release the pins once the newest commit is read, and keep any pause
+    Unpin {
+        #[command(flatten)]
+        release: controls::Release,
+        /// Release only the bundle with this name or directory
+        #[arg(long)]
+        bundle: Option<String>,
+    },
+    /// Undo a pause and release the pins, once the newest commit is read
+    Resume(controls::Release),
     /// Run the failed hooks of a GitRepo again
     Retry { name: String },
     /// Show which GitRepo, path and commit an object came from
@@ -129,9 +139,11 @@ async fn run(Cli { connection, command }: Cli) -> anyhow::Result<ExitCode> {
         Command::Logs(command) => command.run(&connection).await?,
         Command::Diff(command) => return command.run(&connection).await,
         Command::History(command) => command.run(&connection).await?,
-        Command::Rollback { name, to } => controls::rollback(&connection, &name, to.as_deref()).await?,
-        Command::Pause { name } => controls::pause(&connection, &name).await?,
-        Command::Resume { name } => controls::resume(&connection, &name).await?,
+        Command::Rollback(command) => return command.run(&connection).await,
+        Command::Pause(command) => command.run(&connection).await?,
+        Command::Unpause(command) => command.unpause(&connection).await?,
+        Command::Unpin { release, bundle } => release.unpin(&connection, bundle.as_deref()).await?,
+        Command::Resume(command) => command.resume(&connection).await?,
         Command::Retry { name } => retry::run(&connection, &name).await?,
         Command::Trace(command) => command.run(&connection).await?,
         Command::Check(command) => return command.run(&connection).await,

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::connection::Connection;
-use super::controls::patch_repo;
+use super::edit::patch_repo;
 use super::output::{note, plain};
 use crate::api::HookState;
 use crate::api::names::RETRY_ANNOTATION;
@@ -27,7 +27,7 @@ pub async fn run(connection: &Connection, name: &str) -> anyhow::Result<()> {
         note(&format!("Will run again: {}", plain(&hook.describe())));
     }
     if repo.spec.paused {
-        note(&format!("{name} is paused, so nothing runs until: towline resume {name}"));
+        note(&format!("{name} is paused, so nothing runs until: towline unpause {name}"));
     }
     Ok(())
 }

@@ -1,21 +1,27 @@
-//! The Snapshots that are kept of a GitRepo.
+//! The releases that are kept of a GitRepo.
 
+use std::sync::Arc;
+
+use anyhow::bail;
 use jiff::Timestamp;
 use kube::{Client, ResourceExt};
 use serde::Serialize;
 
 use super::lookup;
+use crate::api::text::short;
 use crate::api::{GitRepo, Outcome, Snapshot};
+use crate::model::releases::{Release, changed_bundles, releases};
 
-/// Anything shorter is taken for a name only, never for the start of a commit id.
-const MIN_COMMIT_PREFIX: usize = 7;
+/// Anything shorter is taken for a name only, never for the start of a commit id. Git has the same limit.
+const MIN_COMMIT_PREFIX: usize = 4;
 
 pub struct RepoHistory {
     pub repo: GitRepo,
     /// The oldest Snapshot comes first.
-    pub snapshots: Vec<Snapshot>,
+    pub snapshots: Vec<Arc<Snapshot>>,
 }
 
+/// A release, under the commit that brought it, or a single Snapshot.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct HistoryEntry {
@@ -24,93 +30,127 @@ pub struct HistoryEntry {
     pub author: String,
     pub subject: String,
     pub created: Option<Timestamp>,
-    /// A Snapshot that still waits for its turn has no outcome.
+    /// What still waits for its turn has no outcome.
     pub outcome: Option<Outcome>,
+    /// The bundles that differ from the release before.
+    pub changed: Vec<String>,
+    /// The bundles that were taken back on their own.
+    pub rolled_back_bundles: Vec<String>,
     pub is_in_force: bool,
     pub is_pinned: bool,
 }
 
 pub async fn repo_history(client: &Client, name: &str) -> anyhow::Result<RepoHistory> {
     let repo = lookup::repo(client, name).await?;
-    let snapshots = lookup::runs(client, &repo).await?;
-    Ok(RepoHistory { repo, snapshots })
+    Ok(RepoHistory::of(client, repo).await?)
 }
 
 impl RepoHistory {
-    /// Returns an entry for each Snapshot, newest first.
-    pub fn entries(&self) -> Vec<HistoryEntry> {
-        self.snapshots.iter().rev().map(|snapshot| self.entry(snapshot)).collect()
+    pub async fn of(client: &Client, repo: GitRepo) -> kube::Result<Self> {
+        let snapshots = lookup::runs(client, &repo).await?.into_iter().map(Arc::new).collect();
+        Ok(Self { repo, snapshots })
     }
 
-    fn entry(&self, snapshot: &Snapshot) -> HistoryEntry {
+    /// Returns an entry for each release and each refused Snapshot, newest first.
+    pub fn releases(&self) -> Vec<HistoryEntry> {
+        let mut rows = releases(&self.repo.spec, &self.snapshots);
+        let refused = self.snapshots.iter().filter(|snapshot| snapshot.refusal(&self.repo.spec).is_some());
+        rows.extend(refused.map(|snapshot| Release { snapshots: vec![snapshot] }));
+        rows.sort_by_key(|row| row.first().sequence());
+        rows.iter().rev().map(|row| self.entry(row)).collect()
+    }
+
+    /// Returns an entry for each Snapshot, newest first.
+    pub fn readings(&self) -> Vec<HistoryEntry> {
+        self.snapshots.iter().rev().map(|snapshot| self.entry(&Release { snapshots: vec![snapshot] })).collect()
+    }
+
+    fn entry(&self, release: &Release<'_>) -> HistoryEntry {
+        let first = release.first();
+        let last_started = release.snapshots.iter().rfind(|snapshot| snapshot.started_at().is_some());
+        let last_status = last_started.and_then(|snapshot| snapshot.status.clone()).unwrap_or_default();
+        let was_left = !last_status.rolled_back_to.is_empty();
+        let changed = self.changed_by(first);
+        let mut rolled_back_bundles = last_status.rolled_back_bundles;
+        rolled_back_bundles.retain(|bundle| !last_status.withheld_bundles.contains(bundle));
         HistoryEntry {
-            snapshot: snapshot.name_any(),
-            commit: snapshot.spec.commit.clone(),
-            author: snapshot.spec.author.clone(),
-            subject: snapshot.spec.subject.clone(),
-            created: snapshot.creation_timestamp().map(|time| time.0),
-            outcome: snapshot.outcome(),
-            is_in_force: lookup::is_in_force(&self.repo, snapshot),
-            is_pinned: snapshot.name_any() == self.repo.spec.pinned_snapshot,
+            snapshot: first.name_any(),
+            commit: first.spec.commit.clone(),
+            author: first.spec.author.clone(),
+            subject: first.spec.subject.clone(),
+            created: first.creation_timestamp().map(|time| time.0),
+            outcome: if was_left { Some(Outcome::RolledBack) } else { release.outcome() },
+            changed,
+            rolled_back_bundles,
+            is_in_force: release.snapshots.iter().any(|snapshot| lookup::is_in_force(&self.repo, snapshot)),
+            is_pinned: release.snapshots.iter().any(|snapshot| self.repo.spec.pins(&snapshot.name_any())),
         }
     }
 
-    /// Returns the newest Snapshot that has this name, or whose commit starts with it.
-    pub fn find(&self, name_or_commit: &str) -> Option<&Snapshot> {
-        let may_be_commit = name_or_commit.len() >= MIN_COMMIT_PREFIX;
-        self.snapshots.iter().rfind(|snapshot| {
-            snapshot.name_any() == name_or_commit || (may_be_commit && snapshot.spec.commit.starts_with(name_or_commit))
-        })
+    /// The oldest Snapshot has nothing to be compared with.
+    pub fn changed_by(&self, snapshot: &Snapshot) -> Vec<String> {
+        let is_usable = |snapshot: &Snapshot| snapshot.refusal(&self.repo.spec).is_none();
+        let before = self.snapshots.iter().rfind(|other| other.sequence() < snapshot.sequence() && is_usable(other));
+        let Some(before) = before.filter(|_| is_usable(snapshot)) else { return Vec::new() };
+        changed_bundles(before, snapshot).into_iter().map(str::to_owned).collect()
     }
 
-    /// Returns the last healthy Snapshot that is older than the one in force, and is of another commit.
-    pub fn previous_healthy(&self) -> Option<&Snapshot> {
-        let in_force = self.snapshots.iter().find(|snapshot| lookup::is_in_force(&self.repo, snapshot))?;
-        self.snapshots.iter().rfind(|snapshot| {
-            snapshot.outcome() == Some(Outcome::Healthy)
-                && snapshot.sequence() < in_force.sequence()
-                && snapshot.spec.commit != in_force.spec.commit
-        })
+    /// Returns the newest Snapshot that has this name, or whose commit starts with it.
+    pub fn find(&self, name_or_commit: &str) -> anyhow::Result<Option<&Arc<Snapshot>>> {
+        let prefix = name_or_commit.to_lowercase();
+        let may_be_commit = prefix.len() >= MIN_COMMIT_PREFIX;
+        let mut found = self.snapshots.iter().rev().filter(|snapshot| {
+            snapshot.name_any() == name_or_commit || (may_be_commit && snapshot.spec.commit.starts_with(&prefix))
+        });
+        let Some(newest) = found.next() else { return Ok(None) };
+        if let Some(other) = found.find(|other| other.spec.commit != newest.spec.commit) {
+            let (one, other) = (short(&newest.spec.commit), short(&other.spec.commit));
+            bail!("{name_or_commit} could be commit {one} or {other}; give more digits");
+        }
+        Ok(Some(newest))
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Arc<Snapshot>> {
+        self.snapshots.iter().find(|snapshot| snapshot.name_any() == name)
+    }
+
+    /// Returns the Snapshot that the clusters have been given. While a GitRepo is paused, that need not be in force.
+    pub fn running(&self) -> Option<&Arc<Snapshot>> {
+        let status = self.repo.status.as_ref()?;
+        let in_force = self.named(&status.snapshot);
+        if in_force.is_some_and(|in_force| in_force.spec.commit == status.running_commit) {
+            return in_force;
+        }
+        self.snapshots.iter().rfind(|snapshot| snapshot.spec.commit == status.running_commit).or(in_force)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
-    use crate::testing::from_json;
+    use crate::api::GitRepoSpec;
+    use crate::testing::history;
 
-    fn snapshot(sequence: u64, commit: &str, outcome: Outcome) -> Snapshot {
-        let name = format!("web-{sequence}");
-        from_json(json!({"metadata": {"name": name}, "spec": {"commit": commit}, "status": {"outcome": outcome}}))
-    }
-
-    fn history(in_force: &str) -> RepoHistory {
-        RepoHistory {
-            repo: from_json(json!({"metadata": {}, "spec": {"repo": "url"}, "status": {"snapshot": in_force}})),
-            snapshots: vec![
-                snapshot(1, "aaaaaaaa", Outcome::Healthy),
-                snapshot(2, "bbbbbbbb", Outcome::Failed),
-                snapshot(3, "cccccccc", Outcome::Healthy),
-                snapshot(4, "cccccccc", Outcome::Healthy),
-                snapshot(5, "dddddddd", Outcome::Deploying),
-            ],
-        }
+    fn of(words: &str) -> RepoHistory {
+        RepoHistory { repo: GitRepo::new("app", GitRepoSpec::default()), snapshots: history(words) }
     }
 
     #[test]
-    fn a_snapshot_is_found_by_its_name_or_commit() {
-        let history = history("web-5");
-        for (wanted, expected) in [("web-3", Some(3)), ("ccccccc", Some(4)), ("cccccc", None), ("web-9", None)] {
-            assert_eq!(history.find(wanted).map(Snapshot::sequence), expected, "{wanted}");
+    fn a_snapshot_is_found_by_its_name_or_by_the_start_of_one_commit() {
+        let mut history = of("a b b");
+        for (snapshot, commit) in history.snapshots.iter_mut().zip(["abcd0000", "abcd1111", "abcd1111"]) {
+            Arc::make_mut(snapshot).spec.commit = commit.into();
         }
+        for (wanted, expected) in [("app-2", Some(2)), ("ABCD1", Some(3)), ("abc", None), ("app-9", None)] {
+            assert_eq!(history.find(wanted).unwrap().map(|found| found.sequence()), expected, "{wanted}");
+        }
+        assert!(history.find("abcd").is_err());
     }
 
     #[test]
-    fn the_previous_healthy_snapshot_is_of_another_commit() {
-        for (in_force, expected) in [("web-5", Some(4)), ("web-4", Some(1)), ("web-1", None), ("", None)] {
-            assert_eq!(history(in_force).previous_healthy().map(Snapshot::sequence), expected, "{in_force}");
-        }
+    fn history_has_a_row_for_each_release_and_each_refusal() {
+        let rows = of("aa:Healthy aa:Healthy refused:Failed ab:Healthy ab").releases();
+        let rows: Vec<_> = rows.iter().map(|row| format!("{} {}", row.commit, row.changed.join(","))).collect();
+        assert_eq!(rows, ["c4 db", "c3 ", "c1 "]);
     }
 }

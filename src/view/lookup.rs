@@ -46,7 +46,8 @@ pub async fn list_widely<K: Namespaced>(client: &Client, selector: &str) -> kube
 }
 
 pub async fn owned<K: Namespaced>(client: &Client, repo: &GitRepo) -> kube::Result<Vec<K>> {
-    list(client, &owner_selector(repo)).await
+    let api = Api::<K>::namespaced(client.clone(), &repo.namespace().unwrap_or_default());
+    Ok(api.list(&ListParams::default().labels(&owner_selector(repo))).await?.items)
 }
 
 /// Returns the label selector for what belongs to a GitRepo.

@@ -1,8 +1,11 @@
 //! How far a GitRepo's commit has come on its way from the remote to the clusters.
 
+use std::sync::Arc;
+
 use kube::{Client, ResourceExt};
 use serde::Serialize;
 
+use super::history::RepoHistory;
 use super::logs::is_rendering;
 use super::lookup;
 use super::queue::{QueuePosition, queue_position};
@@ -61,9 +64,36 @@ pub async fn sync_stage(client: &Client, repo: &GitRepo, wanted_commit: Option<&
     if !is_true(repo, FETCHED) {
         return Ok(job_stage(client, repo).await);
     }
-    let snapshots: Vec<Snapshot> = lookup::runs(client, repo).await?;
+    let history = RepoHistory::of(client, repo.clone()).await?;
+    if let Some(stage) = stage_beside_pinned_bundles(&history) {
+        return Ok(stage);
+    }
     let bundles: Vec<Bundle> = lookup::owned(client, repo).await?;
-    Ok(deploy_stage(repo, &snapshots, &bundles))
+    Ok(deploy_stage(repo, &history.snapshots, &bundles))
+}
+
+/// Once a requested poll has been answered and its commit read, says whether that went well, or why not.
+pub fn head_is_read(repo: &GitRepo) -> Option<Result<(), String>> {
+    if repo.annotations().contains_key(POLL_ANNOTATION) {
+        return None;
+    }
+    let fetched = current(repo, FETCHED)?;
+    Some(if fetched.status? { Ok(()) } else { Err(fetched.message) })
+}
+
+/// The rest follows git, so a commit succeeds unless it has changed a bundle that is pinned.
+fn stage_beside_pinned_bundles(history: &RepoHistory) -> Option<SyncStage> {
+    let repo = &history.repo;
+    let head = history.snapshots.last().filter(|head| lookup::is_in_force(repo, head))?;
+    if repo.spec.pinned_bundles.is_empty() || !Readiness::of_repo(repo).is_ready {
+        return None;
+    }
+    if let Some(bundle) = history.changed_by(head).iter().find(|name| repo.spec.pinned_bundles.contains_key(*name)) {
+        let advice = format!("`towline unpin {}` releases it", repo.name_any());
+        return Some(SyncStage::Failed { message: format!("the rest is deployed, but {bundle} is pinned; {advice}") });
+    }
+    let summary = repo.status.as_ref()?.summary.display.clone();
+    Some(SyncStage::Healthy { commit: head.spec.commit.clone(), summary })
 }
 
 /// Returns the stage if the GitRepo alone tells it.
@@ -117,7 +147,7 @@ async fn job_stage(client: &Client, repo: &GitRepo) -> SyncStage {
 }
 
 /// Returns the stage of a commit that a Job has published.
-fn deploy_stage(repo: &GitRepo, snapshots: &[Snapshot], bundles: &[Bundle]) -> SyncStage {
+fn deploy_stage(repo: &GitRepo, snapshots: &[Arc<Snapshot>], bundles: &[Bundle]) -> SyncStage {
     let status = repo.status.clone().unwrap_or_default();
     let readiness = Readiness::of_repo(repo);
     let is_in_force = snapshots.last().is_some_and(|newest| lookup::is_in_force(repo, newest));
@@ -146,7 +176,7 @@ fn is_routine(reason: &Reason) -> bool {
     reason.is_under_way() || *reason == Reason::Deployed
 }
 
-fn lasting_failure(bundle: &Bundle) -> Option<String> {
+pub(super) fn lasting_failure(bundle: &Bundle) -> Option<String> {
     let verdict = verdict_of(bundle)?;
     let has_failed = bundle.status.as_ref()?.failed;
     has_failed.then(|| format!("bundle {}: {}", bundle.name_any(), verdict.message))
@@ -245,7 +275,7 @@ mod tests {
 
     #[test]
     fn a_deployment_fails_only_when_waiting_is_of_no_use() {
-        let in_force = [Snapshot::new("web-1", SnapshotSpec::default())];
+        let in_force = [Arc::new(Snapshot::new("web-1", SnapshotSpec::default()))];
         let cases = [
             (Reason::Deploying, "busy", deploying(None)),
             (Reason::NotHealthy, "sick", deploying(Some("sick"))),
@@ -272,7 +302,7 @@ mod tests {
             bundle.metadata.generation = Some(bundle_generation);
             let conditions = not_ready(&Reason::HealthFailed, "the cause").conditions().to_vec();
             bundle.status = Some(BundleStatus { failed: true, conditions, ..BundleStatus::default() });
-            let snapshots = [Snapshot::new(newest_snapshot, SnapshotSpec::default())];
+            let snapshots = [Arc::new(Snapshot::new(newest_snapshot, SnapshotSpec::default()))];
             assert_eq!(deploy_stage(&repo, &snapshots, &[bundle]), expected);
         }
     }

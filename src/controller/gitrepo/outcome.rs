@@ -21,7 +21,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 impl Owned for SnapshotStatus {
     type Resource = Snapshot;
     const WRITER: &str = "gitrepo";
-    const FIELDS: &[&str] = &["startedAt", "outcome", "message", "rolledBackTo", "rolledBackBundles"];
+    const FIELDS: &[&str] =
+        &["startedAt", "outcome", "message", "rolledBackTo", "rolledBackBundles", "withheldBundles"];
 }
 
 #[derive(Default)]

@@ -41,6 +41,10 @@ pub fn mark(status: &mut SnapshotStatus, snapshot: &Snapshot, choice: &Choice, p
     if choice.snapshot().is_some_and(|chosen| chosen.sequence() == snapshot.sequence()) {
         status.rolled_back_to.clear();
         status.rolled_back_bundles = replaced_bundles(pins, snapshot);
+        if snapshot.started_at().is_none() {
+            status.withheld_bundles.clone_from(&status.rolled_back_bundles);
+        }
+        status.withheld_bundles.retain(|bundle| status.rolled_back_bundles.contains(bundle));
         return;
     }
     if status.started_at.is_none() {

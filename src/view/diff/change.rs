@@ -22,6 +22,8 @@ pub enum Action {
     Delete,
     /// The object leaves git, and stays on the cluster.
     Leave,
+    /// A rollback starts this hook or Job.
+    Run,
 }
 
 #[derive(PartialEq, Eq, Serialize)]
@@ -39,12 +41,15 @@ pub struct Comparison {
     pub after: Objects,
     /// The deployed objects that pruning would not delete.
     pub kept: BTreeSet<ObjectId>,
+    /// The hooks and Jobs that would run. Only a rollback lists them.
+    pub runs: BTreeSet<ObjectId>,
 }
 
 impl Comparison {
     pub fn changes(&self) -> Vec<Change> {
         let ids: BTreeSet<_> = self.before.keys().chain(self.after.keys()).collect();
-        ids.into_iter().filter_map(|id| self.change(id)).collect()
+        let run = |id: &ObjectId| Change { action: Action::Run, object: id.to_string(), diff: String::new() };
+        ids.into_iter().filter_map(|id| self.change(id)).chain(self.runs.iter().map(run)).collect()
     }
 
     fn change(&self, id: &ObjectId) -> Option<Change> {
@@ -118,6 +123,7 @@ mod tests {
             before: objects(&[("same", 1), ("edited", 1), ("removed", 1), ("kept", 1), ("kept-and-edited", 1)]),
             after: objects(&[("same", 1), ("edited", 2), ("added", 1), ("kept-and-edited", 2)]),
             kept: [id("kept"), id("kept-and-edited")].into(),
+            ..Comparison::default()
         };
         let cases = [
             ("same", None),

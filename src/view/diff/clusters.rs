@@ -8,11 +8,13 @@ use kube::api::ListParams;
 use kube::{Api, Client};
 use serde::Serialize;
 
-use super::change::{Change, Comparison, Objects};
+use super::change::{Change, Comparison};
 use super::renderer::Renderer;
+use super::rollback::{self, RenderedBundles};
 use crate::api::names::hub_namespace;
-use crate::api::{BundleDeployment, DeploymentSpec, GitRepo, Placement, Route, SnapshotBundle};
+use crate::api::{BundleDeployment, DeploymentSpec, GitRepo, Options, PinOptions, Route, SnapshotBundle};
 use crate::bundle::ReadCommit;
+use crate::content::Blob;
 use crate::model::clusters::{TargetCluster, target_clusters};
 use crate::render::customize::{ClusterFacts, Customized, DefaultTarget, customize};
 use crate::render::keep::why_kept;
@@ -27,18 +29,41 @@ pub struct ChangeSet {
     pub changes: Vec<Change>,
 }
 
-/// Leaves out any cluster that neither has nor would get a bundle of the GitRepo.
 pub async fn diff_commit(client: &Client, repo: &GitRepo, commit: ReadCommit) -> anyhow::Result<Vec<ChangeSet>> {
+    diff(client, repo, &commit.bundles, commit.blobs, None).await
+}
+
+/// Says what going back to these bundles would change, delete and run again.
+pub async fn diff_rollback(
+    client: &Client,
+    repo: &GitRepo,
+    bundles: &[SnapshotBundle],
+    options: PinOptions,
+) -> anyhow::Result<Vec<ChangeSet>> {
+    diff(client, repo, bundles, BTreeMap::new(), Some(options)).await
+}
+
+/// Leaves out any cluster that neither has nor would get a bundle of the GitRepo.
+async fn diff(
+    client: &Client,
+    repo: &GitRepo,
+    wanted: &[SnapshotBundle],
+    blobs: BTreeMap<String, Blob>,
+    rollback: Option<PinOptions>,
+) -> anyhow::Result<Vec<ChangeSet>> {
     let clusters = list_clusters(client).await?;
     let deployments = list_deployments(client, repo, &clusters).await?;
-    let mut renderer = Renderer::new(client.clone(), commit.blobs);
+    let mut renderer = Renderer::new(client.clone(), blobs);
     let mut change_sets = Vec::new();
     for (name, target) in &clusters {
-        let bundles = ClusterBundles::new(repo, &target.facts, &commit.bundles, &deployments);
+        let mut bundles = ClusterBundles::new(repo, &target.facts, wanted, &deployments);
         if bundles.wanted.is_empty() && bundles.deployed.is_empty() {
             continue;
         }
-        let comparison = bundles.compare(&mut renderer).await.with_context(|| format!("cluster {name}"))?;
+        if rollback.is_some() {
+            bundles.leave_unchanged_out();
+        }
+        let comparison = bundles.compare(&mut renderer, rollback).await.with_context(|| format!("cluster {name}"))?;
         add_cluster(&mut change_sets, name, comparison.changes());
     }
     Ok(change_sets)
@@ -91,11 +116,7 @@ impl<'a> ClusterBundles<'a> {
         bundles: &'a [SnapshotBundle],
         deployments: &'a [BundleDeployment],
     ) -> Self {
-        let placement = Placement {
-            targets: repo.spec.targets.clone(),
-            target_namespace: repo.spec.target_namespace.clone(),
-            ..Placement::default()
-        };
+        let placement = repo.spec.placement();
         let mut wanted = BTreeMap::new();
         for bundle in bundles {
             if let Some(definition) = &bundle.definition
@@ -109,22 +130,42 @@ impl<'a> ClusterBundles<'a> {
         Self { repo, cluster, wanted, deployed }
     }
 
-    async fn compare(&self, renderer: &mut Renderer) -> anyhow::Result<Comparison> {
-        let mut comparison = Comparison::default();
-        for (bundle, customized) in &self.wanted {
-            let objects =
-                renderer.objects(bundle, customized, self.cluster).await.with_context(|| format!("bundle {bundle}"))?;
-            comparison.after.extend(Objects::clone(&objects));
+    /// A rollback is in a hurry, so it renders no bundle that stays as it is.
+    fn leave_unchanged_out(&mut self) {
+        for spec in std::mem::take(&mut self.deployed) {
+            if self.wanted.get(spec.bundle.as_str()).is_some_and(|wanted| deploys_the_same(wanted, spec)) {
+                self.wanted.remove(spec.bundle.as_str());
+            } else {
+                self.deployed.push(spec);
+            }
         }
+    }
+
+    async fn compare(&self, renderer: &mut Renderer, rollback: Option<PinOptions>) -> anyhow::Result<Comparison> {
+        let mut comparison = Comparison::default();
+        let mut after = RenderedBundles::new();
+        for (bundle, customized) in &self.wanted {
+            let rendered =
+                renderer.bundle(bundle, customized, self.cluster).await.with_context(|| format!("bundle {bundle}"))?;
+            comparison.after.extend(rendered.objects.clone());
+            after.insert(bundle, rendered);
+        }
+        let mut before = RenderedBundles::new();
         for spec in &self.deployed {
-            let objects = renderer.objects(&spec.bundle, &as_customized(spec), self.cluster).await?;
+            let rendered = renderer.bundle(&spec.bundle, &as_customized(spec), self.cluster).await?;
             let keeps_all = self.leaves_workloads(spec);
-            for (id, object) in objects.iter() {
+            for (id, object) in &rendered.objects {
                 if keeps_all || why_kept(id, &object["metadata"], &spec.options).is_some() {
                     comparison.kept.insert(id.clone());
                 }
                 comparison.before.insert(id.clone(), object.clone());
             }
+            if !keeps_all {
+                before.insert(&spec.bundle, rendered);
+            }
+        }
+        if let Some(options) = rollback {
+            rollback::amend(&mut comparison, &before, &after, options);
         }
         Ok(comparison)
     }
@@ -134,6 +175,12 @@ impl<'a> ClusterBundles<'a> {
         let is_leaving = !self.wanted.contains_key(spec.bundle.as_str());
         is_leaving && (self.repo.spec.keep_resources || spec.options.keep_resources)
     }
+}
+
+fn deploys_the_same(wanted: &Customized, spec: &DeploymentSpec) -> bool {
+    let deployed_options = Options { force_sync_generation: 0, ..spec.options.deployed_part() };
+    let has_same_options = wanted.options.deployed_part() == deployed_options;
+    wanted.content.as_ref() == Ok(&spec.content) && wanted.values == spec.values && has_same_options
 }
 
 fn as_customized(spec: &DeploymentSpec) -> Customized {

@@ -3,6 +3,7 @@
 mod change;
 mod clusters;
 mod renderer;
+mod rollback;
 
 pub use change::{Action, Change};
-pub use clusters::{ChangeSet, diff_commit};
+pub use clusters::{ChangeSet, diff_commit, diff_rollback};

@@ -7,20 +7,37 @@ use anyhow::Context;
 use kube::Client;
 
 use super::change::Objects;
-use crate::api::digest;
+use crate::api::{HookEvent, ObjectId, digest};
 use crate::content::Blob;
 use crate::manifest::{Object, text_at};
 use crate::render::customize::{ClusterFacts, Customized};
 use crate::render::finish::normalise;
+use crate::render::marks::Marks;
 use crate::render::preview;
 use crate::runtime::contents;
+
+/// One bundle, as one cluster gets it.
+#[derive(Default, PartialEq)]
+pub struct Rendered {
+    /// These leave out a chart's hooks.
+    pub objects: Objects,
+    pub hooks: Objects,
+}
+
+impl Rendered {
+    /// The hooks that run at one of these events, and that do something by running.
+    pub fn hooks_at(&self, events: &[HookEvent]) -> impl Iterator<Item = &ObjectId> {
+        let runnable = self.hooks.iter().filter(|(id, _)| id.is_job() || id.is("", "Pod"));
+        runnable.filter(|(_, hook)| events.iter().any(|event| Marks::of(hook).runs_at(*event))).map(|(id, _)| id)
+    }
+}
 
 pub struct Renderer {
     client: Client,
     /// The working copy's Contents, and the deployed ones that have been fetched so far.
     blobs: BTreeMap<String, Blob>,
     /// Many clusters get the same objects, so each result is kept under a digest of its inputs.
-    rendered: HashMap<String, Arc<Objects>>,
+    rendered: HashMap<String, Arc<Rendered>>,
 }
 
 impl Renderer {
@@ -28,13 +45,12 @@ impl Renderer {
         Self { client, blobs, rendered: HashMap::new() }
     }
 
-    /// Returns a bundle's objects for one cluster, without its chart's hooks.
-    pub async fn objects(
+    pub async fn bundle(
         &mut self,
         bundle: &str,
         customized: &Customized,
         cluster: &ClusterFacts,
-    ) -> anyhow::Result<Arc<Objects>> {
+    ) -> anyhow::Result<Arc<Rendered>> {
         let content = customized.content.clone()?;
         let template_context = customized.templated.then(|| cluster.context());
         let inputs = digest(&(bundle, &content, &customized.values, &customized.options, template_context));
@@ -61,11 +77,12 @@ impl Renderer {
         Ok(())
     }
 
-    async fn render(&self, bundle: &str, customized: &Customized, cluster: &ClusterFacts) -> anyhow::Result<Objects> {
-        let mut output = preview::objects(&self.blobs, bundle, customized, cluster).await?;
-        output.hooks.clear();
-        let mut objects = Objects::new();
-        for mut value in preview::placed(output, &customized.options)? {
+    async fn render(&self, bundle: &str, customized: &Customized, cluster: &ClusterFacts) -> anyhow::Result<Rendered> {
+        let output = preview::objects(&self.blobs, bundle, customized, cluster).await?;
+        let object_count = output.objects.len();
+        let mut rendered = Rendered::default();
+        // The hooks of a chart come after its objects.
+        for (position, mut value) in preview::placed(output, &customized.options)?.into_iter().enumerate() {
             normalise(&mut value);
             let object = Object { file: String::new(), value };
             let mut id = object.id();
@@ -73,8 +90,13 @@ impl Renderer {
             if id.name.is_empty() {
                 text_at(&object.value, "/metadata/generateName").clone_into(&mut id.name);
             }
-            objects.insert(id, object.value);
+            if Marks::of(&object.value).is_hook() {
+                rendered.hooks.insert(id.clone(), object.value.clone());
+            }
+            if position < object_count {
+                rendered.objects.insert(id, object.value);
+            }
         }
-        Ok(objects)
+        Ok(rendered)
     }
 }

@@ -2,8 +2,8 @@
 
 use std::io;
 
+use super::output::{Colour, Format, plain, print};
 use crate::api::to_json;
-use crate::cli::output::{Colour, Format, plain, print};
 use crate::view::{Action, Change, ChangeSet};
 
 const MIN_FENCE_LENGTH: usize = 3;
@@ -25,6 +25,14 @@ impl Style {
             Self::Yaml => Format::Yaml.print(&to_json(&change_sets)),
         }
     }
+}
+
+/// Lists the changes without their diffs. They are under way already, so a reader who has gone is no error.
+pub fn print_outline(change_sets: &[ChangeSet]) {
+    let _ = print_sections(change_sets, |set| {
+        let lines = set.changes.iter().map(|change| plain(&format!("  {} {}\n", change.action, change.object)));
+        heading(set) + "\n" + &String::from_iter(lines)
+    });
 }
 
 fn print_sections(change_sets: &[ChangeSet], section: fn(&ChangeSet) -> String) -> io::Result<()> {
@@ -78,7 +86,11 @@ fn heading(set: &ChangeSet) -> String {
     let created = count(Action::Create);
     let changed = count(Action::Change);
     let deleted = count(Action::Delete);
-    format!("{clusters}: {created} to create, {changed} to change, {deleted} to delete")
+    let runs = match count(Action::Run) {
+        0 => String::new(),
+        runs => format!(", {runs} to run again"),
+    };
+    format!("{clusters}: {created} to create, {changed} to change, {deleted} to delete{runs}")
 }
 
 fn body(set: &ChangeSet) -> String {
