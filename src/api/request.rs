@@ -38,6 +38,8 @@ pub struct Request {
     pub force_sync_generation: i64,
     /// A digest of the names and versions of the Secrets that the Job is given.
     pub secrets: String,
+    /// The commit of the highest Snapshot, followed by its `ancestors`.
+    pub previous_commits: Vec<String>,
     /// Contents that need not be sent again. The Job itself may not look.
     pub stored: Vec<String>,
     pub limits: Limits,

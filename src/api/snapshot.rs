@@ -25,6 +25,8 @@ pub struct SnapshotSpec {
     pub commit: String,
     /// The commit that the Job was asked for. The ref may have moved since.
     pub requested_commit: String,
+    /// The starts of the ids of up to 100 earlier commits that this one contains, nearest first.
+    pub ancestors: Vec<String>,
     /// The commit's author.
     pub author: String,
     /// The first line of the commit's message.
@@ -124,6 +126,12 @@ impl Snapshot {
     /// Whether it is safe to go back to.
     pub fn is_known_good(&self, spec: &GitRepoSpec) -> bool {
         self.outcome() == Some(Outcome::Healthy) && !self.was_left(spec)
+    }
+
+    /// Whether its commit is, or is known to contain, the one whose id starts like this.
+    pub fn contains(&self, commit: &str) -> bool {
+        let is_it = |known: &String| known.starts_with(commit) || commit.starts_with(known);
+        self.spec.commit.starts_with(commit) || self.spec.ancestors.iter().any(is_it)
     }
 
     pub fn started_at(&self) -> Option<&Time> {

@@ -31,7 +31,7 @@ impl Style {
 pub fn print_outline(change_sets: &[ChangeSet]) {
     let _ = print_sections(change_sets, |set| {
         let lines = set.changes.iter().map(|change| plain(&format!("  {} {}\n", change.action, change.object)));
-        heading(set) + "\n" + &String::from_iter(lines)
+        heading(set) + "\n" + &lines.collect::<String>()
     });
 }
 

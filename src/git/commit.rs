@@ -46,6 +46,20 @@ impl Commit {
         drop(commit);
         Ok(Self { id: id.to_owned(), author, subject, repository, oid, _objects: objects })
     }
+
+    /// The ids of its ancestors, nearest first, as far as the pack shows them.
+    pub fn ancestors(&self, limit: usize) -> Vec<String> {
+        let mut found = vec![self.oid];
+        let mut position = 0;
+        while position < found.len() && found.len() <= limit {
+            if let Ok(commit) = self.repository.find_commit(found[position]) {
+                let new_parents: Vec<_> = commit.parent_ids().take(limit).filter(|id| !found.contains(id)).collect();
+                found.extend(new_parents);
+            }
+            position += 1;
+        }
+        found.iter().skip(1).take(limit).map(Oid::to_string).collect()
+    }
 }
 
 fn index_pack(mut pack: File, directory: &Path) -> Result<(), Failure> {

@@ -15,6 +15,17 @@ pub async fn fetch(remote: &Remote, reference: &Reference, scratch: &Path, limit
     fetcher.fetch(reference).await.map_err(|error| remote.explain(error).failure)
 }
 
+/// Fetches a commit with its recent history, of which only `Commit::ancestors` is of use.
+pub async fn fetch_recent(remote: &Remote, id: &str, scratch: &Path, limits: &Limits) -> Result<Commit, Failure> {
+    let fetch = async {
+        let mut upload_pack = UploadPack::open(remote).await?;
+        // An old server lists its refs before it listens.
+        upload_pack.refs(&["HEAD".into()]).await?;
+        Fetcher { remote, scratch, limits }.receive(upload_pack, &[id], Depth::Recent, id).await
+    };
+    fetch.await.map_err(|error| remote.explain(error).failure)
+}
+
 struct Fetcher<'a> {
     remote: &'a Remote,
     scratch: &'a Path,

@@ -21,7 +21,7 @@ pub mod verify;
 mod worktree;
 
 pub use commit::{Commit, is_commit_id};
-pub use fetch::fetch;
+pub use fetch::{fetch, fetch_recent};
 pub use remote::{Credentials, Remote};
 pub use resolve::{Reference, list_refs};
 pub use ssh::KNOWN_HOSTS_VARIABLE;

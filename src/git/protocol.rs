@@ -11,6 +11,7 @@ use crate::net::Error;
 
 const MAX_REF_BYTES: usize = 32 << 20;
 const MAX_CAPABILITIES: usize = 256;
+const RECENT_COMMITS: u32 = 50;
 
 /// While a pack is sent, the first byte of each packet says what the rest is.
 const PACK_BAND: u8 = 1;
@@ -31,6 +32,8 @@ pub struct Ref {
 pub enum Depth {
     /// Only the wanted commits are sent, if the server can do that.
     Shallow,
+    /// The last few commits are sent, without their files if the server can do that.
+    Recent,
     Full,
 }
 
@@ -136,7 +139,10 @@ impl UploadPack {
 
     fn fetch_request(&self, wants: &[&str], depth: Depth) -> String {
         let command = line("command=fetch");
-        let options = [line("ofs-delta"), line("no-progress"), self.depth_line(depth)].concat();
+        let mut options = [line("ofs-delta"), line("no-progress"), self.depth_line(depth)].concat();
+        if depth == Depth::Recent && self.offers_for_fetch("filter") {
+            options += &line("filter tree:0");
+        }
         [&command, DELIMITER, &options, &want_lines(wants), &line("done"), FLUSH].concat()
     }
 
@@ -153,17 +159,21 @@ impl UploadPack {
     }
 
     fn depth_line(&self, depth: Depth) -> String {
-        if depth == Depth::Shallow && self.offers_shallow() { line("deepen 1") } else { String::new() }
+        match depth {
+            Depth::Shallow if self.offers_for_fetch("shallow") => line("deepen 1"),
+            Depth::Recent if self.offers_for_fetch("shallow") => line(&format!("deepen {RECENT_COMMITS}")),
+            _ => String::new(),
+        }
     }
 
     fn offers(&self, capability: &str) -> bool {
         self.capabilities.iter().any(|offered| offered == capability)
     }
 
-    /// Version 2 lists `shallow` among the features of its fetch command.
-    fn offers_shallow(&self) -> bool {
-        self.offers("shallow")
-            || self.capabilities.iter().any(|offered| offered.starts_with("fetch=") && offered.contains("shallow"))
+    /// Version 2 lists `shallow` and `filter` among the features of its fetch command.
+    fn offers_for_fetch(&self, feature: &str) -> bool {
+        self.offers(feature)
+            || self.capabilities.iter().any(|offered| offered.starts_with("fetch=") && offered.contains(feature))
     }
 
     async fn skip_to_pack(&mut self) -> Result<(), Error> {

@@ -31,7 +31,7 @@ pub async fn apply(task: Task) -> Result<(), Failure> {
     let request = task.request;
     let mut peer = PeerSocket::connect().await?;
     let client = in_cluster_client()?;
-    let Cloned { commit, author, subject, checkout } = peer.receive().await?;
+    let Cloned { commit, ancestors, author, subject, checkout } = peer.receive().await?;
     let read_commit = match checkout {
         Ok(unfetched) => read_off_thread(request.clone(), unfetched, peer).await?,
         Err(failure) => unreadable(failure),
@@ -45,6 +45,7 @@ pub async fn apply(task: Task) -> Result<(), Failure> {
     let mut spec = SnapshotSpec {
         commit,
         requested_commit: task.commit,
+        ancestors,
         author,
         subject,
         source: request.source.digest(),

@@ -5,6 +5,7 @@ use std::pin::pin;
 
 use futures::future::maybe_done;
 
+use super::ancestors::ancestors;
 use super::container::{Task, mounted_secret};
 use super::handover::{self, Cloned, PeerSocket};
 use crate::api::request::{GIT_SECRET_DIRECTORY, Request, VERIFY_SECRET_DIRECTORY, WORK_DIRECTORY};
@@ -44,6 +45,7 @@ async fn serve_submodules(mut peer: PeerSocket, mut worktree: Worktree) -> Resul
 /// What is known of the commit, which is reported even if there is no worktree.
 struct Fetched {
     commit: String,
+    ancestors: Vec<String>,
     author: String,
     subject: String,
     worktree: Result<Worktree, Failure>,
@@ -53,6 +55,7 @@ impl Fetched {
     fn message(&self) -> Cloned {
         Cloned {
             commit: self.commit.clone(),
+            ancestors: self.ancestors.clone(),
             author: self.author.clone(),
             subject: self.subject.clone(),
             checkout: self.worktree.as_ref().map(Worktree::unfetched).map_err(Failure::clone),
@@ -63,6 +66,7 @@ impl Fetched {
 async fn fetch(task: &Task) -> Fetched {
     fetch_and_check_out(&task.request).await.unwrap_or_else(|failure| Fetched {
         commit: task.commit.clone(),
+        ancestors: Vec::new(),
         author: String::new(),
         subject: String::new(),
         worktree: Err(failure),
@@ -77,7 +81,8 @@ async fn fetch_and_check_out(request: &Request) -> Result<Fetched, Failure> {
     let commit = git::fetch(&remote, &reference, Path::new(WORK_DIRECTORY), &request.limits).await?;
     tracing::info!(read = commit.id, subject = commit.subject, "cloned");
     let worktree = verify_and_check_out(&commit, &remote, request);
-    Ok(Fetched { commit: commit.id, author: commit.author, subject: commit.subject, worktree })
+    let ancestors = ancestors(&commit, &remote, request).await;
+    Ok(Fetched { commit: commit.id, ancestors, author: commit.author, subject: commit.subject, worktree })
 }
 
 fn remote_of(source: &Source) -> Result<Remote, Failure> {

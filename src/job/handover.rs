@@ -24,6 +24,7 @@ pub fn checkout_directory() -> PathBuf {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Cloned {
     pub commit: String,
+    pub ancestors: Vec<String>,
     pub author: String,
     pub subject: String,
     /// The submodules that are still empty, or why there is no checkout.

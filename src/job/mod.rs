@@ -1,5 +1,6 @@
 //! What runs in a Job's pod: `clone` and `apply`, side by side.
 
+mod ancestors;
 mod apply;
 mod clone;
 mod container;

@@ -24,7 +24,7 @@ pub enum SyncStage {
         snapshot: String,
     },
     Polling,
-    /// The ref is not at the wanted commit yet.
+    /// The ref is not known to contain the wanted commit yet.
     WaitingForCommit {
         wanted: String,
         actual: String,
@@ -56,9 +56,17 @@ pub enum SyncStage {
     },
 }
 
-/// `wanted_commit` may be a prefix. Without one, whatever the ref is at will do.
+/// `wanted_commit` may be a prefix, and a later commit that contains it counts too. Without one, whatever the ref is at will do.
 pub async fn sync_stage(client: &Client, repo: &GitRepo, wanted_commit: Option<&str>) -> kube::Result<SyncStage> {
-    if let Some(stage) = stage_from_status(repo, wanted_commit) {
+    let mut stage = stage_from_status(repo, wanted_commit);
+    if let Some(SyncStage::WaitingForCommit { wanted, actual }) = &stage {
+        let snapshots: Vec<Snapshot> = lookup::runs(client, repo).await?;
+        let contains_it = |commit: &str| snapshots.iter().any(|one| one.spec.commit == commit && one.contains(wanted));
+        if contains_it(actual) {
+            stage = stage_from_status(repo, None);
+        }
+    }
+    if let Some(stage) = stage {
         return Ok(stage);
     }
     if !is_true(repo, FETCHED) {

@@ -9,7 +9,7 @@ use super::observe::Observed;
 use super::pod::{REQUEST_ANNOTATION, pod_spec};
 use crate::api::names::{COMMIT_ANNOTATION, GITREPO_LABEL, KUEUE_LABEL, identity, run_name};
 use crate::api::request::{Request, STORED_DIGITS};
-use crate::api::{GitRepo, GitRepoSpec, digest, to_json};
+use crate::api::{GitRepo, GitRepoSpec, Snapshot, digest, to_json};
 use crate::controller::shared::settings::Settings;
 use crate::model::run::{Run, TICKET_ANNOTATION, TURN_ANNOTATION};
 use crate::net::Url;
@@ -69,10 +69,15 @@ fn request(repo: &GitRepo, settings: &Settings, observed: &Observed, run: &Run) 
         origin: origin(&repo.spec),
         force_sync_generation: run.ticket.request.force,
         secrets: run.ticket.request.secrets.clone(),
+        previous_commits: observed.highest_snapshot.as_deref().map(commits_in).unwrap_or_default(),
         stored: stored.filter_map(|name| name.get(..STORED_DIGITS)).map(str::to_owned).collect(),
         limits: settings.limits,
         remote_resources: !settings.no_remote_resources,
     }
+}
+
+fn commits_in(snapshot: &Snapshot) -> Vec<String> {
+    [&snapshot.spec.commit].into_iter().chain(&snapshot.spec.ancestors).cloned().collect()
 }
 
 /// Going from HTTPS to SSH is only a change of credentials, so the URL counts by the repository that it names.
