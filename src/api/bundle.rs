@@ -65,6 +65,8 @@ pub struct Placement {
     pub health_checks: Vec<HealthCheck>,
     /// The `forceSyncGeneration` that a Job last acted on.
     pub force_sync_generation: i64,
+    /// `towline sync --now` has let this release through the windows of all Clusters.
+    pub ignores_windows: bool,
     /// Which bundles have been taken back.
     pub rollback: Rollback,
 }

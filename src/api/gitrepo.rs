@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::condition::Condition;
 use super::constraints::{DURATION, LABEL_NAME, OBJECT_NAME};
 use super::health_check::HealthCheck;
-use super::{CorrectDrift, PinOptions, Placement, Summary, Target, digest, is_default};
+use super::{CorrectDrift, PinOptions, Placement, Summary, Target, Window, digest, is_default};
 
 /// What to watch, and where it goes.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -65,6 +65,9 @@ pub struct GitRepoSpec {
     pub service_account: String,
     /// Stops deploying, pruning, drift correction and rollback. Polling and Jobs go on.
     pub paused: bool,
+    /// When a new release may start to deploy. Rollbacks ignore them. Default: always.
+    #[schemars(length(max = 20))]
+    pub windows: Vec<Window>,
     /// Time between polls, such as `30s` or `5m`; at least one second is used. Default: 15s.
     #[schemars(length(max = 32), regex(pattern = DURATION))]
     pub polling_interval: Option<String>,

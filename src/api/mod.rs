@@ -33,6 +33,7 @@ mod selector;
 mod snapshot;
 mod summary;
 pub mod text;
+mod window;
 
 pub use bundle::*;
 pub use cluster::*;
@@ -56,3 +57,4 @@ pub use rollback::*;
 pub use selector::*;
 pub use snapshot::*;
 pub use summary::*;
+pub use window::*;

@@ -20,6 +20,8 @@ pub const COMMIT_ANNOTATION: &str = "towline.dev/commit";
 pub const POLL_ANNOTATION: &str = "towline.dev/poll-requested";
 /// A new value of this annotation on a GitRepo runs its failed hooks again.
 pub const RETRY_ANNOTATION: &str = "towline.dev/retry-requested";
+/// This annotation of a GitRepo lets one commit through closed windows. Its value is `COMMIT/GENERATION`.
+pub const DEPLOY_NOW_ANNOTATION: &str = "towline.dev/deploy-now";
 /// These annotations of a GitRepo each hold a `Note`.
 pub const PAUSE_NOTE_ANNOTATION: &str = "towline.dev/pause-note";
 pub const PIN_NOTE_ANNOTATION: &str = "towline.dev/pin-note";

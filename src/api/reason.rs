@@ -89,6 +89,7 @@ pub enum Reason {
     // The hub holds a change back.
     Deleting,
     DependencyCycle,
+    InvalidWindow,
     NoClusters,
     Paused,
     PinNotFound,
@@ -99,6 +100,7 @@ pub enum Reason {
     RolloutHeld,
     TargetsRequired,
     WaitingForDependency,
+    WindowClosed,
 
     // The agent is at work, or the cluster stands in its way.
     APIError,
@@ -160,7 +162,7 @@ impl Reason {
 
     /// Whether a change is held back just as the user has asked.
     pub fn is_a_planned_wait(&self) -> bool {
-        matches!(self, Self::Paused)
+        matches!(self, Self::Paused | Self::WindowClosed)
     }
 
     /// Whether `towline sync` gives up at once on this reason, whatever the bundles report.
@@ -173,6 +175,7 @@ impl Reason {
                 | Self::PolicyViolation
                 | Self::DependencyCycle
                 | Self::Deleting
+                | Self::InvalidWindow
         )
     }
 

@@ -117,6 +117,9 @@ fn tree_text(tree: &RepoTree) -> String {
     if let Some(position) = &tree.queue_position {
         lines.push(format!("  commit {} is queued: {position}", short(&repo.commit)));
     }
+    if let Some(closed) = tree.closed_windows.as_ref().filter(|closed| !repo.readiness.message.contains(*closed)) {
+        lines.push(format!("  {}", plain(closed)));
+    }
     for warning in &tree.warnings {
         lines.push(format!("  {}: {}", Colour::Yellow.paint("warning"), indented(warning)));
     }

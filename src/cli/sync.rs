@@ -10,7 +10,9 @@ use tokio::time::sleep;
 use super::connection::Connection;
 use super::edit::{patch_repo, request_poll};
 use super::progress::{Progress, REFRESH_INTERVAL, parse_timeout, wait_for};
-use crate::view::{SyncStage, lookup, sync_stage};
+use crate::api::GitRepo;
+use crate::api::names::DEPLOY_NOW_ANNOTATION;
+use crate::view::{SyncStage, head_is_read, lookup, sync_stage};
 
 /// How often another poll is requested while the ref is not at the wanted commit.
 const POLL_INTERVAL: Duration = Duration::from_secs(3);
@@ -24,6 +26,9 @@ pub struct Sync {
     /// Read the commit again and redeploy everything, even a release that was rolled back automatically
     #[arg(long)]
     pub force: bool,
+    /// Deploy this one commit even if a window of the GitRepo or of a Cluster is closed
+    #[arg(long)]
+    pub now: bool,
     /// When to give up, with exit code 3
     #[arg(long, default_value = "10m", value_parser = parse_timeout)]
     pub timeout: Duration,
@@ -50,9 +55,15 @@ impl Sync {
         }
         request_poll(client, &self.name).await?;
         let mut requested_at = Instant::now();
+        let mut must_override = self.now;
         loop {
             let repo = lookup::repo(client, &self.name).await?;
             let stage = sync_stage(client, &repo, self.commit.as_deref()).await?;
+            if must_override && stage.knows_its_commit() && head_is_read(&repo).is_some() {
+                self.override_windows(client, &repo).await?;
+                must_override = false;
+                continue;
+            }
             progress.report(&stage)?;
             if matches!(stage, SyncStage::Healthy { .. }) {
                 return Ok(());
@@ -65,5 +76,11 @@ impl Sync {
                 requested_at = Instant::now();
             }
         }
+    }
+
+    async fn override_windows(&self, client: &Client, repo: &GitRepo) -> anyhow::Result<()> {
+        let commit = repo.status.as_ref().map_or("", |status| &status.commit);
+        let request = format!("{commit}/{}", repo.metadata.generation.unwrap_or_default());
+        patch_repo(client, &self.name, json!({"metadata": {"annotations": {DEPLOY_NOW_ANNOTATION: request}}})).await
     }
 }

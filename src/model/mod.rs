@@ -7,3 +7,4 @@ pub mod releases;
 pub mod run;
 pub mod state;
 pub mod warnings;
+pub mod windows;

@@ -153,8 +153,8 @@ fn never_ran(snapshot: &Snapshot, bundle: &str) -> bool {
 /// Says how far the pinned Snapshot, or the one pinned bundle, has got.
 pub async fn rollback_stage(client: &Client, repo: &GitRepo, plan: &RollbackPlan<'_>) -> kube::Result<SyncStage> {
     let readiness = Readiness::of_repo(repo);
-    let is_refused =
-        matches!(readiness.reason, Reason::PinNotFound | Reason::PinUnusable) || readiness.reason.ends_a_sync();
+    let is_refused = matches!(readiness.reason, Reason::PinNotFound | Reason::PinUnusable)
+        || (readiness.reason.ends_a_sync() && readiness.reason != Reason::InvalidWindow);
     if is_refused {
         return Ok(SyncStage::Failed { message: readiness.message });
     }

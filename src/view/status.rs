@@ -10,6 +10,7 @@ use super::readiness::Readiness;
 use crate::api::condition::{self, READY};
 use crate::api::{Bundle, ClusterState, GitRepo, Snapshot, Summary};
 use crate::model::holds::state_of;
+use crate::model::windows::closure;
 
 /// What a GitRepo itself says of its state.
 #[derive(Serialize)]
@@ -35,6 +36,8 @@ pub struct RepoOverview {
 pub struct RepoTree {
     pub overview: RepoOverview,
     pub queue_position: Option<QueuePosition>,
+    /// Says when the next window opens, while none is open.
+    pub closed_windows: Option<String>,
     /// The warnings of the newest Snapshot, which need not be the one in force, and then those of the clusters.
     pub warnings: Vec<String>,
     pub in_force: Option<CommitNode>,
@@ -91,7 +94,8 @@ pub async fn repo_tree(client: &Client, repo: &GitRepo) -> kube::Result<RepoTree
         Some(snapshot) => Some(commit_node(client, repo, snapshot).await?),
         None => None,
     };
-    Ok(RepoTree { overview: RepoOverview::of(repo), queue_position, warnings, in_force })
+    let closed_windows = closure("the GitRepo", &repo.spec.windows, Timestamp::now()).map(|closed| closed.why.message);
+    Ok(RepoTree { overview: RepoOverview::of(repo), queue_position, closed_windows, warnings, in_force })
 }
 
 async fn commit_node(client: &Client, repo: &GitRepo, snapshot: Snapshot) -> kube::Result<CommitNode> {

@@ -11,7 +11,7 @@ use super::lookup;
 use super::queue::{QueuePosition, queue_position};
 use super::readiness::Readiness;
 use crate::api::condition::{self, FETCHED, GIT_POLLING, PODS_READY, STALLED, Verdict};
-use crate::api::names::POLL_ANNOTATION;
+use crate::api::names::{DEPLOY_NOW_ANNOTATION, POLL_ANNOTATION};
 use crate::api::text::short;
 use crate::api::{Bundle, GitRepo, Reason, Snapshot};
 use crate::model::state::verdict_of;
@@ -54,6 +54,13 @@ pub enum SyncStage {
     Failed {
         message: String,
     },
+}
+
+impl SyncStage {
+    /// Whether the commit in status is the one that the sync is about.
+    pub fn knows_its_commit(&self) -> bool {
+        !matches!(self, Self::Pinned { .. } | Self::Polling | Self::WaitingForCommit { .. })
+    }
 }
 
 /// `wanted_commit` may be a prefix, and a later commit that contains it counts too. Without one, whatever the ref is at will do.
@@ -161,7 +168,13 @@ fn deploy_stage(repo: &GitRepo, snapshots: &[Arc<Snapshot>], bundles: &[Bundle])
     let is_in_force = snapshots.last().is_some_and(|newest| lookup::is_in_force(repo, newest));
     let has_failed = match &readiness.reason {
         Reason::RolledBack => readiness.message.starts_with(&format!("commit {}", short(&status.commit))),
-        Reason::Paused => is_in_force && repo.spec.paused,
+        Reason::Paused => repo.spec.paused && (is_in_force || !repo.spec.windows.is_empty()),
+        // A request to deploy now is there until it has been carried out.
+        Reason::WindowClosed if !repo.annotations().contains_key(DEPLOY_NOW_ANNOTATION) => {
+            let advice = format!("`towline sync {} --now` deploys it all the same", repo.name_any());
+            return SyncStage::Failed { message: format!("{}; {advice}", readiness.message) };
+        }
+        Reason::InvalidWindow => !repo.annotations().contains_key(DEPLOY_NOW_ANNOTATION),
         reason => reason.ends_a_sync(),
     };
     if has_failed {

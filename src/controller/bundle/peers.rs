@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::assignment::Assignment;
@@ -20,6 +21,7 @@ use crate::controller::shared::choose::{Choice, choose};
 use crate::controller::shared::in_step::are_at;
 use crate::controller::shared::indexes::ByRepo;
 use crate::model::state::Assessment;
+use crate::model::windows::closure;
 use crate::net::Url;
 use crate::runtime::Key;
 
@@ -136,7 +138,8 @@ fn pace_of_reading(peer: &GitRepo, choice: &Choice) -> Pace {
     let current = |kind| condition::current(peer.conditions(), kind, peer.metadata.generation);
     let has_failed = [GIT_POLLING, FETCHED].into_iter().filter_map(current).any(|found| found.status == Some(false));
     let is_held = matches!(choice, Choice::Hold(_) | Choice::RolledBack { .. })
-        || current(READY).is_some_and(|ready| ready.reason.ends_a_sync());
+        || current(READY).is_some_and(|ready| ready.reason.ends_a_sync() || ready.reason.is_a_planned_wait())
+        || closure("", &peer.spec.windows, Timestamp::now()).is_some();
     if has_failed || is_held { Pace::Stopped } else { Pace::OnItsWay }
 }
 

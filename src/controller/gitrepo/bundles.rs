@@ -26,6 +26,22 @@ pub async fn sync(cache: &Cache<Bundle>, repo: &GitRepo, observed: &Observed) ->
     writes.buffer_unordered(PARALLEL_WRITES).try_collect().await
 }
 
+/// Whether following the choice would change what some cluster is given.
+pub fn would_deploy(repo: &GitRepo, observed: &Observed, existing: &[Arc<Bundle>]) -> bool {
+    let place = |spec: &BundleSpec| Placement {
+        ignores_windows: false,
+        rollback: Rollback::default(),
+        ..spec.placement.clone()
+    };
+    let specs = wanted_specs(repo, observed, existing);
+    specs.len() != existing.len()
+        || existing.iter().any(|bundle| {
+            let old = &bundle.spec;
+            let new = &specs[&bundle.name_any()];
+            new.definition != old.definition || new.removed != old.removed || place(new) != place(old)
+        })
+}
+
 fn wanted_specs(repo: &GitRepo, observed: &Observed, existing: &[Arc<Bundle>]) -> Specs {
     let before: Specs = existing.iter().map(|bundle| (bundle.name_any(), bundle.spec.clone())).collect();
     let mut specs = before.clone();
@@ -69,7 +85,7 @@ fn chosen_placement(repo: &GitRepo, observed: &Observed) -> Placement {
         _ => {}
     }
     let force_sync_generation = observed.highest().map_or(0, |highest| highest.spec.force_sync_generation);
-    Placement { force_sync_generation, rollback, ..repo.spec.placement() }
+    Placement { force_sync_generation, ignores_windows: observed.ignores_windows, rollback, ..repo.spec.placement() }
 }
 
 /// Gives each Bundle what the Snapshot has for it, and marks the others as removed.

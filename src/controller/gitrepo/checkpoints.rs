@@ -20,7 +20,7 @@ pub fn repo_patch(repo: &GitRepo, snapshots: &[Arc<Snapshot>]) -> Option<Value> 
     let rolled_back = match choose(repo, snapshots) {
         Choice::RolledBack { from, to } => Some(from.as_rolled_back_to(to.sequence())),
         Choice::Latest(_) => None,
-        Choice::Pinned(_) | Choice::Stay | Choice::Hold(_) => stored.rolled_back.clone(),
+        _ => stored.rolled_back.clone(),
     };
     let mut patch = patch_for(repo, &RepoCheckpoint { reserved, rolled_back, ..stored })?;
     json_patch::merge(&mut patch, &identity_patch(repo));

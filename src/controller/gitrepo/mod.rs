@@ -10,6 +10,7 @@ mod pins;
 mod ready;
 mod status;
 mod undecodable;
+mod windows;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -100,7 +101,8 @@ impl Reconciler {
     }
 
     async fn move_bundles(&self, repo: &GitRepo) -> kube::Result<Observed> {
-        let observed = observe(repo, &self.caches, &self.poller)?;
+        let mut observed = observe(repo, &self.caches, &self.poller)?;
+        windows::apply(&mut observed, repo, &self.caches.bundles.find(&ByRepo(Key::of(repo))), Timestamp::now());
         bundles::sync(&self.caches.bundles, repo, &observed).await?;
         Ok(observed)
     }

@@ -26,13 +26,15 @@ pub struct Observed {
     pub snapshots: Vec<Arc<Snapshot>>,
     pub choice: Choice,
     pub pins: BundlePins,
+    /// `towline sync --now` has asked for the chosen release.
+    pub ignores_windows: bool,
     /// When the choice may change with nothing else changing.
     pub next: Next,
 }
 
 impl Observed {
     pub fn new(snapshots: Vec<Arc<Snapshot>>, choice: Choice) -> Self {
-        Self { snapshots, choice, pins: BundlePins::new(), next: Next::Rest }
+        Self { snapshots, choice, pins: BundlePins::new(), ignores_windows: false, next: Next::Rest }
     }
 
     pub fn highest(&self) -> Option<&Snapshot> {

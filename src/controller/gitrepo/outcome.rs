@@ -104,7 +104,7 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     fn is_in_force(&self, snapshot: &Snapshot) -> bool {
-        self.choice.snapshot().is_some_and(|chosen| chosen.sequence() == snapshot.sequence())
+        self.choice.in_force().is_some_and(|chosen| chosen.sequence() == snapshot.sequence())
     }
 
     /// The time for a rollback runs from when the content arrived, so that unrelated commits cannot put it off.
@@ -134,7 +134,7 @@ impl Judge<'_> {
         if self.is_in_force(snapshot) {
             return Some(self.judge_unfinished_deploy());
         }
-        let in_force = self.choice.snapshot()?;
+        let in_force = self.choice.in_force()?;
         let is_superseded = snapshot.sequence() < in_force.sequence() || old.is_some();
         is_superseded.then(|| Judgement::of(Outcome::Superseded))
     }
@@ -149,7 +149,9 @@ impl Judge<'_> {
 
     fn next_rollback(&self) -> Option<Rollback> {
         let spec = &self.repo.spec;
-        let Choice::Latest(current) = self.choice else { return None };
+        let (Choice::Latest(current) | Choice::Waiting { running: Some(current), .. }) = self.choice else {
+            return None;
+        };
         let settings = spec.auto_rollback.as_ref()?;
         if spec.paused {
             return None;

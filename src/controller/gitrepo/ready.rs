@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use super::observe::Observed;
 use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, Verdict};
 use crate::api::text::{names_a_cause, short};
-use crate::api::{Bundle, GitRepo, Reason, Snapshot, State};
+use crate::api::{Bundle, Failure, GitRepo, Reason, Snapshot, State};
 use crate::controller::shared::choose::Choice;
 use crate::model::holds::{describe_pause, describe_pins};
 use crate::model::state::{describe_wait, verdict_of};
@@ -19,6 +19,7 @@ pub fn readiness(repo: &GitRepo, observed: &Observed, bundles: &[Arc<Bundle>]) -
         Choice::RolledBack { from, to } => rolled_back(from, to, highest),
         Choice::Pinned(snapshot) => pinned(snapshot, bundles),
         Choice::Latest(snapshot) => latest(repo, snapshot, highest, bundles),
+        Choice::Waiting { why, .. } => waiting_for_window(repo, why, bundles),
         Choice::Stay => why_not_fetched(repo).unwrap_or_else(waiting_for_remote),
     };
     if verdict.is_true() && !observed.pins.is_empty() {
@@ -69,6 +70,17 @@ fn latest(repo: &GitRepo, snapshot: &Snapshot, highest: Option<&Snapshot>, bundl
         return cause;
     }
     Verdict::yes(Reason::Deployed, format!("commit {commit} is deployed"))
+}
+
+/// Trouble with what runs is more urgent than the wait.
+fn waiting_for_window(repo: &GitRepo, why: &Failure, bundles: &[Arc<Bundle>]) -> Verdict {
+    if let Some(cause) = why_not_fetched(repo) {
+        return cause;
+    }
+    match why_not_deployed(bundles, "").filter(|cause| !cause.reason.is_under_way()) {
+        Some(cause) => Verdict::new(cause.status, cause.reason, format!("{}; {}", cause.message, why.message)),
+        None => Verdict::no(why.reason.clone(), &why.message),
+    }
 }
 
 fn waiting_for_remote() -> Verdict {

@@ -113,6 +113,9 @@ impl RepoStatus {
         if is_routine || is_announced {
             return Vec::new();
         }
+        if *reason == Reason::WindowClosed {
+            return vec![Notice::normal(reason.clone(), message)];
+        }
         vec![Notice::warning(reason.clone(), message)]
     }
 }

@@ -17,6 +17,11 @@ pub enum Choice {
         from: Arc<Snapshot>,
         to: Arc<Snapshot>,
     },
+    /// A newer release waits for a window.
+    Waiting {
+        running: Option<Arc<Snapshot>>,
+        why: Failure,
+    },
     /// There is nothing to move to yet.
     Stay,
     /// Nothing may move.
@@ -27,8 +32,13 @@ impl Choice {
     pub fn snapshot(&self) -> Option<&Snapshot> {
         match self {
             Self::Latest(snapshot) | Self::Pinned(snapshot) | Self::RolledBack { to: snapshot, .. } => Some(snapshot),
-            Self::Stay | Self::Hold(_) => None,
+            Self::Waiting { .. } | Self::Stay | Self::Hold(_) => None,
         }
+    }
+
+    /// The Snapshot whose deploy is followed. One that has started is judged even while the next must wait.
+    pub fn in_force(&self) -> Option<&Snapshot> {
+        if let Self::Waiting { running, .. } = self { running.as_deref() } else { self.snapshot() }
     }
 }
 
@@ -49,13 +59,15 @@ pub fn choose(repo: &GitRepo, snapshots: &[Arc<Snapshot>]) -> Choice {
     if let Some(choice) = restored_rollback(repo, snapshots, latest) {
         return choice;
     }
-    if spec.auto_rollback.is_some()
-        && let Some(from) = rolled_back_reading(spec, snapshots, latest)
-        && let Some(to) = last_healthy(spec, snapshots, from)
-    {
-        return Choice::RolledBack { from: from.clone(), to: to.clone() };
-    }
-    Choice::Latest(latest.clone())
+    automatic_rollback(spec, snapshots, latest).unwrap_or_else(|| Choice::Latest(latest.clone()))
+}
+
+/// Returns what takes a Snapshot's place, if its release has been given up.
+pub fn automatic_rollback(spec: &GitRepoSpec, snapshots: &[Arc<Snapshot>], snapshot: &Snapshot) -> Option<Choice> {
+    spec.auto_rollback.as_ref()?;
+    let from = rolled_back_reading(spec, snapshots, snapshot)?;
+    let to = last_healthy(spec, snapshots, from)?;
+    Some(Choice::RolledBack { from: from.clone(), to: to.clone() })
 }
 
 fn is_restored(repo: &GitRepo, snapshot: &Snapshot) -> bool {
