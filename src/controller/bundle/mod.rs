@@ -16,6 +16,7 @@ mod leftovers;
 mod observe;
 mod peers;
 mod plan;
+mod prune_order;
 mod recovery;
 mod rollout;
 mod status;
