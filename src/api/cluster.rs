@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::condition::Condition;
 use super::constraints::{LABEL_NAME, OBJECT_NAME};
-use super::{Route, Selector, Summary, is_default, names};
+use super::{Route, Selector, Summary, Window, is_default, names};
 
 /// How to reach a cluster, and the values that it gives to templates.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -39,6 +39,9 @@ pub struct ClusterSpec {
     pub agent_namespace: String,
     /// Stops every change to this cluster.
     pub paused: bool,
+    /// When a change may start on this cluster. Rollbacks ignore them. Default: always.
+    #[schemars(length(max = 20))]
+    pub windows: Vec<Window>,
     /// Values that fleet.yaml reads as `${ .ClusterValues.key }`.
     #[schemars(schema_with = "super::constraints::any_object")]
     pub template_values: serde_json::Map<String, serde_json::Value>,

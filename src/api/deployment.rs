@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::checkpoint::{self, DeploymentCheckpoint, Recovery};
 use super::condition::Condition;
 use super::names::{hub_namespace, joined};
-use super::{Entry, Inventory, Options, State, is_default};
+use super::{Entry, Inventory, Options, State, WindowPass, is_default};
 
 /// One bundle on one cluster.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -67,6 +67,8 @@ pub struct DeploymentSpec {
     pub rollback: bool,
     /// This revision, or this removal, runs no hook and no Job.
     pub skip_hooks: bool,
+    /// The change that it was last moved for, if its Cluster has windows.
+    pub window_pass: WindowPass,
     /// Set when the bundle is leaving the cluster: `Pending`, then `Approved`. `BestEffort` also leaves
     /// behind what the account may no longer delete.
     pub removal: Option<Removal>,

@@ -7,7 +7,7 @@ use kube::ResourceExt;
 
 use crate::api::condition::{self, REACHABLE};
 use crate::api::names::{LOCAL, identity};
-use crate::api::{BundleDeployment, Cluster, ClusterGroup, Route};
+use crate::api::{BundleDeployment, Cluster, ClusterGroup, Route, Window};
 use crate::render::customize::ClusterFacts;
 use crate::runtime::Key;
 
@@ -18,6 +18,7 @@ pub struct TargetCluster {
     pub uid: String,
     pub route: Route,
     pub paused: bool,
+    pub windows: Vec<Window>,
     /// Why it cannot be reached.
     pub outage: Option<String>,
     /// Its hub namespace is not there yet.
@@ -50,6 +51,7 @@ impl TargetCluster {
             uid: identity(cluster),
             route: cluster.route(),
             paused: cluster.spec.paused,
+            windows: cluster.spec.windows.clone(),
             outage: outage.map(|reachable| reachable.message.clone()),
             unprepared: cluster.route() == Route::Agent && !has_hub_namespace,
         }

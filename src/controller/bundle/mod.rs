@@ -21,6 +21,7 @@ mod recovery;
 mod rollout;
 mod status;
 mod values;
+mod windows;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -89,7 +90,8 @@ impl Reconciler {
         // These come before any status, so that a backup of what is Ready has them.
         failure =
             failure.or(store_checkpoints(&self.caches.deployments, checkpoint_changes(&inputs, &observed)).await.err());
-        let mut next = when_to_look_again(&inputs, &observed, &plans);
+        let next_window = plans.iter().flatten().filter_map(|step| step.opens_at).min();
+        let mut next = when_to_look_again(&inputs, &observed, &plans).sooner(next_window.map_or(Next::Rest, Next::at));
         if inputs.are_in_step {
             for (bundle, steps) in observed.bundles.iter().zip(&plans) {
                 match self.report(&inputs, bundle, steps, failure.as_ref()).await {

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::assignment::{Assignment, ObservedBundle};
@@ -14,6 +15,7 @@ use super::observe::Observed;
 use super::prune_order::{Place, Unsettled, leaving_dependants};
 use super::recovery;
 use super::rollout::{self, Member};
+use super::windows::Gates;
 use crate::api::names::RETRY_ANNOTATION;
 use crate::api::{BundleDeployment, DeploymentSpec, Entry, Failure, Reason, Removal, RolloutStrategy};
 use crate::runtime::Key;
@@ -33,6 +35,8 @@ pub struct Step {
     pub action: Option<Action>,
     /// Why the cluster does not get what is wanted yet.
     pub hold: Option<Failure>,
+    /// When the next window opens, if the cluster waits for one.
+    pub opens_at: Option<Timestamp>,
     /// Why the agent may not prune yet, if the cause lies with another GitRepo.
     pub pruning_hold: Option<Failure>,
     /// The BundleDeployment stays only because pods use something that has left git. That does not hold `Ready` back.
@@ -47,6 +51,7 @@ pub fn plan(inputs: &Inputs, observed: &Observed) -> Vec<Vec<Step>> {
         inputs,
         observed,
         allowed_namespaces: inputs.rules.allowed_namespaces(),
+        gates: Gates::of(observed, inputs.now),
         unsettled: Unsettled::of(inputs, observed),
         leaving_dependants: leaving_dependants(inputs, observed),
         clusters_with_removals: removals().map(|assignment| assignment.cluster.name()).collect(),
@@ -79,6 +84,7 @@ struct Planner<'a> {
     inputs: &'a Inputs,
     observed: &'a Observed,
     allowed_namespaces: Vec<Vec<String>>,
+    gates: Gates<'a>,
     unsettled: Unsettled<'a>,
     leaving_dependants: HashMap<Place<'a>, &'a str>,
     /// The clusters that a bundle is being removed from.
@@ -97,7 +103,8 @@ impl Planner<'_> {
                 None => None,
             };
             let lingers = action.is_none() && hold.is_none() && self.waits_only_for_pods(assignment);
-            steps.push(Step { action, hold, pruning_hold: self.pruning_hold(assignment), lingers });
+            let opens_at = self.gates.closure(bundle, assignment).and_then(|closure| closure.until);
+            steps.push(Step { action, hold, opens_at, pruning_hold: self.pruning_hold(assignment), lingers });
         }
         steps
     }
@@ -183,6 +190,10 @@ impl Planner<'_> {
         {
             return Some(failure.clone());
         }
+        let would_start = !self.inputs.is_deleting && !assignment.is_being_removed() && !assignment.desired.is_broken();
+        if let Some(closure) = self.gates.closure(bundle, assignment).filter(|_| would_start) {
+            return Some(closure.why.clone());
+        }
         let cluster = &assignment.cluster;
         match &assignment.desired {
             Desired::Broken(failure) => Some(failure.clone()),
@@ -230,6 +241,7 @@ impl Planner<'_> {
             bundle: bundle.name.clone(),
             cluster: cluster.name().to_owned(),
             route: cluster.route,
+            window_pass: self.gates.pass(assignment),
             ..DeploymentSpec::default()
         };
         set_revision(&mut spec, bundle, assignment, revision);
@@ -282,6 +294,9 @@ impl Planner<'_> {
             }
             // The bundle is wanted again, or may be, so a removal that was under way must wait.
             _ => spec.removal = spec.removal.and(Some(Removal::Pending)),
+        }
+        if spec.digest != existing.spec.digest || spec.removal > existing.spec.removal.max(Some(Removal::Pending)) {
+            spec.window_pass = self.gates.pass(assignment);
         }
         // `prune` is left as it is while there is nothing to prune, which saves a write.
         if existing.status.as_ref().is_some_and(|status| status.stale > 0) {

@@ -87,9 +87,11 @@ struct OnCluster<'a> {
 
 impl OnCluster<'_> {
     fn urgency(&self) -> impl Ord + use<> {
+        // A cluster that waits for its night must not hide one that is failing.
         let is_in_trouble = self.verdict.reason != Reason::Deploying;
+        let is_unplanned = is_in_trouble && self.verdict.reason != Reason::WindowClosed;
         let message = &self.verdict.message;
-        (is_in_trouble, self.state, names_a_cause(message), names_a_wait(self.state, message))
+        (is_unplanned, is_in_trouble, self.state, names_a_cause(message), names_a_wait(self.state, message))
     }
 
     fn listed(&self) -> ClusterState {

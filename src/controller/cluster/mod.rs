@@ -76,6 +76,7 @@ impl Reconciler {
         let namespace = has_hub_namespace.then(|| hub_namespace(&key.namespace, &key.name));
         let readable = caches.require_readable_deployments(&key.namespace);
         let mut result = ClusterResult::of(namespace, reachability.verdict, &caches.deployments.find(&OnCluster(key)));
+        result.check_windows(&cluster);
         if let Err(error) = &readable {
             result.forget_readiness(error);
         }

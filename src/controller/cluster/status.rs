@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::api::condition::{REACHABLE, READY, Verdict};
 use crate::api::{BundleDeployment, Cluster, Reason, State, Summary};
 use crate::model::state::Assessment;
+use crate::model::windows::{Closure, closure};
 use crate::runtime::status::{Owned, unknown};
 
 #[derive(Serialize)]
@@ -35,6 +37,15 @@ impl ClusterResult {
     pub fn forget_readiness(&mut self, error: &kube::Error) {
         self.summary = Summary::unreachable(self.summary.desired_ready);
         self.ready = unknown(error);
+    }
+
+    /// No change could start on it, which must show before one is wanted.
+    pub fn check_windows(&mut self, cluster: &Cluster) {
+        if let Some(Closure { why, .. }) = closure("the Cluster", &cluster.spec.windows, Timestamp::now())
+            && why.reason == Reason::InvalidWindow
+        {
+            self.ready = Verdict::no(why.reason, why.message);
+        }
     }
 
     pub fn of(namespace: Option<String>, reachable: Verdict, deployments: &[Arc<BundleDeployment>]) -> Self {

@@ -101,8 +101,7 @@ fn why_not_fetched(repo: &GitRepo) -> Option<Verdict> {
 fn why_not_deployed(bundles: &[Arc<Bundle>], commit: &str) -> Option<Verdict> {
     let unready = bundles.iter().filter_map(|bundle| UnreadyBundle::of(bundle));
     // The search runs backwards, so that of equals the first by name wins and the message is stable.
-    let worst =
-        unready.rev().max_by_key(|unready| (unready.is_in_trouble(), unready.worst_state(), unready.is_explained()));
+    let worst = unready.rev().max_by_key(UnreadyBundle::urgency);
     if let Some(worst) = worst {
         return Some(if worst.is_in_trouble() { worst.cause() } else { deploying(bundles, commit) });
     }
@@ -139,6 +138,11 @@ impl<'a> UnreadyBundle<'a> {
     fn of(bundle: &'a Bundle) -> Option<Self> {
         let verdict = verdict_of(bundle)?;
         (!verdict.is_true()).then_some(Self { bundle, verdict })
+    }
+
+    fn urgency(&self) -> impl Ord + use<> {
+        let is_unplanned = self.is_in_trouble() && self.verdict.reason != Reason::WindowClosed;
+        (is_unplanned, self.is_in_trouble(), self.worst_state(), self.is_explained())
     }
 
     fn is_in_trouble(&self) -> bool {
