@@ -7,6 +7,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::support::*;
 use crate::api::GitRepo;
 use crate::cli::{Cli, Command};
+use crate::controller::watch_repos;
 use crate::controller::{Hub, gitjob};
 use crate::runtime::{Key, Next, Watch, Watches};
 
@@ -35,7 +36,7 @@ impl Bench {
         let client = Kube::new(proxy.kubeconfig.clone(), "").client;
         let mut watches = Watches::new(client, settings.process.scope.clone());
         let hub = block_on(async {
-            let repos = watches.start(Watch::default());
+            let repos = watch_repos(&mut watches);
             Hub::start(&mut watches, repos, settings).await
         });
         let poller = AbortOnDropHandle::new(RUNTIME.spawn(hub.poller.clone().run()));

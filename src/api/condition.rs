@@ -11,10 +11,12 @@ pub const PODS_READY: &str = "PodsReady";
 pub const FETCHED: &str = "Fetched";
 pub const RECONCILING: &str = "Reconciling";
 pub const STALLED: &str = "Stalled";
+pub const PROMOTED: &str = "Promoted";
 pub const READY: &str = "Ready";
 pub const REACHABLE: &str = "Reachable";
 #[cfg(test)]
-pub const TYPES: [&str; 8] = [GIT_POLLING, ADMITTED, PODS_READY, FETCHED, RECONCILING, STALLED, READY, REACHABLE];
+pub const TYPES: [&str; 9] =
+    [PROMOTED, GIT_POLLING, ADMITTED, PODS_READY, FETCHED, RECONCILING, STALLED, READY, REACHABLE];
 
 const MAX_MESSAGE_BYTES: usize = 4000;
 

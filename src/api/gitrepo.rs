@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::condition::Condition;
 use super::constraints::{DURATION, LABEL_NAME, OBJECT_NAME};
 use super::health_check::HealthCheck;
-use super::{CorrectDrift, PinOptions, Placement, Summary, Target, Window, digest, is_default};
+use super::{
+    CorrectDrift, PinOptions, Placement, Promotion, PromotionStatus, Summary, Target, Window, digest, is_default,
+};
 
 /// What to watch, and where it goes.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -51,6 +54,11 @@ pub struct GitRepoSpec {
     /// A version range such as `>=1.2 <2`. The highest tag in it is deployed.
     #[schemars(length(max = 255), regex(pattern = r"^[0-9A-Za-z.*+<>=!~^|, -]*$"))]
     pub semver: String,
+    /// Deploys only commits that were healthy in another GitRepo. It takes the place of `branch`, `revision` and `semver`.
+    pub promotion: Option<Promotion>,
+    /// The other namespaces whose GitRepos may follow this one, with `*`, `?` and `[...]` as wildcards.
+    #[schemars(length(max = 100))]
+    pub follower_namespaces: Vec<String>,
     /// Directories to scan for bundles, with `*`, `?` and `[...]` as wildcards. Default: the root.
     pub paths: Vec<String>,
     /// Bundles listed one by one. When set, `paths` is not used.
@@ -160,7 +168,7 @@ pub struct AutoRollback {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GitRepoStatus {
-    /// The commit that the ref resolves to.
+    /// The commit that the ref resolves to, or that has been promoted.
     pub commit: String,
     /// The last commit that a Job published.
     pub fetched_commit: String,
@@ -174,11 +182,15 @@ pub struct GitRepoStatus {
     pub display: RepoDisplay,
     /// The last commit that was deployed and healthy everywhere.
     pub deployed_commit: String,
+    /// Since when its clusters have had no trouble. A rollout that goes well is none.
+    pub healthy_since: Option<Time>,
+    /// For a GitRepo that follows another: how far that one's commits have come.
+    pub promotion: Option<PromotionStatus>,
     /// The BundleDeployments, counted by state.
     pub summary: Summary,
     /// The first ten warnings of its Bundles. They do not hold `Ready` back.
     pub warnings: Vec<String>,
-    /// `Ready`, `GitPolling`, `Admitted`, `PodsReady`, `Fetched`, `Reconciling` and `Stalled`.
+    /// `Ready`, `GitPolling`, `Admitted`, `PodsReady`, `Fetched`, `Reconciling` and `Stalled`; for a follower, also `Promoted`.
     pub conditions: Vec<Condition>,
 }
 
@@ -201,6 +213,7 @@ pub struct Source {
     pub branch: String,
     pub revision: String,
     pub semver: String,
+    pub follows_another: bool,
     pub paths: Vec<String>,
     pub bundles: Vec<BundlePath>,
     pub ca_bundle: String,
@@ -244,6 +257,7 @@ impl GitRepoSpec {
             branch: self.branch.clone(),
             revision: self.revision.clone(),
             semver: self.semver.clone(),
+            follows_another: self.promotion.is_some(),
             paths: self.paths.clone(),
             bundles: self.bundles.clone(),
             ca_bundle: self.ca_bundle.clone(),

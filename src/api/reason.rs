@@ -17,6 +17,7 @@ pub enum Reason {
     NotStalled,
     Pinned,
     Polled,
+    Promoted,
     Published,
     Removed,
     Started,
@@ -102,6 +103,13 @@ pub enum Reason {
     WaitingForDependency,
     WindowClosed,
 
+    // A follower waits for its source, or cannot follow it.
+    AwaitingApproval,
+    NotTested,
+    PromotionCycle,
+    Soaking,
+    SourceNotFound,
+
     // The agent is at work, or the cluster stands in its way.
     APIError,
     AccountNotAllowed,
@@ -162,7 +170,7 @@ impl Reason {
 
     /// Whether a change is held back just as the user has asked.
     pub fn is_a_planned_wait(&self) -> bool {
-        matches!(self, Self::Paused | Self::WindowClosed)
+        matches!(self, Self::Paused | Self::WindowClosed | Self::Soaking | Self::AwaitingApproval)
     }
 
     /// Whether `towline sync` gives up at once on this reason, whatever the bundles report.
@@ -176,6 +184,8 @@ impl Reason {
                 | Self::DependencyCycle
                 | Self::Deleting
                 | Self::InvalidWindow
+                | Self::PromotionCycle
+                | Self::SourceNotFound
         )
     }
 

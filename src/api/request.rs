@@ -4,7 +4,7 @@ use kube::api::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
 use super::names::owned_by;
-use super::{Limits, Source, is_default};
+use super::{ChartVersion, Limits, Promoted, Source, is_default};
 
 // The pod mounts its volumes at these paths.
 pub const REQUEST_DIRECTORY: &str = "/run/towline/request";
@@ -38,6 +38,10 @@ pub struct Request {
     pub force_sync_generation: i64,
     /// A digest of the names and versions of the Secrets that the Job is given.
     pub secrets: String,
+    /// With this, the Job reads just the commit that it is asked for, wherever the ref is.
+    pub promoted: Option<Promoted>,
+    /// The chart versions that a promoted commit was tested with.
+    pub tested_charts: Vec<ChartVersion>,
     /// The commit of the highest Snapshot, followed by its `ancestors`.
     pub previous_commits: Vec<String>,
     /// Contents that need not be sent again. The Job itself may not look.

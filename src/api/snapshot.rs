@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{self, RolledBackRelease};
-use super::{Definition, Failure, GitRepoSpec, Reason, digest, is_default, names};
+use super::{ChartVersion, Definition, Failure, GitRepoSpec, Promoted, Reason, digest, is_default, names};
 
 /// One reading of one commit.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -39,6 +39,10 @@ pub struct SnapshotSpec {
     pub secrets: String,
     /// The GitRepo's `forceSyncGeneration` at the time.
     pub force_sync_generation: i64,
+    /// How the commit was promoted, if the GitRepo follows another.
+    pub promoted: Option<Promoted>,
+    /// The versions of the charts that were fetched. A follower gets the same.
+    pub charts: Vec<ChartVersion>,
     /// Why nothing of this commit can be deployed.
     pub error: Option<Failure>,
     /// What turned out to be empty. The Snapshot is then deployed only with `allowEmpty`.
@@ -71,6 +75,8 @@ pub struct SnapshotBundle {
 pub struct SnapshotStatus {
     /// When the Bundles were first moved to it, or to the same bundles if those were still deploying.
     pub started_at: Option<Time>,
+    /// When it was first healthy everywhere.
+    pub healthy_at: Option<Time>,
     /// `Deploying`, `Healthy` (it was, at some time), `Failed`, `RolledBack` or `Superseded`.
     pub outcome: Option<Outcome>,
     /// Why it failed or was rolled back.

@@ -82,6 +82,7 @@ impl Render {
             repo_name: self.name.clone().or_else(|| directory_name(&self.directory)).unwrap_or_default(),
             source: Source { paths: self.paths.clone(), bundles, ..Source::default() },
             chart_access: ChartAccess::default(),
+            tested_charts: Vec::new(),
         }
     }
 }

@@ -21,12 +21,13 @@ use self::cluster::group;
 use self::gitjob::starts::Starts;
 use self::gitjob::{admission, old_pods};
 use self::shared::caches::Caches;
+use self::shared::indexes::FollowersOf;
 use self::shared::poller::Poller;
 use self::shared::queues::Queues;
 use self::wake::{GITJOB_DELAY, Waker};
 use crate::api::GitRepo;
 use crate::runtime::process::{self, Process};
-use crate::runtime::{Cache, Watch, Watches, vitals};
+use crate::runtime::{Cache, Indexer, Watch, Watches, vitals};
 
 const WORKERS: usize = 16;
 
@@ -37,7 +38,7 @@ pub async fn run(config: Config, settings: Settings) -> anyhow::Result<()> {
     let mut watches = Watches::new(client, settings.process.scope.clone());
 
     // Every replica takes webhooks, so it needs the GitRepos; only the leader needs the rest.
-    let repos = watches.start(Watch::default());
+    let repos = watch_repos(&mut watches);
     if stop.run_until_cancelled(watches.synced()).await.is_none() {
         return Ok(());
     }
@@ -53,6 +54,10 @@ pub async fn run(config: Config, settings: Settings) -> anyhow::Result<()> {
         Ok(())
     };
     process.lead(work).await
+}
+
+pub fn watch_repos(watches: &mut Watches) -> Cache<GitRepo> {
+    watches.start(Watch { indexes: vec![Indexer::of::<FollowersOf>()], ..Watch::default() })
 }
 
 /// Everything that runs only in the leader.

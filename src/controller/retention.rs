@@ -10,18 +10,21 @@ use kube::api::{DeleteParams, PartialObjectMeta};
 
 use super::shared::caches::Caches;
 use super::shared::contents::discard_if_corrupt;
-use super::shared::indexes::ByRepo;
+use super::shared::indexes::{ByRepo, FollowersOf};
 use super::shared::logs::tag_logs;
 use crate::api::checkpoint::end_of_restore;
 use crate::api::names::MANAGED_LABEL;
 use crate::api::{Bundle, BundleDeployment, Content, Definition, GitRepo, Snapshot};
 use crate::content::archive_name;
+use crate::model::promotion::{Tested, may_follow};
 use crate::model::releases::releases;
 use crate::model::run::Run;
 use crate::runtime::{Key, Next};
 
 /// This many releases are kept, and this many of the newest Snapshots.
 const HISTORY: usize = 10;
+/// This many of the commits that a follower has yet to take are kept for it.
+const WAITING_COMMITS: usize = 50;
 /// The bundle controller stores a cluster's values a moment before a BundleDeployment names them.
 const GRACE: Duration = Duration::from_mins(1);
 
@@ -57,7 +60,12 @@ impl Reconciler {
 
     async fn collect_snapshots(&self, repo: &GitRepo) -> kube::Result<()> {
         let snapshots = self.caches.snapshots_of(repo)?;
-        let kept = snapshots_to_keep(repo, &snapshots);
+        let mut kept = snapshots_to_keep(repo, &snapshots);
+        for follower in self.caches.repos.find(&FollowersOf(Key::of(repo))) {
+            if may_follow(&follower, repo) {
+                kept.extend(kept_for(&follower, repo, &snapshots, Timestamp::now()));
+            }
+        }
         for snapshot in &snapshots {
             if kept.iter().all(|kept| kept.sequence() != snapshot.sequence()) {
                 self.caches.snapshots.delete(snapshot, DeleteParams::default()).await?;
@@ -132,6 +140,33 @@ fn snapshots_to_keep<'a>(repo: &GitRepo, snapshots: &'a [Arc<Snapshot>]) -> Vec<
     kept
 }
 
+/// Returns the source's Snapshots that a follower runs, has been approved for, or may yet want.
+fn kept_for<'a>(
+    follower: &GitRepo,
+    source: &GitRepo,
+    snapshots: &'a [Arc<Snapshot>],
+    now: Timestamp,
+) -> Vec<&'a Snapshot> {
+    let tested = Tested::of(follower, source, snapshots, now);
+    let promotion = follower.spec.promotion.clone().unwrap_or_default();
+    let status = follower.status.clone().unwrap_or_default();
+    let reading_of =
+        |commit: &str| snapshots.iter().rfind(|one| !commit.is_empty() && one.spec.commit.starts_with(commit));
+    let position = reading_of(&status.running_commit).map(|running| running.sequence());
+
+    let soaking = tested.soaking.iter().map(|soak| soak.snapshot);
+    let newest_first = tested.qualified.iter().copied().chain(soaking).rev();
+    let mut kept: Vec<_> = newest_first.filter(|one| Some(one.sequence()) > position).take(WAITING_COMMITS).collect();
+    // However busy the source is, the oldest soak must be left to finish.
+    kept.extend(tested.soaking.first().map(|soak| soak.snapshot));
+    kept.extend(tested.qualified.last());
+    for commit in [&status.running_commit, &promotion.approved, &promotion.forced] {
+        kept.extend(reading_of(commit));
+        kept.extend(tested.qualified_reading(commit).filter(|_| !commit.is_empty()));
+    }
+    kept.into_iter().map(Arc::as_ref).collect()
+}
+
 fn contents_in_use<'a>(
     snapshots: &'a [Arc<Snapshot>],
     bundles: &'a [Arc<Bundle>],
@@ -163,6 +198,7 @@ mod tests {
 
     use super::*;
     use crate::api::GitRepoSpec;
+    use crate::api::names::run_name;
     use crate::testing::{from_json, history};
 
     fn kept(repo: &GitRepo, words: &str) -> BTreeSet<u64> {
@@ -182,5 +218,17 @@ mod tests {
         let words = format!("a a:Healthy a:Healthy a:Healthy b:RolledBack{}", " b".repeat(20));
         let repo = GitRepo::new("app", GitRepoSpec::default());
         assert_eq!(kept(&repo, &words), [1, 2, 4, 5].into_iter().chain(16..=25).collect());
+    }
+
+    #[test]
+    fn a_busy_source_keeps_what_its_follower_runs_waits_for_and_was_approved_for() {
+        let snapshots = history(&["a:Healthy"; 70].join(" "));
+        let source = GitRepo::new("dev", GitRepoSpec::default());
+        let spec = json!({"repo": "", "promotion": {"from": "dev", "soak": "1h", "approval": true, "approved": "c8"}});
+        let status = json!({"runningCommit": "c9", "promotion": {"soakedUpTo": run_name(&source, 12)}});
+        let follower = from_json(json!({"metadata": {}, "spec": spec, "status": status}));
+        let kept = kept_for(&follower, &source, &snapshots, Timestamp::default());
+        let numbers: BTreeSet<_> = kept.into_iter().map(Snapshot::sequence).collect();
+        assert_eq!(numbers, [8, 9, 12, 13].into_iter().chain(21..=70).collect());
     }
 }

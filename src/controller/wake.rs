@@ -11,11 +11,12 @@ use kube::api::{ObjectMeta, PartialObjectMeta};
 
 use super::gitjob::{admission, old_pods, secrets};
 use super::shared::caches::Caches;
-use super::shared::indexes::{ByRepo, DependantsIn, OnCluster, repo_of, repo_of_deployment};
+use super::shared::indexes::{ByRepo, DependantsIn, FollowersOf, OnCluster, repo_of, repo_of_deployment};
 use super::shared::queues::Queues;
 use super::{cluster, gitjob};
 use crate::api::condition::{self, Condition, FETCHED, PODS_READY, REACHABLE, READY, STALLED};
 use crate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, Content, GitRepo, Policy, Snapshot, State};
+use crate::model::promotion::source_of;
 use crate::model::run::{has_ended, is_alive};
 use crate::model::state::{Assessment, verdict_of};
 use crate::runtime::{Cache, Key, Kind};
@@ -138,6 +139,7 @@ impl Waker {
             self.wake_admission();
         }
         self.wake_after_run(repo.clone());
+        self.wake_followers(repo.clone());
         self.queues.gitrepo.wake(repo);
     }
 
@@ -229,6 +231,10 @@ impl Waker {
             self.wake_admission();
         }
         self.queues.retention.wake_within(key.clone(), BATCH_DELAY);
+        self.wake_followers(key.clone());
+        if let Some(source) = source_of(repo) {
+            self.queues.retention.wake_within(source, BATCH_DELAY);
+        }
         if change.old.is_some_and(|old| old.spec != repo.spec || old.labels() != repo.labels()) {
             self.wake_dependants(&key.namespace, Duration::ZERO);
         }
@@ -267,6 +273,12 @@ impl Waker {
     fn wake_namespace(&self, namespace: &str) {
         for repo in self.caches.repos.in_namespace(namespace) {
             self.wake_repo(Key::of(&*repo));
+        }
+    }
+
+    fn wake_followers(&self, source: Key) {
+        for follower in self.caches.repos.find(&FollowersOf(source)) {
+            self.queues.gitjob.wake_within(Key::of(&*follower), GITJOB_DELAY);
         }
     }
 

@@ -52,6 +52,8 @@ pub async fn apply(task: Task) -> Result<(), Failure> {
         origin: request.origin.clone(),
         secrets: request.secrets.clone(),
         force_sync_generation: request.force_sync_generation,
+        promoted: request.promoted.clone(),
+        charts: read_commit.charts,
         error: read_commit.error,
         empty: clip(&read_commit.empty, MAX_EMPTY_MESSAGE_BYTES),
         warnings: read_commit.warnings,
@@ -98,6 +100,7 @@ fn read(request: &Request, helm_secret: &SecretData, unfetched: Vec<String>, mut
         salt: if request.identity.is_empty() { &request.uid } else { &request.identity },
         source: &request.source,
         access: &access,
+        tested_charts: &request.tested_charts,
         remote_resources: request.remote_resources,
     };
     bundle::read(&checkout, &bundle_request)

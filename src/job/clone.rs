@@ -64,7 +64,7 @@ impl Fetched {
 }
 
 async fn fetch(task: &Task) -> Fetched {
-    fetch_and_check_out(&task.request).await.unwrap_or_else(|failure| Fetched {
+    fetch_and_check_out(task).await.unwrap_or_else(|failure| Fetched {
         commit: task.commit.clone(),
         ancestors: Vec::new(),
         author: String::new(),
@@ -74,10 +74,12 @@ async fn fetch(task: &Task) -> Fetched {
 }
 
 /// Fails only if the commit cannot be fetched. A later failure is part of the result.
-async fn fetch_and_check_out(request: &Request) -> Result<Fetched, Failure> {
+async fn fetch_and_check_out(task: &Task) -> Result<Fetched, Failure> {
+    let request = &task.request;
     let remote = remote_of(&request.source)?;
     tracing::info!(url = %remote.url, "cloning");
-    let reference = Reference::of(&request.source);
+    let is_promoted = request.promoted.is_some();
+    let reference = if is_promoted { Reference::Commit(task.commit.clone()) } else { Reference::of(&request.source) };
     let commit = git::fetch(&remote, &reference, Path::new(WORK_DIRECTORY), &request.limits).await?;
     tracing::info!(read = commit.id, subject = commit.subject, "cloned");
     let worktree = verify_and_check_out(&commit, &remote, request);

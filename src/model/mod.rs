@@ -2,6 +2,7 @@
 
 pub mod clusters;
 pub mod holds;
+pub mod promotion;
 pub mod queue;
 pub mod releases;
 pub mod run;

@@ -23,7 +23,7 @@ pub trait Owned: Serialize {
     /// Other writers' fields and condition types that the result is computed from.
     const INPUTS: &[&str] = &[];
 
-    /// The conditions, in the order of `CONDITIONS`.
+    /// The conditions, in the order of `CONDITIONS`. Those that are left over at its end are removed.
     fn verdicts(&self) -> Vec<&Verdict> {
         Vec::new()
     }
@@ -111,7 +111,9 @@ pub fn own_changes<S: Owned>(stored: &Value, result: &S, generation: Option<i64>
     }
     let before: Vec<Condition> = serde_json::from_value(stored["conditions"].clone()).unwrap_or_default();
     let mut after = before.clone();
-    for (kind, verdict) in S::CONDITIONS.iter().zip(result.verdicts()) {
+    let verdicts = result.verdicts();
+    after.retain(|condition| !S::CONDITIONS[verdicts.len()..].contains(&condition.type_.as_str()));
+    for (kind, verdict) in S::CONDITIONS.iter().zip(verdicts) {
         set_condition(&mut after, kind, verdict, generation);
     }
     if after != before {

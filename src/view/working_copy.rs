@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client, ResourceExt};
 use tokio::task::spawn_blocking;
 
-use crate::api::{GitRepo, Limits, Source};
+use crate::api::{ChartVersion, GitRepo, Limits, Source};
 use crate::bundle::{self, ChartAccess, Checkout, ReadCommit, Request};
 use crate::manifest::{SecretData, secret_data};
 
@@ -17,6 +17,7 @@ pub struct WorkingCopy {
     pub repo_name: String,
     pub source: Source,
     pub chart_access: ChartAccess,
+    pub tested_charts: Vec<ChartVersion>,
 }
 
 impl WorkingCopy {
@@ -24,7 +25,13 @@ impl WorkingCopy {
     pub async fn of_repo(client: &Client, repo: &GitRepo, directory: &Path) -> anyhow::Result<Self> {
         let source = repo.spec.source();
         let chart_access = ChartAccess::new(&source, &helm_secret(client, repo).await?)?;
-        Ok(Self { directory: directory.to_owned(), repo_name: repo.name_any(), source, chart_access })
+        Ok(Self {
+            directory: directory.to_owned(),
+            repo_name: repo.name_any(),
+            source,
+            chart_access,
+            tested_charts: Vec::new(),
+        })
     }
 
     /// Reads the directory as a Job reads a commit. Faults in its files are part of the answer.
@@ -42,6 +49,7 @@ impl WorkingCopy {
             salt: "",
             source: &self.source,
             access: &self.chart_access,
+            tested_charts: &self.tested_charts,
             remote_resources: true,
         };
         bundle::read(&Checkout::new(root, Limits::default()), &request)

@@ -9,3 +9,4 @@ mod index;
 mod login;
 mod registry;
 pub mod vendor;
+pub mod versions;

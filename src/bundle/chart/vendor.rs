@@ -6,6 +6,7 @@ use super::access::ChartAccess;
 use super::archive::{no_chart_file, unpack_chart};
 use super::dependencies::{self, MissingDependency};
 use super::login::Login;
+use super::versions::Versions;
 use super::{download, registry};
 use crate::api::{Failure, Limits, Reason, Variant};
 use crate::bundle::source::address::Address;
@@ -39,17 +40,18 @@ struct LocalChart<'a> {
     depth: usize,
 }
 
-pub struct Vendor<'a> {
+pub struct Vendor<'a, 'v> {
     pub bundle_directory: &'a str,
     /// Files in the checkout that are no part of a chart.
     pub excluded: &'a [String],
     pub fetch_dependencies: bool,
     pub access: &'a ChartAccess,
     pub downloads: &'a mut Downloads,
+    pub versions: &'a mut Versions<'v>,
     pub warnings: &'a mut Vec<String>,
 }
 
-impl Vendor<'_> {
+impl Vendor<'_, '_> {
     /// The chart's files, or `None` if the bundle has no chart.
     pub fn chart(&mut self, checkout: &Checkout, variant: &Variant) -> Result<Option<Files>, Failure> {
         let Variant { chart, repo, version, .. } = variant;
@@ -88,12 +90,16 @@ impl Vendor<'_> {
     fn fetch(&mut self, repo: &str, chart: &str, version: &str, limits: &Limits) -> Result<Files, Failure> {
         let url = if repo.is_empty() { chart } else { repo };
         let login = self.access.login(self.bundle_directory, url);
-        let remote = RemoteChart { repo: repo.to_owned(), chart: chart.to_owned(), version: version.to_owned(), login };
+        let version = self.versions.to_fetch(repo, chart, version);
+        let remote = RemoteChart { repo: repo.to_owned(), chart: chart.to_owned(), version, login };
         if let Some(earlier) = self.downloads.get(&remote) {
             return earlier.clone();
         }
         let fetched =
             self.download(url, &remote, limits).map_err(|failure| download::explain(failure, url, &remote.login));
+        if let Ok(files) = &fetched {
+            self.versions.note(repo, chart, files, limits);
+        }
         self.downloads.insert(remote, fetched.clone());
         fetched
     }

@@ -19,7 +19,7 @@ const MAX_VARIANT_ERROR_BYTES: usize = 1000;
 
 /// Defines the bundles of one commit.
 pub struct Definer<'a> {
-    payloads: PayloadBuilder<'a>,
+    pub payloads: PayloadBuilder<'a>,
     salt: &'a str,
     limits: Limits,
     /// Every archive packed so far, by name.

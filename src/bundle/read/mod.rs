@@ -15,7 +15,7 @@ use super::failures::all_of;
 use super::source::checkout::Checkout;
 use super::source::scan::scan;
 use crate::api::text::clip;
-use crate::api::{Definition, Failure, SnapshotBundle};
+use crate::api::{ChartVersion, Definition, Failure, SnapshotBundle};
 use crate::content::Blob;
 
 const MAX_WARNINGS: usize = 100;
@@ -29,6 +29,7 @@ pub struct ReadCommit {
     pub empty: String,
     pub warnings: Vec<String>,
     pub bundles: Vec<SnapshotBundle>,
+    pub charts: Vec<ChartVersion>,
     /// The archives that the bundles name.
     pub blobs: BTreeMap<String, Blob>,
 }
@@ -45,7 +46,8 @@ pub fn read(checkout: &Checkout, request: &Request<'_>) -> ReadCommit {
     for bundle in &parsed {
         bundles.push(definer.snapshot_bundle(bundle));
     }
-    let Definer { mut blobs, has_objects, .. } = definer;
+    let Definer { mut blobs, has_objects, payloads, .. } = definer;
+    let charts = payloads.versions.fetched.into_iter().collect();
 
     let mut empty = scan.unmatched.join("; ");
     let warnings = shortened(&warnings);
@@ -59,7 +61,7 @@ pub fn read(checkout: &Checkout, request: &Request<'_>) -> ReadCommit {
         empty = "the commit has no objects to deploy".into();
     }
     remove_unused(&mut blobs, &bundles);
-    ReadCommit { error: None, empty, warnings, bundles, blobs }
+    ReadCommit { error: None, empty, warnings, bundles, charts, blobs }
 }
 
 /// A bundle that failed may have stored some of its variants first.

@@ -7,6 +7,7 @@ use super::request::Request;
 use crate::api::{Failure, Reason, Variant};
 use crate::bundle::blocking::wait;
 use crate::bundle::chart::vendor::{Downloads, Vendor};
+use crate::bundle::chart::versions::Versions;
 use crate::bundle::kustomize::{self, Input};
 use crate::bundle::raw::RawBundle;
 use crate::bundle::source::checkout::{Checkout, shown};
@@ -20,12 +21,19 @@ pub struct PayloadBuilder<'a> {
     checkout: &'a Checkout,
     request: &'a Request<'a>,
     downloads: Downloads,
+    pub versions: Versions<'a>,
     warnings: &'a mut Vec<String>,
 }
 
 impl<'a> PayloadBuilder<'a> {
     pub fn new(checkout: &'a Checkout, request: &'a Request<'a>, warnings: &'a mut Vec<String>) -> Self {
-        Self { checkout, request, downloads: Downloads::new(), warnings }
+        Self {
+            checkout,
+            request,
+            downloads: Downloads::new(),
+            versions: Versions::new(request.tested_charts),
+            warnings,
+        }
     }
 
     pub fn build(&mut self, bundle: &ParsedBundle, variant: &Variant) -> Result<Payload, Failure> {
@@ -57,6 +65,7 @@ impl<'a> PayloadBuilder<'a> {
             fetch_dependencies: !bundle.file.base.inputs.helm.disable_dependency_update,
             access: self.request.access,
             downloads: &mut self.downloads,
+            versions: &mut self.versions,
             warnings: self.warnings,
         };
         vendor.chart(self.checkout, variant)

@@ -1,6 +1,6 @@
 //! What a caller asks to have read.
 
-use crate::api::Source;
+use crate::api::{ChartVersion, Source};
 use crate::bundle::chart::access::ChartAccess;
 
 pub struct Request<'a> {
@@ -10,6 +10,8 @@ pub struct Request<'a> {
     pub salt: &'a str,
     pub source: &'a Source,
     pub access: &'a ChartAccess,
+    /// The chart versions that a promoted commit was tested with.
+    pub tested_charts: &'a [ChartVersion],
     /// Kustomizations may name remote resources.
     pub remote_resources: bool,
 }

@@ -15,7 +15,14 @@ use crate::testing::tree;
 pub fn read_directory(directory: &Path, source: &Source, limits: Limits) -> ReadCommit {
     let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
     let _inside = runtime.enter();
-    let request = Request { name: "app", salt: "", source, access: &ChartAccess::default(), remote_resources: false };
+    let request = Request {
+        name: "app",
+        salt: "",
+        source,
+        access: &ChartAccess::default(),
+        tested_charts: &[],
+        remote_resources: false,
+    };
     read(&Checkout::new(directory, limits), &request)
 }
 

@@ -81,7 +81,8 @@ fn is_peer(own: &GitRepo, own_commit: &str, other: &GitRepo) -> bool {
     }
     let has_same_ref = other.spec.branch == own.spec.branch
         && other.spec.revision == own.spec.revision
-        && other.spec.semver == own.spec.semver;
+        && other.spec.semver == own.spec.semver
+        && other.spec.promotion == own.spec.promotion;
     // Without polling, nothing says that the two will ever be at one commit.
     let will_meet = has_same_ref && !own.spec.disable_polling && !other.spec.disable_polling;
     will_meet || polled_commit(other) == own_commit
@@ -196,6 +197,7 @@ mod tests {
             (json!({"spec": {"repo": "git@git.test:r.git"}}), true),
             (json!({"spec": {"branch": "main"}}), false),
             (json!({"spec": {"branch": "main"}, "status": {"commit": "new"}}), true),
+            (json!({"spec": {"promotion": {"from": "own"}}}), false),
             (json!({"spec": {"disablePolling": true}}), false),
             (json!({"spec": {"disablePolling": true}, "status": {"commit": "new"}}), true),
         ];

@@ -8,6 +8,7 @@ mod observe;
 pub mod old_pods;
 mod pod;
 mod polling;
+mod promotion;
 mod runs;
 pub mod secrets;
 mod seen;
@@ -88,7 +89,8 @@ impl Reconciler {
         let job_limit = self.settings.max_concurrent_jobs;
         let refusal = acted.as_ref().err().and_then(|error| status::refusal(&plan, error));
         let refusal = refusal.or_else(|| self.start_problem(repo, &plan));
-        let status = JobStatus::of(repo, &observed.seen, &plan, refusal.as_ref(), job_limit);
+        let status =
+            JobStatus::of(repo, &observed.seen, &plan, refusal.as_ref(), job_limit).with(observed.following.as_ref());
         let written = runtime::status::write(&self.caches.repos, repo, &status).await;
         if matches!(written, Ok(Written::Stored)) {
             let notices = status.notices(repo, observed.highest_snapshot.as_deref());
@@ -100,7 +102,8 @@ impl Reconciler {
         if observed.poll_is_fresh && matches!(written, Written::Stored | Written::Unchanged) {
             self.acknowledge_poll_request(repo).await?;
         }
-        Ok(written.then(plan.recheck.map_or(Next::Rest, Next::at)))
+        let end_of_soak = observed.following.and_then(|following| following.recheck);
+        Ok(written.then(plan.recheck.into_iter().chain(end_of_soak).min().map_or(Next::Rest, Next::at)))
     }
 
     fn start_problem(&self, repo: &GitRepo, plan: &Plan) -> Option<Failure> {

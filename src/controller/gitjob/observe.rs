@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
 
@@ -9,6 +10,7 @@ use super::decide::Timing;
 use super::memory::Memory;
 use super::pod::pod_spec;
 use super::polling::{Polling, last_known_poll};
+use super::promotion::Following;
 use super::runs::read_runs;
 use super::secrets::Secrets;
 use super::seen::{Published, Seen};
@@ -19,6 +21,7 @@ use crate::controller::shared::indexes::ByRepo;
 use crate::controller::shared::policy::Rules;
 use crate::controller::shared::poller::{Answer, Poller};
 use crate::controller::shared::settings::Settings;
+use crate::git::Reference;
 use crate::model::run::{FetchRequest, is_alive, job_of};
 use crate::runtime::Key;
 
@@ -30,6 +33,7 @@ pub struct Observed {
     /// The highest Snapshot's Contents that are there.
     pub stored_contents: Vec<String>,
     pub poll_is_fresh: bool,
+    pub following: Option<Following>,
 }
 
 pub async fn observe(
@@ -49,14 +53,21 @@ pub async fn observe(
     let contents = check_contents(caches, highest).await?;
     let secrets = Secrets::of(repo, &caches.secrets);
     let violation = Rules::of(caches, &key.namespace)?.check_repo(&repo.spec);
+    let following = Following::of(repo, caches, Timestamp::now())?;
+    let promoted_commit = following
+        .as_ref()
+        .map(|following| following.wanted.as_ref().map(|wanted| wanted.commit.clone()).unwrap_or_default());
+    // A follower polls only to show that the remote answers.
+    let reference = promoted_commit.clone().map_or_else(|| Reference::of(&repo.spec.source()), Reference::Commit);
     let polling = Polling { repo, client: caches.client(), poller, memory };
     let answer = match &violation {
         Some(violation) => polling.stop(violation.clone()),
-        None => polling.subscribe(&secrets, highest).await?,
+        None => polling.subscribe(reference, &secrets, highest).await?,
     };
+    let poll = answer.result.clone().or_else(|| last_known_poll(repo));
     let seen = Seen {
-        poll: answer.result.clone().or_else(|| last_known_poll(repo)),
-        obstacle: violation.or_else(|| secrets.missing.clone()),
+        poll: poll.map(|result| result.map(|polled| promoted_commit.unwrap_or(polled))),
+        obstacle: violation.or_else(|| secrets.missing.clone()).or_else(|| following.as_ref()?.obstacle()),
         wanted: wanted(repo, &secrets),
         template: digest(&pod_spec(settings, &secrets)),
         kueue: repo.labels().get(KUEUE_LABEL).cloned(),
@@ -67,7 +78,7 @@ pub async fn observe(
         prefix,
     };
     let poll_is_fresh = answer.is_fresh;
-    Ok(Observed { seen, jobs, highest_snapshot, secrets, stored_contents: contents.stored, poll_is_fresh })
+    Ok(Observed { seen, jobs, highest_snapshot, secrets, stored_contents: contents.stored, poll_is_fresh, following })
 }
 
 fn wanted(repo: &GitRepo, secrets: &Secrets) -> FetchRequest {

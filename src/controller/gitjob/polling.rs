@@ -28,7 +28,12 @@ pub struct Polling<'a> {
 
 impl Polling<'_> {
     /// Tells the poller what to poll, and returns what it knows so far.
-    pub async fn subscribe(&self, secrets: &Secrets, highest: Option<&Snapshot>) -> kube::Result<Answer> {
+    pub async fn subscribe(
+        &self,
+        reference: Reference,
+        secrets: &Secrets,
+        highest: Option<&Snapshot>,
+    ) -> kube::Result<Answer> {
         let key = Key::of(self.repo);
         let source = self.repo.spec.source();
         let login = self.login(&key, secrets).await?;
@@ -38,7 +43,7 @@ impl Polling<'_> {
         };
         let subscription = Subscription {
             remote: Arc::new(remote),
-            reference: Reference::of(&source),
+            reference,
             interval: interval(&self.repo.spec),
             generation: self.repo.metadata.generation,
             triggers: triggers(self.repo, secrets, highest),

@@ -3,10 +3,13 @@
 use serde::Serialize;
 
 use super::decide::{Plan, Step};
+use super::promotion::Following;
 use super::seen::Seen;
-use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, PODS_READY, RECONCILING, STALLED, Verdict};
+use crate::api::condition::{
+    self, ADMITTED, FETCHED, GIT_POLLING, PODS_READY, PROMOTED, RECONCILING, STALLED, Verdict,
+};
 use crate::api::text::short;
-use crate::api::{Failure, GitRepo, Reason, Snapshot};
+use crate::api::{Failure, GitRepo, PromotionStatus, Reason, Snapshot};
 use crate::model::run::{Phase, Run};
 use crate::runtime::events::Notice;
 use crate::runtime::status::Owned;
@@ -18,6 +21,7 @@ use crate::runtime::{describe, http_status};
 pub struct JobStatus {
     commit: Option<String>,
     fetched_commit: Option<String>,
+    promotion: Option<PromotionStatus>,
     #[serde(skip)]
     git_polling: Verdict,
     #[serde(skip)]
@@ -26,17 +30,20 @@ pub struct JobStatus {
     pods_ready: Verdict,
     #[serde(skip)]
     progress: Progress,
+    #[serde(skip)]
+    promoted: Option<Verdict>,
 }
 
 impl Owned for JobStatus {
     type Resource = GitRepo;
     const WRITER: &str = "gitjob";
-    const FIELDS: &[&str] = &["commit", "fetchedCommit"];
-    const CONDITIONS: &[&str] = &[GIT_POLLING, ADMITTED, PODS_READY, FETCHED, RECONCILING, STALLED];
+    const FIELDS: &[&str] = &["commit", "fetchedCommit", "promotion"];
+    const CONDITIONS: &[&str] = &[GIT_POLLING, ADMITTED, PODS_READY, FETCHED, RECONCILING, STALLED, PROMOTED];
 
     fn verdicts(&self) -> Vec<&Verdict> {
         let Progress { fetched, reconciling, stalled } = &self.progress;
-        vec![&self.git_polling, &self.admitted, &self.pods_ready, fetched, reconciling, stalled]
+        let of_all = [&self.git_polling, &self.admitted, &self.pods_ready, fetched, reconciling, stalled];
+        of_all.into_iter().chain(&self.promoted).collect()
     }
 }
 
@@ -46,13 +53,21 @@ impl JobStatus {
         let polled_commit = seen.poll.clone().and_then(Result::ok);
         let published_commit = seen.published.as_ref().map(|published| published.read.commit.clone());
         Self {
-            commit: polled_commit.or_else(|| stored_commit(repo)),
+            commit: polled_commit.or_else(|| stored_commit(repo)).filter(|commit| !commit.is_empty()),
             fetched_commit: published_commit.or_else(|| stored_fetched_commit(repo)),
             git_polling: git_polling(seen),
             admitted: refusal.map_or_else(|| admitted(plan, job_limit), failed),
             pods_ready: pods_ready(seen, plan),
             progress: Progress::of(seen, plan, refusal),
+            promotion: None,
+            promoted: None,
         }
+    }
+
+    pub fn with(mut self, following: Option<&Following>) -> Self {
+        self.promotion = following.map(|following| following.status.clone());
+        self.promoted = following.map(|following| following.verdict.clone());
+        self
     }
 
     /// Returns the status for a pass that could not even look.
@@ -65,6 +80,8 @@ impl JobStatus {
             git_polling: stored(GIT_POLLING).unwrap_or_else(|| unknown.clone()),
             admitted: stored(ADMITTED).unwrap_or_else(|| unknown.clone()),
             pods_ready: stored(PODS_READY).unwrap_or_else(|| unknown.clone()),
+            promotion: repo.status.as_ref().and_then(|status| status.promotion.clone()),
+            promoted: repo.spec.promotion.as_ref().map(|_| unknown.clone()),
             progress: Progress::working(unknown),
         }
     }
@@ -78,6 +95,7 @@ impl JobStatus {
         }
         let mut notices = match fetched.status {
             Some(true) => vec![Notice::normal(fetched.reason.clone(), &fetched.message)],
+            Some(false) if fetched.reason.is_a_planned_wait() => return Vec::new(),
             Some(false) => vec![Notice::warning(fetched.reason.clone(), &fetched.message)],
             None => return Vec::new(),
         };

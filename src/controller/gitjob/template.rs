@@ -59,6 +59,7 @@ pub fn update(repo: &GitRepo, settings: &Settings, observed: &Observed, run: &Ru
 /// Returns what the Job's containers are told.
 fn request(repo: &GitRepo, settings: &Settings, observed: &Observed, run: &Run) -> Request {
     let stored = observed.stored_contents.iter().take(MAX_STORED);
+    let wanted = observed.following.as_ref().and_then(|following| following.wanted.as_ref());
     Request {
         name: run_name(repo, run.sequence),
         namespace: repo.namespace().unwrap_or_default(),
@@ -69,6 +70,8 @@ fn request(repo: &GitRepo, settings: &Settings, observed: &Observed, run: &Run) 
         origin: origin(&repo.spec),
         force_sync_generation: run.ticket.request.force,
         secrets: run.ticket.request.secrets.clone(),
+        promoted: wanted.map(|wanted| wanted.promoted.clone()),
+        tested_charts: wanted.map(|wanted| wanted.charts.clone()).unwrap_or_default(),
         previous_commits: observed.highest_snapshot.as_deref().map(commits_in).unwrap_or_default(),
         stored: stored.filter_map(|name| name.get(..STORED_DIGITS)).map(str::to_owned).collect(),
         limits: settings.limits,

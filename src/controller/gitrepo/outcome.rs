@@ -22,7 +22,7 @@ impl Owned for SnapshotStatus {
     type Resource = Snapshot;
     const WRITER: &str = "gitrepo";
     const FIELDS: &[&str] =
-        &["startedAt", "outcome", "message", "rolledBackTo", "rolledBackBundles", "withheldBundles"];
+        &["startedAt", "healthyAt", "outcome", "message", "rolledBackTo", "rolledBackBundles", "withheldBundles"];
 }
 
 #[derive(Default)]
@@ -53,6 +53,7 @@ pub fn decide<'a>(repo: &GitRepo, observed: &'a Observed, bundles: &[Arc<Bundle>
         if let Some(Judgement { outcome, message, recheck }) = judge.judge(snapshot) {
             outcomes.recheck = recheck.or(outcomes.recheck);
             status.outcome = Some(outcome);
+            status.healthy_at = (outcome == Outcome::Healthy).then(|| in_whole_seconds(now));
             status.message = message;
         }
         if status.started_at.is_none() && judge.is_in_force(snapshot) {

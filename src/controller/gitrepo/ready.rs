@@ -5,9 +5,9 @@ use std::sync::Arc;
 use kube::ResourceExt;
 
 use super::observe::Observed;
-use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, Verdict};
+use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, PROMOTED, Verdict};
 use crate::api::text::{names_a_cause, short};
-use crate::api::{Bundle, Failure, GitRepo, Reason, Snapshot, State};
+use crate::api::{Bundle, Failure, GitRepo, Outcome, Reason, Snapshot, State};
 use crate::controller::shared::choose::Choice;
 use crate::model::holds::{describe_pause, describe_pins};
 use crate::model::state::{describe_wait, verdict_of};
@@ -26,6 +26,9 @@ pub fn readiness(repo: &GitRepo, observed: &Observed, bundles: &[Arc<Bundle>]) -
         verdict.reason = Reason::Pinned;
     }
     let mut message = vec![verdict.message];
+    if verdict.status == Some(true) {
+        message.extend(promotion_wait(repo).map(|wait| wait.message));
+    }
     message.extend(describe_pins(repo));
     message.extend(describe_pause(repo));
     Verdict::new(verdict.status, verdict.reason, message.join("; "))
@@ -69,7 +72,32 @@ fn latest(repo: &GitRepo, snapshot: &Snapshot, highest: Option<&Snapshot>, bundl
     if let Some(cause) = why_not_deployed(bundles, commit) {
         return cause;
     }
-    Verdict::yes(Reason::Deployed, format!("commit {commit} is deployed"))
+    why_not_following(repo).unwrap_or_else(|| Verdict::yes(Reason::Deployed, format!("commit {commit} is deployed")))
+}
+
+fn promotion_wait(repo: &GitRepo) -> Option<Verdict> {
+    condition::current(repo.conditions(), PROMOTED, repo.metadata.generation).filter(|promoted| !promoted.is_true())
+}
+
+/// A newer commit that is on its way does not hold `Ready` back. A spec that cannot be met does.
+fn why_not_following(repo: &GitRepo) -> Option<Verdict> {
+    let promotion = repo.spec.promotion.as_ref()?;
+    let lacks_approved = promotion.approval && !repo.status.as_ref()?.commit.starts_with(&promotion.approved);
+    promotion_wait(repo).filter(|wait| lacks_approved || !wait.reason.is_a_planned_wait())
+}
+
+/// Whether the clusters have trouble that ends a soak. A bundle that is new may be unhealthy while its pods start.
+pub fn are_in_trouble(snapshots: &[Arc<Snapshot>], bundles: &[Arc<Bundle>]) -> bool {
+    let last_healthy = snapshots.iter().rfind(|snapshot| snapshot.outcome() == Some(Outcome::Healthy));
+    bundles.iter().filter_map(|bundle| UnreadyBundle::of(bundle)).any(|unready| {
+        let before = last_healthy.and_then(|snapshot| snapshot.bundle(&unready.bundle.name_any()));
+        let is_new = before.is_none_or(|before| before.definition != unready.bundle.spec.definition);
+        match &unready.verdict.reason {
+            Reason::NotHealthy => !is_new || unready.is_explained(),
+            Reason::RolloutHeld | Reason::WaitingForDependency => false,
+            reason => !reason.is_under_way() && !reason.is_a_planned_wait(),
+        }
+    })
 }
 
 /// Trouble with what runs is more urgent than the wait.

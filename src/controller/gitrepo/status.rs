@@ -2,19 +2,20 @@
 
 use std::sync::Arc;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use serde::Serialize;
 
 use super::observe::Observed;
 use super::pins::replaced_bundles;
-use super::ready::readiness;
-use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, READY, RECONCILING, STALLED, Verdict};
+use super::ready::{are_deployed, are_in_trouble, readiness};
+use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, PROMOTED, READY, RECONCILING, STALLED, Verdict};
 use crate::api::text::names_a_cause;
 use crate::api::{Bundle, GitRepo, Reason, RepoDisplay, Summary};
 use crate::model::holds::{describe_commits, describe_pause, describe_pins, state_of};
 use crate::model::warnings::Warnings;
 use crate::runtime::events::Notice;
-use crate::runtime::status::Owned;
+use crate::runtime::status::{Owned, now};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -23,6 +24,7 @@ pub struct RepoStatus {
     running_commit: Option<String>,
     display: RepoDisplay,
     deployed_commit: Option<String>,
+    healthy_since: Option<Time>,
     summary: Summary,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
@@ -33,10 +35,19 @@ pub struct RepoStatus {
 impl Owned for RepoStatus {
     type Resource = GitRepo;
     const WRITER: &str = "gitrepo";
-    const FIELDS: &[&str] =
-        &["observedGeneration", "snapshot", "runningCommit", "display", "deployedCommit", "summary", "warnings"];
+    const FIELDS: &[&str] = &[
+        "observedGeneration",
+        "snapshot",
+        "runningCommit",
+        "display",
+        "deployedCommit",
+        "healthySince",
+        "summary",
+        "warnings",
+    ];
     const CONDITIONS: &[&str] = &[READY];
-    const INPUTS: &[&str] = &["commit", "fetchedCommit", GIT_POLLING, ADMITTED, FETCHED, RECONCILING, STALLED];
+    const INPUTS: &[&str] =
+        &["commit", "fetchedCommit", GIT_POLLING, ADMITTED, FETCHED, RECONCILING, STALLED, PROMOTED];
 
     fn verdicts(&self) -> Vec<&Verdict> {
         vec![&self.ready]
@@ -57,6 +68,11 @@ impl RepoStatus {
                 status.display = display(repo, &snapshot.spec.commit, &status.ready);
             }
         }
+        if observed.choice.in_force().is_some() && are_deployed(bundles) {
+            status.healthy_since.get_or_insert_with(now);
+        } else if are_in_trouble(&observed.snapshots, bundles) {
+            status.healthy_since = None;
+        }
         status
     }
 
@@ -70,6 +86,7 @@ impl RepoStatus {
             display: display(repo, running_commit.as_deref().unwrap_or_default(), &ready),
             running_commit,
             deployed_commit: non_empty(stored.deployed_commit),
+            healthy_since: stored.healthy_since,
             summary: Summary::sum(bundle_statuses.map(|status| &status.summary)),
             warnings: warnings(bundles),
             ready,

@@ -8,7 +8,8 @@ use kube::ResourceExt;
 use kube::api::PartialObjectMeta;
 
 use crate::api::names::GITREPO_LABEL;
-use crate::api::{Bundle, BundleDeployment, Content};
+use crate::api::{Bundle, BundleDeployment, Content, GitRepo};
+use crate::model::promotion::source_of;
 use crate::model::run;
 use crate::runtime::{Index, Key, Kind};
 
@@ -102,5 +103,15 @@ pub struct StrayOf(pub Key);
 impl Index<BundleDeployment> for StrayOf {
     fn of(deployment: &BundleDeployment) -> Vec<Self> {
         if deployment.is_stray() { vec![Self(repo_of_deployment(deployment))] } else { Vec::new() }
+    }
+}
+
+/// Finds the GitRepos that name this one in `spec.promotion`.
+#[derive(Hash)]
+pub struct FollowersOf(pub Key);
+
+impl Index<GitRepo> for FollowersOf {
+    fn of(repo: &GitRepo) -> Vec<Self> {
+        source_of(repo).map(Self).into_iter().collect()
     }
 }
