@@ -60,6 +60,9 @@ fn outcome_text(entry: &HistoryEntry) -> String {
     if !entry.rolled_back_bundles.is_empty() {
         text = format!("{text} ({} rolled back)", some_names(&entry.rolled_back_bundles));
     }
+    if entry.is_forced {
+        text += " (forced)";
+    }
     if entry.is_in_force {
         text += " (in force)";
     }

@@ -16,6 +16,7 @@ mod input;
 mod logs;
 mod output;
 mod progress;
+mod promote;
 mod render;
 mod retry;
 mod rollback;
@@ -63,6 +64,8 @@ pub enum Command {
     History(history::History),
     /// Pin a GitRepo, or one bundle, to an earlier release
     Rollback(rollback::Rollback),
+    /// Show and approve a tested commit for a GitRepo that follows another, and wait for it
+    Promote(promote::Promote),
     /// Stop deploying and pruning
     Pause(controls::Pause),
     /// Undo a pause, and keep any pin
@@ -140,6 +143,7 @@ async fn run(Cli { connection, command }: Cli) -> anyhow::Result<ExitCode> {
         Command::Diff(command) => return command.run(&connection).await,
         Command::History(command) => command.run(&connection).await?,
         Command::Rollback(command) => return command.run(&connection).await,
+        Command::Promote(command) => return command.run(&connection).await,
         Command::Pause(command) => command.run(&connection).await?,
         Command::Unpause(command) => command.unpause(&connection).await?,
         Command::Unpin { release, bundle } => release.unpin(&connection, bundle.as_deref()).await?,

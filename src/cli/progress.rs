@@ -57,6 +57,9 @@ impl Progress {
             SyncStage::Pinned { snapshot } => {
                 bail!("it is pinned to {snapshot}; `towline resume {}` releases it", self.name)
             }
+            SyncStage::WaitingForWindow { message } => {
+                bail!("{message}; `towline sync {} --now` deploys it all the same", self.name)
+            }
             SyncStage::Failed { message } => bail!("{message}"),
             SyncStage::Polling => "polling".into(),
             SyncStage::WaitingForCommit { wanted, actual } => {

@@ -11,7 +11,7 @@ use super::output::{Colour, Format, age, as_list, plain, print, table};
 use crate::api::text::short;
 use crate::api::{GitRepo, Reason, to_json};
 use crate::model::holds::describe_commits;
-use crate::view::{BundleNode, CommitNode, Readiness, RepoOverview, RepoTree, lookup, repo_tree};
+use crate::view::{BundleNode, CommitNode, Readiness, RepoOverview, RepoTree, Stage, chain, lookup, repo_tree};
 
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
@@ -72,7 +72,8 @@ impl Status {
     async fn text(&self, client: &Client) -> anyhow::Result<String> {
         if let Some(name) = &self.name {
             let repo = lookup::repo(client, name).await?;
-            return Ok(tree_text(&repo_tree(client, &repo).await?));
+            let stages = chain(client, &repo).await;
+            return Ok(tree_text(&repo_tree(client, &repo).await?) + &chain_text(&stages, client.default_namespace()));
         }
         let repos = self.list_repos(client).await?;
         Ok(self.table_text(&repos, client.default_namespace()))
@@ -128,6 +129,24 @@ fn tree_text(tree: &RepoTree) -> String {
         lines.extend(commit_lines(commit));
     }
     lines.join("\n") + "\n"
+}
+
+fn chain_text(stages: &[Stage], own_namespace: &str) -> String {
+    if stages.is_empty() {
+        return String::new();
+    }
+    let row = |Stage { overview, depth, wait }: &Stage| {
+        let branch = depth.checked_sub(1).map(|above| "   ".repeat(above) + "└─ ").unwrap_or_default();
+        let namespace =
+            if overview.namespace == own_namespace { String::new() } else { format!("{}/", overview.namespace) };
+        vec![
+            format!("{branch}{namespace}{}", overview.name),
+            describe_commits(&overview.running_commit, &overview.commit),
+            painted_state(overview),
+            plain(wait.as_deref().unwrap_or_default()),
+        ]
+    };
+    format!("\n{}", table(&["STAGE", "COMMIT", "STATE", "NEXT"], stages.iter().map(row).collect()))
 }
 
 fn commit_lines(node: &CommitNode) -> Vec<String> {

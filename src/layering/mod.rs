@@ -10,7 +10,7 @@ use self::imports::Imports;
 const MAY_IMPORT: [(&str, &[&str]); 13] = [
     ("cli", &["import", "view", "model", "bundle", "render", "git", "runtime", "net", "content"]),
     ("import", &[]),
-    ("view", &["model", "bundle", "render", "content", "runtime"]),
+    ("view", &["model", "bundle", "render", "git", "content", "runtime"]),
     ("controller", &["model", "render", "git", "net", "content", "runtime"]),
     ("agent", &["render", "content", "runtime"]),
     ("job", &["bundle", "git", "content", "runtime"]),

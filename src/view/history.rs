@@ -36,6 +36,8 @@ pub struct HistoryEntry {
     pub changed: Vec<String>,
     /// The bundles that were taken back on their own.
     pub rolled_back_bundles: Vec<String>,
+    /// It was promoted without having been tested.
+    pub is_forced: bool,
     pub is_in_force: bool,
     pub is_pinned: bool,
 }
@@ -82,6 +84,7 @@ impl RepoHistory {
             outcome: if was_left { Some(Outcome::RolledBack) } else { release.outcome() },
             changed,
             rolled_back_bundles,
+            is_forced: release.snapshots.iter().any(|one| one.spec.promoted.as_ref().is_some_and(|how| how.forced)),
             is_in_force: release.snapshots.iter().any(|snapshot| lookup::is_in_force(&self.repo, snapshot)),
             is_pinned: release.snapshots.iter().any(|snapshot| self.repo.spec.pins(&snapshot.name_any())),
         }

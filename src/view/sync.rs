@@ -41,6 +41,9 @@ pub enum SyncStage {
     Rendering,
     /// The commit has a Snapshot, but the Bundles have not been moved to it.
     Published,
+    WaitingForWindow {
+        message: String,
+    },
     Deploying {
         ready: u32,
         desired: u32,
@@ -171,8 +174,7 @@ fn deploy_stage(repo: &GitRepo, snapshots: &[Arc<Snapshot>], bundles: &[Bundle])
         Reason::Paused => repo.spec.paused && (is_in_force || !repo.spec.windows.is_empty()),
         // A request to deploy now is there until it has been carried out.
         Reason::WindowClosed if !repo.annotations().contains_key(DEPLOY_NOW_ANNOTATION) => {
-            let advice = format!("`towline sync {} --now` deploys it all the same", repo.name_any());
-            return SyncStage::Failed { message: format!("{}; {advice}", readiness.message) };
+            return SyncStage::WaitingForWindow { message: readiness.message };
         }
         Reason::InvalidWindow => !repo.annotations().contains_key(DEPLOY_NOW_ANNOTATION),
         reason => reason.ends_a_sync(),

@@ -4,10 +4,9 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube::api::PartialObjectMeta;
 
+use crate::api::names::DEFAULT_GIT_SECRET;
 use crate::api::{Failure, GitRepo, Reason, digest};
 use crate::runtime::{Cache, Key};
-
-const DEFAULT_GIT_SECRET: &str = "gitcredential";
 
 /// The names of the Secrets. A name is empty if there is no such Secret to mount.
 #[derive(Clone, Debug, Default)]

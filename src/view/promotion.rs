@@ -1,0 +1,205 @@
+//! A chain of GitRepos that follow one another, and what may be promoted along it.
+
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+use jiff::Timestamp;
+use kube::{Api, Client, ResourceExt};
+use serde::Serialize;
+
+use super::history::RepoHistory;
+use super::lookup;
+use super::status::RepoOverview;
+use crate::api::condition::{self, PROMOTED, Verdict};
+use crate::api::text::short;
+use crate::api::{ChartVersion, GitRepo, GitRepoSpec, Snapshot};
+use crate::git::is_commit_id;
+use crate::model::promotion::{Tested, may_follow, source_of};
+use crate::runtime::{Key, http_status};
+
+#[derive(Serialize)]
+pub struct Stage {
+    pub overview: RepoOverview,
+    /// How many stages come before it.
+    pub depth: usize,
+    /// What it waits for, if it follows another and that has more for it.
+    pub wait: Option<String>,
+}
+
+/// Returns each stage before those that follow it, or nothing for a GitRepo that stands alone.
+/// Stages that the user may not read are left out.
+pub async fn chain(client: &Client, repo: &GitRepo) -> Vec<Stage> {
+    let repos: Vec<GitRepo> = lookup::list_widely(client, "").await.unwrap_or_default();
+    let stages = stages_around(repo, &repos);
+    if stages.len() > 1 { stages } else { Vec::new() }
+}
+
+fn stages_around(repo: &GitRepo, repos: &[GitRepo]) -> Vec<Stage> {
+    let follows = |follower: &GitRepo, source: &GitRepo| {
+        source_of(follower) == Some(Key::of(source)) && may_follow(follower, source)
+    };
+    let mut first = repo;
+    // The bound ends the walk in a cycle.
+    for _ in repos {
+        let Some(source) = repos.iter().find(|source| follows(first, source)) else { break };
+        first = source;
+    }
+    let mut stages = Vec::new();
+    let mut pending = vec![(first, 0)];
+    while let Some((stage, depth)) = pending.pop() {
+        let wait = promotion_verdict(stage).filter(|verdict| !verdict.is_true()).map(|verdict| verdict.message);
+        stages.push(Stage { overview: RepoOverview::of(stage), depth, wait });
+        let followers = repos.iter().rev().filter(|other| follows(other, stage) && Key::of(*other) != Key::of(first));
+        pending.extend(followers.map(|follower| (follower, depth + 1)));
+    }
+    stages
+}
+
+pub fn promotion_verdict(repo: &GitRepo) -> Option<Verdict> {
+    condition::current(repo.conditions(), PROMOTED, repo.metadata.generation)
+}
+
+/// A commit that is to be promoted.
+#[derive(Debug, Default)]
+pub struct Proposal {
+    pub commit: String,
+    /// It has not qualified, and the user has asked for it all the same.
+    pub is_forced: bool,
+    /// The source's Snapshots that it brings, newest first.
+    pub commits: Vec<Arc<Snapshot>>,
+    pub charts: Vec<ChartVersion>,
+}
+
+/// Without a commit, this takes the newest that qualifies.
+pub async fn propose(
+    client: &Client,
+    follower: &GitRepo,
+    commit: Option<&str>,
+    force: bool,
+) -> anyhow::Result<Proposal> {
+    let name = follower.name_any();
+    let key =
+        source_of(follower).with_context(|| format!("{name} follows no other GitRepo; set its spec.promotion"))?;
+    if let Some(verdict) = promotion_verdict(follower).filter(|verdict| verdict.reason.ends_a_sync()) {
+        bail!(verdict.message);
+    }
+    match Api::<GitRepo>::namespaced(client.clone(), &key.namespace).get(&key.name).await {
+        Ok(source) => propose_from(follower, &RepoHistory::of(client, source).await?, commit, force),
+        Err(error) if http_status(&error) == 403 => propose_unseen(follower, commit, force),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn propose_from(
+    follower: &GitRepo,
+    source: &RepoHistory,
+    commit: Option<&str>,
+    force: bool,
+) -> anyhow::Result<Proposal> {
+    let from = source.repo.name_any();
+    let tested = Tested::of(follower, &source.repo, &source.snapshots, Timestamp::now());
+    let reading = match commit {
+        Some(commit) => source.find(commit)?,
+        None => tested.qualified.last().copied(),
+    };
+    let Some(reading) = reading else {
+        let Some(commit) = commit else {
+            let wait = promotion_verdict(follower).map(|verdict| verdict.message).unwrap_or_default();
+            bail!("no commit of {from} qualifies yet: {wait}");
+        };
+        if force && is_commit_id(commit) {
+            return propose_unseen(follower, Some(commit), force);
+        }
+        bail!("no release of {from} that is kept has commit {commit}; --force with its full id promotes it untested");
+    };
+    let commit = &reading.spec.commit;
+    let qualified = tested.qualified_reading(commit);
+    if qualified.is_none() && !force {
+        let fault = match tested.soak_of(commit) {
+            Some(_) => "has not finished its soak",
+            None if reading.was_left(&GitRepoSpec::default()) => "was rolled back",
+            None => "was never healthy",
+        };
+        bail!("commit {} {fault} in {from}; --force promotes it all the same", short(commit));
+    }
+    Ok(Proposal {
+        commit: commit.clone(),
+        is_forced: qualified.is_none(),
+        commits: commits_since_running(follower, source, reading),
+        charts: qualified.unwrap_or(reading).spec.charts.clone(),
+    })
+}
+
+fn commits_since_running(follower: &GitRepo, source: &RepoHistory, last: &Snapshot) -> Vec<Arc<Snapshot>> {
+    let running = follower.status.as_ref().map_or("", |status| &status.running_commit);
+    let earlier = source.snapshots.iter().rev().skip_while(|snapshot| snapshot.sequence() > last.sequence());
+    let mut commits: Vec<_> = earlier.take_while(|snapshot| snapshot.spec.commit != running).cloned().collect();
+    commits.dedup_by(|one, other| one.spec.commit == other.spec.commit);
+    // Going back to an older commit brings no others.
+    if source.snapshots.iter().any(|later| later.sequence() > last.sequence() && later.spec.commit == running) {
+        commits.truncate(1);
+    }
+    commits
+}
+
+/// A user who may not read the source relies on the follower's status, and the controller checks the rest.
+fn propose_unseen(follower: &GitRepo, commit: Option<&str>, force: bool) -> anyhow::Result<Proposal> {
+    let status = follower.status.as_ref().and_then(|status| status.promotion.clone()).unwrap_or_default();
+    let commit = commit.map_or(status.candidate.clone(), str::to_lowercase);
+    if commit.is_empty() {
+        bail!("no commit waits for approval");
+    }
+    if status.candidate.starts_with(&commit) {
+        return Ok(Proposal { commit: status.candidate, ..Proposal::default() });
+    }
+    if !is_commit_id(&commit) {
+        bail!("you may not read the source, so give the commit's full id");
+    }
+    Ok(Proposal { commit, is_forced: force, ..Proposal::default() })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{assert_has, from_json, history};
+
+    fn repo(name: &str, from: &str) -> GitRepo {
+        let promotion = (!from.is_empty()).then(|| json!({"from": from}));
+        let spec = json!({"repo": "", "promotion": promotion});
+        from_json(json!({"metadata": {"name": name}, "spec": spec, "status": {"runningCommit": "c1"}}))
+    }
+
+    #[test]
+    fn a_chain_is_listed_from_its_start_and_a_cycle_once() {
+        let repos = [
+            ("eu", "staging"),
+            ("dev", ""),
+            ("other", ""),
+            ("staging", "dev"),
+            ("us", "staging"),
+            ("a", "b"),
+            ("b", "a"),
+        ];
+        let repos = repos.map(|(name, from)| repo(name, from));
+        let listed = |repo| {
+            let stages = stages_around(repo, &repos).into_iter();
+            stages.map(|stage| format!("{}{}", stage.depth, stage.overview.name)).collect::<Vec<_>>()
+        };
+        assert_eq!(listed(&repos[0]), ["0dev", "1staging", "2eu", "2us"]);
+        assert_eq!(listed(&repos[5]).len(), 2);
+    }
+
+    #[test]
+    fn only_force_promotes_what_was_never_healthy() {
+        let source =
+            RepoHistory { repo: repo("dev", ""), snapshots: history("a:Healthy b:Superseded c:Healthy d:Deploying") };
+        let propose = |commit, force| propose_from(&repo("prod", "dev"), &source, commit, force);
+        let newest = propose(None, false).unwrap();
+        assert_eq!(newest.commits.iter().map(|one| &one.spec.commit).collect::<Vec<_>>(), ["c3", "c2"]);
+        assert_has(&propose(Some("app-2"), false).unwrap_err().to_string(), &["never healthy in dev", "--force"]);
+        assert!(propose(Some("app-2"), true).unwrap().is_forced);
+        assert!(!propose(Some("app-3"), true).unwrap().is_forced);
+    }
+}
