@@ -7,7 +7,7 @@ use crate::api::sha256;
 use crate::testing::write;
 
 /// Packs a chart whose ConfigMap bears the release's and the chart's name, and holds its version.
-fn package(world: &World, name: &str, version: &str) -> String {
+pub fn package(world: &World, name: &str, version: &str) -> String {
     let directory = world.files.path();
     let metadata = format!("{{apiVersion: v2, name: {name}, version: {version}}}");
     let template = config_map("{{ .Release.Name }}-{{ .Chart.Name }}", "{{ .Chart.Version }}");

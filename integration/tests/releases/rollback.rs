@@ -1,6 +1,6 @@
 //! Pins and automatic rollback.
 
-use super::support::*;
+use super::*;
 
 #[test]
 fn a_pin_needs_no_job_and_no_git_server() {
@@ -61,4 +61,49 @@ fn a_commit_that_fails_or_stays_unhealthy_is_replaced_until_a_newer_one_comes() 
     world.edit(json!({"autoRollback": {"timeout": "1h"}}));
     let fixed = world.repo.write("web.json", healthy_workload("web")).set("a", "fixed");
     world.deployed(&fixed);
+}
+
+#[test]
+fn neither_an_unrelated_commit_nor_new_credentials_bring_back_what_was_rolled_back() {
+    let world = World::new("admin");
+    world.repo.write("web/web.json", versioned("web", "good"));
+    world.deploy(json!({"paths": ["web"], "autoRollback": {"timeout": "1h"}}));
+    world.repo.write("web/web.json", versioned("web", "bad"));
+    let bad = world.repo.write("web/job.json", job("migrate", "false")).commit();
+    world.unready("RolledBack");
+    until("it has gone back", || version_of(&world, "web") == "good");
+    let feed = world.feed("deployments");
+
+    let unrelated = unrelated_commit(&world);
+    let error = towline(&world, "sync app").unwrap_err();
+    assert_has(&error, &[&format!("commit {} deploys the same as {}", &unrelated[..7], &bad[..7])]);
+
+    world.secret("git", json!({"username": "me", "password": "token"}));
+    world.edit(json!({"clientSecretName": "git"}));
+    world.wait_reason(APP, "Fetched", "Published");
+    world.unready("RolledBack");
+
+    world.repo.remove("web/job.json").write("web/web.json", versioned("web", "fixed"));
+    world.push();
+    assert_eq!(versions_up_to(&feed, "web", "fixed"), ["good", "fixed"]);
+    assert_has(&history_row(&world, "app", &bad), &["RolledBack"]);
+}
+
+#[test]
+fn commits_that_change_nothing_push_no_release_out_of_history() {
+    let world = World::new("admin");
+    world.repo.write("web/web.json", versioned("web", "good"));
+    let good = world.deploy(json!({"paths": ["web"]}));
+    world.repo.write("web/web.json", versioned("web", "wrong"));
+    let wrong = world.push();
+    for _ in 0..11 {
+        world.deployed(&unrelated_commit(&world));
+    }
+    until("retention has run", || world.list("snapshots").len() <= 12);
+    assert_eq!(towline(&world, "history app").unwrap().lines().count(), 3);
+    assert_has(&history_row(&world, "app", &wrong), &["Healthy (in force)", "app-web"]);
+
+    assert_has(&towline(&world, "rollback app --wait").unwrap(), &[&format!("healthy: commit {}", &good[..7])]);
+    assert_eq!(version_of(&world, "web"), "good");
+    until("history tells of it", || history_row(&world, "app", &wrong).contains("RolledBack"));
 }
