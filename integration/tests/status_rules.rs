@@ -9,7 +9,7 @@ use crate::api::GitRepo;
 use crate::cli::{Cli, Command};
 use crate::controller::watch_repos;
 use crate::controller::{Hub, gitjob};
-use crate::runtime::{Key, Nextes};
+use crate::runtime::{Key, Next, Watches};
 
 const STATUS: &str = "/gitrepos/app/status";
 
