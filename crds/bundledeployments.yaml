@@ -301,6 +301,9 @@ spec:
               retry:
                 description: When this changes, failed hooks are run again. `towline retry` sets it, by way of the GitRepo.
                 type: string
+              rollback:
+                description: It is where it is because of a rollback, so nothing that holds data is pruned.
+                type: boolean
               route:
                 description: 'How the cluster is reached: `Local`, `Kubeconfig` or `Agent`.'
                 enum:
@@ -311,6 +314,9 @@ spec:
               serviceAccount:
                 description: The GitRepo's account.
                 type: string
+              skipHooks:
+                description: This revision, or this removal, runs no hook and no Job.
+                type: boolean
               sourceNamespace:
                 description: The namespace of its GitRepo, Bundle, Cluster and Contents.
                 type: string
@@ -322,6 +328,18 @@ spec:
                 items:
                   type: string
                 type: array
+              windowPass:
+                description: The change that it was last moved for, if its Cluster has windows.
+                properties:
+                  number:
+                    description: Of a GitRepo's passes on one cluster, only that with the highest number holds.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  wanted:
+                    description: A digest of all that the GitRepo wanted on the cluster.
+                    type: string
+                type: object
             required:
             - route
             type: object
@@ -377,7 +395,7 @@ spec:
                 description: It failed in a way that waiting will not mend.
                 type: boolean
               inUse:
-                description: All that is left to prune or remove is still used by pods.
+                description: All that is left to prune or remove is still used by pods, or is data that a rollback spares.
                 type: boolean
               inventory:
                 description: What was applied, or was about to be. Only this decides what is pruned.
@@ -416,6 +434,9 @@ spec:
                         namespace:
                           description: Its namespace.
                           type: string
+                        notRun:
+                          description: It is a Job that a rollback without hooks left out. It is not run until its manifest changes.
+                          type: boolean
                         shared:
                           description: Another bundle had it first, and wants the same.
                           type: boolean

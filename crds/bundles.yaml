@@ -1014,6 +1014,34 @@ spec:
                       - current
                       type: object
                     type: array
+                  ignoresWindows:
+                    description: '`towline sync --now` has let this release through the windows of all Clusters.'
+                    type: boolean
+                  rollback:
+                    description: Which bundles have been taken back.
+                    properties:
+                      automatic:
+                        description: '`autoRollback` has taken all of them back.'
+                        type: boolean
+                      bundles:
+                        additionalProperties:
+                          type: string
+                        description: The GitRepo's `pinnedBundles`.
+                        type: object
+                      options:
+                        description: The GitRepo's `pinOptions`.
+                        properties:
+                          noHooks:
+                            description: Runs no hook and no Job, and waits for no wave.
+                            type: boolean
+                          now:
+                            description: Moves all clusters at once, whatever the `rolloutStrategy` says.
+                            type: boolean
+                        type: object
+                      snapshot:
+                        description: The GitRepo's `pinnedSnapshot`.
+                        type: string
+                    type: object
                   targetNamespace:
                     description: The GitRepo's `targetNamespace`.
                     type: string

@@ -54,6 +54,47 @@ spec:
                 description: Values that fleet.yaml reads as `${ .ClusterValues.key }`.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              windows:
+                description: 'When a change may start on this cluster. Rollbacks ignore them. Default: always.'
+                items:
+                  description: A time that comes round on a schedule, in which deploys may or may not start.
+                  properties:
+                    duration:
+                      description: How long it stays open, such as `2h`. This is real time, also when the clocks change.
+                      maxLength: 32
+                      pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h)){1,2}([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m))?)$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: is zero, so the window would never open
+                        rule: self.matches('[1-9]')
+                    kind:
+                      description: '`allow` or `deny`. Default: `allow`. A deny wins; if there is any allow, one of those must be open.'
+                      enum:
+                      - allow
+                      - deny
+                      type: string
+                    schedule:
+                      description: 'When it opens: minute, hour, day of the month, month and day of the week, as in cron. Sunday is 0 or 7.'
+                      maxLength: 128
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must have five fields, such as 0 22 * * 1-5
+                        rule: self.matches(r'^\s*(@[a-z]+|\S+(\s+\S+){4})\s*$')
+                      - message: names a day that no year has, so the window would never open
+                        rule: '!self.matches(r''(?i)^\s*\S+\s+\S+\s+(3[01]\s+(0?2|feb)|31\s+(0?[469]|11|apr|jun|sep|nov))\s+[*?]\s*$'')'
+                    timeZone:
+                      description: 'The zone of the schedule, such as `Europe/Berlin`. Default: UTC.'
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be the name of a time zone, such as Europe/Berlin
+                        rule: self == '' || timestamp('2026-01-01T00:00:00Z').getHours(self) >= 0
+                  required:
+                  - duration
+                  - schedule
+                  type: object
+                maxItems: 20
+                type: array
             type: object
           status:
             default:

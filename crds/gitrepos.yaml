@@ -20,11 +20,14 @@ spec:
     - jsonPath: .spec.repo
       name: Repo
       type: string
-    - jsonPath: .status.commit
+    - jsonPath: .status.display.commit
       name: Commit
       type: string
     - jsonPath: .status.summary.display
       name: Ready
+      type: string
+    - jsonPath: .status.display.state
+      name: State
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
@@ -44,7 +47,7 @@ spec:
                 description: Accepts a path that matches nothing, and a commit without objects. What they held is pruned.
                 type: boolean
               autoRollback:
-                description: Goes back to the last healthy Snapshot when a commit fails or stays unhealthy. `{}` turns it on.
+                description: Goes back to the last healthy release when a new one fails or stays unhealthy. `{}` turns it on.
                 nullable: true
                 properties:
                   timeout:
@@ -99,6 +102,12 @@ spec:
               disablePolling:
                 description: Polls only on a webhook, a request, an edit or a restart of the controller.
                 type: boolean
+              followerNamespaces:
+                description: The other namespaces whose GitRepos may follow this one, with `*`, `?` and `[...]` as wildcards.
+                items:
+                  type: string
+                maxItems: 100
+                type: array
               forceSyncGeneration:
                 description: Change this number to read the commit again and redeploy everything.
                 format: int64
@@ -164,6 +173,21 @@ spec:
               paused:
                 description: Stops deploying, pruning, drift correction and rollback. Polling and Jobs go on.
                 type: boolean
+              pinOptions:
+                description: How pinned Snapshots are deployed.
+                properties:
+                  noHooks:
+                    description: Runs no hook and no Job, and waits for no wave.
+                    type: boolean
+                  now:
+                    description: Moves all clusters at once, whatever the `rolloutStrategy` says.
+                    type: boolean
+                type: object
+              pinnedBundles:
+                additionalProperties:
+                  type: string
+                description: Holds some bundles at kept Snapshots while the rest follow git. The key is a Bundle's name.
+                type: object
               pinnedSnapshot:
                 description: Deploys this kept Snapshot, whatever the source or the remote says.
                 maxLength: 57
@@ -179,6 +203,37 @@ spec:
                 description: 'Among this namespace''s queued Jobs, a higher priority goes first. Default: 0.'
                 format: int32
                 type: integer
+              promotion:
+                description: Deploys only commits that were healthy in another GitRepo. It takes the place of `branch`, `revision` and `semver`.
+                nullable: true
+                properties:
+                  approval:
+                    description: Deploys only the commit in `approved`.
+                    type: boolean
+                  approved:
+                    description: The commit to deploy with `approval`, or at least its first seven digits. `towline promote` sets it.
+                    maxLength: 40
+                    pattern: ^([0-9a-f]{7,40})?$
+                    type: string
+                  forced:
+                    description: A full commit id that counts as tested although it is not. `towline promote --force` sets it.
+                    maxLength: 40
+                    pattern: ^([0-9a-f]{40})?$
+                    type: string
+                  from:
+                    description: 'The GitRepo to follow: `name`, or `namespace/name` if its `followerNamespaces` has this namespace.'
+                    maxLength: 127
+                    pattern: ^([a-z0-9][-a-z0-9]*/)?[a-z0-9][-a-z0-9.]*$
+                    type: string
+                  soak:
+                    description: 'How long that GitRepo must stay healthy from when it was first healthy on a commit. Default: no time.'
+                    maxLength: 32
+                    nullable: true
+                    pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h)){1,2}([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m))?)$
+                    type: string
+                required:
+                - from
+                type: object
               repo:
                 description: 'The repository''s URL: `https://`, `http://`, `ssh://`, `git+ssh://`, `git://` or `user@host:path`.'
                 maxLength: 2048
@@ -314,6 +369,47 @@ spec:
                 maxLength: 253
                 pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
                 type: string
+              windows:
+                description: 'When a new release may start to deploy. Rollbacks ignore them. Default: always.'
+                items:
+                  description: A time that comes round on a schedule, in which deploys may or may not start.
+                  properties:
+                    duration:
+                      description: How long it stays open, such as `2h`. This is real time, also when the clocks change.
+                      maxLength: 32
+                      pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h)){1,2}([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m))?)$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: is zero, so the window would never open
+                        rule: self.matches('[1-9]')
+                    kind:
+                      description: '`allow` or `deny`. Default: `allow`. A deny wins; if there is any allow, one of those must be open.'
+                      enum:
+                      - allow
+                      - deny
+                      type: string
+                    schedule:
+                      description: 'When it opens: minute, hour, day of the month, month and day of the week, as in cron. Sunday is 0 or 7.'
+                      maxLength: 128
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must have five fields, such as 0 22 * * 1-5
+                        rule: self.matches(r'^\s*(@[a-z]+|\S+(\s+\S+){4})\s*$')
+                      - message: names a day that no year has, so the window would never open
+                        rule: '!self.matches(r''(?i)^\s*\S+\s+\S+\s+(3[01]\s+(0?2|feb)|31\s+(0?[469]|11|apr|jun|sep|nov))\s+[*?]\s*$'')'
+                    timeZone:
+                      description: 'The zone of the schedule, such as `Europe/Berlin`. Default: UTC.'
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be the name of a time zone, such as Europe/Berlin
+                        rule: self == '' || timestamp('2026-01-01T00:00:00Z').getHours(self) >= 0
+                  required:
+                  - duration
+                  - schedule
+                  type: object
+                maxItems: 20
+                type: array
             required:
             - repo
             type: object
@@ -327,10 +423,10 @@ spec:
             nullable: true
             properties:
               commit:
-                description: The commit that the ref resolves to.
+                description: The commit that the ref resolves to, or that has been promoted.
                 type: string
               conditions:
-                description: '`Ready`, `GitPolling`, `Admitted`, `PodsReady`, `Fetched`, `Reconciling` and `Stalled`.'
+                description: '`Ready`, `GitPolling`, `Admitted`, `PodsReady`, `Fetched`, `Reconciling` and `Stalled`; for a follower, also `Promoted`.'
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -368,13 +464,42 @@ spec:
               deployedCommit:
                 description: The last commit that was deployed and healthy everywhere.
                 type: string
+              display:
+                description: What `kubectl get` shows. Its wording may change.
+                properties:
+                  commit:
+                    description: The running commit, and the head if that is another.
+                    type: string
+                  state:
+                    description: The reason of `Ready`, with any pause or pin.
+                    type: string
+                type: object
               fetchedCommit:
                 description: The last commit that a Job published.
+                type: string
+              healthySince:
+                description: Since when its clusters have had no trouble. A rollout that goes well is none.
+                format: date-time
+                nullable: true
                 type: string
               observedGeneration:
                 description: The generation of the spec that `Ready` speaks of.
                 format: int64
                 type: integer
+              promotion:
+                description: 'For a GitRepo that follows another: how far that one''s commits have come.'
+                nullable: true
+                properties:
+                  candidate:
+                    description: The newest commit that waits for approval.
+                    type: string
+                  soakedUpTo:
+                    description: The source's newest Snapshot that has finished its soak. Later trouble there does not undo that.
+                    type: string
+                type: object
+              runningCommit:
+                description: The commit that the clusters have been given, healthy or not.
+                type: string
               snapshot:
                 description: The Snapshot that the Bundles are at.
                 type: string

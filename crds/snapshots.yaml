@@ -37,6 +37,11 @@ spec:
           spec:
             description: One reading of one commit.
             properties:
+              ancestors:
+                description: The starts of the ids of up to 100 earlier commits that this one contains, nearest first.
+                items:
+                  type: string
+                type: array
               author:
                 description: The commit's author.
                 type: string
@@ -976,6 +981,22 @@ spec:
                       type: string
                   type: object
                 type: array
+              charts:
+                description: The versions of the charts that were fetched. A follower gets the same.
+                items:
+                  description: A version of a chart that was fetched from a repository or a registry.
+                  properties:
+                    address:
+                      description: A digest of the chart's address, which could hold a credential.
+                      type: string
+                    name:
+                      description: The chart's name.
+                      type: string
+                    version:
+                      description: Its version.
+                      type: string
+                  type: object
+                type: array
               commit:
                 description: The commit that was read.
                 type: string
@@ -1000,6 +1021,20 @@ spec:
                 description: The GitRepo's `forceSyncGeneration` at the time.
                 format: int64
                 type: integer
+              origin:
+                description: A digest of the repository, the ref and the paths. Unlike `source`, it does not change with the credentials.
+                type: string
+              promoted:
+                description: How the commit was promoted, if the GitRepo follows another.
+                nullable: true
+                properties:
+                  forced:
+                    description: The commit had not been healthy there, or not for long enough.
+                    type: boolean
+                  from:
+                    description: The source, as `namespace/name`.
+                    type: string
+                type: object
               requestedCommit:
                 description: The commit that the Job was asked for. The ref may have moved since.
                 type: string
@@ -1025,6 +1060,11 @@ spec:
             description: What became of it.
             nullable: true
             properties:
+              healthyAt:
+                description: When it was first healthy everywhere.
+                format: date-time
+                nullable: true
+                type: string
               message:
                 description: Why it failed or was rolled back.
                 type: string
@@ -1039,11 +1079,24 @@ spec:
                 - null
                 nullable: true
                 type: string
+              rolledBackBundles:
+                description: Its bundles that a pin replaced with earlier ones.
+                items:
+                  type: string
+                type: array
+              rolledBackTo:
+                description: The commit that a pin took the GitRepo back to, from this Snapshot or a later one.
+                type: string
               startedAt:
-                description: When the Bundles were first moved to it.
+                description: When the Bundles were first moved to it, or to the same bundles if those were still deploying.
                 format: date-time
                 nullable: true
                 type: string
+              withheldBundles:
+                description: Those of them that were pinned before it came, and so have never run.
+                items:
+                  type: string
+                type: array
             type: object
         required:
         - spec
