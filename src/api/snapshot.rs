@@ -129,6 +129,16 @@ impl Snapshot {
         !status.rolled_back_to.is_empty() || status.rolled_back_bundles.iter().any(is_unpinned)
     }
 
+    /// Whether a pin has taken back any of it.
+    pub fn was_left_in_part(&self) -> bool {
+        self.was_left(&GitRepoSpec::default())
+    }
+
+    /// Whether all of it has been healthy, with no bundle pinned in its place.
+    pub fn is_tested(&self) -> bool {
+        self.outcome() == Some(Outcome::Healthy) && !self.was_left_in_part()
+    }
+
     /// Whether it is safe to go back to.
     pub fn is_known_good(&self, spec: &GitRepoSpec) -> bool {
         self.outcome() == Some(Outcome::Healthy) && !self.was_left(spec)

@@ -9,7 +9,7 @@ use kube::ResourceExt;
 
 use crate::api::names::{run_name, split_run_name};
 use crate::api::text::wildcard;
-use crate::api::{GitRepo, GitRepoSpec, Outcome, Snapshot, duration};
+use crate::api::{GitRepo, Outcome, Snapshot, duration};
 use crate::runtime::Key;
 
 /// Returns the GitRepo that this one follows.
@@ -52,9 +52,7 @@ impl<'a> Tested<'a> {
         let has_soaked =
             |snapshot: &Snapshot| soak.is_none() || end_of_soak(snapshot).is_some_and(|end| end <= healthy_until);
 
-        // A pinned bundle must not make a commit count of which only the rest has run.
-        let good: Vec<_> =
-            snapshots.iter().filter(|snapshot| snapshot.is_known_good(&GitRepoSpec::default())).collect();
+        let good: Vec<_> = snapshots.iter().filter(|snapshot| snapshot.is_tested()).collect();
         let soaked = good.iter().filter(|snapshot| has_soaked(snapshot)).map(|snapshot| snapshot.sequence());
         let soaked_up_to = soaked.chain(soaked_before(follower, source)).max();
         let (qualified, soaking): (Vec<_>, Vec<_>) =

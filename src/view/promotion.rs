@@ -12,7 +12,7 @@ use super::lookup;
 use super::status::RepoOverview;
 use crate::api::condition::{self, PROMOTED, Verdict};
 use crate::api::text::short;
-use crate::api::{ChartVersion, GitRepo, GitRepoSpec, Snapshot};
+use crate::api::{ChartVersion, GitRepo, Snapshot};
 use crate::git::is_commit_id;
 use crate::model::promotion::{Tested, may_follow, source_of};
 use crate::runtime::{Key, http_status};
@@ -117,7 +117,7 @@ fn propose_from(
     if qualified.is_none() && !force {
         let fault = match tested.soak_of(commit) {
             Some(_) => "has not finished its soak",
-            None if reading.was_left(&GitRepoSpec::default()) => "was rolled back",
+            None if reading.was_left_in_part() => "was rolled back",
             None => "was never healthy",
         };
         bail!("commit {} {fault} in {from}; --force promotes it all the same", short(commit));

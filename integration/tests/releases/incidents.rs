@@ -146,7 +146,11 @@ fn no_hooks_runs_no_old_migration() {
     write("2");
     world.push();
     let runs = || -> Vec<_> {
-        ["hook-", "upgrade", "migrate-1"].iter().flat_map(|name| jobs_named(&world, name)).map(|job| uid(&job)).collect()
+        ["hook-", "upgrade", "migrate-1"]
+            .iter()
+            .flat_map(|name| jobs_named(&world, name))
+            .map(|job| uid(&job))
+            .collect()
     };
     world.wait_gone("jobs/migrate-1");
     let before = runs();

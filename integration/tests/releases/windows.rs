@@ -45,7 +45,11 @@ fn a_release_waits_for_the_window_and_sync_now_overrides_it_once() {
 #[test]
 fn a_deploy_that_has_started_finishes_after_the_windows_have_closed() {
     let world = World::new("admin");
-    world.create("clusters", "local", resource("Cluster", json!({}), json!({"windows": denied_until(in_seconds(-60))})));
+    world.create(
+        "clusters",
+        "local",
+        resource("Cluster", json!({}), json!({"windows": denied_until(in_seconds(-60))})),
+    );
     let hook = annotated(job("migrate", &await_tag(&world, "go")), json!({"towline.dev/hook": "pre-apply"}));
     world.repo.write("db/hook.json", hook).write("db/db.json", versioned("db", "1"));
     world.repo.write("web/fleet.yaml", "dependsOn: [{name: app-db}]").write("web/web.json", versioned("web", "1"));

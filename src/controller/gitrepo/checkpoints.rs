@@ -30,5 +30,5 @@ pub fn repo_patch(repo: &GitRepo, snapshots: &[Arc<Snapshot>]) -> Option<Value> 
 /// The merge patch that keeps a Snapshot's status, if later decisions rest on that.
 pub fn snapshot_patch(snapshot: &Snapshot, status: &SnapshotStatus) -> Option<Value> {
     let is_lasting = matches!(status.outcome, Some(Outcome::Healthy | Outcome::RolledBack));
-    patch_for(snapshot, status).filter(|_| is_lasting)
+    patch_for(snapshot, status).filter(|_| is_lasting || snapshot.checkpoint().is_some())
 }

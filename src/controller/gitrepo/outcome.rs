@@ -60,6 +60,12 @@ pub fn decide<'a>(repo: &GitRepo, observed: &'a Observed, bundles: &[Arc<Bundle>
             status.started_at = Some(judge.start_of_release(snapshot).unwrap_or_else(|| in_whole_seconds(now)));
         }
         pins::mark(&mut status, snapshot, choice, &observed.pins);
+        // What a pin has kept off the clusters has yet to prove itself there.
+        if pins::lets_through(&old, &status) {
+            status.outcome = Some(Outcome::Deploying);
+            status.started_at = Some(in_whole_seconds(now));
+            status.healthy_at = None;
+        }
         if status != old {
             outcomes.changes.push(StatusChange { snapshot, status });
         }
@@ -255,6 +261,17 @@ mod tests {
             let outcomes = decide(&repo(), &observed, &[], seconds_later(9.0));
             let status = &outcomes.changes.last().unwrap().status;
             assert_eq!(status.started_at, Some(Time(seconds_later(started))), "{words}");
+        }
+    }
+
+    #[test]
+    fn a_snapshot_is_judged_again_when_a_pin_lets_it_through() {
+        for mut status in [json!({"rolledBackBundles": ["web"]}), json!({"rolledBackTo": "c1"})] {
+            json_patch::merge(&mut status, &json!({"outcome": "Healthy", "startedAt": STARTED, "healthyAt": STARTED}));
+            let observed = at_latest(&[snapshot("a-2", &status)]);
+            let outcomes = decide(&repo(), &observed, &[], seconds_later(9.0));
+            let afresh = json!({"outcome": "Deploying", "startedAt": seconds_later(9.0)});
+            assert_eq!(outcomes.changes[0].status, from_json(afresh));
         }
     }
 }

@@ -63,6 +63,12 @@ pub fn mark(status: &mut SnapshotStatus, snapshot: &Snapshot, choice: &Choice, p
     }
 }
 
+/// Whether something that a pin had taken back is now being deployed.
+pub fn lets_through(before: &SnapshotStatus, after: &SnapshotStatus) -> bool {
+    let whole_is_back = !before.rolled_back_to.is_empty() && after.rolled_back_to.is_empty();
+    whole_is_back || before.rolled_back_bundles.iter().any(|bundle| !after.rolled_back_bundles.contains(bundle))
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
