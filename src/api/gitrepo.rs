@@ -176,7 +176,9 @@ pub struct GitRepoStatus {
     pub observed_generation: i64,
     /// The Snapshot that the Bundles are at.
     pub snapshot: String,
-    /// The commit that the clusters have been given, healthy or not.
+    /// The newest Snapshot that has reached a cluster, healthy or not. Pauses and Clusters' windows hold it back.
+    pub running_snapshot: String,
+    /// Its commit.
     pub running_commit: String,
     /// What `kubectl get` shows. Its wording may change.
     pub display: RepoDisplay,
@@ -272,6 +274,13 @@ impl GitRepoSpec {
 }
 
 impl GitRepo {
+    /// The status of an earlier version of Towline names only the Snapshot in force.
+    pub fn running_snapshot(&self) -> &str {
+        let Some(status) = &self.status else { return "" };
+        let is_known = !status.running_snapshot.is_empty() || !status.display.state.is_empty();
+        if is_known { &status.running_snapshot } else { &status.snapshot }
+    }
+
     pub fn conditions(&self) -> &[Condition] {
         self.status.as_ref().map_or(&[], |status| &status.conditions)
     }

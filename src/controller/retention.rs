@@ -136,6 +136,7 @@ fn snapshots_to_keep<'a>(repo: &GitRepo, snapshots: &'a [Arc<Snapshot>]) -> Vec<
     kept.extend(newest_first().find(|snapshot| snapshot.failure(&repo.spec).is_none()));
     kept.extend(newest_first().find(|snapshot| snapshot.is_known_good(&repo.spec)));
     kept.extend(newest_first().find(|snapshot| snapshot.name_any() == in_force));
+    kept.extend(newest_first().find(|snapshot| snapshot.name_any() == repo.running_snapshot()));
     kept.extend(newest_first().filter(|snapshot| repo.spec.pins(&snapshot.name_any())));
     kept
 }

@@ -117,14 +117,9 @@ impl RepoHistory {
         self.snapshots.iter().find(|snapshot| snapshot.name_any() == name)
     }
 
-    /// Returns the Snapshot that the clusters have been given. While a GitRepo is paused, that need not be in force.
+    /// Returns the Snapshot that has reached the clusters. While those are held, another may be in force.
     pub fn running(&self) -> Option<&Arc<Snapshot>> {
-        let status = self.repo.status.as_ref()?;
-        let in_force = self.named(&status.snapshot);
-        if in_force.is_some_and(|in_force| in_force.spec.commit == status.running_commit) {
-            return in_force;
-        }
-        self.snapshots.iter().rfind(|snapshot| snapshot.spec.commit == status.running_commit).or(in_force)
+        self.named(self.repo.running_snapshot())
     }
 }
 

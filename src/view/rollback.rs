@@ -234,7 +234,7 @@ mod tests {
     #[test]
     fn a_paused_gitrepo_goes_back_from_what_runs() {
         let mut history = of("a:Healthy b:Healthy c:Deploying");
-        history.repo.status.as_mut().unwrap().running_commit = "c2".into();
+        history.repo.status.as_mut().unwrap().running_snapshot = "app-2".into();
         assert_eq!(target(&history, None), Some(1));
     }
 

@@ -121,3 +121,21 @@ fn a_window_that_can_never_open_is_refused() {
     world.edit(json!({"windows": [allowed, {"kind": "deny", "schedule": "0 21 * * *", "duration": "3h"}]}));
     assert_has(&world.unready("InvalidWindow"), &["no deploy could ever start"]);
 }
+
+#[test]
+fn a_release_that_every_cluster_holds_off_is_not_the_one_that_runs() {
+    let world = World::new("admin");
+    world.create("clusters", "local", resource("Cluster", json!({}), json!({})));
+    world.repo.write("web.json", versioned("web", "good"));
+    world.deploy(json!({}));
+    world.repo.write("web.json", versioned("web", "bad"));
+    let bad = world.push();
+    world.patch("clusters/local", json!({"spec": {"windows": closed_windows()}}));
+    world.wait("clusters/local", |cluster| cluster["status"]["observedGeneration"] == 2);
+    world.repo.write("web.json", versioned("web", "next")).commit();
+    world.unready("WindowClosed");
+
+    assert_eq!(world.get(APP)["status"]["runningCommit"], bad);
+    towline(&world, "rollback app --wait").unwrap();
+    assert_eq!(version_of(&world, "web"), "good");
+}

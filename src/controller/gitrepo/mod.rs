@@ -8,6 +8,7 @@ mod observe;
 mod outcome;
 mod pins;
 mod ready;
+mod running;
 mod status;
 mod undecodable;
 mod windows;

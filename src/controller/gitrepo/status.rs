@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::observe::Observed;
 use super::pins::replaced_bundles;
 use super::ready::{are_deployed, are_in_trouble, readiness};
+use super::running::has_reached_a_cluster;
 use crate::api::condition::{self, ADMITTED, FETCHED, GIT_POLLING, PROMOTED, READY, RECONCILING, STALLED, Verdict};
 use crate::api::text::names_a_cause;
 use crate::api::{Bundle, GitRepo, Reason, RepoDisplay, Summary};
@@ -21,6 +22,7 @@ use crate::runtime::status::{Owned, now};
 #[serde(rename_all = "camelCase")]
 pub struct RepoStatus {
     snapshot: Option<String>,
+    running_snapshot: Option<String>,
     running_commit: Option<String>,
     display: RepoDisplay,
     deployed_commit: Option<String>,
@@ -38,6 +40,7 @@ impl Owned for RepoStatus {
     const FIELDS: &[&str] = &[
         "observedGeneration",
         "snapshot",
+        "runningSnapshot",
         "runningCommit",
         "display",
         "deployedCommit",
@@ -62,11 +65,13 @@ impl RepoStatus {
             if status.ready.is_true() && replaced_bundles(&observed.pins, snapshot).is_empty() {
                 status.deployed_commit = Some(snapshot.spec.commit.clone());
             }
-            // The Bundles of a paused GitRepo move, and its clusters do not.
-            if status.ready.is_true() || !repo.spec.paused {
-                status.running_commit = Some(snapshot.spec.commit.clone());
-                status.display = display(repo, &snapshot.spec.commit, &status.ready);
-            }
+        }
+        if let Some(snapshot) = observed.choice.in_force()
+            && (status.ready.is_true() || has_reached_a_cluster(repo, snapshot, &observed.snapshots, bundles))
+        {
+            status.running_snapshot = Some(snapshot.name_any());
+            status.running_commit = Some(snapshot.spec.commit.clone());
+            status.display = display(repo, &snapshot.spec.commit, &status.ready);
         }
         if observed.choice.in_force().is_some() && are_deployed(bundles) {
             status.healthy_since.get_or_insert_with(now);
@@ -84,6 +89,7 @@ impl RepoStatus {
         Self {
             snapshot: non_empty(stored.snapshot),
             display: display(repo, running_commit.as_deref().unwrap_or_default(), &ready),
+            running_snapshot: non_empty(repo.running_snapshot().to_owned()),
             running_commit,
             deployed_commit: non_empty(stored.deployed_commit),
             healthy_since: stored.healthy_since,
