@@ -154,3 +154,25 @@ fn a_missing_source_a_cycle_and_a_namespace_that_has_not_consented_are_named() {
     world.wait_reason("gitrepos/prod", "Ready", "SourceNotFound");
     assert_eq!(version_of(&world, "prod"), "1");
 }
+
+#[test]
+fn a_commit_that_is_rolled_back_before_a_follower_has_run_it_never_runs_there() {
+    let world = World::new("admin");
+    let good = commit_to(&world, &["dev", "prod"], "good");
+    add_stage(&world, "dev", json!({}));
+    add_stage(&world, "prod", json!({"promotion": {"from": "dev"}}));
+    world.deployed_by("prod", &good);
+    let feed = world.feed("deployments");
+
+    world.patch("gitrepos/prod", json!({"spec": {"paused": true}}));
+    world.fetched_by("prod", &commit_to(&world, &["dev", "prod"], "bad"));
+    towline(&world, "rollback dev --wait").unwrap();
+    world.fetched_by("prod", &good);
+    towline(&world, "unpause prod").unwrap();
+    world.deployed_by("prod", &good);
+
+    let fixed = commit_to(&world, &["dev", "prod"], "fixed");
+    towline(&world, "unpin dev").unwrap();
+    world.deployed_by("prod", &fixed);
+    assert_eq!(versions_up_to(&feed, "prod", "fixed"), ["good", "fixed"]);
+}

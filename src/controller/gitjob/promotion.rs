@@ -41,9 +41,9 @@ impl Following {
     pub fn of(repo: &GitRepo, caches: &Caches, now: Timestamp) -> kube::Result<Option<Self>> {
         let Some(promotion) = &repo.spec.promotion else { return Ok(None) };
         let own = caches.snapshots_of(repo)?;
-        let in_force = repo.status.as_ref().map_or("", |status| &status.snapshot);
         // After a restore, status says nothing.
-        let running = own.iter().rfind(|snapshot| in_force.is_empty() || snapshot.name_any() == in_force);
+        let is_unknown = repo.status.as_ref().is_none_or(|status| status.snapshot.is_empty());
+        let running = own.iter().rfind(|snapshot| is_unknown || snapshot.name_any() == repo.running_snapshot());
         let running = running.map(Arc::as_ref);
         let source = match find_source(repo, &promotion.from, caches) {
             Ok(source) => source,
@@ -99,7 +99,7 @@ struct Decider<'a> {
     /// The source's Snapshots.
     snapshots: &'a [Arc<Snapshot>],
     tested: Tested<'a>,
-    /// The follower's own Snapshot in force.
+    /// The follower's own Snapshot that has reached its clusters.
     running: Option<&'a Snapshot>,
 }
 
@@ -114,7 +114,7 @@ impl Decider<'_> {
         let candidate = candidate.map(|snapshot| snapshot.spec.commit.clone()).unwrap_or_default();
         let next_soak = self.tested.soaking.iter().find(|soak| is_newer(soak.snapshot));
         Following {
-            verdict: self.verdict(commit, &candidate, next_soak),
+            verdict: self.verdict(commit, &candidate, next_soak, now),
             status: PromotionStatus { soaked_up_to: self.tested.soaked_up_to.clone(), candidate },
             recheck: self.tested.soaking.iter().filter_map(|soak| soak.ends_at).filter(|end| *end > now).min(),
             wanted,
@@ -156,16 +156,16 @@ impl Decider<'_> {
         Wanted { commit: commit.to_owned(), promoted: Promoted { from: self.from.clone(), forced }, charts }
     }
 
-    /// Where a commit stands in the source's history.
+    /// Where a commit stands in the source's history. One that is not there compares as older than all.
     fn position_of(&self, commit: &str) -> Option<u64> {
         self.snapshots.iter().rfind(|snapshot| snapshot.spec.commit == commit).map(|snapshot| snapshot.sequence())
     }
 
-    fn verdict(&self, wanted: Option<&str>, candidate: &str, next_soak: Option<&Soak<'_>>) -> Verdict {
+    fn verdict(&self, wanted: Option<&str>, candidate: &str, next_soak: Option<&Soak<'_>>, now: Timestamp) -> Verdict {
         let Promotion { from, approval, approved, .. } = self.promotion;
         if *approval && !wanted.unwrap_or_default().starts_with(approved) {
             if let Some(soak) = self.tested.soak_of(approved) {
-                return self.soaking(soak);
+                return self.soaking(soak, now);
             }
             let message = format!("the approved commit {} is no healthy release of {from}", short(approved));
             return Verdict::no(Reason::NotTested, message);
@@ -174,7 +174,7 @@ impl Decider<'_> {
             return Verdict::no(Reason::AwaitingApproval, format!("commit {} waits for approval", short(candidate)));
         }
         match (next_soak, wanted) {
-            (Some(soak), _) => self.soaking(soak),
+            (Some(soak), _) => self.soaking(soak, now),
             (None, Some(commit)) => {
                 Verdict::yes(Reason::Promoted, format!("commit {} came from {from}", short(commit)))
             }
@@ -182,10 +182,11 @@ impl Decider<'_> {
         }
     }
 
-    fn soaking(&self, soak: &Soak<'_>) -> Verdict {
+    fn soaking(&self, soak: &Soak<'_>, now: Timestamp) -> Verdict {
         let commit = short(&soak.snapshot.spec.commit);
         let from = &self.promotion.from;
         let message = match soak.ends_at {
+            Some(end) if end <= now => format!("commit {commit} soaks until {from} has deployed its newer commit"),
             Some(end) => format!("commit {commit} soaks in {from} until {end:.0}"),
             None => format!("commit {commit} starts its soak again once {from} is healthy"),
         };

@@ -14,6 +14,7 @@ use crate::controller::shared::in_step::are_at;
 use crate::controller::shared::indexes::ByRepo;
 use crate::controller::shared::policy::Rules;
 use crate::controller::shared::poller::Poller;
+use crate::model::promotion::{may_follow, source_of};
 use crate::runtime::{Key, Next};
 
 /// Nothing announces a poll that has found the ref where it was.
@@ -72,6 +73,11 @@ pub fn observe(repo: &GitRepo, caches: &Caches, poller: &Poller) -> kube::Result
     {
         choice = Choice::Stay;
     }
+    if let Choice::Latest(latest) = &choice
+        && is_withdrawn(repo, latest, caches)?
+    {
+        choice = Choice::Stay;
+    }
     let mut observed = Observed::new(snapshots, choice);
     match bundle_pins(&repo.spec, &observed.snapshots) {
         Ok(pins) => observed.pins = pins,
@@ -87,6 +93,19 @@ pub fn observe(repo: &GitRepo, caches: &Caches, poller: &Poller) -> kube::Result
         observed.hold(why);
     }
     Ok(observed)
+}
+
+/// Whether a follower's Job has read a commit that its source has rolled back in the meantime.
+fn is_withdrawn(follower: &GitRepo, snapshot: &Snapshot, caches: &Caches) -> kube::Result<bool> {
+    let source = source_of(follower).and_then(|key| caches.repos.get(&key));
+    let Some(source) = source.filter(|source| may_follow(follower, source)) else { return Ok(false) };
+    let commit = &snapshot.spec.commit;
+    let is_wanted = follower.status.as_ref().is_none_or(|status| status.commit == *commit);
+    if is_wanted || snapshot.started_at().is_some() {
+        return Ok(false);
+    }
+    let readings = caches.snapshots_of(&source)?;
+    Ok(!readings.iter().any(|reading| reading.spec.commit == *commit && reading.is_tested()))
 }
 
 fn taken_name(repo: &Key, snapshot: &Snapshot, caches: &Caches) -> Option<Failure> {
