@@ -6,6 +6,7 @@ use std::time::Duration;
 use kube::ResourceExt;
 
 use super::pins::{BundlePins, bundle_pins, is_being_released};
+use crate::api::condition::{self, GIT_POLLING};
 use crate::api::names::LOCAL;
 use crate::api::{Failure, GitRepo, Reason, Snapshot};
 use crate::controller::shared::caches::Caches;
@@ -50,10 +51,12 @@ impl Observed {
     /// The newest Snapshot may be the bad one, whose fix has been pushed and not read. So the pin holds until git has spoken.
     fn keep_pin_until_head_is_read(&mut self, repo: &GitRepo, poller: &Poller) {
         let Choice::Latest(latest) = &self.choice else { return };
+        let polling = condition::current(repo.conditions(), GIT_POLLING, repo.metadata.generation);
+        let cannot_poll = polling.is_some_and(|polling| polling.status == Some(false));
         match poller.fresh_result(&Key::of(repo), repo.metadata.generation) {
             Some(Ok(head)) if head == latest.spec.commit => return,
-            Some(_) => self.next = Next::After(AWAIT_HEAD),
-            None => self.next = Next::After(AWAIT_POLL),
+            None if !cannot_poll => self.next = Next::After(AWAIT_POLL),
+            _ => self.next = Next::After(AWAIT_HEAD),
         }
         self.choice = Choice::Stay;
     }
