@@ -81,6 +81,8 @@ pub struct SnapshotStatus {
     pub outcome: Option<Outcome>,
     /// Why it failed or was rolled back.
     pub message: String,
+    /// The bundles whose failure had it rolled back. It stays so until one of them changes.
+    pub failed_bundles: Vec<String>,
     /// The commit that a pin took the GitRepo back to, from this Snapshot or a later one.
     pub rolled_back_to: String,
     /// Its bundles that a pin replaced with earlier ones.
@@ -161,6 +163,16 @@ impl Snapshot {
     /// Whether the two deploy the same.
     pub fn has_bundles_of(&self, other: &Self) -> bool {
         self.spec.bundles == other.spec.bundles
+    }
+
+    /// Whether it would deploy again what had that Snapshot rolled back.
+    pub fn brings_back(&self, rolled_back: &Self) -> bool {
+        let status = rolled_back.status.clone().or_else(|| rolled_back.checkpoint()).unwrap_or_default();
+        // An earlier version of Towline did not record which bundles failed.
+        if status.failed_bundles.is_empty() {
+            return self.has_bundles_of(rolled_back);
+        }
+        status.failed_bundles.iter().all(|name| self.bundle(name) == rolled_back.bundle(name))
     }
 
     /// Whether the two were read from the same place. A Snapshot of an earlier version of Towline has no `origin`.

@@ -14,7 +14,7 @@ use super::shared::indexes::{ByRepo, FollowersOf};
 use super::shared::logs::tag_logs;
 use crate::api::checkpoint::end_of_restore;
 use crate::api::names::MANAGED_LABEL;
-use crate::api::{Bundle, BundleDeployment, Content, Definition, GitRepo, Snapshot};
+use crate::api::{Bundle, BundleDeployment, Content, Definition, GitRepo, Outcome, Snapshot};
 use crate::content::archive_name;
 use crate::model::promotion::{Tested, may_follow};
 use crate::model::releases::releases;
@@ -135,6 +135,7 @@ fn snapshots_to_keep<'a>(repo: &GitRepo, snapshots: &'a [Arc<Snapshot>]) -> Vec<
     kept.extend(newest_first().find(|snapshot| snapshot.refusal(&repo.spec).is_none()));
     kept.extend(newest_first().find(|snapshot| snapshot.failure(&repo.spec).is_none()));
     kept.extend(newest_first().find(|snapshot| snapshot.is_known_good(&repo.spec)));
+    kept.extend(newest_first().find(|snapshot| snapshot.outcome() == Some(Outcome::RolledBack)));
     kept.extend(newest_first().find(|snapshot| snapshot.name_any() == in_force));
     kept.extend(newest_first().find(|snapshot| snapshot.name_any() == repo.running_snapshot()));
     kept.extend(newest_first().filter(|snapshot| repo.spec.pins(&snapshot.name_any())));

@@ -67,7 +67,7 @@ fn a_commit_that_fails_or_stays_unhealthy_is_replaced_until_a_newer_one_comes() 
 fn neither_an_unrelated_commit_nor_new_credentials_bring_back_what_was_rolled_back() {
     let world = World::new("admin");
     world.repo.write("web/web.json", versioned("web", "good"));
-    world.deploy(json!({"paths": ["web"], "autoRollback": {"timeout": "1h"}}));
+    world.deploy(json!({"paths": ["*"], "autoRollback": {"timeout": "1h"}}));
     world.repo.write("web/web.json", versioned("web", "bad"));
     let bad = world.repo.write("web/job.json", job("migrate", "false")).commit();
     world.unready("RolledBack");
@@ -82,6 +82,9 @@ fn neither_an_unrelated_commit_nor_new_credentials_bring_back_what_was_rolled_ba
     world.edit(json!({"clientSecretName": "git"}));
     world.wait_reason(APP, "Fetched", "Published");
     world.unready("RolledBack");
+
+    world.repo.write("db/db.json", versioned("db", "1")).commit();
+    assert_has(&towline(&world, "sync app").unwrap_err(), &[&format!("still has what failed in {}", &bad[..7])]);
 
     world.repo.remove("web/job.json").write("web/web.json", versioned("web", "fixed"));
     world.push();

@@ -18,7 +18,10 @@ pub fn repo_patch(repo: &GitRepo, snapshots: &[Arc<Snapshot>]) -> Option<Value> 
     let highest = snapshots.last().map_or(0, |highest| highest.sequence()).max(stored.restored_up_to);
     let reserved = stored.reserved.max(highest.saturating_add(BLOCK / 2).next_multiple_of(BLOCK));
     let rolled_back = match choose(repo, snapshots) {
-        Choice::RolledBack { from, to } => Some(from.as_rolled_back_to(to.sequence())),
+        Choice::RolledBack { to, .. } => {
+            let latest = snapshots.iter().rfind(|snapshot| snapshot.refusal(&repo.spec).is_none());
+            latest.map(|latest| latest.as_rolled_back_to(to.sequence()))
+        }
         Choice::Latest(_) => None,
         _ => stored.rolled_back.clone(),
     };

@@ -21,8 +21,16 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 impl Owned for SnapshotStatus {
     type Resource = Snapshot;
     const WRITER: &str = "gitrepo";
-    const FIELDS: &[&str] =
-        &["startedAt", "healthyAt", "outcome", "message", "rolledBackTo", "rolledBackBundles", "withheldBundles"];
+    const FIELDS: &[&str] = &[
+        "startedAt",
+        "healthyAt",
+        "outcome",
+        "message",
+        "failedBundles",
+        "rolledBackTo",
+        "rolledBackBundles",
+        "withheldBundles",
+    ];
 }
 
 #[derive(Default)]
@@ -50,11 +58,12 @@ pub fn decide<'a>(repo: &GitRepo, observed: &'a Observed, bundles: &[Arc<Bundle>
         }
         let old = snapshot.status.clone().unwrap_or_default();
         let mut status = old.clone();
-        if let Some(Judgement { outcome, message, recheck }) = judge.judge(snapshot) {
+        if let Some(Judgement { outcome, message, failed_bundles, recheck }) = judge.judge(snapshot) {
             outcomes.recheck = recheck.or(outcomes.recheck);
             status.outcome = Some(outcome);
             status.healthy_at = (outcome == Outcome::Healthy).then(|| in_whole_seconds(now));
             status.message = message;
+            status.failed_bundles = failed_bundles;
         }
         if status.started_at.is_none() && judge.is_in_force(snapshot) {
             status.started_at = Some(judge.start_of_release(snapshot).unwrap_or_else(|| in_whole_seconds(now)));
@@ -81,6 +90,7 @@ fn in_whole_seconds(time: Timestamp) -> Time {
 struct Judgement {
     outcome: Outcome,
     message: String,
+    failed_bundles: Vec<String>,
     recheck: Option<Timestamp>,
 }
 
@@ -90,15 +100,16 @@ impl Judgement {
     }
 
     fn because(outcome: Outcome, message: String) -> Self {
-        Self { outcome, message, recheck: None }
+        Self { outcome, message, failed_bundles: Vec::new(), recheck: None }
     }
 }
 
-/// When the Snapshot in force is to be given up, and why. The earliest sorts first.
+/// When a bundle has the Snapshot in force given up, and why. The earliest sorts first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Rollback {
     due: Timestamp,
     cause: String,
+    bundle: String,
 }
 
 struct Judge<'a> {
@@ -114,7 +125,7 @@ impl Judge<'_> {
         self.choice.in_force().is_some_and(|chosen| chosen.sequence() == snapshot.sequence())
     }
 
-    /// The time for a rollback runs from when the content arrived, so that unrelated commits cannot put it off.
+    /// This outlasts the Snapshots before it, which a stream of commits pushes out of history.
     fn start_of_release(&self, snapshot: &Snapshot) -> Option<Time> {
         let force = snapshot.spec.force_sync_generation;
         let release = back_through_release(&self.repo.spec, self.snapshots, snapshot);
@@ -147,14 +158,17 @@ impl Judge<'_> {
     }
 
     fn judge_unfinished_deploy(&self) -> Judgement {
-        let Some(Rollback { due, cause }) = self.next_rollback() else { return Judgement::of(Outcome::Deploying) };
-        if due <= self.now {
-            return Judgement::because(Outcome::RolledBack, cause);
+        let rollbacks = self.rollbacks().unwrap_or_default();
+        let Some(first) = rollbacks.iter().min() else { return Judgement::of(Outcome::Deploying) };
+        if first.due > self.now {
+            return Judgement { recheck: Some(first.due), ..Judgement::of(Outcome::Deploying) };
         }
-        Judgement { recheck: Some(due), ..Judgement::of(Outcome::Deploying) }
+        let failed_bundles = rollbacks.iter().map(|rollback| rollback.bundle.clone()).collect();
+        Judgement { failed_bundles, ..Judgement::because(Outcome::RolledBack, first.cause.clone()) }
     }
 
-    fn next_rollback(&self) -> Option<Rollback> {
+    /// Returns one for each bundle that is in trouble, or `None` if there is no going back.
+    fn rollbacks(&self) -> Option<Vec<Rollback>> {
         let spec = &self.repo.spec;
         let (Choice::Latest(current) | Choice::Waiting { running: Some(current), .. }) = self.choice else {
             return None;
@@ -166,17 +180,32 @@ impl Judge<'_> {
         let healthy = last_healthy(spec, self.snapshots, current)?;
         let started_at = current.started_at()?.0;
         let is_pinned = |name: &String| spec.pinned_bundles.contains_key(name);
-        let has_own_error = current.spec.bundles.iter().any(|entry| entry.error.is_some() && !is_pinned(&entry.name));
-        if let Some(failure) = current.failure(spec).filter(|_| has_own_error)
-            && !failure.retry
+        let unrendered = current.spec.bundles.iter().filter(|entry| entry.error.is_some() && !is_pinned(&entry.name));
+        if let Some(failure) = current.failure(spec).filter(|failure| !failure.retry)
+            && unrendered.clone().next().is_some()
         {
-            return Some(Rollback { due: started_at, cause: failure.message });
+            let at_once = |bundle| Rollback { due: started_at, cause: failure.message.clone(), bundle };
+            return Some(unrendered.map(|entry| at_once(entry.name.clone())).collect());
         }
         let timeout = duration(settings.timeout.as_deref()).unwrap_or(DEFAULT_TIMEOUT);
         // Going back would not help a bundle that is pinned, or that the commit left alone.
         let unpinned = self.bundles.iter().filter(|bundle| !is_pinned(&bundle.name_any()));
         let changed = unpinned.filter(|bundle| !is_unchanged_since(healthy, bundle));
-        changed.filter_map(|bundle| rollback_for(bundle, started_at, timeout)).min()
+        let arrival = |bundle: &Bundle| self.arrival_of(&bundle.name_any(), current).unwrap_or(started_at);
+        Some(changed.filter_map(|bundle| rollback_for(bundle, arrival(bundle), timeout)).collect())
+    }
+
+    /// A bundle's time runs from when its content arrived, so that other commits cannot put a rollback off.
+    fn arrival_of(&self, bundle: &str, current: &Snapshot) -> Option<Timestamp> {
+        let earlier = self.snapshots.iter().rev().skip_while(|snapshot| snapshot.sequence() > current.sequence());
+        let started = earlier.filter(|snapshot| snapshot.started_at().is_some());
+        let with_same_content = started.take_while(|snapshot| {
+            snapshot.bundle(bundle) == current.bundle(bundle)
+                && snapshot.spec.force_sync_generation == current.spec.force_sync_generation
+                && !snapshot.is_judged()
+                && !snapshot.was_left_in_part()
+        });
+        Some(with_same_content.last()?.started_at()?.0)
     }
 }
 
@@ -189,7 +218,8 @@ fn rollback_for(bundle: &Bundle, started_at: Timestamp, timeout: Duration) -> Op
     let status = bundle.status.as_ref()?;
     // Unreachable, paused and held clusters are counted in neither field.
     let due = if status.failed { started_at } else { status.unhealthy_since.as_ref()?.0.max(started_at) + timeout };
-    Some(Rollback { due, cause: format!("bundle {}: {}", bundle.name_any(), verdict.message) })
+    let bundle = bundle.name_any();
+    Some(Rollback { due, cause: format!("bundle {bundle}: {}", verdict.message), bundle })
 }
 
 #[cfg(test)]
@@ -273,5 +303,17 @@ mod tests {
             let afresh = json!({"outcome": "Deploying", "startedAt": seconds_later(9.0)});
             assert_eq!(outcomes.changes[0].status, from_json(afresh));
         }
+    }
+
+    #[test]
+    fn commits_to_another_bundle_do_not_put_a_rollback_off() {
+        let mut snapshots = history("aa:Healthy ba:Superseded bb:Deploying");
+        Arc::make_mut(&mut snapshots[2]).status.as_mut().unwrap().started_at = Some(Time(seconds_later(50.0)));
+        let observed = at_latest(&snapshots);
+        let unhealthy = bundle("False", json!({"unhealthySince": STARTED}));
+        let outcomes = decide(&repo(), &observed, &[unhealthy], seconds_later(60.0));
+        let status = &outcomes.changes[0].status;
+        assert_eq!(status.outcome, Some(Outcome::RolledBack));
+        assert_eq!(status.failed_bundles, ["web"]);
     }
 }

@@ -42,8 +42,11 @@ pub fn are_deployed(bundles: &[Arc<Bundle>]) -> bool {
 fn rolled_back(from: &Snapshot, to: &Snapshot, highest: Option<&Snapshot>) -> Verdict {
     let cause = from.status.as_ref().map_or("", |status| &status.message);
     let bad = short(&from.spec.commit);
-    let subject = match highest.filter(|head| head.has_bundles_of(from) && head.spec.commit != from.spec.commit) {
-        Some(head) => format!("commit {} deploys the same as {bad}, which", short(&head.spec.commit)),
+    let subject = match highest.filter(|head| head.brings_back(from) && head.spec.commit != from.spec.commit) {
+        Some(head) if head.has_bundles_of(from) => {
+            format!("commit {} deploys the same as {bad}, which", short(&head.spec.commit))
+        }
+        Some(head) => format!("commit {} still has what failed in {bad}, which", short(&head.spec.commit)),
         None => format!("commit {bad}"),
     };
     Verdict::no(Reason::RolledBack, format!("{subject} was rolled back to {}: {cause}", short(&to.spec.commit)))

@@ -7,7 +7,6 @@ use kube::ResourceExt;
 use crate::api::names::{run_name, split_run_name};
 use crate::api::text::short;
 use crate::api::{Failure, GitRepo, GitRepoSpec, Outcome, Reason, Snapshot};
-use crate::model::releases::back_through_release;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Choice {
@@ -65,7 +64,7 @@ pub fn choose(repo: &GitRepo, snapshots: &[Arc<Snapshot>]) -> Choice {
 /// Returns what takes a Snapshot's place, if its release has been given up.
 pub fn automatic_rollback(spec: &GitRepoSpec, snapshots: &[Arc<Snapshot>], snapshot: &Snapshot) -> Option<Choice> {
     spec.auto_rollback.as_ref()?;
-    let from = rolled_back_reading(spec, snapshots, snapshot)?;
+    let from = rolled_back_reading(snapshots, snapshot)?;
     let to = last_healthy(spec, snapshots, from)?;
     Some(Choice::RolledBack { from: from.clone(), to: to.clone() })
 }
@@ -96,7 +95,7 @@ fn restored_rollback(repo: &GitRepo, snapshots: &[Arc<Snapshot>], latest: &Arc<S
         );
         return Some(Choice::Hold(Failure::permanent(Reason::RolledBack, message)));
     };
-    let from = rolled_back_reading(&repo.spec, snapshots, latest).unwrap_or(latest);
+    let from = rolled_back_reading(snapshots, latest).unwrap_or(latest);
     Some(Choice::RolledBack { from: from.clone(), to: to.clone() })
 }
 
@@ -143,17 +142,15 @@ fn sequence_in_force(repo: &GitRepo) -> Option<u64> {
     Some(sequence)
 }
 
-/// Finds the Snapshot at which the latest release was rolled back. Only a forced sync tries the same bundles again.
-fn rolled_back_reading<'a>(
-    spec: &GitRepoSpec,
-    snapshots: &'a [Arc<Snapshot>],
-    latest: &Snapshot,
-) -> Option<&'a Arc<Snapshot>> {
-    let force = latest.spec.force_sync_generation;
-    let release = back_through_release(spec, snapshots, latest);
-    let mut since_forced = release.take_while(|snapshot| snapshot.spec.force_sync_generation == force);
-    let last_judged = since_forced.find(|snapshot| snapshot.is_judged())?;
-    (last_judged.outcome() == Some(Outcome::RolledBack)).then_some(last_judged)
+/// Finds the Snapshot whose rollback holds for the latest too. Only a forced sync tries the same bundles again.
+fn rolled_back_reading<'a>(snapshots: &'a [Arc<Snapshot>], latest: &Snapshot) -> Option<&'a Arc<Snapshot>> {
+    let earlier = snapshots.iter().rev().skip_while(|snapshot| snapshot.sequence() > latest.sequence());
+    let mut since_healthy = earlier.take_while(|snapshot| {
+        snapshot.outcome() != Some(Outcome::Healthy)
+            && snapshot.spec.force_sync_generation == latest.spec.force_sync_generation
+            && snapshot.has_origin_of(latest)
+    });
+    since_healthy.find(|snapshot| snapshot.outcome() == Some(Outcome::RolledBack) && latest.brings_back(snapshot))
 }
 
 #[cfg(test)]
@@ -216,5 +213,14 @@ mod tests {
         }
         assert_eq!(chosen(&repo(1), &snapshots[..3]), Some(1));
         assert_eq!(chosen(&repo(1), &snapshots), Some(1));
+    }
+
+    #[test]
+    fn a_change_to_another_bundle_does_not_bring_back_the_one_that_failed() {
+        for (later, expected) in [("bb", 1), ("b", 1), ("ca ba", 1), ("cb", 3)] {
+            let mut snapshots = history(&format!("aa:Healthy ba:RolledBack {later}"));
+            Arc::make_mut(&mut snapshots[1]).status.as_mut().unwrap().failed_bundles = vec!["web".into()];
+            assert_eq!(chosen(&repo(1), &snapshots), Some(expected), "{later}");
+        }
     }
 }
