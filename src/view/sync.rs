@@ -83,7 +83,7 @@ pub async fn sync_stage(client: &Client, repo: &GitRepo, wanted_commit: Option<&
         return Ok(job_stage(client, repo).await);
     }
     let history = RepoHistory::of(client, repo.clone()).await?;
-    if let Some(stage) = stage_beside_pinned_bundles(&history) {
+    if let Some(stage) = stage_beside_pinned_bundles(&history, wanted_commit) {
         return Ok(stage);
     }
     let bundles: Vec<Bundle> = lookup::owned(client, repo).await?;
@@ -100,13 +100,19 @@ pub fn head_is_read(repo: &GitRepo) -> Option<Result<(), String>> {
 }
 
 /// The rest follows git, so a commit succeeds unless it has changed a bundle that is pinned.
-fn stage_beside_pinned_bundles(history: &RepoHistory) -> Option<SyncStage> {
+fn stage_beside_pinned_bundles(history: &RepoHistory, wanted_commit: Option<&str>) -> Option<SyncStage> {
     let repo = &history.repo;
     let head = history.snapshots.last().filter(|head| lookup::is_in_force(repo, head))?;
     if repo.spec.pinned_bundles.is_empty() || !Readiness::of_repo(repo).is_ready {
         return None;
     }
-    if let Some(bundle) = history.changed_by(head).iter().find(|name| repo.spec.pinned_bundles.contains_key(*name)) {
+    let first_with_it = wanted_commit.and_then(|commit| history.snapshots.iter().find(|one| one.contains(commit)));
+    let reading = first_with_it.unwrap_or(head);
+    let is_held_back = |name: &&String| {
+        let pinned = repo.spec.pinned_bundles.get(*name).and_then(|pin| history.named(pin));
+        pinned.is_some_and(|pinned| pinned.sequence() < reading.sequence())
+    };
+    if let Some(bundle) = history.changed_by(reading).iter().find(is_held_back) {
         let advice = format!("`towline unpin {}` releases it", repo.name_any());
         return Some(SyncStage::Failed { message: format!("the rest is deployed, but {bundle} is pinned; {advice}") });
     }
@@ -134,7 +140,8 @@ fn stage_from_status(repo: &GitRepo, wanted_commit: Option<&str>) -> Option<Sync
     {
         return Some(SyncStage::WaitingForCommit { wanted: wanted.to_owned(), actual: status.commit });
     }
-    if Readiness::of_repo(repo).is_ready && fetched.is_true() && status.deployed_commit == status.commit {
+    let is_deployed = status.deployed_commit == status.commit && repo.spec.pinned_bundles.is_empty();
+    if Readiness::of_repo(repo).is_ready && fetched.is_true() && is_deployed {
         return Some(SyncStage::Healthy { commit: status.commit, summary: status.summary.display });
     }
     if is_true(repo, STALLED) {

@@ -111,13 +111,14 @@ fn one_bundle_goes_back_while_the_rest_follow_git() {
     write("api", "1");
     world.deploy(json!({"paths": ["*"]}));
     write("web", "2");
-    world.push();
+    let bad = world.push();
     write("api", "2");
     world.push();
 
     assert_has(&towline(&world, "rollback app --bundle nope").unwrap_err(), &["no bundle nope"]);
     towline(&world, "rollback app --bundle web --wait").unwrap();
     assert_eq!(versions(), ["1", "2"]);
+    assert_has(&towline(&world, &format!("sync app --commit {bad}")).unwrap_err(), &["app-web is pinned"]);
     write("api", "3").commit();
     towline(&world, "sync app").unwrap();
     assert_eq!(versions(), ["1", "3"]);
