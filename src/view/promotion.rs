@@ -98,6 +98,7 @@ fn propose_from(
 ) -> anyhow::Result<Proposal> {
     let from = source.repo.name_any();
     let tested = Tested::of(follower, &source.repo, &source.snapshots, Timestamp::now());
+    let needs_approval = follower.spec.promotion.as_ref().is_some_and(|promotion| promotion.approval);
     let reading = match commit {
         Some(commit) => source.find(commit)?,
         None => tested.qualified.last().copied(),
@@ -107,11 +108,26 @@ fn propose_from(
             let wait = promotion_verdict(follower).map(|verdict| verdict.message).unwrap_or_default();
             bail!("no commit of {from} qualifies yet: {wait}");
         };
+        if !needs_approval {
+            bail!("no release of {from} that is kept has commit {commit}");
+        }
         if force && is_commit_id(commit) {
             return propose_unseen(follower, Some(commit), force);
         }
         bail!("no release of {from} that is kept has commit {commit}; --force with its full id promotes it untested");
     };
+    let running = follower.status.as_ref().map_or("", |status| &status.running_commit);
+    let running_reading = source.snapshots.iter().rfind(|snapshot| snapshot.spec.commit == running);
+    let is_later = |other: &Arc<Snapshot>| other.sequence() > reading.sequence();
+    let goes_back = reading.spec.commit != running && running_reading.is_some_and(is_later);
+    let name = follower.name_any();
+    if goes_back && (commit.is_none() || !needs_approval) {
+        let older = short(&reading.spec.commit);
+        bail!("commit {older} is older than what {name} runs; `towline rollback {name}` goes back");
+    }
+    if !needs_approval && force && tested.qualified.last().copied().is_some_and(is_later) {
+        bail!("{name} needs no approval, so it takes the newer commit that has qualified in {from}");
+    }
     let commit = &reading.spec.commit;
     let qualified = tested.qualified_reading(commit);
     if qualified.is_none() && !force {
@@ -125,20 +141,15 @@ fn propose_from(
     Ok(Proposal {
         commit: commit.clone(),
         is_forced: qualified.is_none(),
-        commits: commits_since_running(follower, source, reading),
+        commits: if goes_back { vec![reading.clone()] } else { commits_since(running, source, reading) },
         charts: qualified.unwrap_or(reading).spec.charts.clone(),
     })
 }
 
-fn commits_since_running(follower: &GitRepo, source: &RepoHistory, last: &Snapshot) -> Vec<Arc<Snapshot>> {
-    let running = follower.status.as_ref().map_or("", |status| &status.running_commit);
+fn commits_since(running: &str, source: &RepoHistory, last: &Snapshot) -> Vec<Arc<Snapshot>> {
     let earlier = source.snapshots.iter().rev().skip_while(|snapshot| snapshot.sequence() > last.sequence());
     let mut commits: Vec<_> = earlier.take_while(|snapshot| snapshot.spec.commit != running).cloned().collect();
     commits.dedup_by(|one, other| one.spec.commit == other.spec.commit);
-    // Going back to an older commit brings no others.
-    if source.snapshots.iter().any(|later| later.sequence() > last.sequence() && later.spec.commit == running) {
-        commits.truncate(1);
-    }
     commits
 }
 
@@ -166,7 +177,7 @@ mod tests {
     use crate::testing::{assert_has, from_json, history};
 
     fn repo(name: &str, from: &str) -> GitRepo {
-        let promotion = (!from.is_empty()).then(|| json!({"from": from}));
+        let promotion = (!from.is_empty()).then(|| json!({"from": from, "approval": true}));
         let spec = json!({"repo": "", "promotion": promotion});
         from_json(json!({"metadata": {"name": name}, "spec": spec, "status": {"runningCommit": "c1"}}))
     }
@@ -201,5 +212,22 @@ mod tests {
         assert_has(&propose(Some("app-2"), false).unwrap_err().to_string(), &["never healthy in dev", "--force"]);
         assert!(propose(Some("app-2"), true).unwrap().is_forced);
         assert!(!propose(Some("app-3"), true).unwrap().is_forced);
+    }
+
+    #[test]
+    fn an_older_commit_is_promoted_only_by_name_and_what_would_be_ignored_is_refused() {
+        let source = RepoHistory { repo: repo("dev", ""), snapshots: history("a:Healthy b:RolledBack c:Healthy d") };
+        let unseen = "e".repeat(40);
+        let mut follower = repo("prod", "dev");
+        follower.status.as_mut().unwrap().running_commit = "c4".into();
+        assert_has(&propose_from(&follower, &source, None, false).unwrap_err().to_string(), &["towline rollback prod"]);
+        assert_eq!(propose_from(&follower, &source, Some("app-1"), false).unwrap().commit, "c1");
+        assert!(propose_from(&follower, &source, Some(&unseen), true).unwrap().is_forced);
+
+        let mut follower = repo("prod", "dev");
+        follower.spec.promotion.as_mut().unwrap().approval = false;
+        for (commit, is_taken) in [("app-4", true), ("app-2", false), (&unseen, false)] {
+            assert_eq!(propose_from(&follower, &source, Some(commit), true).is_ok(), is_taken, "{commit}");
+        }
     }
 }
