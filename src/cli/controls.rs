@@ -36,14 +36,14 @@ impl Pause {
 }
 
 #[derive(clap::Args)]
-pub struct Release {
+pub struct GoOn {
     name: String,
     /// How long to wait for the newest commit to be read
     #[arg(long, default_value = "2m", value_parser = parse_timeout)]
     timeout: Duration,
 }
 
-impl Release {
+impl GoOn {
     pub async fn resume(self, connection: &Connection) -> anyhow::Result<()> {
         let client = connection.client().await?;
         let history = self.read_head(&client).await?;
@@ -111,7 +111,10 @@ impl Release {
             }
         };
         let result = timeout(self.timeout, reading).await.unwrap_or(Ok(Err("that takes too long".into())))?;
-        let history = repo_history(client, &self.name).await?;
+        let repo = lookup::repo(client, &self.name).await?;
+        // The Snapshots serve only a warning, and the user may have no right to list them.
+        let history =
+            RepoHistory::of(client, repo.clone()).await.unwrap_or(RepoHistory { repo, snapshots: Vec::new() });
         if let Err(why) = result {
             print_warning(&format!("the newest commit has not been read: {why}"));
             if history.repo.spec.has_pin() {
@@ -131,6 +134,13 @@ fn pinned_bundle(history: &RepoHistory, name_or_path: &str) -> anyhow::Result<St
     let name = bundle_name(history, name_or_path).unwrap_or_else(|_| name_or_path.to_owned());
     if !pins.contains_key(&name) {
         bail!("the bundle {name} has no pin of its own");
+    }
+    let whole = &history.repo.spec.pinned_snapshot;
+    let version_in = |pin: &str| history.named(pin).and_then(|snapshot| snapshot.bundle(&name));
+    if !whole.is_empty() && version_in(whole) != version_in(&pins[&name]) {
+        bail!(
+            "{name} would go to the pinned Snapshot {whole}, and not to git; leave out --bundle to release both pins"
+        );
     }
     Ok(name)
 }

@@ -69,17 +69,17 @@ pub enum Command {
     /// Stop deploying and pruning
     Pause(controls::Pause),
     /// Undo a pause, and keep any pin
-    Unpause(controls::Release),
+    Unpause(controls::GoOn),
     /// Release the pins once the newest commit is read, and keep any pause
     Unpin {
         #[command(flatten)]
-        release: controls::Release,
+        release: controls::GoOn,
         /// Release only the bundle with this name or directory
         #[arg(long)]
         bundle: Option<String>,
     },
     /// Undo a pause and release the pins, once the newest commit is read
-    Resume(controls::Release),
+    Resume(controls::GoOn),
     /// Run the failed hooks of a GitRepo again
     Retry { name: String },
     /// Show which GitRepo, path and commit an object came from
