@@ -35,13 +35,13 @@ pub fn state_of(spec: &GitRepoSpec, reason: &Reason) -> String {
     words.join(",")
 }
 
-/// The commit that runs, and the head of the ref if that is another.
+/// The commit that runs, and the head of the ref if that is another. It is one word, for scripts that split columns.
 pub fn describe_commits(running: &str, head: &str) -> String {
     if head.is_empty() || head == running {
         return short(running).to_owned();
     }
     let running = if running.is_empty() { "none" } else { short(running) };
-    format!("{running} (head {})", short(head))
+    format!("{running}(head:{})", short(head))
 }
 
 #[cfg(test)]
