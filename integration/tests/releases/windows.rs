@@ -139,3 +139,23 @@ fn a_release_that_every_cluster_holds_off_is_not_the_one_that_runs() {
     towline(&world, "rollback app --wait").unwrap();
     assert_eq!(version_of(&world, "web"), "good");
 }
+
+#[test]
+fn a_bundle_that_was_removed_does_not_come_back_through_a_closed_window() {
+    let world = World::new("admin");
+    world.create(
+        "clusters",
+        "local",
+        resource("Cluster", json!({}), json!({"windows": denied_until(in_seconds(-60))})),
+    );
+    world.repo.write("web/web.json", versioned("web", "1")).write("db/db.json", versioned("db", "1"));
+    world.deploy(json!({"paths": ["*"]}));
+    world.repo.remove("db");
+    world.push();
+
+    world.patch("clusters/local", json!({"spec": {"windows": closed_windows()}}));
+    world.wait("clusters/local", |cluster| cluster["status"]["observedGeneration"] == 2);
+    world.repo.git("revert --no-edit HEAD");
+    world.unready("WindowClosed");
+    assert!(world.get("deployments/db").is_null());
+}

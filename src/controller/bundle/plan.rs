@@ -298,6 +298,12 @@ impl Planner<'_> {
         if spec.digest != existing.spec.digest || spec.removal > existing.spec.removal.max(Some(Removal::Pending)) {
             spec.window_pass = self.gates.pass(assignment);
         }
+        // A removed bundle takes its pass with it, and the one before would then let a revert through.
+        if self.clusters_with_removals.contains(assignment.cluster.name())
+            && let Some(pass) = self.gates.pass_in_use(assignment)
+        {
+            spec.window_pass.clone_from(pass);
+        }
         // `prune` is left as it is while there is nothing to prune, which saves a write.
         if existing.status.as_ref().is_some_and(|status| status.stale > 0) {
             let is_settled = !self.unsettled.contains(assignment.cluster.name());
