@@ -498,7 +498,10 @@ spec:
                     type: string
                 type: object
               runningCommit:
-                description: The commit that the clusters have been given, healthy or not.
+                description: Its commit.
+                type: string
+              runningSnapshot:
+                description: The newest Snapshot that has reached a cluster, healthy or not. Pauses and Clusters' windows hold it back.
                 type: string
               snapshot:
                 description: The Snapshot that the Bundles are at.

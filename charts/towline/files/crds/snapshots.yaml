@@ -1060,6 +1060,11 @@ spec:
             description: What became of it.
             nullable: true
             properties:
+              failedBundles:
+                description: The bundles whose failure had it rolled back. It stays so until one of them changes.
+                items:
+                  type: string
+                type: array
               healthyAt:
                 description: When it was first healthy everywhere.
                 format: date-time
