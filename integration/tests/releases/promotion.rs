@@ -62,7 +62,7 @@ fn a_commit_goes_through_three_stages_a_bad_one_stops_and_prod_goes_back_in_a_cl
     let feed = world.feed("deployments");
     let fixed = commit_to(&world, &STAGES, "4");
     wait_for_promotion(&world, "prod", &["AwaitingApproval", &fixed[..7]]);
-    towline(&world, "promote prod").unwrap();
+    assert_has(&towline(&world, "promote prod").unwrap_err(), &["Approved", "it is pinned"]);
     towline(&world, "unpin prod").unwrap();
     world.wait_reason("gitrepos/prod", "Ready", "WindowClosed");
     towline(&world, "sync prod --now").unwrap();
