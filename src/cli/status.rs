@@ -100,7 +100,7 @@ impl Status {
         let first_line = repo.readiness.message.lines().next().unwrap_or_default();
         vec![
             name,
-            describe_commits(&repo.running_commit, &repo.commit),
+            describe_commits(short(&repo.running_commit), &repo.commit),
             repo.summary.display,
             state,
             since.unwrap_or_default(),
@@ -141,7 +141,7 @@ fn chain_text(stages: &[Stage], own_namespace: &str) -> String {
             if overview.namespace == own_namespace { String::new() } else { format!("{}/", overview.namespace) };
         vec![
             format!("{branch}{namespace}{}", overview.name),
-            describe_commits(&overview.running_commit, &overview.commit),
+            describe_commits(short(&overview.running_commit), &overview.commit),
             painted_state(overview),
             plain(wait.as_deref().unwrap_or_default()),
         ]

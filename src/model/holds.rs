@@ -37,10 +37,10 @@ pub fn state_of(spec: &GitRepoSpec, reason: &Reason) -> String {
 
 /// The commit that runs, and the head of the ref if that is another. It is one word, for scripts that split columns.
 pub fn describe_commits(running: &str, head: &str) -> String {
-    if head.is_empty() || head == running {
-        return short(running).to_owned();
+    if head.is_empty() || (!running.is_empty() && head.starts_with(running)) {
+        return running.to_owned();
     }
-    let running = if running.is_empty() { "none" } else { short(running) };
+    let running = if running.is_empty() { "none" } else { running };
     format!("{running}(head:{})", short(head))
 }
 

@@ -17,7 +17,7 @@ fn resume_never_passes_through_the_bad_release_and_says_when_git_still_holds_it(
     let bad = push("bad");
     towline(&world, "rollback app --wait --reason checkout-is-down").unwrap();
     let commits = format!("{}(head:{})", &good[..7], &bad[..7]);
-    assert_has(&world.kubectl("get gitrepo app"), &[&commits, "Pinned"]);
+    assert_has(&world.kubectl("get gitrepo app"), &[&format!("{good}(head:{})", &bad[..7]), "Pinned"]);
     assert_has(&towline(&world, "status").unwrap(), &[&commits, "Pinned", " by ", "(checkout-is-down)"]);
     let feed = world.feed("deployments");
     let fixed = world.repo.write("web.json", versioned("web", "fixed")).commit();
