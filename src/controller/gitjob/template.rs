@@ -60,6 +60,8 @@ pub fn update(repo: &GitRepo, settings: &Settings, observed: &Observed, run: &Ru
 fn request(repo: &GitRepo, settings: &Settings, observed: &Observed, run: &Run) -> Request {
     let stored = observed.stored_contents.iter().take(MAX_STORED);
     let wanted = observed.following.as_ref().and_then(|following| following.wanted.as_ref());
+    let origin = origin(&repo.spec);
+    let of_same_origin = observed.highest_snapshot.as_deref().filter(|highest| highest.spec.origin == origin);
     Request {
         name: run_name(repo, run.sequence),
         namespace: repo.namespace().unwrap_or_default(),
@@ -67,12 +69,12 @@ fn request(repo: &GitRepo, settings: &Settings, observed: &Observed, run: &Run) 
         uid: repo.uid().unwrap_or_default(),
         identity: identity(repo),
         source: repo.spec.source(),
-        origin: origin(&repo.spec),
+        origin,
         force_sync_generation: run.ticket.request.force,
         secrets: run.ticket.request.secrets.clone(),
         promoted: wanted.map(|wanted| wanted.promoted.clone()),
         tested_charts: wanted.map(|wanted| wanted.charts.clone()).unwrap_or_default(),
-        previous_commits: observed.highest_snapshot.as_deref().map(commits_in).unwrap_or_default(),
+        previous_commits: of_same_origin.map(commits_in).unwrap_or_default(),
         stored: stored.filter_map(|name| name.get(..STORED_DIGITS)).map(str::to_owned).collect(),
         limits: settings.limits,
         remote_resources: !settings.no_remote_resources,
