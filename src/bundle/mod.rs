@@ -14,3 +14,4 @@ mod tests;
 pub use chart::access::ChartAccess;
 pub use read::{ReadCommit, Request, read};
 pub use source::checkout::Checkout;
+pub use source::store::{Disk, Store};

@@ -9,7 +9,7 @@ use super::changes::Style;
 use super::connection::Connection;
 use super::exit_code::DIFFERS;
 use super::working_copy::read_and_report;
-use crate::view::{WorkingCopy, diff_commit, lookup};
+use crate::view::{WorkingCopy, diff_commit, files_in, lookup};
 
 #[derive(clap::Args)]
 pub struct Diff {
@@ -29,7 +29,7 @@ impl Diff {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<ExitCode> {
         let client = connection.client().await?;
         let repo = lookup::repo(&client, &self.name).await?;
-        let working_copy = WorkingCopy::of_repo(&client, &repo, &self.directory).await?;
+        let working_copy = WorkingCopy::of_repo(&client, &repo, files_in(&self.directory)?).await?;
         let commit = read_and_report(working_copy).await?;
         if !commit.empty.is_empty() && !repo.spec.allow_empty {
             bail!("this would be refused: {}; is {} the repository's root?", commit.empty, self.directory.display());

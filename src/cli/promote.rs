@@ -103,8 +103,8 @@ async fn show(client: &Client, repo: &GitRepo, proposal: &Proposal) -> anyhow::R
 
 /// No Job has read the follower's own paths at this commit yet, so they are read here.
 async fn changes(client: &Client, repo: &GitRepo, proposal: &Proposal) -> anyhow::Result<Vec<ChangeSet>> {
-    let directory = fetch_commit(client, repo, &proposal.commit).await?;
-    let mut working_copy = WorkingCopy::of_repo(client, repo, directory.path()).await?;
+    let files = fetch_commit(client, repo, &proposal.commit).await?;
+    let mut working_copy = WorkingCopy::of_repo(client, repo, files).await?;
     working_copy.tested_charts.clone_from(&proposal.charts);
     diff_commit(client, repo, read_and_report(working_copy).await?).await
 }

@@ -15,7 +15,7 @@ use crate::bundle::ChartAccess;
 use crate::manifest::single;
 use crate::render::customize::ClusterFacts;
 use crate::render::values::as_map;
-use crate::view::{WorkingCopy, render_commit};
+use crate::view::{WorkingCopy, files_in, render_commit};
 
 #[derive(clap::Args)]
 pub struct Render {
@@ -47,7 +47,7 @@ pub struct Render {
 impl Render {
     pub async fn run(self) -> anyhow::Result<()> {
         let cluster = self.cluster()?;
-        let commit = read_and_report(self.working_copy()).await?;
+        let commit = read_and_report(self.working_copy()?).await?;
         if !commit.empty.is_empty() {
             bail!(commit.empty);
         }
@@ -75,15 +75,15 @@ impl Render {
         Ok(cluster)
     }
 
-    fn working_copy(&self) -> WorkingCopy {
+    fn working_copy(&self) -> anyhow::Result<WorkingCopy> {
         let bundles = self.bundles.iter().map(|flag| bundle_path(flag)).collect();
-        WorkingCopy {
-            directory: self.directory.clone(),
+        Ok(WorkingCopy {
+            files: files_in(&self.directory)?,
             repo_name: self.name.clone().or_else(|| directory_name(&self.directory)).unwrap_or_default(),
             source: Source { paths: self.paths.clone(), bundles, ..Source::default() },
             chart_access: ChartAccess::default(),
             tested_charts: Vec::new(),
-        }
+        })
     }
 }
 

@@ -1,42 +1,79 @@
-//! Fetches one commit, without its history where the server allows.
+//! Fetches one commit, without its history and its files where the server allows.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::fs::File;
+use std::path::PathBuf;
 
-use super::protocol::{Depth, UploadPack};
+use super::protocol::{Extent, UploadPack};
 use super::resolve::{HEADS, TAGS};
 use super::{Commit, Reference, Remote};
-use crate::api::{Failure, Limits};
+use crate::api::{Failure, Limits, Reason, Source};
 use crate::net::Error;
 
-/// Fetches what `reference` resolves to now, into a new directory under `scratch`.
-pub async fn fetch(remote: &Remote, reference: &Reference, scratch: &Path, limits: &Limits) -> Result<Commit, Failure> {
-    let fetcher = Fetcher { remote, scratch, limits };
-    fetcher.fetch(reference).await.map_err(|error| remote.explain(error).failure)
+#[derive(Clone)]
+pub struct Fetcher {
+    pub remote: Remote,
+    /// What is fetched goes into new directories under this one.
+    pub scratch: PathBuf,
+    pub limits: Limits,
 }
 
-/// Fetches a commit with its recent history, of which only `Commit::ancestors` is of use.
-pub async fn fetch_recent(remote: &Remote, id: &str, scratch: &Path, limits: &Limits) -> Result<Commit, Failure> {
-    let fetch = async {
-        let mut upload_pack = UploadPack::open(remote).await?;
-        // An old server lists its refs before it listens.
-        upload_pack.refs(&["HEAD".into()]).await?;
-        Fetcher { remote, scratch, limits }.receive(upload_pack, &[id], Depth::Recent, id).await
-    };
-    fetch.await.map_err(|error| remote.explain(error).failure)
+/// How much of a commit will be read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    AllFiles,
+    /// The files are fetched when they are asked for, if the server allows that.
+    SomeFiles,
 }
 
-struct Fetcher<'a> {
-    remote: &'a Remote,
-    scratch: &'a Path,
-    limits: &'a Limits,
+impl Need {
+    pub fn of(source: &Source) -> Self {
+        if source.paths.is_empty() && source.bundles.is_empty() { Self::AllFiles } else { Self::SomeFiles }
+    }
 }
 
-impl Fetcher<'_> {
-    async fn fetch(&self, reference: &Reference) -> Result<Commit, Error> {
-        let mut upload_pack = UploadPack::open(self.remote).await?;
+impl Fetcher {
+    /// Fetches what `reference` resolves to now.
+    pub async fn fetch(&self, reference: &Reference, need: Need) -> Result<Commit, Failure> {
+        self.fetch_commit(reference, need).await.map_err(|error| self.explain(error))
+    }
+
+    /// Fetches a commit with its recent history, of which only `Commit::ancestors` is of use.
+    pub async fn fetch_recent(&self, id: &str) -> Result<Commit, Failure> {
+        let fetch = async {
+            let mut upload_pack = UploadPack::open(&self.remote).await?;
+            upload_pack.skip_refs().await?;
+            self.receive(upload_pack, &[id], Extent::RecentCommits, id).await
+        };
+        fetch.await.map_err(|error| self.explain(error))
+    }
+
+    /// Adds these files and directories to a commit that came without them.
+    pub(super) async fn fetch_more(&self, commit: &mut Commit, ids: &[&str]) -> Result<(), Failure> {
+        let Some(upload_pack) = &mut commit.rest else { return Ok(()) };
+        match self.download(upload_pack, ids, Extent::Everything).await {
+            Ok(pack) => return commit.add_pack(pack),
+            Err(error) if error.failure.reason == Reason::LimitExceeded => return Err(self.explain(error)),
+            Err(error) => tracing::info!(error = %self.explain(error), "fetching the whole commit instead"),
+        }
+        // The connection may have lapsed, or the server may hand out nothing but commits.
+        *commit = self.fetch(&Reference::Commit(commit.id.clone()), Need::AllFiles).await?;
+        Ok(())
+    }
+
+    async fn fetch_commit(&self, reference: &Reference, need: Need) -> Result<Commit, Error> {
+        let mut upload_pack = UploadPack::open(&self.remote).await?;
         let wanted = reference.pick(&upload_pack.refs(&reference.prefixes()).await?)?;
-        let error = match self.receive(upload_pack, &[&wanted.object], Depth::Shallow, &wanted.commit).await {
+        if need == Need::SomeFiles && upload_pack.sends_files_later() {
+            if let Ok(pack) = self.download(&mut upload_pack, &[&wanted.object], Extent::Directories).await {
+                let mut commit = Commit::from_pack(pack, &wanted.commit, &self.scratch)?;
+                commit.rest = Some(upload_pack);
+                return Ok(commit);
+            }
+            // A server may offer filters, and forbid this one.
+            upload_pack = UploadPack::open(&self.remote).await?;
+        }
+        let error = match self.receive(upload_pack, &[&wanted.object], Extent::Files, &wanted.commit).await {
             Ok(commit) => return Ok(commit),
             Err(error) => error,
         };
@@ -48,10 +85,10 @@ impl Fetcher<'_> {
 
     /// An old server hands out only what its refs point at, so this takes the history of them all.
     async fn fetch_from_history(&self, commit_id: &str) -> Result<Commit, Error> {
-        let mut upload_pack = UploadPack::open(self.remote).await?;
+        let mut upload_pack = UploadPack::open(&self.remote).await?;
         let refs = upload_pack.refs(&[HEADS.into(), TAGS.into()]).await?;
         let tips: BTreeSet<_> = refs.values().map(|tip| tip.object.as_str()).collect();
-        self.receive(upload_pack, &Vec::from_iter(tips), Depth::Full, commit_id).await
+        self.receive(upload_pack, &Vec::from_iter(tips), Extent::Everything, commit_id).await
     }
 
     /// Downloads a pack with the wanted objects, and finds the commit in it.
@@ -59,12 +96,21 @@ impl Fetcher<'_> {
         &self,
         mut upload_pack: UploadPack,
         wants: &[&str],
-        depth: Depth,
+        extent: Extent,
         commit_id: &str,
     ) -> Result<Commit, Error> {
-        let mut pack = tempfile::tempfile_in(self.scratch).map_err(Failure::from)?;
-        upload_pack.fetch_pack(wants, depth, &mut pack, self.limits).await?;
+        let pack = self.download(&mut upload_pack, wants, extent).await?;
         upload_pack.close().await;
-        Ok(Commit::from_pack(pack, commit_id, self.scratch)?)
+        Ok(Commit::from_pack(pack, commit_id, &self.scratch)?)
+    }
+
+    async fn download(&self, upload_pack: &mut UploadPack, wants: &[&str], extent: Extent) -> Result<File, Error> {
+        let mut pack = tempfile::tempfile_in(&self.scratch).map_err(Failure::from)?;
+        upload_pack.fetch_pack(wants, extent, &mut pack, &self.limits).await?;
+        Ok(pack)
+    }
+
+    fn explain(&self, error: Error) -> Failure {
+        self.remote.explain(error).failure
     }
 }

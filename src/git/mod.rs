@@ -1,15 +1,18 @@
-//! Talking to git servers: credentials, resolving a ref, fetching and checking out a commit.
+//! Talking to git servers: credentials, resolving a ref, fetching a commit and reading its files.
 //!
 //! The wire protocol is ours, because libgit2 lacks protocol v2, per-repository trust and deadlines.
 //! libgit2 indexes the pack and reads the objects.
 
-mod checkout;
+mod ancestry;
 mod commit;
 mod fetch;
+mod files;
 #[cfg(test)]
 mod fuzz;
 mod github;
+mod gitmodules;
 mod known_hosts;
+mod object;
 mod pkt;
 mod protocol;
 mod remote;
@@ -18,11 +21,12 @@ mod ssh;
 mod stream;
 mod transport;
 pub mod verify;
-mod worktree;
 
+pub use ancestry::recorded_ancestors;
 pub use commit::{Commit, is_commit_id};
-pub use fetch::{fetch, fetch_recent};
+pub use fetch::{Fetcher, Need};
+pub use files::{CommitFiles, unreadable_name};
+pub use object::Entry;
 pub use remote::{Credentials, Remote};
 pub use resolve::{Reference, list_refs};
 pub use ssh::KNOWN_HOSTS_VARIABLE;
-pub use worktree::Worktree;

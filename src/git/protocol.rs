@@ -27,14 +27,17 @@ pub struct Ref {
     pub commit: String,
 }
 
-/// How much history to ask for.
+/// How much to ask for, beside the wanted objects themselves.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Depth {
-    /// Only the wanted commits are sent, if the server can do that.
-    Shallow,
+pub enum Extent {
+    /// The files of the wanted commits are sent, and no history if the server can do that.
+    Files,
+    /// The same without the content of any file, for a server that `sends_files_later`.
+    Directories,
     /// The last few commits are sent, without their files if the server can do that.
-    Recent,
-    Full,
+    RecentCommits,
+    /// All that the wanted objects lead to is sent.
+    Everything,
 }
 
 pub struct UploadPack {
@@ -106,17 +109,30 @@ impl UploadPack {
         Ok(refs)
     }
 
+    /// An old server lists its refs before it listens. Call this in place of `refs`.
+    pub async fn skip_refs(&mut self) -> Result<(), Error> {
+        if self.version == Version::Old {
+            self.refs(&[]).await?;
+        }
+        Ok(())
+    }
+
+    /// Whether the server can leave files out of a pack, and then takes more requests on the same connection.
+    pub fn sends_files_later(&self) -> bool {
+        self.version == Version::Two && self.offers_for_fetch("filter")
+    }
+
     /// Streams a pack with the wanted objects into `sink`.
     pub async fn fetch_pack(
         &mut self,
         wants: &[&str],
-        depth: Depth,
+        extent: Extent,
         sink: &mut (dyn Write + Send),
         limits: &Limits,
     ) -> Result<(), Error> {
         let request = match self.version {
-            Version::Old => self.old_fetch_request(wants, depth)?,
-            Version::Two => self.fetch_request(wants, depth),
+            Version::Old => self.old_fetch_request(wants, extent)?,
+            Version::Two => self.fetch_request(wants, extent),
         };
         self.connection.send(request, self.version).await?;
         self.skip_to_pack().await?;
@@ -137,16 +153,18 @@ impl UploadPack {
         self.connection.close().await;
     }
 
-    fn fetch_request(&self, wants: &[&str], depth: Depth) -> String {
+    fn fetch_request(&self, wants: &[&str], extent: Extent) -> String {
         let command = line("command=fetch");
-        let mut options = [line("ofs-delta"), line("no-progress"), self.depth_line(depth)].concat();
-        if depth == Depth::Recent && self.offers_for_fetch("filter") {
-            options += &line("filter tree:0");
+        let mut options = [line("ofs-delta"), line("no-progress"), self.depth_line(extent)].concat();
+        match extent {
+            Extent::RecentCommits if self.offers_for_fetch("filter") => options += &line("filter tree:0"),
+            Extent::Directories => options += &line("filter blob:none"),
+            _ => {}
         }
         [&command, DELIMITER, &options, &want_lines(wants), &line("done"), FLUSH].concat()
     }
 
-    fn old_fetch_request(&self, wants: &[&str], depth: Depth) -> Result<String, Error> {
+    fn old_fetch_request(&self, wants: &[&str], extent: Extent) -> Result<String, Error> {
         let nothing_to_fetch = || Error::protocol("the server has nothing that Towline can fetch");
         let band = ["side-band-64k", "side-band"].into_iter().find(|band| self.offers(band));
         let band = band.ok_or_else(nothing_to_fetch)?;
@@ -155,13 +173,13 @@ impl UploadPack {
         let mut capabilities = vec![band, "multi_ack_detailed", "multi_ack", "ofs-delta", "shallow", "no-progress"];
         capabilities.retain(|capability| self.offers(capability));
         let first_want = line(&format!("want {first} {}", capabilities.join(" ")));
-        Ok([&first_want, &want_lines(others), &self.depth_line(depth), FLUSH, &line("done")].concat())
+        Ok([&first_want, &want_lines(others), &self.depth_line(extent), FLUSH, &line("done")].concat())
     }
 
-    fn depth_line(&self, depth: Depth) -> String {
-        match depth {
-            Depth::Shallow if self.offers_for_fetch("shallow") => line("deepen 1"),
-            Depth::Recent if self.offers_for_fetch("shallow") => line(&format!("deepen {RECENT_COMMITS}")),
+    fn depth_line(&self, extent: Extent) -> String {
+        match extent {
+            Extent::Files | Extent::Directories if self.offers_for_fetch("shallow") => line("deepen 1"),
+            Extent::RecentCommits if self.offers_for_fetch("shallow") => line(&format!("deepen {RECENT_COMMITS}")),
             _ => String::new(),
         }
     }

@@ -4,7 +4,7 @@ use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey, SignedPu
 use pgp::packet::SignatureType;
 use russh::keys::ssh_key::{PublicKey, SshSig};
 
-use super::Commit;
+use super::object::CommitObject;
 use crate::api::text::short;
 use crate::api::{Failure, Reason};
 use crate::manifest::{SecretData, secret_text};
@@ -77,14 +77,12 @@ fn is_revoked(subkey: &SignedPublicSubKey) -> bool {
     subkey.signatures.iter().any(|signature| signature.typ() == Some(SignatureType::SubkeyRevocation))
 }
 
-pub fn verify(commit: &Commit, keys: &SecretData) -> Result<(), Failure> {
+pub fn verify(id: &str, commit: &CommitObject, keys: &SecretData) -> Result<(), Failure> {
     let keyring = Keyring::read(keys)?;
     let refusal =
-        |problem: &str| Failure::permanent(Reason::SignatureRefused, format!("commit {} {problem}", short(&commit.id)));
-    let Ok((signature, signed)) = commit.repository.extract_signature(&commit.oid, None) else {
-        return Err(refusal("is not signed"));
-    };
-    if !keyring.accepts(&String::from_utf8_lossy(&signature), &signed) {
+        |problem: &str| Failure::permanent(Reason::SignatureRefused, format!("commit {} {problem}", short(id)));
+    let Some(signature) = &commit.signature else { return Err(refusal("is not signed")) };
+    if !keyring.accepts(signature, &commit.unsigned) {
         return Err(refusal("is not signed by any key in spec.verify.secretName"));
     }
     Ok(())

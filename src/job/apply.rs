@@ -6,12 +6,12 @@ use futures::{StreamExt, TryStreamExt};
 use kube::api::PostParams;
 use kube::core::NamespaceResourceScope;
 use kube::{Api, Client, Config};
-use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use super::container::{Task, mounted_secret};
-use super::handover::{self, Cloned, PeerSocket};
+use super::handover::{Cloned, PeerSocket};
+use super::peer_files::PeerFiles;
 use crate::api::request::{HELM_SECRET_DIRECTORY, RENDERING_LOG_MESSAGE, Request, STORED_DIGITS};
 use crate::api::text::clip;
 use crate::api::{Failure, Reason, Snapshot, SnapshotSpec, to_json};
@@ -31,9 +31,9 @@ pub async fn apply(task: Task) -> Result<(), Failure> {
     let request = task.request;
     let mut peer = PeerSocket::connect().await?;
     let client = in_cluster_client()?;
-    let Cloned { commit, ancestors, author, subject, checkout } = peer.receive().await?;
-    let read_commit = match checkout {
-        Ok(unfetched) => read_off_thread(request.clone(), unfetched, peer).await?,
+    let Cloned { commit, ancestors, author, subject, tree } = peer.receive().await?;
+    let read_commit = match tree {
+        Ok(_) => read_off_thread(request.clone(), peer).await?,
         Err(failure) => unreadable(failure),
     };
     // A transient failure says nothing about the commit, so no Snapshot records it.
@@ -79,17 +79,16 @@ fn unreadable(failure: Failure) -> ReadCommit {
     ReadCommit { error: Some(failure), ..ReadCommit::default() }
 }
 
-async fn read_off_thread(request: Request, unfetched: Vec<String>, peer: PeerSocket) -> Result<ReadCommit, Failure> {
+async fn read_off_thread(request: Request, peer: PeerSocket) -> Result<ReadCommit, Failure> {
     tracing::info!("{RENDERING_LOG_MESSAGE}");
     let helm_secret = mounted_secret(HELM_SECRET_DIRECTORY)?.unwrap_or_default();
-    spawn_blocking(move || read(&request, &helm_secret, unfetched, peer))
+    spawn_blocking(move || read(&request, &helm_secret, peer))
         .await
         .map_err(|_| Failure::transient(Reason::InternalError, "reading the commit panicked; see the Job's log"))
 }
 
-fn read(request: &Request, helm_secret: &SecretData, unfetched: Vec<String>, mut peer: PeerSocket) -> ReadCommit {
-    let fetcher = Box::new(move |path: &str| Handle::current().block_on(ask_for_submodule(&mut peer, path)));
-    let checkout = Checkout::with_submodules(&handover::checkout_directory(), request.limits, unfetched, fetcher);
+fn read(request: &Request, helm_secret: &SecretData, peer: PeerSocket) -> ReadCommit {
+    let checkout = Checkout::new(Box::new(PeerFiles(peer)), request.limits);
     let access = match ChartAccess::new(&request.source, helm_secret) {
         Ok(access) => access,
         Err(failure) => return unreadable(failure),
@@ -104,13 +103,6 @@ fn read(request: &Request, helm_secret: &SecretData, unfetched: Vec<String>, mut
         remote_resources: request.remote_resources,
     };
     bundle::read(&checkout, &bundle_request)
-}
-
-/// Has `clone` fetch a submodule, and returns those that are still unfetched.
-async fn ask_for_submodule(peer: &mut PeerSocket, path: &str) -> Result<Vec<String>, Failure> {
-    peer.send(&path).await?;
-    let answer: Result<Vec<String>, Failure> = peer.receive().await?;
-    answer
 }
 
 /// Puts an error in the place of the bundles if the API server could not store them.

@@ -1,7 +1,6 @@
 //! The two containers talk through a socket in their shared volume. When it closes, the other one has died.
 //!
-//! `clone` sends `Cloned`. Then `apply` sends the path of each submodule that it turns out to need,
-//! and `clone` answers with those that are still unfetched.
+//! `clone` sends `Cloned`. Then `apply` asks for each directory and file that it turns out to need.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -9,7 +8,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
 use crate::api::request::WORK_DIRECTORY;
@@ -17,18 +16,22 @@ use crate::api::{Failure, Reason, to_json};
 
 const CONNECT_INTERVAL: Duration = Duration::from_millis(3);
 
-pub fn checkout_directory() -> PathBuf {
-    Path::new(WORK_DIRECTORY).join("checkout")
-}
-
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Cloned {
     pub commit: String,
     pub ancestors: Vec<String>,
     pub author: String,
     pub subject: String,
-    /// The submodules that are still empty, or why there is no checkout.
-    pub checkout: Result<Vec<String>, Failure>,
+    /// The id of the commit's top directory, or why its files cannot be had.
+    pub tree: Result<String, Failure>,
+}
+
+/// Each is answered with a `Result`. For `Read` that holds a length, and so many bytes follow.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Question {
+    List(String),
+    Read(String),
+    Prefetch(Vec<String>),
 }
 
 pub struct PeerSocket {
@@ -79,6 +82,18 @@ impl PeerSocket {
         let mut line = String::new();
         self.stream.read_line(&mut line).await.map_err(|_| peer_died(self.peer))?;
         serde_json::from_str(&line).map_err(|_| peer_died(self.peer))
+    }
+
+    pub async fn send_file(&mut self, file: Result<Vec<u8>, Failure>) -> Result<(), Failure> {
+        self.send(&file.as_ref().map(Vec::len)).await?;
+        self.stream.write_all(&file.unwrap_or_default()).await.map_err(|_| peer_died(self.peer))
+    }
+
+    pub async fn receive_file(&mut self) -> Result<Vec<u8>, Failure> {
+        let length: Result<usize, Failure> = self.receive().await?;
+        let mut bytes = vec![0; length?];
+        self.stream.read_exact(&mut bytes).await.map_err(|_| peer_died(self.peer))?;
+        Ok(bytes)
     }
 
     /// Does some work, unless the other side, which has nothing to say meanwhile, dies first.

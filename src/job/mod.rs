@@ -5,6 +5,7 @@ mod apply;
 mod clone;
 mod container;
 mod handover;
+mod peer_files;
 
 pub use apply::apply;
 pub use clone::clone;

@@ -1,28 +1,22 @@
-//! Fetches a GitRepo's commit to the user's disk, as its Job would.
+//! Fetches a GitRepo's commit to the user's machine, as its Job would.
 
 use anyhow::Context;
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
-use tempfile::TempDir;
 
 use crate::api::names::DEFAULT_GIT_SECRET;
 use crate::api::{GitRepo, Limits};
-use crate::git::{self, Credentials, Reference, Remote, Worktree};
+use crate::bundle::Store;
+use crate::git::{CommitFiles, Credentials, Fetcher, Need, Reference, Remote};
 use crate::manifest::secret_data;
 use crate::runtime::http_status;
 
-/// Returns a directory that holds the commit's files until it is dropped.
-pub async fn fetch_commit(client: &Client, repo: &GitRepo, commit: &str) -> anyhow::Result<TempDir> {
-    let remote = Remote::new(&repo.spec.source(), credentials(client, repo).await?)?;
-    let scratch = tempfile::tempdir()?;
-    let root = tempfile::tempdir()?;
-    let limits = Limits::default();
-    let commit = git::fetch(&remote, &Reference::Commit(commit.to_owned()), scratch.path(), &limits).await?;
-    let mut worktree = Worktree::create(&commit, &remote, root.path(), scratch.path(), limits)?;
-    while let Some(submodule) = worktree.unfetched().pop() {
-        worktree.fetch_submodule(&submodule).await?;
-    }
-    Ok(root)
+pub async fn fetch_commit(client: &Client, repo: &GitRepo, commit: &str) -> anyhow::Result<Box<dyn Store>> {
+    let source = repo.spec.source();
+    let remote = Remote::new(&source, credentials(client, repo).await?)?;
+    let fetcher = Fetcher { remote, scratch: std::env::temp_dir(), limits: Limits::default() };
+    let commit = fetcher.fetch(&Reference::Commit(commit.to_owned()), Need::of(&source)).await?;
+    Ok(Box::new(CommitFiles::new(commit, fetcher)))
 }
 
 async fn credentials(client: &Client, repo: &GitRepo) -> anyhow::Result<Credentials> {

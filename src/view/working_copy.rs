@@ -1,6 +1,6 @@
-//! The bundles in a directory on the user's disk.
+//! The bundles in a directory or a commit, read on the user's machine.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::bail;
 use k8s_openapi::api::core::v1::Secret;
@@ -8,12 +8,12 @@ use kube::{Api, Client, ResourceExt};
 use tokio::task::spawn_blocking;
 
 use crate::api::{ChartVersion, GitRepo, Limits, Source};
-use crate::bundle::{self, ChartAccess, Checkout, ReadCommit, Request};
+use crate::bundle::{self, ChartAccess, Checkout, Disk, ReadCommit, Request, Store};
 use crate::manifest::{SecretData, secret_data};
 
-/// A directory, with all that a Job would know of its GitRepo.
+/// Files, with all that a Job would know of their GitRepo.
 pub struct WorkingCopy {
-    pub directory: PathBuf,
+    pub files: Box<dyn Store>,
     pub repo_name: String,
     pub source: Source,
     pub chart_access: ChartAccess,
@@ -22,28 +22,18 @@ pub struct WorkingCopy {
 
 impl WorkingCopy {
     /// Takes the settings and the Helm credentials from a GitRepo on the cluster.
-    pub async fn of_repo(client: &Client, repo: &GitRepo, directory: &Path) -> anyhow::Result<Self> {
+    pub async fn of_repo(client: &Client, repo: &GitRepo, files: Box<dyn Store>) -> anyhow::Result<Self> {
         let source = repo.spec.source();
         let chart_access = ChartAccess::new(&source, &helm_secret(client, repo).await?)?;
-        Ok(Self {
-            directory: directory.to_owned(),
-            repo_name: repo.name_any(),
-            source,
-            chart_access,
-            tested_charts: Vec::new(),
-        })
+        Ok(Self { files, repo_name: repo.name_any(), source, chart_access, tested_charts: Vec::new() })
     }
 
-    /// Reads the directory as a Job reads a commit. Faults in its files are part of the answer.
+    /// Reads the files as a Job reads a commit. Faults in them are part of the answer.
     pub async fn read(self) -> anyhow::Result<ReadCommit> {
-        let root = match self.directory.canonicalize() {
-            Ok(root) if root.is_dir() => root,
-            _ => bail!("{} is not a directory", self.directory.display()),
-        };
-        Ok(spawn_blocking(move || self.read_blocking(&root)).await?)
+        Ok(spawn_blocking(move || self.read_blocking()).await?)
     }
 
-    fn read_blocking(&self, root: &Path) -> ReadCommit {
+    fn read_blocking(self) -> ReadCommit {
         let request = Request {
             name: &self.repo_name,
             salt: "",
@@ -52,7 +42,14 @@ impl WorkingCopy {
             tested_charts: &self.tested_charts,
             remote_resources: true,
         };
-        bundle::read(&Checkout::new(root, Limits::default()), &request)
+        bundle::read(&Checkout::new(self.files, Limits::default()), &request)
+    }
+}
+
+pub fn files_in(directory: &Path) -> anyhow::Result<Box<dyn Store>> {
+    match directory.canonicalize() {
+        Ok(root) if root.is_dir() => Ok(Box::new(Disk { root, limits: Limits::default() })),
+        _ => bail!("{} is not a directory", directory.display()),
     }
 }
 

@@ -1,7 +1,5 @@
 //! Fetches a chart from a repository, an archive URL or git.
 
-use std::path::Path;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::archive::unpack_chart;
@@ -62,14 +60,13 @@ fn download(url: &str, login: &Login, limits: &Limits) -> Result<Vec<u8>, Failur
     wait(http::download(url, login.credentials.basic.as_ref(), &login.trust, limits))
 }
 
-/// Checks the repository out under `scratch`, which must outlive the result.
-pub fn from_git(address: &Address, login: &Login, scratch: &Path, limits: Limits) -> Result<Checkout, Failure> {
+pub fn from_git(address: &Address, login: &Login, limits: Limits) -> Result<Checkout, Failure> {
     let mut credentials = login.credentials.clone();
     if let Some(parameter) = address.query.get("sshkey") {
         credentials.ssh_key = decode_ssh_key(parameter)?;
     }
     let remote = Remote { url: Url::parse(&address.url)?, credentials, trust: login.trust.clone() };
-    address.check_out(&remote, scratch, limits)
+    address.check_out(remote, limits)
 }
 
 fn decode_ssh_key(parameter: &str) -> Result<String, Failure> {

@@ -119,8 +119,7 @@ impl Vendor<'_, '_> {
 
     /// Gathers the chart in the address's directory, or one level below it.
     fn gather_from_git(&mut self, address: &Address, login: &Login, limits: &Limits) -> Result<Files, Failure> {
-        let scratch = tempfile::tempdir()?;
-        let checkout = &download::from_git(address, login, scratch.path(), *limits)?;
+        let checkout = &download::from_git(address, login, *limits)?;
         let top = join("", &address.directory)?;
         let mut candidates = vec![top.clone()];
         candidates.extend(checkout.list(&top)?.iter().map(|entry| child(&top, &entry.name)));

@@ -88,6 +88,7 @@ impl Copier {
             let problem = format!("the directory {directory} has no kustomization.yaml");
             return Err(Failure::permanent(Reason::RenderFailed, problem));
         };
+        checkout.take_whole(&[directory])?;
         let path = child(directory, file_name);
         let bytes = as_utf8(&checkout.read(&path)?);
         let original = single(&path, &bytes, &checkout.limits)?.value;
@@ -241,10 +242,8 @@ impl Copier {
         address.split_repository();
         let url = Url::parse(&address.url)?;
         let remote = Remote { url, credentials: Credentials::default(), trust: Trust::default() };
-        let scratch = tempfile::tempdir()?;
-        let checkout = address
-            .check_out(&remote, scratch.path(), place.checkout.limits)
-            .map_err(|failure| download_failure.unwrap_or(failure))?;
+        let checkout =
+            address.check_out(remote, place.checkout.limits).map_err(|failure| download_failure.unwrap_or(failure))?;
         let directory = join("", &address.directory)?;
         if !checkout.is_directory(&directory)? {
             let problem = format!("the repository has no directory {directory}");

@@ -1,14 +1,13 @@
 //! The addresses by which charts and kustomizations name other places: `[git::]URL[//directory][?query]`.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use url::form_urlencoded;
 
 use crate::api::{Failure, Limits};
 use crate::bundle::blocking::wait;
 use crate::bundle::source::checkout::Checkout;
-use crate::git::{self, Reference, Remote, Worktree};
+use crate::git::{CommitFiles, Fetcher, Need, Reference, Remote};
 use crate::net::Url;
 
 /// On these hosts an address needs no scheme, and a repository's path is always `owner/name`.
@@ -68,18 +67,12 @@ impl Address {
         if query.is_empty() { self.url.clone() } else { format!("{}?{}", self.url, query.join("&")) }
     }
 
-    /// Checks the repository out under `scratch`, which must outlive the result.
-    pub fn check_out(&self, remote: &Remote, scratch: &Path, limits: Limits) -> Result<Checkout, Failure> {
+    pub fn check_out(&self, remote: Remote, limits: Limits) -> Result<Checkout, Failure> {
         let revision = self.query.get("ref").or(self.query.get("version")).map_or("", String::as_str);
-        let commit = wait(git::fetch(remote, &Reference::named(revision), scratch, &limits))?;
-        let root = tempfile::tempdir_in(scratch)?.keep();
-        let mut worktree = Worktree::create(&commit, remote, &root, scratch, limits)?;
-        let unfetched = worktree.unfetched();
-        let fetcher = move |path: &str| {
-            wait(worktree.fetch_submodule(path))?;
-            Ok(worktree.unfetched())
-        };
-        Ok(Checkout::with_submodules(&root, limits, unfetched, Box::new(fetcher)))
+        let fetcher = Fetcher { remote, scratch: std::env::temp_dir(), limits };
+        let need = if self.directory.is_empty() { Need::AllFiles } else { Need::SomeFiles };
+        let commit = wait(fetcher.fetch(&Reference::named(revision), need))?;
+        Ok(Checkout::new(Box::new(CommitFiles::new(commit, fetcher)), limits))
     }
 }
 

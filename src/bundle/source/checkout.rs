@@ -1,50 +1,31 @@
 //! The only way to a repository's files. Nothing outside the checkout can be reached through it.
 
 use std::cell::RefCell;
-use std::fs::{self, FileType};
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
-use crate::api::{Failure, Limits, Reason};
+use super::store::Store;
+use crate::api::{EntryKind, Failure, Limits, Reason};
 use crate::content::{child, escapes, join};
+use crate::git::Entry;
 
 const MAX_LINKS: usize = 40;
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 
-/// Fetches a submodule, and returns those that are still unfetched.
-type Fetcher = Box<dyn FnMut(&str) -> Result<Vec<String>, Failure>>;
+/// A directory's entries, by name.
+type Listing = Rc<BTreeMap<String, Entry>>;
 
 /// Paths are relative to the root, which is the empty path.
 pub struct Checkout {
-    root: PathBuf,
     pub limits: Limits,
-    /// The submodules that no path has led into yet.
-    unfetched: RefCell<Vec<String>>,
-    fetcher: RefCell<Fetcher>,
+    store: RefCell<Box<dyn Store>>,
+    listings: RefCell<HashMap<String, Listing>>,
 }
 
-/// An entry of a directory.
-pub struct Entry {
-    pub name: String,
-    pub kind: EntryKind,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum EntryKind {
-    File,
-    Directory,
-    Link,
-}
-
-impl EntryKind {
-    fn of(file_type: FileType) -> Self {
-        if file_type.is_symlink() {
-            Self::Link
-        } else if file_type.is_dir() {
-            Self::Directory
-        } else {
-            Self::File
-        }
-    }
+/// What a path leads to, once every link is followed.
+struct Found {
+    path: String,
+    kind: EntryKind,
 }
 
 /// A path as messages show it.
@@ -53,61 +34,26 @@ pub fn shown(path: &str) -> &str {
 }
 
 impl Checkout {
-    pub fn new(root: &Path, limits: Limits) -> Self {
-        Self::with_submodules(root, limits, Vec::new(), Box::new(|_| Ok(Vec::new())))
+    pub fn new(store: Box<dyn Store>, limits: Limits) -> Self {
+        Self { limits, store: store.into(), listings: RefCell::default() }
     }
 
-    pub fn with_submodules(root: &Path, limits: Limits, unfetched: Vec<String>, fetcher: Fetcher) -> Self {
-        Self { root: root.to_owned(), limits, unfetched: unfetched.into(), fetcher: fetcher.into() }
-    }
-
-    pub fn is_unfetched(&self, path: &str) -> bool {
-        self.unfetched.borrow().iter().any(|submodule| submodule == path)
+    /// Whether this entry of a listing is a submodule that no path has led into yet.
+    pub fn is_unfetched(&self, path: &str, kind: EntryKind) -> bool {
+        kind == EntryKind::Submodule && !self.listings.borrow().contains_key(path)
     }
 
     /// The path with every link followed, or `None` if nothing is there.
     pub fn resolve(&self, path: &str) -> Result<Option<String>, Failure> {
-        // The next part to follow is the last in this list.
-        let mut pending: Vec<String> = path.rsplit('/').map(str::to_owned).collect();
-        let mut resolved = String::new();
-        let mut links_followed = 0;
-        while let Some(part) = pending.pop() {
-            let next = join(&resolved, &part).map_err(|_| escapes(path))?;
-            let on_disk = self.root.join(&next);
-            let Ok(metadata) = on_disk.symlink_metadata() else { return Ok(None) };
-            if metadata.is_symlink() && !next.is_empty() {
-                let target = on_disk.read_link()?;
-                links_followed += 1;
-                if links_followed > MAX_LINKS {
-                    return Err(Failure::permanent(Reason::UnsafePath, format!("{path} is a loop of symbolic links")));
-                }
-                if target.is_absolute() {
-                    return Err(escapes(path));
-                }
-                pending.extend(target.to_string_lossy().rsplit('/').map(str::to_owned));
-                continue;
-            }
-            if self.is_unfetched(&next) {
-                self.fetch_submodule(&next)?;
-            }
-            resolved = next;
-        }
-        Ok(Some(resolved))
-    }
-
-    fn fetch_submodule(&self, path: &str) -> Result<(), Failure> {
-        let mut fetch = self.fetcher.borrow_mut();
-        let still_unfetched = fetch(path)?;
-        self.unfetched.replace(still_unfetched);
-        Ok(())
+        Ok(self.find(path)?.map(|found| found.path))
     }
 
     pub fn is_directory(&self, path: &str) -> Result<bool, Failure> {
-        Ok(self.resolve(path)?.is_some_and(|resolved| self.root.join(resolved).is_dir()))
+        Ok(self.find(path)?.is_some_and(|found| found.kind.has_entries()))
     }
 
     pub fn is_file(&self, path: &str) -> Result<bool, Failure> {
-        Ok(self.resolve(path)?.is_some_and(|resolved| self.root.join(resolved).is_file()))
+        Ok(self.find(path)?.is_some_and(|found| found.kind == EntryKind::File))
     }
 
     /// The first of these names that is a file in the directory.
@@ -120,46 +66,94 @@ impl Checkout {
         Ok(None)
     }
 
+    /// Says that most of what is below these directories will be read, so that it can be fetched together.
+    pub fn take_whole(&self, directories: &[impl AsRef<str>]) -> Result<(), Failure> {
+        let mut paths = Vec::new();
+        for directory in directories {
+            paths.extend(
+                self.find(directory.as_ref())?.filter(|found| found.kind.has_entries()).map(|found| found.path),
+            );
+        }
+        self.store.borrow_mut().prefetch(&paths)
+    }
+
     /// A directory's entries in order of name, without `.git`.
     pub fn list(&self, directory: &str) -> Result<Vec<Entry>, Failure> {
         self.limits.check_nesting(directory.split('/').count()).map_err(|failure| failure.at("directories"))?;
-        let mut entries = Vec::new();
-        for entry in self.path_on_disk(directory)?.read_dir()? {
-            let entry = entry?;
-            let kind = EntryKind::of(entry.file_type()?);
-            let name = entry.file_name().to_string_lossy().into_owned();
-            if name != ".git" {
-                entries.push(Entry { name, kind });
-            }
+        let found = self.require(directory)?;
+        if !found.kind.has_entries() {
+            return Err(Failure::permanent(Reason::FileNotFound, format!("{directory} is not a directory")));
         }
-        entries.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(entries)
-    }
-
-    /// Fails if nothing is at the path.
-    fn path_on_disk(&self, path: &str) -> Result<PathBuf, Failure> {
-        if let Some(resolved) = self.resolve(path)? {
-            return Ok(self.root.join(resolved));
-        }
-        // `list` puts this character where a name is not UTF-8, and such a name leads nowhere.
-        let is_mangled = path.contains(char::REPLACEMENT_CHARACTER);
-        let problem = if is_mangled { "has a name that is not UTF-8" } else { "does not exist" };
-        Err(Failure::permanent(Reason::FileNotFound, format!("{path} {problem}")))
+        Ok(self.listing(&found.path)?.values().filter(|entry| entry.name != ".git").cloned().collect())
     }
 
     pub fn read(&self, path: &str) -> Result<Vec<u8>, Failure> {
-        let file = self.path_on_disk(path)?;
-        let metadata = file.metadata()?;
-        if !metadata.is_file() {
+        let found = self.require(path)?;
+        if found.kind != EntryKind::File {
             return Err(Failure::permanent(Reason::FileNotFound, format!("{} is not a file", shown(path))));
         }
-        Limits::check(&format!("the size of {path}"), metadata.len(), "fileMiB", self.limits.file_mib)?;
-        let bytes = fs::read(file)?;
+        let bytes = self.store.borrow_mut().read(&found.path)?;
         if bytes.starts_with(LFS_POINTER) {
             let problem =
                 format!("{path} is a Git LFS pointer, and Towline does not fetch from LFS; commit the file itself");
             return Err(Failure::permanent(Reason::LFSPointer, problem));
         }
         Ok(bytes)
+    }
+
+    fn require(&self, path: &str) -> Result<Found, Failure> {
+        self.find(path)?.ok_or_else(|| Failure::permanent(Reason::FileNotFound, format!("{path} does not exist")))
+    }
+
+    fn find(&self, path: &str) -> Result<Option<Found>, Failure> {
+        // The next part to follow is the last in this list.
+        let mut pending: Vec<String> = path.rsplit('/').map(str::to_owned).collect();
+        let mut found = Found { path: String::new(), kind: EntryKind::Directory };
+        let mut links_followed = 0;
+        while let Some(part) = pending.pop() {
+            let next = join(&found.path, &part).map_err(|_| escapes(path))?;
+            if next == found.path {
+                continue;
+            }
+            if part == ".." {
+                found = Found { path: next, kind: EntryKind::Directory };
+                continue;
+            }
+            let Some(kind) = self.look_up(&found, &part)? else { return Ok(None) };
+            if kind == EntryKind::Submodule {
+                self.listing(&next)?;
+            }
+            if kind != EntryKind::Link {
+                found = Found { path: next, kind };
+                continue;
+            }
+            links_followed += 1;
+            if links_followed > MAX_LINKS {
+                return Err(Failure::permanent(Reason::UnsafePath, format!("{path} is a loop of symbolic links")));
+            }
+            let target = self.store.borrow_mut().read(&next)?;
+            if target.starts_with(b"/") {
+                return Err(escapes(path));
+            }
+            pending.extend(String::from_utf8_lossy(&target).rsplit('/').map(str::to_owned));
+        }
+        Ok(Some(found))
+    }
+
+    fn look_up(&self, directory: &Found, name: &str) -> Result<Option<EntryKind>, Failure> {
+        if !directory.kind.has_entries() {
+            return Ok(None);
+        }
+        Ok(self.listing(&directory.path)?.get(name).map(|entry| entry.kind))
+    }
+
+    fn listing(&self, directory: &str) -> Result<Listing, Failure> {
+        if let Some(known) = self.listings.borrow().get(directory) {
+            return Ok(known.clone());
+        }
+        let entries = self.store.borrow_mut().list(directory)?;
+        let listing: Listing = Rc::new(entries.into_iter().map(|entry| (entry.name.clone(), entry)).collect());
+        self.listings.borrow_mut().insert(directory.to_owned(), listing.clone());
+        Ok(listing)
     }
 }

@@ -2,10 +2,11 @@
 
 use glob::Pattern;
 
-use super::checkout::{Checkout, Entry, EntryKind};
+use super::checkout::Checkout;
 use super::file_name::is_hidden;
-use crate::api::Failure;
+use crate::api::{EntryKind, Failure};
 use crate::content::child;
+use crate::git::Entry;
 use crate::manifest::decode;
 
 const IGNORE_FILE: &str = ".fleetignore";
@@ -41,26 +42,27 @@ pub fn carried_files(
     skip: &dyn Fn(&str) -> Result<bool, Failure>,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<String>, Failure> {
+    checkout.take_whole(&[root])?;
     let mut files = Vec::new();
     let mut entry_count = 0;
     let mut pending = vec![PendingDirectory::default()];
     while let Some(PendingDirectory { relative_path, mut rules }) = pending.pop() {
         let directory = child(root, &relative_path).trim_end_matches('/').to_owned();
         rules.add_from(checkout, &directory, warnings)?;
-        for Entry { name, kind } in checkout.list(&directory)? {
+        for Entry { name, kind, .. } in checkout.list(&directory)? {
             // Links to directories can make a small checkout look endless.
             entry_count += 1;
             checkout.limits.check_checkout("the bundle", entry_count, 0)?;
             let path = child(&directory, &name);
             let inner_path = child(&relative_path, &name);
             // A hidden submodule is tooling, to which the GitRepo's credentials may give no access.
-            let is_hidden_submodule = is_hidden(&name) && checkout.is_unfetched(&path);
+            let is_hidden_submodule = is_hidden(&name) && checkout.is_unfetched(&path, kind);
             if is_hidden_submodule || !selection.takes_name(&inner_path) || rules.ignore_anything_named(&name) {
                 continue;
             }
             let is_directory = match kind {
                 EntryKind::File => false,
-                EntryKind::Directory => true,
+                EntryKind::Directory | EntryKind::Submodule => true,
                 EntryKind::Link => checkout.is_directory(&path)?,
             };
             if !is_directory {

@@ -7,3 +7,4 @@ pub mod file_name;
 pub mod helmignore;
 pub mod ignore;
 pub mod scan;
+pub mod store;

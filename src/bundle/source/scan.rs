@@ -4,11 +4,12 @@ use std::path::Path;
 
 use glob::Pattern;
 
-use super::checkout::{Checkout, Entry, EntryKind};
+use super::checkout::Checkout;
 use super::file_name::{has_extension, is_hidden, options_rank};
 use super::ignore::go_pattern;
 use crate::api::{BundlePath, Failure, Reason, Source};
 use crate::content::{child, join};
+use crate::git::Entry;
 use crate::render::naming;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -100,6 +101,7 @@ impl Scanner<'_> {
         if !self.checkout.is_directory(&directory)? {
             return Ok(Outcome::NoDirectory);
         }
+        self.checkout.take_whole(&[&directory])?;
         let options_file = if listed.options.is_empty() {
             self.find_options_file(&directory)?
         } else {
@@ -113,16 +115,15 @@ impl Scanner<'_> {
 
     /// Adds the bundles in and below the directories that an entry of `spec.paths` matches.
     fn add_matching(&mut self, pattern: &str) -> Result<Outcome, Failure> {
-        let roots = directories_matching(self.checkout, pattern)?;
+        let mut roots = directories_matching(self.checkout, pattern)?;
         if roots.is_empty() {
             return Ok(Outcome::NoDirectory);
         }
         let count_before = self.scan.bundles.len();
+        roots.retain(|root| !(is_hidden(root) && pattern.ends_with('*')));
+        self.checkout.take_whole(&roots)?;
         for root in &roots {
-            let is_hidden_under_wildcard = is_hidden(root) && pattern.ends_with('*');
-            if !is_hidden_under_wildcard {
-                self.add_tree(root)?;
-            }
+            self.add_tree(root)?;
         }
         Ok(if self.scan.bundles.len() == count_before { Outcome::NoManifests } else { Outcome::Bundles })
     }
@@ -146,11 +147,11 @@ impl Scanner<'_> {
     fn walk(&mut self, directory: &str) -> Result<LooseFiles, Failure> {
         let options_file = self.find_options_file(directory)?;
         let mut loose = LooseFiles::Nothing;
-        for Entry { name, kind } in self.checkout.list(directory)? {
+        for Entry { name, kind, .. } in self.checkout.list(directory)? {
             let path = child(directory, &name);
-            let found = if kind != EntryKind::Directory {
+            let found = if !kind.has_entries() {
                 LooseFiles::of_file(&name)
-            } else if is_hidden(&path) && self.checkout.is_unfetched(&path) {
+            } else if is_hidden(&path) && self.checkout.is_unfetched(&path, kind) {
                 LooseFiles::Nothing
             } else {
                 self.walk(&path)?
@@ -168,7 +169,7 @@ impl Scanner<'_> {
 
     fn find_options_file(&mut self, directory: &str) -> Result<Option<String>, Failure> {
         let mut entries = self.checkout.list(directory)?;
-        entries.retain(|entry| entry.kind != EntryKind::Directory && options_rank(&entry.name).is_some());
+        entries.retain(|entry| !entry.kind.has_entries() && options_rank(&entry.name).is_some());
         entries.sort_by_key(|entry| options_rank(&entry.name));
         let paths: Vec<_> = entries.iter().map(|entry| child(directory, &entry.name)).collect();
         if let [used, other, ..] = paths.as_slice() {

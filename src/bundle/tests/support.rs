@@ -6,7 +6,7 @@ use serde_json::Value;
 use tokio::runtime::Builder;
 
 use crate::api::{Limits, Placement, Source};
-use crate::bundle::{ChartAccess, Checkout, ReadCommit, Request, read};
+use crate::bundle::{ChartAccess, Checkout, Disk, ReadCommit, Request, read};
 use crate::content::Payload;
 use crate::render::customize::{self, ClusterFacts, Customized};
 use crate::render::values::Values;
@@ -23,7 +23,7 @@ pub fn read_directory(directory: &Path, source: &Source, limits: Limits) -> Read
         tested_charts: &[],
         remote_resources: false,
     };
-    read(&Checkout::new(directory, limits), &request)
+    read(&Checkout::new(Box::new(Disk { root: directory.to_owned(), limits }), limits), &request)
 }
 
 pub fn read_files<T: AsRef<[u8]>>(files: &[(&str, T)]) -> ReadCommit {
