@@ -38,6 +38,8 @@ pub struct Request {
     pub force_sync_generation: i64,
     /// A digest of the names and versions of the Secrets that the Job is given.
     pub secrets: String,
+    /// What the Snapshot's inputs get as their `reader`.
+    pub reader: String,
     /// With this, the Job reads just the commit that it is asked for, wherever the ref is.
     pub promoted: Option<Promoted>,
     /// The chart versions that a promoted commit was tested with.

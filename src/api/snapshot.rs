@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{self, RolledBackRelease};
-use super::{ChartVersion, Definition, Failure, GitRepoSpec, Promoted, Reason, digest, is_default, names};
+use super::{ChartVersion, Definition, Failure, GitRepoSpec, Inputs, Promoted, Reason, digest, is_default, names};
 
 /// One reading of one commit.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -43,6 +43,8 @@ pub struct SnapshotSpec {
     pub promoted: Option<Promoted>,
     /// The versions of the charts that were fetched. A follower gets the same.
     pub charts: Vec<ChartVersion>,
+    /// What the bundles were made from. It is left out if they might differ on another reading, as with a range of chart versions.
+    pub inputs: Option<Inputs>,
     /// Why nothing of this commit can be deployed.
     pub error: Option<Failure>,
     /// What turned out to be empty. The Snapshot is then deployed only with `allowEmpty`.

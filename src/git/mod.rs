@@ -26,6 +26,7 @@ pub use ancestry::recorded_ancestors;
 pub use commit::{Commit, is_commit_id};
 pub use fetch::{Fetcher, Need};
 pub use files::{CommitFiles, unreadable_name};
+pub use gitmodules::GITMODULES;
 pub use object::Entry;
 pub use remote::{Credentials, Remote};
 pub use resolve::{Reference, list_refs};

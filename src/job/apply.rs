@@ -14,7 +14,7 @@ use super::handover::{Cloned, PeerSocket};
 use super::peer_files::PeerFiles;
 use crate::api::request::{HELM_SECRET_DIRECTORY, RENDERING_LOG_MESSAGE, Request, STORED_DIGITS};
 use crate::api::text::clip;
-use crate::api::{Failure, Reason, Snapshot, SnapshotSpec, to_json};
+use crate::api::{Failure, Inputs, Reason, Snapshot, SnapshotSpec, to_json};
 use crate::bundle::{self, ChartAccess, Checkout, ReadCommit};
 use crate::content::Blob;
 use crate::manifest::SecretData;
@@ -32,9 +32,9 @@ pub async fn apply(task: Task) -> Result<(), Failure> {
     let mut peer = PeerSocket::connect().await?;
     let client = in_cluster_client()?;
     let Cloned { commit, ancestors, author, subject, tree } = peer.receive().await?;
-    let read_commit = match tree {
-        Ok(_) => read_off_thread(request.clone(), peer).await?,
-        Err(failure) => unreadable(failure),
+    let Reading { read_commit, inputs } = match tree {
+        Ok(tree) => read_off_thread(request.clone(), tree, peer).await?,
+        Err(failure) => Reading::failed(failure),
     };
     // A transient failure says nothing about the commit, so no Snapshot records it.
     if let Some(failure) = &read_commit.error
@@ -54,6 +54,7 @@ pub async fn apply(task: Task) -> Result<(), Failure> {
         force_sync_generation: request.force_sync_generation,
         promoted: request.promoted.clone(),
         charts: read_commit.charts,
+        inputs,
         error: read_commit.error,
         empty: clip(&read_commit.empty, MAX_EMPTY_MESSAGE_BYTES),
         warnings: read_commit.warnings,
@@ -75,23 +76,30 @@ fn in_cluster_client() -> Result<Client, Failure> {
     Client::try_from(config).map_err(|error| Failure::transient(Reason::APIError, describe(&error)))
 }
 
-fn unreadable(failure: Failure) -> ReadCommit {
-    ReadCommit { error: Some(failure), ..ReadCommit::default() }
+struct Reading {
+    read_commit: ReadCommit,
+    inputs: Option<Inputs>,
 }
 
-async fn read_off_thread(request: Request, peer: PeerSocket) -> Result<ReadCommit, Failure> {
+impl Reading {
+    fn failed(failure: Failure) -> Self {
+        Self { read_commit: ReadCommit { error: Some(failure), ..ReadCommit::default() }, inputs: None }
+    }
+}
+
+async fn read_off_thread(request: Request, tree: String, peer: PeerSocket) -> Result<Reading, Failure> {
     tracing::info!("{RENDERING_LOG_MESSAGE}");
     let helm_secret = mounted_secret(HELM_SECRET_DIRECTORY)?.unwrap_or_default();
-    spawn_blocking(move || read(&request, &helm_secret, peer))
+    spawn_blocking(move || read(&request, &helm_secret, &tree, peer))
         .await
         .map_err(|_| Failure::transient(Reason::InternalError, "reading the commit panicked; see the Job's log"))
 }
 
-fn read(request: &Request, helm_secret: &SecretData, peer: PeerSocket) -> ReadCommit {
+fn read(request: &Request, helm_secret: &SecretData, tree: &str, peer: PeerSocket) -> Reading {
     let checkout = Checkout::new(Box::new(PeerFiles(peer)), request.limits);
     let access = match ChartAccess::new(&request.source, helm_secret) {
         Ok(access) => access,
-        Err(failure) => return unreadable(failure),
+        Err(failure) => return Reading::failed(failure),
     };
     let bundle_request = bundle::Request {
         name: &request.git_repo,
@@ -102,7 +110,9 @@ fn read(request: &Request, helm_secret: &SecretData, peer: PeerSocket) -> ReadCo
         tested_charts: &request.tested_charts,
         remote_resources: request.remote_resources,
     };
-    bundle::read(&checkout, &bundle_request)
+    let read_commit = bundle::read(&checkout, &bundle_request);
+    let inputs = checkout.inputs(tree).map(|paths| Inputs { reader: request.reader.clone(), paths });
+    Reading { read_commit, inputs }
 }
 
 /// Puts an error in the place of the bundles if the API server could not store them.
@@ -114,6 +124,7 @@ fn fail_if_too_large(spec: &mut SnapshotSpec) {
     let problem = format!("{count} bundles are too many for one Snapshot; split them over several GitRepos");
     spec.error = Some(Failure::permanent(Reason::LimitExceeded, problem));
     spec.bundles = Vec::new();
+    spec.inputs = None;
 }
 
 fn log_result(spec: &SnapshotSpec) {

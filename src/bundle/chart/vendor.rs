@@ -90,6 +90,9 @@ impl Vendor<'_, '_> {
     fn fetch(&mut self, repo: &str, chart: &str, version: &str, limits: &Limits) -> Result<Files, Failure> {
         let url = if repo.is_empty() { chart } else { repo };
         let login = self.access.login(self.bundle_directory, url);
+        let is_exact = semver::Version::parse(version.trim_start_matches('v')).is_ok();
+        let is_in_a_repository = !repo.is_empty() || chart.starts_with("oci://");
+        self.versions.may_move |= !(is_exact && is_in_a_repository);
         let version = self.versions.to_fetch(repo, chart, version);
         let remote = RemoteChart { repo: repo.to_owned(), chart: chart.to_owned(), version, login };
         if let Some(earlier) = self.downloads.get(&remote) {
@@ -97,8 +100,9 @@ impl Vendor<'_, '_> {
         }
         let fetched =
             self.download(url, &remote, limits).map_err(|failure| download::explain(failure, url, &remote.login));
-        if let Ok(files) = &fetched {
-            self.versions.note(repo, chart, files, limits);
+        match &fetched {
+            Ok(files) => self.versions.note(repo, chart, files, limits),
+            Err(_) => self.versions.may_move = true,
         }
         self.downloads.insert(remote, fetched.clone());
         fetched

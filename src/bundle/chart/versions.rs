@@ -11,11 +11,13 @@ use crate::manifest::{single, text_at};
 pub struct Versions<'a> {
     tested: &'a [ChartVersion],
     pub fetched: BTreeSet<ChartVersion>,
+    /// Some chart may be another when it is fetched again. Only an exact version in a repository counts as fixed.
+    pub may_move: bool,
 }
 
 impl<'a> Versions<'a> {
     pub fn new(tested: &'a [ChartVersion]) -> Self {
-        Self { tested, fetched: BTreeSet::new() }
+        Self { tested, fetched: BTreeSet::new(), may_move: false }
     }
 
     /// Returns the newest tested version in the wanted range. With none, the follower asks for another on purpose.

@@ -193,6 +193,7 @@ impl Copier {
             return Err(Failure::permanent(Reason::RemoteResourcesDisabled, problem));
         }
         let limits = &place.checkout.limits;
+        place.checkout.note_moving_source();
         self.remote_count += 1;
         limits.check_nesting(self.remote_count).map_err(|failure| failure.at("remote resources"))?;
         let name = format!("remote-{}", self.remote_count);

@@ -47,6 +47,9 @@ pub fn read(checkout: &Checkout, request: &Request<'_>) -> ReadCommit {
         bundles.push(definer.snapshot_bundle(bundle));
     }
     let Definer { mut blobs, has_objects, payloads, .. } = definer;
+    if payloads.versions.may_move {
+        checkout.note_moving_source();
+    }
     let charts = payloads.versions.fetched.into_iter().collect();
 
     let mut empty = scan.unmatched.join("; ");

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use super::store::Store;
-use crate::api::{EntryKind, Failure, Limits, Reason};
+use super::uses::{Use, Uses};
+use crate::api::{EntryKind, Failure, Input, Limits, Reason};
 use crate::content::{child, escapes, join};
-use crate::git::Entry;
+use crate::git::{Entry, GITMODULES};
 
 const MAX_LINKS: usize = 40;
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
@@ -20,6 +21,7 @@ pub struct Checkout {
     pub limits: Limits,
     store: RefCell<Box<dyn Store>>,
     listings: RefCell<HashMap<String, Listing>>,
+    uses: RefCell<Uses>,
 }
 
 /// What a path leads to, once every link is followed.
@@ -35,7 +37,21 @@ pub fn shown(path: &str) -> &str {
 
 impl Checkout {
     pub fn new(store: Box<dyn Store>, limits: Limits) -> Self {
-        Self { limits, store: store.into(), listings: RefCell::default() }
+        let mut uses = Uses::default();
+        uses.note("", Use::Found);
+        Self { limits, store: store.into(), listings: RefCell::default(), uses: uses.into() }
+    }
+
+    /// Returns all that has been asked so far, unless more than the commit has decided. `tree` is the root's id.
+    pub fn inputs(&self, tree: &str) -> Option<Vec<Input>> {
+        let uses = self.uses.borrow();
+        let listings = self.listings.borrow();
+        (!uses.has_moving_source).then(|| uses.inputs(tree, |directory| listings.get(directory).map(Rc::as_ref)))
+    }
+
+    /// Says that something outside the commit has been read, which may give another answer next time.
+    pub fn note_moving_source(&self) {
+        self.uses.borrow_mut().has_moving_source = true;
     }
 
     /// Whether this entry of a listing is a submodule that no path has led into yet.
@@ -66,13 +82,16 @@ impl Checkout {
         Ok(None)
     }
 
-    /// Says that most of what is below these directories will be read, so that it can be fetched together.
+    /// Says that most of what is below these directories will be read, so that it is fetched together and counts whole.
     pub fn take_whole(&self, directories: &[impl AsRef<str>]) -> Result<(), Failure> {
         let mut paths = Vec::new();
         for directory in directories {
             paths.extend(
                 self.find(directory.as_ref())?.filter(|found| found.kind.has_entries()).map(|found| found.path),
             );
+        }
+        for path in &paths {
+            self.uses.borrow_mut().note(path, Use::Whole);
         }
         self.store.borrow_mut().prefetch(&paths)
     }
@@ -84,6 +103,7 @@ impl Checkout {
         if !found.kind.has_entries() {
             return Err(Failure::permanent(Reason::FileNotFound, format!("{directory} is not a directory")));
         }
+        self.uses.borrow_mut().note(&found.path, Use::Listed);
         Ok(self.listing(&found.path)?.values().filter(|entry| entry.name != ".git").cloned().collect())
     }
 
@@ -121,6 +141,7 @@ impl Checkout {
             }
             let Some(kind) = self.look_up(&found, &part)? else { return Ok(None) };
             if kind == EntryKind::Submodule {
+                self.uses.borrow_mut().note(GITMODULES, Use::Whole);
                 self.listing(&next)?;
             }
             if kind != EntryKind::Link {
@@ -144,6 +165,7 @@ impl Checkout {
         if !directory.kind.has_entries() {
             return Ok(None);
         }
+        self.uses.borrow_mut().note(&child(&directory.path, name), Use::Found);
         Ok(self.listing(&directory.path)?.get(name).map(|entry| entry.kind))
     }
 

@@ -8,3 +8,4 @@ pub mod helmignore;
 pub mod ignore;
 pub mod scan;
 pub mod store;
+mod uses;

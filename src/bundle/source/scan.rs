@@ -192,6 +192,11 @@ fn directories_matching(checkout: &Checkout, pattern: &str) -> Result<Vec<String
     let tidy_pattern = join("", pattern.trim_start_matches('/'))?;
     let mut directories = vec![String::new()];
     for part in tidy_pattern.split('/').filter(|part| !part.is_empty()) {
+        // A plain name is looked up, so that the other names in its directory are no input.
+        if !part.contains(['*', '?', '[', '\\']) {
+            directories = subdirectories_named(checkout, &directories, part)?;
+            continue;
+        }
         let Some(part) = go_pattern(part) else {
             let problem = format!("the path {pattern:?} is a malformed pattern");
             return Err(Failure::permanent(Reason::InvalidSpec, problem));
@@ -199,6 +204,16 @@ fn directories_matching(checkout: &Checkout, pattern: &str) -> Result<Vec<String
         directories = subdirectories_matching(checkout, &directories, &part)?;
     }
     Ok(directories)
+}
+
+fn subdirectories_named(checkout: &Checkout, parents: &[String], name: &str) -> Result<Vec<String>, Failure> {
+    let mut found = Vec::new();
+    for path in parents.iter().map(|parent| child(parent, name)) {
+        if checkout.is_directory(&path)? {
+            found.push(path);
+        }
+    }
+    Ok(found)
 }
 
 fn subdirectories_matching(checkout: &Checkout, parents: &[String], name: &Pattern) -> Result<Vec<String>, Failure> {

@@ -72,6 +72,7 @@ fn request(repo: &GitRepo, settings: &Settings, observed: &Observed, run: &Run) 
         origin,
         force_sync_generation: run.ticket.request.force,
         secrets: run.ticket.request.secrets.clone(),
+        reader: reader(settings),
         promoted: wanted.map(|wanted| wanted.promoted.clone()),
         tested_charts: wanted.map(|wanted| wanted.charts.clone()).unwrap_or_default(),
         previous_commits: of_same_origin.map(commits_in).unwrap_or_default(),
@@ -81,7 +82,12 @@ fn request(repo: &GitRepo, settings: &Settings, observed: &Observed, run: &Run) 
     }
 }
 
-fn commits_in(snapshot: &Snapshot) -> Vec<String> {
+/// With another image or other limits, the same files might give other bundles.
+pub fn reader(settings: &Settings) -> String {
+    digest(&(&settings.job_image, settings.limits, settings.no_remote_resources))
+}
+
+pub fn commits_in(snapshot: &Snapshot) -> Vec<String> {
     [&snapshot.spec.commit].into_iter().chain(&snapshot.spec.ancestors).cloned().collect()
 }
 
