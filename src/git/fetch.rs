@@ -96,7 +96,7 @@ impl Fetcher {
         &self,
         mut upload_pack: UploadPack,
         wants: &[&str],
-        extent: Extent,
+        extent: Extent<'_>,
         commit_id: &str,
     ) -> Result<Commit, Error> {
         let pack = self.download(&mut upload_pack, wants, extent).await?;
@@ -104,7 +104,7 @@ impl Fetcher {
         Ok(Commit::from_pack(pack, commit_id, &self.scratch)?)
     }
 
-    async fn download(&self, upload_pack: &mut UploadPack, wants: &[&str], extent: Extent) -> Result<File, Error> {
+    async fn download(&self, upload_pack: &mut UploadPack, wants: &[&str], extent: Extent<'_>) -> Result<File, Error> {
         let mut pack = tempfile::tempfile_in(&self.scratch).map_err(Failure::from)?;
         upload_pack.fetch_pack(wants, extent, &mut pack, &self.limits).await?;
         Ok(pack)

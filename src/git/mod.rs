@@ -1,9 +1,10 @@
 //! Talking to git servers: credentials, resolving a ref, fetching a commit and reading its files.
 //!
 //! The wire protocol is ours, because libgit2 lacks protocol v2, per-repository trust and deadlines.
-//! libgit2 indexes the pack and reads the objects.
+//! In a Job, libgit2 indexes the packs and reads the objects.
 
 mod ancestry;
+mod changes;
 mod commit;
 mod fetch;
 mod files;
@@ -13,6 +14,7 @@ mod github;
 mod gitmodules;
 mod known_hosts;
 mod object;
+mod pack;
 mod pkt;
 mod protocol;
 mod remote;
@@ -23,6 +25,7 @@ mod transport;
 pub mod verify;
 
 pub use ancestry::recorded_ancestors;
+pub use changes::Changes;
 pub use commit::{Commit, is_commit_id};
 pub use fetch::{Fetcher, Need};
 pub use files::{CommitFiles, unreadable_name};

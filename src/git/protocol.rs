@@ -29,13 +29,15 @@ pub struct Ref {
 
 /// How much to ask for, beside the wanted objects themselves.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Extent {
+pub enum Extent<'a> {
     /// The files of the wanted commits are sent, and no history if the server can do that.
     Files,
     /// The same without the content of any file, for a server that `sends_files_later`.
     Directories,
     /// The last few commits are sent, without their files if the server can do that.
     RecentCommits,
+    /// What this commit lacks is sent, without the files if the server can do that, and with no delta by offset.
+    Since(&'a str),
     /// All that the wanted objects lead to is sent.
     Everything,
 }
@@ -126,7 +128,7 @@ impl UploadPack {
     pub async fn fetch_pack(
         &mut self,
         wants: &[&str],
-        extent: Extent,
+        extent: Extent<'_>,
         sink: &mut (dyn Write + Send),
         limits: &Limits,
     ) -> Result<(), Error> {
@@ -153,30 +155,39 @@ impl UploadPack {
         self.connection.close().await;
     }
 
-    fn fetch_request(&self, wants: &[&str], extent: Extent) -> String {
+    fn fetch_request(&self, wants: &[&str], extent: Extent<'_>) -> String {
         let command = line("command=fetch");
-        let mut options = [line("ofs-delta"), line("no-progress"), self.depth_line(extent)].concat();
+        let mut options = [line("no-progress"), self.depth_line(extent)].concat();
+        if !matches!(extent, Extent::Since(_)) {
+            options += &line("ofs-delta");
+        }
         match extent {
             Extent::RecentCommits if self.offers_for_fetch("filter") => options += &line("filter tree:0"),
-            Extent::Directories => options += &line("filter blob:none"),
+            Extent::Directories | Extent::Since(_) if self.offers_for_fetch("filter") => {
+                options += &line("filter blob:none");
+            }
             _ => {}
         }
-        [&command, DELIMITER, &options, &want_lines(wants), &line("done"), FLUSH].concat()
+        [&command, DELIMITER, &options, &want_lines(wants), &have_line(extent), &line("done"), FLUSH].concat()
     }
 
-    fn old_fetch_request(&self, wants: &[&str], extent: Extent) -> Result<String, Error> {
+    fn old_fetch_request(&self, wants: &[&str], extent: Extent<'_>) -> Result<String, Error> {
         let nothing_to_fetch = || Error::protocol("the server has nothing that Towline can fetch");
         let band = ["side-band-64k", "side-band"].into_iter().find(|band| self.offers(band));
         let band = band.ok_or_else(nothing_to_fetch)?;
         let (first, others) = wants.split_first().ok_or_else(nothing_to_fetch)?;
         // Azure DevOps turns away clients that do not ask for multi_ack.
-        let mut capabilities = vec![band, "multi_ack_detailed", "multi_ack", "ofs-delta", "shallow", "no-progress"];
+        let mut capabilities = vec![band, "multi_ack_detailed", "multi_ack", "shallow", "no-progress"];
+        if !matches!(extent, Extent::Since(_)) {
+            capabilities.push("ofs-delta");
+        }
         capabilities.retain(|capability| self.offers(capability));
         let first_want = line(&format!("want {first} {}", capabilities.join(" ")));
-        Ok([&first_want, &want_lines(others), &self.depth_line(extent), FLUSH, &line("done")].concat())
+        Ok([&first_want, &want_lines(others), &self.depth_line(extent), FLUSH, &have_line(extent), &line("done")]
+            .concat())
     }
 
-    fn depth_line(&self, extent: Extent) -> String {
+    fn depth_line(&self, extent: Extent<'_>) -> String {
         match extent {
             Extent::Files | Extent::Directories if self.offers_for_fetch("shallow") => line("deepen 1"),
             Extent::RecentCommits if self.offers_for_fetch("shallow") => line(&format!("deepen {RECENT_COMMITS}")),
@@ -196,8 +207,9 @@ impl UploadPack {
 
     async fn skip_to_pack(&mut self) -> Result<(), Error> {
         loop {
-            let text = self.read_line().await?;
-            if matches!(text.as_deref(), Some("packfile" | "NAK")) {
+            let text = self.read_line().await?.unwrap_or_default();
+            // An old server's last acknowledgement has no word after the id.
+            if text == "packfile" || text == "NAK" || text.strip_prefix("ACK ").is_some_and(is_commit_id) {
                 return Ok(());
             }
         }
@@ -215,6 +227,10 @@ fn list_refs_request(prefixes: &[String]) -> String {
 
 fn want_lines(objects: &[&str]) -> String {
     objects.iter().map(|object| line(&format!("want {object}"))).collect()
+}
+
+fn have_line(extent: Extent<'_>) -> String {
+    if let Extent::Since(commit) = extent { line(&format!("have {commit}")) } else { String::new() }
 }
 
 /// Reads `OBJECT NAME [peeled:COMMIT]`, and returns the ref with its name.

@@ -4,4 +4,5 @@ mod files;
 mod fuzz;
 mod helmignore;
 mod options;
+mod skipping;
 mod support;

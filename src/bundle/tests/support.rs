@@ -15,6 +15,10 @@ use crate::testing::tree;
 pub fn read_directory(directory: &Path, source: &Source, limits: Limits) -> ReadCommit {
     let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
     let _inside = runtime.enter();
+    read_checkout(&Checkout::new(Box::new(Disk { root: directory.to_owned(), limits }), limits), source)
+}
+
+pub fn read_checkout(checkout: &Checkout, source: &Source) -> ReadCommit {
     let request = Request {
         name: "app",
         salt: "",
@@ -23,7 +27,7 @@ pub fn read_directory(directory: &Path, source: &Source, limits: Limits) -> Read
         tested_charts: &[],
         remote_resources: false,
     };
-    read(&Checkout::new(Box::new(Disk { root: directory.to_owned(), limits }), limits), &request)
+    read(checkout, &request)
 }
 
 pub fn read_files<T: AsRef<[u8]>>(files: &[(&str, T)]) -> ReadCommit {
