@@ -14,7 +14,9 @@ use super::{ChartVersion, Definition, Failure, GitRepoSpec, Inputs, Promoted, Re
 #[serde(rename_all = "camelCase")]
 #[kube(group = "towline.dev", version = "v1alpha1", category = "towline", derive = "PartialEq")]
 #[kube(kind = "Snapshot", namespaced, shortname = "tlsnap", status = "SnapshotStatus")]
-#[kube(doc = "One reading of one commit, published by the Job of the same name. Its spec never changes.")]
+#[kube(
+    doc = "One reading of one commit, published by the Job of the same name, or repeated if no input changed. Its spec never changes."
+)]
 #[kube(printcolumn(name = "Commit", type_ = "string", json_path = ".spec.commit"))]
 #[kube(printcolumn(name = "Subject", type_ = "string", json_path = ".spec.subject"))]
 #[kube(printcolumn(name = "Outcome", type_ = "string", json_path = ".status.outcome"))]

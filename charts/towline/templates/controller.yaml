@@ -35,7 +35,7 @@ metadata:
 rules:
   - {apiGroups: [towline.dev], resources: [gitrepos, clusters], verbs: [get, list, watch, patch]}
   - {apiGroups: [towline.dev], resources: [clustergroups, policies], verbs: [get, list, watch]}
-  - {apiGroups: [towline.dev], resources: [snapshots], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [towline.dev], resources: [snapshots], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [towline.dev], resources: [contents], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [towline.dev], resources: [bundles, bundledeployments], verbs: [get, list, watch, create, patch, delete]}
   - apiGroups: [towline.dev]

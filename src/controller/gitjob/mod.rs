@@ -1,6 +1,7 @@
 //! The gitjob reconciler: from what a ref resolves to, to the Job that reads it.
 
 pub mod admission;
+mod comparisons;
 mod decide;
 mod memory;
 pub mod metrics;
@@ -9,6 +10,7 @@ pub mod old_pods;
 mod pod;
 mod polling;
 mod promotion;
+mod repeat;
 mod runs;
 pub mod secrets;
 mod seen;
@@ -28,9 +30,11 @@ use kube::ResourceExt;
 use kube::api::DeleteParams;
 use serde_json::json;
 
+use self::comparisons::Comparisons;
 use self::decide::{Deletion, Plan, Step, Timing, decide};
 use self::memory::Memory;
 use self::observe::{Observed, observe};
+use self::repeat::Repeater;
 use self::starts::Starts;
 use self::status::JobStatus;
 use super::shared::access::ensure_job_account;
@@ -42,7 +46,7 @@ use crate::api::names::{POLL_ANNOTATION, run_name};
 use crate::api::{Failure, GitRepo};
 use crate::model::run::Run;
 use crate::runtime::status::Written;
-use crate::runtime::{self, Key, Next, events, ignore_not_found};
+use crate::runtime::{self, Key, Next, describe, events, ignore_not_found};
 
 pub struct Reconciler {
     caches: Arc<Caches>,
@@ -50,11 +54,12 @@ pub struct Reconciler {
     settings: Arc<Settings>,
     starts: Arc<Starts>,
     memory: Memory,
+    comparisons: Comparisons,
 }
 
 impl Reconciler {
     pub fn new(caches: Arc<Caches>, poller: Arc<Poller>, settings: Arc<Settings>, starts: Arc<Starts>) -> Self {
-        Self { caches, poller, settings, starts, memory: Memory::default() }
+        Self { caches, poller, settings, starts, memory: Memory::default(), comparisons: Comparisons::default() }
     }
 
     pub fn note_deleted_job(&self, job: &Job) {
@@ -82,6 +87,10 @@ impl Reconciler {
                 return Err(error);
             }
         };
+        if self.repeat_snapshot(repo, &observed).await {
+            // The next pass finds the Snapshot, and reports it as it would a Job's.
+            return Ok(Next::NOW);
+        }
         let plan = decide(&observed.seen, &Timing::of(&self.settings), Timestamp::now());
         let acted = self.act(repo, &observed, &plan).await;
 
@@ -104,6 +113,20 @@ impl Reconciler {
         }
         let end_of_soak = observed.following.and_then(|following| following.recheck);
         Ok(written.then(plan.recheck.into_iter().chain(end_of_soak).min().map_or(Next::Rest, Next::at)))
+    }
+
+    /// Returns whether the wanted commit has got its Snapshot without a Job.
+    async fn repeat_snapshot(&self, repo: &GitRepo, observed: &Observed) -> bool {
+        let Self { caches, settings, comparisons, .. } = self;
+        let repeater = Repeater { repo, observed, settings, client: caches.client(), comparisons };
+        let Some(snapshot) = repeater.snapshot().await else { return false };
+        if let Err(error) = caches.snapshots.create(&snapshot).await {
+            tracing::warn!(error = describe(&error), "cannot repeat a Snapshot");
+            // It is there if an earlier reply was lost, and otherwise a Job will meet the same refusal and report it.
+            return caches.snapshots.fetch(&Key::of(&snapshot)).await.is_ok_and(|found| found.is_some());
+        }
+        tracing::info!(snapshot = snapshot.name_any(), "the commit changes no input, and needs no Job");
+        true
     }
 
     fn start_problem(&self, repo: &GitRepo, plan: &Plan) -> Option<Failure> {

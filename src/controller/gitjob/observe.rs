@@ -21,7 +21,7 @@ use crate::controller::shared::indexes::ByRepo;
 use crate::controller::shared::policy::Rules;
 use crate::controller::shared::poller::{Answer, Poller};
 use crate::controller::shared::settings::Settings;
-use crate::git::Reference;
+use crate::git::{Reference, Remote};
 use crate::model::run::{FetchRequest, is_alive, job_of};
 use crate::runtime::Key;
 
@@ -33,6 +33,8 @@ pub struct Observed {
     /// The highest Snapshot's Contents that are there.
     pub stored_contents: Vec<String>,
     pub poll_is_fresh: bool,
+    /// There is none while it cannot be polled.
+    pub remote: Option<Arc<Remote>>,
     pub following: Option<Following>,
 }
 
@@ -78,7 +80,17 @@ pub async fn observe(
         prefix,
     };
     let poll_is_fresh = answer.is_fresh;
-    Ok(Observed { seen, jobs, highest_snapshot, secrets, stored_contents: contents.stored, poll_is_fresh, following })
+    let remote = poller.remote_of(&Key::of(repo));
+    Ok(Observed {
+        seen,
+        jobs,
+        highest_snapshot,
+        secrets,
+        stored_contents: contents.stored,
+        poll_is_fresh,
+        remote,
+        following,
+    })
 }
 
 fn wanted(repo: &GitRepo, secrets: &Secrets) -> FetchRequest {

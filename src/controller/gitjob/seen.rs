@@ -77,6 +77,15 @@ impl Seen {
         self.published.as_ref().filter(|published| published.satisfies(&request))
     }
 
+    /// Returns the wanted commit, if nothing else has changed since the last Job read another one well.
+    pub fn commit_that_alone_is_new(&self) -> Option<String> {
+        let request = self.request()?;
+        let published = self.published.as_ref().filter(|published| published.failure.is_none())?;
+        let rest_is_the_same = published.has_source_of(&request) && published.read.secrets == request.secrets;
+        let is_new = published.read.commit != request.commit && published.requested_commit != request.commit;
+        (rest_is_the_same && is_new && self.unpublished_run().is_none()).then_some(request.commit)
+    }
+
     /// Returns the highest Job, unless its Snapshot is there.
     pub fn unpublished_run(&self) -> Option<&Run> {
         let run = self.runs.last()?;
@@ -84,9 +93,12 @@ impl Seen {
         (!is_published).then_some(run)
     }
 
-    /// Whether the Job with this number made the highest Snapshot.
+    /// Whether the Job with this number made the highest Snapshot, or the one which that repeats.
     pub fn has_published(&self, sequence: u64) -> bool {
-        self.published.as_ref().is_some_and(|published| published.sequence == sequence)
+        let is_highest_job = self.runs.last().is_some_and(|run| run.sequence == sequence);
+        let is_it =
+            |published: &Published| published.sequence == sequence || (published.sequence > sequence && is_highest_job);
+        self.published.as_ref().is_some_and(is_it)
     }
 
     pub fn next_sequence(&self) -> u64 {

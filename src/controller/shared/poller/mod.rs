@@ -85,6 +85,10 @@ impl Poller {
         answer.result.filter(|_| answer.is_fresh)
     }
 
+    pub fn remote_of(&self, repo: &Key) -> Option<Arc<Remote>> {
+        Some(self.groups.lock().members.get(repo)?.subscription.remote.clone())
+    }
+
     /// Returns how long ago this commit was first seen.
     pub fn age(&self, repo: &Key, commit: &str) -> Option<Duration> {
         self.groups.lock().members.get(repo)?.age_of(commit)
