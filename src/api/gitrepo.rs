@@ -79,6 +79,9 @@ pub struct GitRepoSpec {
     /// Time between polls, such as `30s` or `5m`; at least one second is used. Default: 15s.
     #[schemars(length(max = 32), regex(pattern = DURATION))]
     pub polling_interval: Option<String>,
+    /// Time between Jobs that look charts with a version range up again, with no commit. Default: never.
+    #[schemars(length(max = 32), regex(pattern = DURATION))]
+    pub chart_polling_interval: Option<String>,
     /// Polls only on a webhook, a request, an edit or a restart of the controller.
     pub disable_polling: bool,
     /// Change this number to read the commit again and redeploy everything.

@@ -41,8 +41,13 @@ fn row(entry: &HistoryEntry) -> Vec<String> {
         entry.created.map(age).unwrap_or_default(),
         plain(&entry.author),
         plain(&entry.subject),
-        some_names(&entry.changed),
+        changes_text(entry),
     ]
+}
+
+fn changes_text(entry: &HistoryEntry) -> String {
+    let bundles = some_names(&entry.changed);
+    if entry.new_charts.is_empty() { bundles } else { format!("{bundles} ({})", plain(&some_names(&entry.new_charts))) }
 }
 
 fn some_names(names: &[String]) -> String {

@@ -34,6 +34,8 @@ pub struct HistoryEntry {
     pub outcome: Option<Outcome>,
     /// The bundles that differ from the release before.
     pub changed: Vec<String>,
+    /// The fetched charts whose versions that release did not have, as `name version`.
+    pub new_charts: Vec<String>,
     /// The bundles that were taken back on their own.
     pub rolled_back_bundles: Vec<String>,
     /// It was promoted without having been tested.
@@ -83,6 +85,7 @@ impl RepoHistory {
             created: first.creation_timestamp().map(|time| time.0),
             outcome: if was_left { Some(Outcome::RolledBack) } else { release.outcome() },
             changed,
+            new_charts: self.new_charts_in(first),
             rolled_back_bundles,
             is_forced: release.snapshots.iter().any(|one| one.spec.promoted.as_ref().is_some_and(|how| how.forced)),
             is_in_force: release.snapshots.iter().any(|snapshot| lookup::is_in_force(&self.repo, snapshot)),
@@ -90,12 +93,22 @@ impl RepoHistory {
         }
     }
 
-    /// The oldest Snapshot has nothing to be compared with.
     pub fn changed_by(&self, snapshot: &Snapshot) -> Vec<String> {
+        let Some(before) = self.usable_before(snapshot) else { return Vec::new() };
+        changed_bundles(before, snapshot).into_iter().map(str::to_owned).collect()
+    }
+
+    fn new_charts_in(&self, snapshot: &Snapshot) -> Vec<String> {
+        let Some(before) = self.usable_before(snapshot) else { return Vec::new() };
+        let new = snapshot.spec.charts.iter().filter(|chart| !before.spec.charts.contains(chart));
+        new.map(|chart| format!("{} {}", chart.name, chart.version)).collect()
+    }
+
+    /// The oldest Snapshot has nothing to be compared with, and nor has one that was refused.
+    fn usable_before(&self, snapshot: &Snapshot) -> Option<&Arc<Snapshot>> {
         let is_usable = |snapshot: &Snapshot| snapshot.refusal(&self.repo.spec).is_none();
         let before = self.snapshots.iter().rfind(|other| other.sequence() < snapshot.sequence() && is_usable(other));
-        let Some(before) = before.filter(|_| is_usable(snapshot)) else { return Vec::new() };
-        changed_bundles(before, snapshot).into_iter().map(str::to_owned).collect()
+        before.filter(|_| is_usable(snapshot))
     }
 
     /// Returns the newest Snapshot that has this name, or whose commit starts with it.

@@ -160,7 +160,13 @@ impl Decider<'_> {
         if let Some(published) = self.seen.matching_snapshot()
             && published.failure.as_ref().is_none_or(|failure| !failure.retry)
         {
-            return Plan::without_job(Step::Rest, published.failure.clone());
+            if self.seen.next_lookup.is_none_or(|due| self.now < due) {
+                return Plan::without_job(Step::Rest, published.failure.clone());
+            }
+            // A lookup that has failed is retried below, like any Job.
+            if self.seen.unpublished_run().is_none() {
+                return self.create(Ticket { request, queued_at: self.now, is_lookup: true, ..Ticket::default() });
+            }
         }
         if let Some(run) = self.seen.unpublished_run()
             && let Phase::Gone(failure) = &run.phase

@@ -91,7 +91,8 @@ impl Reconciler {
             // The next pass finds the Snapshot, and reports it as it would a Job's.
             return Ok(Next::NOW);
         }
-        let plan = decide(&observed.seen, &Timing::of(&self.settings), Timestamp::now());
+        let now = Timestamp::now();
+        let plan = decide(&observed.seen, &Timing::of(&self.settings), now);
         let acted = self.act(repo, &observed, &plan).await;
 
         // S2: this is the one status write of the pass, whether or not acting failed. Events follow it.
@@ -112,7 +113,9 @@ impl Reconciler {
             self.acknowledge_poll_request(repo).await?;
         }
         let end_of_soak = observed.following.and_then(|following| following.recheck);
-        Ok(written.then(plan.recheck.into_iter().chain(end_of_soak).min().map_or(Next::Rest, Next::at)))
+        let next_lookup = observed.seen.next_lookup.filter(|due| *due > now);
+        Ok(written
+            .then([plan.recheck, end_of_soak, next_lookup].into_iter().flatten().min().map_or(Next::Rest, Next::at)))
     }
 
     /// Returns whether the wanted commit has got its Snapshot without a Job.

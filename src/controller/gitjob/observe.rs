@@ -15,7 +15,7 @@ use super::runs::read_runs;
 use super::secrets::Secrets;
 use super::seen::{Published, Seen};
 use crate::api::names::{KUEUE_LABEL, run_prefix};
-use crate::api::{Failure, GitRepo, Reason, Snapshot, digest};
+use crate::api::{Failure, GitRepo, Reason, Snapshot, digest, duration};
 use crate::controller::shared::caches::{Caches, sequence_after};
 use crate::controller::shared::indexes::ByRepo;
 use crate::controller::shared::policy::Rules;
@@ -76,6 +76,7 @@ pub async fn observe(
         runs,
         live_pods: live_pods(caches, key, &prefix),
         published: highest.map(|snapshot| published(repo, snapshot, contents.loss, &answer)),
+        next_lookup: highest.and_then(|snapshot| next_lookup(repo, snapshot)),
         sequence_in_force: sequence_in_force(repo, &prefix).max(repo.checkpoint().restored_up_to),
         prefix,
     };
@@ -100,6 +101,13 @@ fn wanted(repo: &GitRepo, secrets: &Secrets) -> FetchRequest {
         force: repo.spec.force_sync_generation,
         secrets: secrets.versions.clone(),
     }
+}
+
+/// A Snapshot with inputs has nothing that could change without a commit.
+fn next_lookup(repo: &GitRepo, highest: &Snapshot) -> Option<Timestamp> {
+    let interval = duration(repo.spec.chart_polling_interval.as_deref()).filter(|interval| !interval.is_zero())?;
+    let published_at = highest.creation_timestamp().filter(|_| highest.spec.inputs.is_none())?;
+    published_at.0.checked_add(interval).ok()
 }
 
 fn live_pods(caches: &Caches, repo: Key, prefix: &str) -> Vec<u64> {

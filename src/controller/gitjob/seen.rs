@@ -57,6 +57,8 @@ pub struct Seen {
     /// The sequence numbers of pods that are alive. A pod can outlive its Job.
     pub live_pods: Vec<u64>,
     pub published: Option<Published>,
+    /// When the highest Snapshot's charts are to be looked up again.
+    pub next_lookup: Option<Timestamp>,
     /// The number of the Snapshot in force, or of any that may yet be restored. No later Job may go below it.
     pub sequence_in_force: u64,
 }

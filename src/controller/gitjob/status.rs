@@ -139,7 +139,8 @@ impl Progress {
             return if may_pass { Self::working(failed(failure)) } else { Self::stuck(failed(failure)) };
         }
         let prefix = &seen.prefix;
-        if let Some(run) = &plan.live {
+        let has_commit = seen.matching_snapshot().is_some_and(|published| published.failure.is_none());
+        if let Some(run) = plan.live.as_ref().filter(|run| !(run.ticket.is_lookup && has_commit)) {
             let commit = short(&run.ticket.request.commit);
             let message = format!("Job {prefix}-{} is to read commit {commit}", run.sequence);
             return Self::working(Verdict::new(None, Reason::Fetching, message));

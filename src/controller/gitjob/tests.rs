@@ -110,3 +110,37 @@ fn a_job_that_lost_its_pod_has_ended_though_no_condition_says_so() {
     let phase = Run::of(&job, None).unwrap().phase;
     assert!(matches!(&phase, Phase::Ended { failure, .. } if failure.reason == Reason::PodDeleted), "{phase:?}");
 }
+
+#[test]
+fn charts_are_looked_up_when_that_is_due_and_a_failed_lookup_waits_out_its_back_off() {
+    let due =
+        Seen { next_lookup: Some(START + Duration::from_secs(5)), ..with_snapshot(remote_at("a"), snapshot_of("a")) };
+    assert_eq!(step_after(&due, 4), Step::Rest);
+    let Step::Create(lookup) = step_after(&due, 5) else { panic!("it is due") };
+    assert!(lookup.ticket.is_lookup);
+
+    let at = START + Duration::from_secs(6);
+    let phase = Phase::Ended { at, failure: Failure::transient(Reason::ContainerFailed, "why") };
+    let failed = Seen { runs: vec![Run { phase, ..lookup }], ..due };
+    assert_eq!(step_after(&failed, 7), Step::Rest);
+    assert!(matches!(step_after(&failed, 14), Step::Create(Run { sequence: 3, .. })));
+}
+
+#[test]
+fn a_snapshot_may_be_repeated_only_if_the_commit_alone_is_new() {
+    let moved = || with_snapshot(remote_at("b"), snapshot_of("a"));
+    assert_eq!(moved().commit_that_alone_is_new().as_deref(), Some("b"));
+    let changes: [fn(&mut Seen); 6] = [
+        |seen| seen.wanted.source = "edited".into(),
+        |seen| seen.wanted.secrets = "rotated".into(),
+        |seen| seen.wanted.force = 1,
+        |seen| seen.obstacle = Some(Failure::permanent(Reason::PolicyViolation, "")),
+        |seen| seen.published.as_mut().unwrap().failure = Some(Failure::transient(Reason::ContentLost, "")),
+        |seen| seen.runs = vec![Run { sequence: 2, ..with_job(Seen::default(), Phase::Running).runs.remove(0) }],
+    ];
+    for (position, change) in changes.into_iter().enumerate() {
+        let mut seen = moved();
+        change(&mut seen);
+        assert_eq!(seen.commit_that_alone_is_new(), None, "change {position}");
+    }
+}

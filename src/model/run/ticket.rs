@@ -39,6 +39,8 @@ pub struct Ticket {
     pub last_error: Option<Failure>,
     /// The Kueue queue. The label itself is held back until the Job may start.
     pub kueue: Option<String>,
+    /// The Job only looks for newer charts, so its GitRepo stays Ready meanwhile.
+    pub is_lookup: bool,
 }
 
 impl Ticket {
