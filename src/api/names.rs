@@ -13,10 +13,14 @@ pub const CLUSTER_LABEL: &str = "towline.dev/cluster";
 pub const NAMESPACE_LABEL: &str = "towline.dev/namespace";
 /// The controller puts this label on the supporting objects that it makes, so that it can watch only those.
 pub const MANAGED_LABEL: &str = "towline.dev/managed";
+/// A Job that was started ahead of its commit has this label, with its GitRepo's name, and so has its pod.
+/// The Job gets `GITREPO_LABEL` only when it is woken.
+pub const STANDBY_LABEL: &str = "towline.dev/standby";
 pub const KUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 pub const DISPLAY_NAME_LABEL: &str = "management.cattle.io/cluster-display-name";
 
 pub const COMMIT_ANNOTATION: &str = "towline.dev/commit";
+pub const REQUEST_ANNOTATION: &str = "towline.dev/request";
 pub const POLL_ANNOTATION: &str = "towline.dev/poll-requested";
 /// A new value of this annotation on a GitRepo runs its failed hooks again.
 pub const RETRY_ANNOTATION: &str = "towline.dev/retry-requested";

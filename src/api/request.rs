@@ -33,6 +33,8 @@ pub struct Request {
     /// What the names of its Contents are salted with.
     pub identity: String,
     pub source: Source,
+    /// The Job waits until it is woken, and then finds the rest of its request in its own annotations.
+    pub is_standby: bool,
     /// What the Snapshot gets as its `origin`.
     pub origin: String,
     pub force_sync_generation: i64,

@@ -12,6 +12,7 @@ use tokio::time::timeout;
 use super::container::{Task, mounted_secret};
 use super::handover::{Cloned, PeerSocket};
 use super::peer_files::PeerFiles;
+use super::standby::await_task;
 use crate::api::request::{HELM_SECRET_DIRECTORY, RENDERING_LOG_MESSAGE, Request, STORED_DIGITS};
 use crate::api::text::clip;
 use crate::api::{Failure, Inputs, Reason, Snapshot, SnapshotSpec, to_json};
@@ -27,10 +28,15 @@ const CREATE_DEADLINE: Duration = Duration::from_mins(1);
 const MAX_SNAPSHOT_BYTES: usize = 1_200_000;
 const MAX_EMPTY_MESSAGE_BYTES: usize = 2000;
 
-pub async fn apply(task: Task) -> Result<(), Failure> {
-    let request = task.request;
+pub async fn apply(mut task: Task) -> Result<(), Failure> {
     let mut peer = PeerSocket::connect().await?;
     let client = in_cluster_client()?;
+    if task.request.is_standby {
+        task = peer.while_alive(await_task(&client, &task.request)).await??;
+        peer.send(&task).await?;
+    }
+    task.tag_logs();
+    let request = task.request;
     let Cloned { commit, ancestors, author, subject, tree } = peer.receive().await?;
     let Reading { read_commit, inputs } = match tree {
         Ok(tree) => read_off_thread(request.clone(), tree, peer).await?,

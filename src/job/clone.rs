@@ -14,6 +14,9 @@ use crate::git::{Commit, CommitFiles, Credentials, Fetcher, Need, Reference, Rem
 
 pub async fn clone(task: Task) -> Result<(), Failure> {
     let listener = handover::listen()?;
+    if task.request.is_standby {
+        return clone_when_woken(task.request.source, PeerSocket::accept(&listener).await?).await;
+    }
     // The other container may start later, and the fetch need not wait for it.
     let mut fetching = pin!(maybe_done(fetch(&task)));
     let mut peer = tokio::select! {
@@ -21,13 +24,21 @@ pub async fn clone(task: Task) -> Result<(), Failure> {
         () = fetching.as_mut() => PeerSocket::accept(&listener).await?,
     };
     peer.while_alive(fetching.as_mut()).await?;
-    let fetched = fetching.take_output().expect("it has just been awaited");
-    peer.send(&fetched.message).await?;
-    serve_files(peer, fetched.files?).await
+    serve(peer, fetching.take_output().expect("it has just been awaited")).await
 }
 
-/// Answers `apply` until it hangs up.
-async fn serve_files(mut peer: PeerSocket, mut files: CommitFiles) -> Result<(), Failure> {
+/// `apply` passes the commit on, but has no say in where the credentials go or in whether a signature is checked.
+async fn clone_when_woken(source: Source, mut peer: PeerSocket) -> Result<(), Failure> {
+    let mut task: Task = peer.receive().await?;
+    task.request.source = source;
+    let fetched = peer.while_alive(fetch(&task)).await?;
+    serve(peer, fetched).await
+}
+
+/// Tells `apply` of the commit, and answers it until it hangs up.
+async fn serve(mut peer: PeerSocket, fetched: Fetched) -> Result<(), Failure> {
+    peer.send(&fetched.message).await?;
+    let mut files = fetched.files?;
     while let Ok(question) = peer.receive().await {
         match question {
             Question::List(directory) => {
@@ -55,6 +66,7 @@ struct Fetched {
 }
 
 async fn fetch(task: &Task) -> Fetched {
+    task.tag_logs();
     fetch_and_verify(task).await.unwrap_or_else(|failure| {
         let message = Cloned {
             commit: task.commit.clone(),

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::Instrument;
 
@@ -14,6 +15,7 @@ const TERMINATION_LOG: &str = "/dev/termination-log";
 const MAX_TERMINATION_MESSAGE_BYTES: usize = 1500;
 
 /// The request, and the commit that the ref was last seen at.
+#[derive(Serialize, Deserialize)]
 pub struct Task {
     pub(super) request: Request,
     pub(super) commit: String,
@@ -24,6 +26,11 @@ impl Task {
         let read_file = |name| std::fs::read_to_string(Path::new(REQUEST_DIRECTORY).join(name));
         let request = serde_json::from_str(&read_file("request")?)?;
         Ok(Self { request, commit: read_file("commit")? })
+    }
+
+    /// Puts the commit on each line that is logged from now on.
+    pub(super) fn tag_logs(&self) {
+        tracing::Span::current().record("commit", &self.commit);
     }
 }
 
@@ -43,7 +50,7 @@ async fn run_until_terminated<F: Future<Output = Result<(), Failure>>>(
 ) -> Result<(), Failure> {
     let task = Task::read()?;
     let gitrepo = format!("{}/{}", task.request.namespace, task.request.git_repo);
-    let span = tracing::info_span!("job", gitrepo, commit = task.commit);
+    let span = tracing::info_span!("job", gitrepo, commit = tracing::field::Empty);
     // This is process 1, which ignores any signal that it does not handle.
     let mut terminate = signal(SignalKind::terminate())?;
     tokio::select! {

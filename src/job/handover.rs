@@ -1,6 +1,7 @@
 //! The two containers talk through a socket in their shared volume. When it closes, the other one has died.
 //!
 //! `clone` sends `Cloned`. Then `apply` asks for each directory and file that it turns out to need.
+//! In a standby, `apply` speaks first, and sends the `Task` that it has been woken with.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};

@@ -6,6 +6,7 @@ mod clone;
 mod container;
 mod handover;
 mod peer_files;
+mod standby;
 
 pub use apply::apply;
 pub use clone::clone;

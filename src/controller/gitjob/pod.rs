@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::secrets::Secrets;
-use crate::api::names::{COMMIT_ANNOTATION, JOB_ACCOUNT};
+use crate::api::names::{COMMIT_ANNOTATION, JOB_ACCOUNT, REQUEST_ANNOTATION};
 use crate::api::request::{
     GIT_SECRET_DIRECTORY, HELM_SECRET_DIRECTORY, REQUEST_DIRECTORY, VERIFY_SECRET_DIRECTORY, WORK_DIRECTORY,
 };
@@ -11,7 +11,6 @@ use crate::controller::shared::settings::Settings;
 use crate::git::KNOWN_HOSTS_VARIABLE;
 use crate::net::tls::CA_VARIABLE;
 
-pub const REQUEST_ANNOTATION: &str = "towline.dev/request";
 const CLONE: &str = "clone";
 const APPLY: &str = "apply";
 const USER: u32 = 65532;

@@ -6,8 +6,8 @@ use kube::api::{ApiResource, DynamicObject};
 use serde_json::{Value, json};
 
 use super::observe::Observed;
-use super::pod::{REQUEST_ANNOTATION, pod_spec};
-use crate::api::names::{COMMIT_ANNOTATION, GITREPO_LABEL, KUEUE_LABEL, identity, run_name};
+use super::pod::pod_spec;
+use crate::api::names::{COMMIT_ANNOTATION, GITREPO_LABEL, KUEUE_LABEL, REQUEST_ANNOTATION, identity, run_name};
 use crate::api::request::{Request, STORED_DIGITS};
 use crate::api::{GitRepo, GitRepoSpec, Snapshot, digest, to_json};
 use crate::controller::shared::settings::Settings;
@@ -69,6 +69,7 @@ fn request(repo: &GitRepo, settings: &Settings, observed: &Observed, run: &Run) 
         uid: repo.uid().unwrap_or_default(),
         identity: identity(repo),
         source: repo.spec.source(),
+        is_standby: false,
         origin,
         force_sync_generation: run.ticket.request.force,
         secrets: run.ticket.request.secrets.clone(),
