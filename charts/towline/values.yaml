@@ -40,6 +40,10 @@ agent:
 
 jobs:
   maxConcurrent: 10
+  # After a sync, the next Job's pod starts at once and waits. At most this many do, for the GitRepos synced last.
+  standby: 5
+  # A standby ends this long after that sync.
+  standbySeconds: 900
   deadlineSeconds: 600
   # A pod that has not started by then gives up its slot.
   startTimeoutSeconds: 120

@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::cluster::group;
 use self::gitjob::starts::Starts;
-use self::gitjob::{admission, old_pods};
+use self::gitjob::{admission, old_pods, standby};
 use self::shared::caches::Caches;
 use self::shared::indexes::FollowersOf;
 use self::shared::poller::Poller;
@@ -84,7 +84,7 @@ impl Hub {
         watches.synced().await;
 
         let to_wake = queues.clone();
-        let starts = Arc::new(Starts::new(caches.jobs.clone(), move |repo| {
+        let starts = Arc::new(Starts::new(caches.jobs.clone(), settings.job_deadline_seconds, move |repo| {
             to_wake.admission.wake(admission::key());
             to_wake.gitjob.wake_within(repo.clone(), GITJOB_DELAY);
         }));
@@ -120,6 +120,7 @@ impl Hub {
             queues.gitjob.run(self.gitjob.clone(), WORKERS, stop.clone(), gitjob::Reconciler::reconcile),
             queues.admission.run(admission, 1, stop.clone(), admission::Reconciler::reconcile),
             queues.old_pods.run(old_pods, 1, stop.clone(), old_pods::Reconciler::reconcile),
+            queues.standby.run(self.gitjob.standbys.clone(), 1, stop.clone(), standby::Reconciler::reconcile),
             queues.gitrepo.run(self.gitrepo.clone(), WORKERS, stop.clone(), gitrepo::Reconciler::reconcile),
             queues.bundle.run(bundle, WORKERS, stop.clone(), bundle::Reconciler::reconcile),
             queues.retention.run(retention, 4, stop.clone(), retention::Reconciler::reconcile),

@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::{Namespace, Pod, Secret};
 use kube::ResourceExt;
 use kube::api::{ObjectMeta, PartialObjectMeta};
 
-use super::gitjob::{admission, old_pods, secrets};
+use super::gitjob::{admission, old_pods, secrets, standby};
 use super::shared::caches::Caches;
 use super::shared::indexes::{ByRepo, DependantsIn, FollowersOf, OnCluster, repo_of, repo_of_deployment};
 use super::shared::queues::Queues;
@@ -17,7 +17,7 @@ use super::{cluster, gitjob};
 use crate::api::condition::{self, Condition, FETCHED, PODS_READY, REACHABLE, READY, STALLED};
 use crate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, Content, GitRepo, Policy, Snapshot, State};
 use crate::model::promotion::source_of;
-use crate::model::run::{has_ended, is_alive};
+use crate::model::run::{has_ended, is_alive, is_asleep, is_idle};
 use crate::model::state::{Assessment, verdict_of};
 use crate::runtime::{Cache, Key, Kind};
 
@@ -66,7 +66,8 @@ impl Waker {
     ) -> Arc<Self> {
         let waker = Arc::new(Self { caches, queues, gitjob, cluster });
         let caches = &waker.caches;
-        waker.follow(&caches.jobs, Self::job_changed);
+        waker.follow(&caches.jobs.labelled, Self::job_changed);
+        waker.follow(&caches.jobs.standbys, Self::standby_changed);
         waker.follow(&caches.pods, Self::pod_changed);
         waker.follow(&caches.snapshots, Self::snapshot_changed);
         waker.follow(&caches.contents, Self::content_changed);
@@ -125,6 +126,16 @@ impl Waker {
         self.wake_after_run(repo_of(change.latest));
     }
 
+    /// Once a standby is woken, it is followed like any other Job.
+    fn standby_changed(&self, change: &Change<'_, Job>) {
+        let job = change.latest;
+        if is_asleep(job) && !is_idle(job) {
+            self.job_changed(change);
+        } else {
+            self.wake_after_run(repo_of(job));
+        }
+    }
+
     fn pod_changed(&self, change: &Change<'_, Pod>) {
         let pod = change.latest;
         if change.is_deletion || change.old.is_some_and(|old| is_alive(old) != is_alive(pod)) {
@@ -154,6 +165,7 @@ impl Waker {
         for repo in self.caches.repos.in_namespace(&secret.namespace) {
             if secrets::uses(&repo, &secret.name) {
                 self.queues.gitjob.wake(Key::of(&*repo));
+                self.wake_standby();
             }
         }
     }
@@ -231,6 +243,7 @@ impl Waker {
             self.wake_admission();
         }
         self.queues.retention.wake_within(key.clone(), BATCH_DELAY);
+        self.wake_standby();
         self.wake_followers(key.clone());
         if let Some(source) = source_of(repo) {
             self.queues.retention.wake_within(source, BATCH_DELAY);
@@ -293,8 +306,14 @@ impl Waker {
         self.queues.admission.wake(admission::key());
     }
 
+    /// The delay lets a deploy go before the start of the next pod.
+    fn wake_standby(&self) {
+        self.queues.standby.wake_within(standby::key(), BATCH_DELAY);
+    }
+
     /// Wakes what follows a GitRepo's Jobs, pods and Snapshots.
     fn wake_after_run(&self, repo: Key) {
+        self.wake_standby();
         self.queues.old_pods.wake_within(old_pods::key(), BATCH_DELAY);
         self.queues.retention.wake_within(repo.clone(), BATCH_DELAY);
         self.queues.gitjob.wake_within(repo, GITJOB_DELAY);

@@ -125,7 +125,7 @@ impl<K: Kind> Cache<K> {
         Ok(())
     }
 
-    fn remember_deletion(&self, read: &K) {
+    pub fn remember_deletion(&self, read: &K) {
         self.put(Key::of(read), None, Origin::Reply(version_of(read)));
     }
 }

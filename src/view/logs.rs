@@ -3,6 +3,7 @@
 use std::io;
 
 use futures::{AsyncBufReadExt, Stream};
+use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::LogParams;
 use kube::{Api, Client, ResourceExt};
@@ -11,7 +12,7 @@ use super::lookup;
 use crate::api::GitRepo;
 use crate::api::names::split_run_name;
 use crate::api::request::RENDERING_LOG_MESSAGE;
-use crate::model::run::job_of;
+use crate::model::run::{is_of_a_standby, is_pod_of, job_of};
 
 /// The log of the newest pod among a GitRepo's Jobs.
 pub struct JobLog {
@@ -32,7 +33,12 @@ impl JobLog {
 
     /// Returns `None` if the GitRepo has no pod.
     pub async fn find(client: &Client, repo: &GitRepo) -> kube::Result<Option<Self>> {
-        let pods: Vec<Pod> = lookup::owned(client, repo).await?;
+        let mut pods: Vec<Pod> = lookup::owned(client, repo).await?;
+        if pods.iter().any(is_of_a_standby) {
+            // A standby has nothing to tell until it is woken, and only then is its Job among these.
+            let jobs: Vec<Job> = lookup::owned(client, repo).await?;
+            pods.retain(|pod| !is_of_a_standby(pod) || jobs.iter().any(|job| is_pod_of(pod, job)));
+        }
         let newest = pods.iter().max_by_key(|pod| (pod.creation_timestamp(), job_sequence(pod)));
         Ok(newest.map(|pod| Self { pods: Api::default_namespaced(client.clone()), pod_name: pod.name_any() }))
     }

@@ -4,14 +4,15 @@ use std::fmt;
 
 use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;
-use kube::{Client, ResourceExt};
+use kube::Client;
 use serde::Serialize;
 
 use super::lookup;
 use crate::api::condition::{self, ADMITTED};
-use crate::api::names::GITREPO_LABEL;
+use crate::api::names::{GITREPO_LABEL, STANDBY_LABEL};
 use crate::api::{GitRepo, Reason};
 use crate::model::queue::{Waiting, order, turn_of};
+use crate::model::run::{is_idle, owner_of};
 use crate::runtime::Key;
 
 /// A position among the waiting Jobs that this user may see.
@@ -34,17 +35,18 @@ pub async fn queue_position(client: &Client, repo: &GitRepo) -> Option<QueuePosi
     if admitted.reason != Reason::Queued.as_str() {
         return None;
     }
-    let jobs: Vec<Job> = lookup::list_widely(client, GITREPO_LABEL).await.ok()?;
+    let mut jobs: Vec<Job> = lookup::list_widely(client, GITREPO_LABEL).await.ok()?;
+    jobs.extend(lookup::list_widely(client, &format!("{STANDBY_LABEL},!{GITREPO_LABEL}")).await.ok()?);
+    jobs.retain(|job| !is_idle(job));
     let repos: Vec<GitRepo> = lookup::list_widely(client, "").await.ok()?;
-    let waiting = jobs.iter().filter_map(|job| Waiting::of(job, owner_of(job, &repos)?, Timestamp::now())).collect();
+    let waiting = jobs.iter().filter_map(|job| Waiting::of(job, repo_of(job, &repos)?, Timestamp::now())).collect();
     let queue = order(waiting, |namespace| last_turn(&jobs, namespace));
     let index = queue.iter().position(|waiting| waiting.repo == Key::of(repo))?;
     Some(QueuePosition { number: index + 1, waiting: queue.len() })
 }
 
-fn owner_of<'a>(job: &Job, repos: &'a [GitRepo]) -> Option<&'a GitRepo> {
-    let name = job.labels().get(GITREPO_LABEL)?;
-    let owner = Key::of(job).sibling(name);
+fn repo_of<'a>(job: &Job, repos: &'a [GitRepo]) -> Option<&'a GitRepo> {
+    let owner = Key::of(job).sibling(owner_of(job)?);
     repos.iter().find(|repo| Key::of(*repo) == owner)
 }
 

@@ -26,7 +26,7 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: ["*"], resources: [namespaces, serviceaccounts], operations: [CREATE, DELETE]}
-      - {apiGroups: [rbac.authorization.k8s.io], apiVersions: ["*"], resources: [rolebindings], operations: [CREATE, DELETE]}
+      - {apiGroups: [rbac.authorization.k8s.io], apiVersions: ["*"], resources: [roles, rolebindings], operations: [CREATE, DELETE]}
       - {apiGroups: [""], apiVersions: ["*"], resources: [pods], operations: [DELETE]}
       - {apiGroups: [batch], apiVersions: ["*"], resources: [jobs], operations: [CREATE, UPDATE, DELETE]}
   matchConditions:
@@ -42,6 +42,11 @@ spec:
           ? oldObject.spec.?serviceAccountName.orValue('') == 'towline-job' && oldObject.status.phase == 'Succeeded'
           : variables.target.metadata.?labels[?'towline.dev/managed'].hasValue()
       message: the Towline controller may change only its own objects
+      reason: Forbidden
+    - expression: >-
+        request.resource.resource != 'roles' || variables.target.rules.all(rule,
+          rule.resources == ['jobs'] && rule.verbs == ['watch'] && rule.?resourceNames.orValue([]) == [variables.target.metadata.name])
+      message: the Towline controller may only let a Job watch itself
       reason: Forbidden
 {{- range list "towline-job" "towline-controller" }}
 ---

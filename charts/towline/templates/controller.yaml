@@ -3,11 +3,14 @@
 {{- range $key, $value := pick $jobs "nodeSelector" "tolerations" "priorityClassName" "imagePullSecrets" }}
 {{- if $value }}{{ $_ := set $pod $key $value }}{{ end }}
 {{- end }}
+{{- /* `helm upgrade --reuse-values` brings no defaults for values that are new, so those have theirs here too. */}}
 {{- $args := list
   "--webhook-address=[::]:8080"
   (printf "--webhook-secret=%s" .Values.webhook.secretName)
   (printf "--job-image=%s" (include "towline.image" .))
   (printf "--max-concurrent-jobs=%d" (int $jobs.maxConcurrent))
+  (printf "--standby-jobs=%d" (int (dig "standby" 5 $jobs)))
+  (printf "--standby-seconds=%d" (int (dig "standbySeconds" 900 $jobs)))
   (printf "--job-deadline-seconds=%d" (int $jobs.deadlineSeconds))
   (printf "--job-start-seconds=%d" (int $jobs.startTimeoutSeconds))
   (printf "--job-retry-seconds=%d" (int $jobs.retrySeconds))
@@ -65,6 +68,8 @@ rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [list, watch, create, delete]}
   - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [list, watch, create, delete]}
+  # An admission policy confines these to letting a standby watch its own Job.
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles], verbs: [get, create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, create]}
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]

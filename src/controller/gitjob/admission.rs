@@ -16,7 +16,7 @@ use crate::api::names::{run_prefix, split_run_name};
 use crate::controller::shared::caches::Caches;
 use crate::controller::shared::indexes::{Unfinished, repo_of};
 use crate::model::queue::{Slots, Waiting, admit, turn_of};
-use crate::model::run::{Run, is_offered_to_kueue, is_unsuspended, job_key_of};
+use crate::model::run::{Run, is_of_a_standby, is_offered_to_kueue, is_unsuspended, job_key_of};
 use crate::runtime::metrics::METRICS;
 use crate::runtime::{Key, Next};
 
@@ -65,7 +65,7 @@ impl Reconciler {
     }
 
     fn last_turn(&self, namespace: &str) -> Option<Timestamp> {
-        self.caches.jobs.in_namespace(namespace).iter().filter_map(|job| turn_of(job)).max()
+        self.caches.jobs.with_prefix(namespace, "").iter().filter_map(|job| turn_of(job)).max()
     }
 }
 
@@ -104,7 +104,8 @@ struct Started {
 
 fn observe(caches: &Caches, starts: &Starts, most_stuck: usize, now: Timestamp) -> Observed {
     let mut started = BTreeSet::new();
-    for pod in caches.pods.find(&Unfinished) {
+    // A standby's pod is alive long before it has a slot, so only its Job counts.
+    for pod in caches.pods.find(&Unfinished).into_iter().filter(|pod| !is_of_a_standby(pod)) {
         started.insert(Started { job: job_key_of(&pod), repo: repo_of(&*pod) });
     }
     let mut waiting = Vec::new();

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::seen::Seen;
 use crate::api::{Failure, Reason};
 use crate::controller::shared::settings::Settings;
-use crate::model::run::{FetchRequest, Phase, Run, Ticket};
+use crate::model::run::{FetchRequest, Fitness, Phase, Run, Standby, StandbyPod, Ticket};
 use crate::runtime::quick_hash;
 use crate::runtime::retry::Backoff;
 
@@ -33,6 +33,8 @@ impl Timing {
 pub enum Step {
     Rest,
     Create(Run),
+    /// A standby is given its commit, and joins the queue.
+    Claim(Run),
     Update(Run),
     /// The Job is given up, although it can have no successor yet.
     Abandon(Run),
@@ -75,7 +77,7 @@ pub fn decide(seen: &Seen, timing: &Timing, now: Timestamp) -> Plan {
 
 fn superseded_jobs(seen: &Seen, step: &Step) -> Vec<Deletion> {
     let kept = match step {
-        Step::Create(run) => Some(run.sequence),
+        Step::Create(run) | Step::Claim(run) => Some(run.sequence),
         Step::Abandon(_) => None,
         Step::Rest | Step::Update(_) => seen.runs.last().map(|run| run.sequence),
     };
@@ -117,8 +119,13 @@ impl Decider<'_> {
             return self.keep(run);
         }
         let is_editable = matches!(run.phase, Phase::Queued { editable: true });
-        let an_edit_is_enough = old.template == self.seen.template && old.kueue == self.seen.kueue;
-        if is_editable && an_edit_is_enough {
+        let pod_fits = if run.is_standby {
+            Fitness::of(old) == Fitness::of(&wanted.ticket)
+        } else {
+            old.template == self.seen.template
+        };
+        if is_editable && pod_fits && old.kueue == self.seen.kueue {
+            wanted.is_standby = run.is_standby;
             wanted.offered_to_kueue |= run.offered_to_kueue;
             return self.with_job(Step::Update(wanted.clone()), wanted);
         }
@@ -167,6 +174,10 @@ impl Decider<'_> {
             if self.seen.unpublished_run().is_none() {
                 return self.create(Ticket { request, queued_at: self.now, is_lookup: true, ..Ticket::default() });
             }
+        }
+        // What befalls a standby is no failure. If its fault was the commit's, the ordinary Job reports that.
+        if let Some(run) = self.seen.unpublished_run().filter(|run| run.is_standby) {
+            return self.create(Ticket { request, ..run.ticket.clone() });
         }
         if let Some(run) = self.seen.unpublished_run()
             && let Phase::Gone(failure) = &run.phase
@@ -219,7 +230,19 @@ impl Decider<'_> {
     fn create(&self, ticket: Ticket) -> Plan {
         let turn = self.seen.runs.last().and_then(|run| run.turn);
         let run = self.queued_run(self.seen.next_sequence(), turn, ticket);
-        self.with_job(Step::Create(run.clone()), run)
+        let Some(standby) = self.seen.standby.as_ref().filter(|standby| self.can_serve(standby, &run.ticket)) else {
+            return self.with_job(Step::Create(run.clone()), run);
+        };
+        let run = Run { sequence: standby.sequence, is_standby: true, ..run };
+        self.with_job(Step::Claim(run.clone()), run)
+    }
+
+    fn can_serve(&self, standby: &Standby, ticket: &Ticket) -> bool {
+        matches!(standby.pod, StandbyPod::Starting | StandbyPod::Waiting)
+            && standby.fitness == Fitness::of(ticket)
+            && standby.sequence > self.seen.highest_sequence()
+            && ticket.kueue.is_none()
+            && ticket.not_before.is_none()
     }
 
     fn keep(&self, run: &Run) -> Plan {
@@ -238,7 +261,7 @@ impl Decider<'_> {
         // Kueue would start a Job at once, so it is shown one only when that is right.
         let may_start = self.is_alone(sequence) && ticket.held_until(self.now).is_none();
         let offered_to_kueue = ticket.kueue.is_some() && may_start;
-        Run { sequence, ticket, turn, offered_to_kueue, phase: Phase::Queued { editable: true } }
+        Run { sequence, ticket, turn, offered_to_kueue, is_standby: false, phase: Phase::Queued { editable: true } }
     }
 
     /// Whether no other Job or pod of this GitRepo is still at work.

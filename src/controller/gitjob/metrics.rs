@@ -8,7 +8,8 @@ use k8s_openapi::api::batch::v1::Job;
 use crate::api::condition::{self, READY, STALLED};
 use crate::api::{GitRepo, Snapshot};
 use crate::controller::shared::caches::Caches;
-use crate::model::run::{end_condition, is_unsuspended, start_time, turn_of};
+use crate::controller::shared::jobs::Jobs;
+use crate::model::run::{end_condition, is_standby, is_unsuspended, start_time, turn_of};
 use crate::runtime::metrics::{count_gitrepos, job_ended};
 use crate::runtime::{Cache, Key};
 
@@ -23,7 +24,7 @@ pub fn connect(caches: &Caches) {
     });
 
     let snapshots = caches.snapshots.clone();
-    caches.jobs.subscribe(move |old, new| {
+    caches.jobs.labelled.subscribe(move |old, new| {
         if let Some(old) = old {
             record_if_failed(old, new, &snapshots);
         }
@@ -42,7 +43,7 @@ pub fn connect(caches: &Caches) {
     });
 }
 
-fn record_published_job(snapshot: &Snapshot, jobs: &Cache<Job>) {
+fn record_published_job(snapshot: &Snapshot, jobs: &Jobs) {
     let Some(job) = jobs.get(&Key::of(snapshot)) else { return };
     let Some(duration) = time_since_start(&job) else { return };
     let spec = &snapshot.spec;
@@ -53,7 +54,8 @@ fn record_published_job(snapshot: &Snapshot, jobs: &Cache<Job>) {
 /// Records a Job that fails, or is deleted while it runs, before it has published.
 fn record_if_failed(old: &Job, new: Option<&Job>, snapshots: &Cache<Snapshot>) {
     let is_recorded = end_condition(old).is_some() || snapshots.get(&Key::of(old)).is_some();
-    if is_recorded {
+    // An ordinary Job takes the place of a standby that fails, and counts instead.
+    if is_recorded || is_standby(old) {
         return;
     }
     let has_failed = match new {

@@ -16,6 +16,7 @@ pub mod secrets;
 mod seen;
 #[cfg(test)]
 mod simulation;
+pub mod standby;
 pub mod starts;
 mod status;
 mod template;
@@ -28,13 +29,14 @@ use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
 use kube::api::DeleteParams;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use self::comparisons::Comparisons;
 use self::decide::{Deletion, Plan, Step, Timing, decide};
 use self::memory::Memory;
 use self::observe::{Observed, observe};
 use self::repeat::Repeater;
+use self::standby::is_past_a_quota;
 use self::starts::Starts;
 use self::status::JobStatus;
 use super::shared::access::ensure_job_account;
@@ -44,7 +46,7 @@ use super::shared::poller::Poller;
 use super::shared::settings::Settings;
 use crate::api::names::{POLL_ANNOTATION, run_name};
 use crate::api::{Failure, GitRepo};
-use crate::model::run::Run;
+use crate::model::run::{Run, is_idle};
 use crate::runtime::status::Written;
 use crate::runtime::{self, Key, Next, describe, events, ignore_not_found};
 
@@ -53,13 +55,23 @@ pub struct Reconciler {
     poller: Arc<Poller>,
     settings: Arc<Settings>,
     starts: Arc<Starts>,
+    pub standbys: Arc<standby::Reconciler>,
     memory: Memory,
     comparisons: Comparisons,
 }
 
 impl Reconciler {
     pub fn new(caches: Arc<Caches>, poller: Arc<Poller>, settings: Arc<Settings>, starts: Arc<Starts>) -> Self {
-        Self { caches, poller, settings, starts, memory: Memory::default(), comparisons: Comparisons::default() }
+        let standbys = Arc::new(standby::Reconciler::new(caches.clone(), settings.clone()));
+        Self {
+            caches,
+            poller,
+            settings,
+            starts,
+            standbys,
+            memory: Memory::default(),
+            comparisons: Comparisons::default(),
+        }
     }
 
     pub fn note_deleted_job(&self, job: &Job) {
@@ -97,7 +109,10 @@ impl Reconciler {
 
         // S2: this is the one status write of the pass, whether or not acting failed. Events follow it.
         let job_limit = self.settings.max_concurrent_jobs;
-        let refusal = acted.as_ref().err().and_then(|error| status::refusal(&plan, error));
+        let mut refusal = acted.as_ref().err().and_then(|error| status::refusal(&plan, error));
+        if acted.as_ref().is_err_and(is_past_a_quota) && self.standbys.make_room(&Key::of(repo).namespace).await {
+            refusal = None;
+        }
         let refusal = refusal.or_else(|| self.start_problem(repo, &plan));
         let status =
             JobStatus::of(repo, &observed.seen, &plan, refusal.as_ref(), job_limit).with(observed.following.as_ref());
@@ -145,7 +160,13 @@ impl Reconciler {
         match &plan.step {
             Step::Rest => {}
             Step::Create(run) => self.create_job(repo, observed, run).await?,
-            Step::Update(run) => self.update_job(repo, observed, run).await?,
+            Step::Claim(run) => {
+                self.patch_job(repo, observed, run, template::first_update(repo, &self.settings, observed, run))
+                    .await?;
+            }
+            Step::Update(run) => {
+                self.patch_job(repo, observed, run, template::update(repo, &self.settings, observed, run)).await?;
+            }
             Step::Abandon(run) => self.memory.note_abandoned(repo, run.clone()),
         }
         // Deletions come last, so that the highest Job stays until its successor exists.
@@ -157,16 +178,20 @@ impl Reconciler {
 
     /// S1: what the API server says comes back as it is.
     async fn create_job(&self, repo: &GitRepo, observed: &Observed, run: &Run) -> kube::Result<()> {
-        let job = self.caches.jobs.create(&template::job(repo, &self.settings, observed, run)).await?;
+        // A quota of two has no room for the standby as well.
+        if let Some(unfit) = observed.jobs.iter().find(|job| is_idle(job)) {
+            self.standbys.end(unfit).await?;
+        }
+        let job = self.caches.jobs.labelled.create(&template::job(repo, &self.settings, observed, run)).await?;
         tracing::info!(job = job.name_any(), attempt = run.ticket.attempt, "queued a Job");
         Ok(())
     }
 
     /// Patches the version that was observed, so this fails if the Job has been admitted since.
-    async fn update_job(&self, repo: &GitRepo, observed: &Observed, run: &Run) -> kube::Result<()> {
+    async fn patch_job(&self, repo: &GitRepo, observed: &Observed, run: &Run, patch: Value) -> kube::Result<()> {
         let name = run_name(repo, run.sequence);
         if let Some(job) = observed.jobs.iter().find(|job| job.name_any() == name) {
-            self.caches.jobs.patch(job, template::update(repo, &self.settings, observed, run)).await?;
+            self.caches.jobs.cache_of(job).patch(job, patch).await?;
         }
         Ok(())
     }

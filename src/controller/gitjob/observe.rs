@@ -11,7 +11,7 @@ use super::memory::Memory;
 use super::pod::pod_spec;
 use super::polling::{Polling, last_known_poll};
 use super::promotion::Following;
-use super::runs::read_runs;
+use super::runs::{idle_standby, read_runs, read_standby};
 use super::secrets::Secrets;
 use super::seen::{Published, Seen};
 use crate::api::names::{KUEUE_LABEL, run_prefix};
@@ -27,6 +27,7 @@ use crate::runtime::Key;
 
 pub struct Observed {
     pub seen: Seen,
+    /// The standby is among these.
     pub jobs: Vec<Arc<Job>>,
     pub highest_snapshot: Option<Arc<Snapshot>>,
     pub secrets: Secrets,
@@ -49,7 +50,10 @@ pub async fn observe(
     let prefix = run_prefix(repo);
     let mut jobs = caches.jobs.find(&ByRepo(key.clone()));
     jobs.retain(|job| sequence_after(&prefix, &job.name_any()).is_some());
+    let standby_job = idle_standby(repo, caches);
+    let standby = standby_job.as_deref().and_then(|job| read_standby(job, caches));
     let runs = read_runs(repo, &jobs, caches, memory, &Timing::of(settings)).await?;
+    jobs.extend(standby_job);
     let highest_snapshot = caches.snapshots_of(repo)?.pop();
     let highest = highest_snapshot.as_deref();
     let contents = check_contents(caches, highest).await?;
@@ -67,6 +71,8 @@ pub async fn observe(
         None => polling.subscribe(reference, &secrets, highest).await?,
     };
     let poll = answer.result.clone().or_else(|| last_known_poll(repo));
+    let mut live_pods = live_pods(caches, key, &prefix);
+    live_pods.retain(|pod| standby.as_ref().is_none_or(|standby| standby.sequence != *pod));
     let seen = Seen {
         poll: poll.map(|result| result.map(|polled| promoted_commit.unwrap_or(polled))),
         obstacle: violation.or_else(|| secrets.missing.clone()).or_else(|| following.as_ref()?.obstacle()),
@@ -74,7 +80,8 @@ pub async fn observe(
         template: digest(&pod_spec(settings, &secrets)),
         kueue: repo.labels().get(KUEUE_LABEL).cloned(),
         runs,
-        live_pods: live_pods(caches, key, &prefix),
+        standby,
+        live_pods,
         published: highest.map(|snapshot| published(repo, snapshot, contents.loss, &answer)),
         next_lookup: highest.and_then(|snapshot| next_lookup(repo, snapshot)),
         sequence_in_force: sequence_in_force(repo, &prefix).max(repo.checkpoint().restored_up_to),
@@ -110,7 +117,7 @@ fn next_lookup(repo: &GitRepo, highest: &Snapshot) -> Option<Timestamp> {
     published_at.0.checked_add(interval).ok()
 }
 
-fn live_pods(caches: &Caches, repo: Key, prefix: &str) -> Vec<u64> {
+pub fn live_pods(caches: &Caches, repo: Key, prefix: &str) -> Vec<u64> {
     let pods = caches.pods.find(&ByRepo(repo));
     pods.iter().filter(|pod| is_alive(pod)).filter_map(|pod| sequence_after(prefix, job_of(pod))).collect()
 }

@@ -46,7 +46,7 @@ impl Repeater<'_> {
             inputs: Some(Inputs { reader: inputs.reader.clone(), paths }),
             ..highest.spec.clone()
         };
-        let name = run_name(repo, observed.seen.next_sequence());
+        let name = run_name(repo, observed.seen.sequence_for_repeat());
         Some(Snapshot { metadata: owned_by(&namespace, &repo.name_any(), &repo.uid()?, &name), spec, status: None })
     }
 

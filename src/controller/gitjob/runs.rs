@@ -11,14 +11,27 @@ use kube::{Api, Client, ResourceExt};
 
 use super::decide::{LOOK_AT_POD, Timing};
 use super::memory::Memory;
-use crate::api::names::run_name;
+use crate::api::names::{run_name, run_prefix};
 use crate::api::{Failure, GitRepo};
-use crate::controller::shared::caches::Caches;
-use crate::controller::shared::indexes::ByRepo;
-use crate::model::run::{Phase, Run, job_of};
+use crate::controller::shared::caches::{Caches, sequence_after};
+use crate::controller::shared::indexes::{ByRepo, repo_of};
+use crate::model::run::{Phase, Run, Standby, job_of};
 use crate::runtime::Key;
 
 const SLOW_POD: Duration = Duration::from_secs(20);
+
+/// Returns the GitRepo's standby that has no commit yet.
+pub fn idle_standby(repo: &GitRepo, caches: &Caches) -> Option<Arc<Job>> {
+    let key = Key::of(repo);
+    let prefix = run_prefix(repo);
+    let sequence_of = |job: &Arc<Job>| sequence_after(&prefix, &job.name_any());
+    let own = caches.jobs.idle_standbys().into_iter().filter(|job| repo_of(&**job) == key);
+    own.filter(|job| sequence_of(job).is_some()).max_by_key(sequence_of)
+}
+
+pub fn read_standby(job: &Job, caches: &Caches) -> Option<Standby> {
+    Standby::of(job, newest_pod(&caches.pods.find(&ByRepo(repo_of(job))), &job.name_any()))
+}
 
 /// Returns the runs, lowest first. The highest may be of a Job that has been deleted.
 pub async fn read_runs(

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::api::Failure;
-use crate::model::run::{FetchRequest, Run};
+use crate::model::run::{FetchRequest, Run, Standby};
 
 /// The highest Snapshot.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +54,8 @@ pub struct Seen {
     pub kueue: Option<String>,
     /// The GitRepo's Jobs, lowest first.
     pub runs: Vec<Run>,
+    /// The standby that has no commit yet. It is in neither `runs` nor `live_pods`.
+    pub standby: Option<Standby>,
     /// The sequence numbers of pods that are alive. A pod can outlive its Job.
     pub live_pods: Vec<u64>,
     pub published: Option<Published>,
@@ -103,10 +105,22 @@ impl Seen {
         self.published.as_ref().is_some_and(is_it)
     }
 
+    /// The number for a new Job, which ends any standby.
     pub fn next_sequence(&self) -> u64 {
+        self.highest_sequence().max(self.standby.as_ref().map_or(0, |standby| standby.sequence)) + 1
+    }
+
+    /// The number for a repeated Snapshot. It stays below the standby's while there is room.
+    pub fn sequence_for_repeat(&self) -> u64 {
+        let next = self.highest_sequence() + 1;
+        if self.standby.as_ref().is_some_and(|standby| standby.sequence == next) { next + 1 } else { next }
+    }
+
+    /// The highest number that has been used, the standby's aside.
+    pub fn highest_sequence(&self) -> u64 {
         let of_jobs = self.runs.iter().map(|run| run.sequence);
         let of_snapshot = self.published.as_ref().map(|published| published.sequence);
         let of_pods = self.live_pods.iter().copied();
-        of_jobs.chain(of_snapshot).chain(of_pods).fold(self.sequence_in_force, u64::max) + 1
+        of_jobs.chain(of_snapshot).chain(of_pods).fold(self.sequence_in_force, u64::max)
     }
 }

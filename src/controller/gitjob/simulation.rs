@@ -163,7 +163,7 @@ impl World {
         match plan.step {
             Step::Create(run) if repo.stored.jobs.contains_key(&run.sequence) => return,
             Step::Update(run) if repo.is_cache_behind_on(run.sequence) => return,
-            Step::Create(run) | Step::Update(run) => {
+            Step::Create(run) | Step::Claim(run) | Step::Update(run) => {
                 assert!(repo.stored.jobs.get(&run.sequence).is_none_or(Run::is_queued), "an admitted Job was edited");
                 repo.begin_change().jobs.insert(run.sequence, run);
                 if luck == Luck::Bad {

@@ -1,4 +1,4 @@
-//! Unsuspends the Jobs that the queue has admitted. Each request runs by itself, since it may be slow or refused.
+//! Unsuspends or wakes the Jobs that the queue has admitted. Each request runs by itself, since it may be slow or refused.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,11 +12,14 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio::time::timeout;
 
+use crate::api::names::GITREPO_LABEL;
 use crate::api::{Failure, Reason};
+use crate::controller::shared::indexes::repo_of;
+use crate::controller::shared::jobs::Jobs;
 use crate::model::queue::Waiting;
-use crate::model::run::{Run, TURN_ANNOTATION};
+use crate::model::run::{Run, TURN_ANNOTATION, is_asleep, start_time};
 use crate::runtime::metrics::METRICS;
-use crate::runtime::{self, Cache, Key, describe, retry, vitals};
+use crate::runtime::{self, Key, describe, retry, vitals};
 
 const SLOW_AFTER: Duration = Duration::from_secs(3);
 /// The API server itself gives up after a minute.
@@ -39,15 +42,16 @@ struct Start {
 }
 
 pub struct Starts {
-    jobs: Cache<Job>,
+    jobs: Jobs,
+    job_deadline_seconds: u32,
     by_repo: Mutex<HashMap<Key, Start>>,
     on_change: Box<dyn Fn(&Key) + Send + Sync>,
 }
 
 impl Starts {
     /// `on_change` is told of each GitRepo whose start has made progress.
-    pub fn new(jobs: Cache<Job>, on_change: impl Fn(&Key) + Send + Sync + 'static) -> Self {
-        Self { jobs, by_repo: Mutex::default(), on_change: Box::new(on_change) }
+    pub fn new(jobs: Jobs, job_deadline_seconds: u32, on_change: impl Fn(&Key) + Send + Sync + 'static) -> Self {
+        Self { jobs, job_deadline_seconds, by_repo: Mutex::default(), on_change: Box::new(on_change) }
     }
 
     pub fn progress(&self, repo: &Key, job: &Key) -> Option<Progress> {
@@ -90,16 +94,24 @@ impl Starts {
     async fn unsuspend(&self, job: &Job, queued_at: Timestamp) -> kube::Result<()> {
         let turn = Timestamp::now();
         let turn_path = PointerBuf::from_tokens(["metadata", "annotations", TURN_ANNOTATION]);
-        let fields = [(turn_path.as_str(), json!(turn)), ("/spec/suspend", json!(false))];
+        let label_path = PointerBuf::from_tokens(["metadata", "labels", GITREPO_LABEL]);
+        let mut fields = vec![(turn_path.as_str(), json!(turn)), ("/spec/suspend", json!(false))];
+        if is_asleep(job) {
+            // The deadline runs from the Job's start, and the time asleep must not count.
+            let slept = start_time(job).map_or(0, |start| turn.duration_since(start).as_secs().max(0));
+            fields.push(("/spec/activeDeadlineSeconds", json!(slept + i64::from(self.job_deadline_seconds))));
+            fields.push((label_path.as_str(), json!(*repo_of(job).name)));
+        }
+        let cache = self.jobs.cache_of(job);
         // The write tests no resourceVersion: the Job controller marks a new Job as suspended at just this moment.
-        let result = within_deadline(self.jobs.replace(job, &fields)).await;
+        let result = within_deadline(cache.replace(job, &fields)).await;
         let Err(error) = result else {
             record_wait(job, queued_at, turn);
             return Ok(());
         };
         // A write whose reply was lost may have started a Job that the cache still shows as queued.
         let key = Key::of(job);
-        let fresh = retry::WATCH.retry(u32::MAX, |_| true, |_| within_deadline(self.jobs.fetch(&key))).await?;
+        let fresh = retry::WATCH.retry(u32::MAX, |_| true, |_| within_deadline(cache.fetch(&key))).await?;
         // If the Job has changed, the cache was only behind.
         let is_unchanged = fresh.is_some_and(|fresh| fresh.metadata.generation == job.metadata.generation);
         if is_unchanged { Err(error) } else { Ok(()) }

@@ -2,54 +2,114 @@
 
 use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
-use kube::api::{ApiResource, DynamicObject};
+use kube::api::{DynamicObject, TypeMeta};
 use serde_json::{Value, json};
 
 use super::observe::Observed;
 use super::pod::pod_spec;
-use crate::api::names::{COMMIT_ANNOTATION, GITREPO_LABEL, KUEUE_LABEL, REQUEST_ANNOTATION, identity, run_name};
+use super::secrets::Secrets;
+use crate::api::names::{
+    COMMIT_ANNOTATION, GITREPO_LABEL, KUEUE_LABEL, REQUEST_ANNOTATION, STANDBY_LABEL, identity, owned_by, run_name,
+};
 use crate::api::request::{Request, STORED_DIGITS};
 use crate::api::{GitRepo, GitRepoSpec, Snapshot, digest, to_json};
 use crate::controller::shared::settings::Settings;
-use crate::model::run::{Run, TICKET_ANNOTATION, TURN_ANNOTATION};
+use crate::model::run::{FetchRequest, Run, TICKET_ANNOTATION, TURN_ANNOTATION, Ticket};
 use crate::net::Url;
 
 /// The list of stored Contents is bounded, because annotations may hold 256 KiB in all.
 const MAX_STORED: usize = 3000;
+/// Without this, the cluster autoscaler would keep a node for a pod that has an `emptyDir`.
+const SAFE_TO_EVICT_ANNOTATION: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 
 pub fn job(repo: &GitRepo, settings: &Settings, observed: &Observed, run: &Run) -> DynamicObject {
-    let name = run_name(repo, run.sequence);
-    let mut body = json!({
-        "metadata": request(repo, settings, observed, run).metadata(&name),
+    let mut body = common_parts(repo, settings, &observed.secrets, &run_name(repo, run.sequence));
+    json_patch::merge(&mut body, &first_update(repo, settings, observed, run));
+    as_job(body)
+}
+
+/// Its pod starts at once, and is told no more than it needs to wait.
+pub fn standby(repo: &GitRepo, settings: &Settings, secrets: &Secrets, sequence: u64) -> DynamicObject {
+    let name = run_name(repo, sequence);
+    let request = Request {
+        name: name.clone(),
+        namespace: repo.namespace().unwrap_or_default(),
+        git_repo: repo.name_any(),
+        source: repo.spec.source(),
+        is_standby: true,
+        ..Request::default()
+    };
+    let pod_annotations = json!({
+        COMMIT_ANNOTATION: "",
+        REQUEST_ANNOTATION: to_json(&request).to_string(),
+        SAFE_TO_EVICT_ANNOTATION: "true",
+    });
+    let ticket = to_json(&standby_ticket(repo, settings, secrets)).to_string();
+    let mut body = common_parts(repo, settings, secrets, &name);
+    let differences = json!({
+        "metadata": {
+            "labels": {GITREPO_LABEL: null, STANDBY_LABEL: repo.name_any()},
+            "annotations": {TICKET_ANNOTATION: ticket},
+        },
+        "spec": {
+            "suspend": false,
+            // The controller ends a standby sooner. This is for when there is no controller.
+            "activeDeadlineSeconds": u64::from(settings.standby_seconds) + u64::from(settings.job_deadline_seconds),
+            "template": {"metadata": {"labels": {STANDBY_LABEL: repo.name_any()}, "annotations": pod_annotations}},
+        },
+    });
+    json_patch::merge(&mut body, &differences);
+    as_job(body)
+}
+
+/// A standby's ticket has no commit, and says what its pod is fit for.
+pub fn standby_ticket(repo: &GitRepo, settings: &Settings, secrets: &Secrets) -> Ticket {
+    let source = repo.spec.source().digest();
+    let request = FetchRequest { source, secrets: secrets.versions.clone(), ..FetchRequest::default() };
+    Ticket { request, template: digest(&pod_spec(settings, secrets)), ..Ticket::default() }
+}
+
+fn common_parts(repo: &GitRepo, settings: &Settings, secrets: &Secrets, name: &str) -> Value {
+    json!({
+        "metadata": owned_by(&repo.namespace().unwrap_or_default(), &repo.name_any(), &repo.uid().unwrap_or_default(), name),
         "spec": {
             "suspend": true,
             "backoffLimit": 0,
             "activeDeadlineSeconds": settings.job_deadline_seconds,
             "template": {
                 "metadata": {"labels": {GITREPO_LABEL: repo.name_any()}},
-                "spec": pod_spec(settings, &observed.secrets),
+                "spec": pod_spec(settings, secrets),
             },
         },
-    });
-    json_patch::merge(&mut body, &update(repo, settings, observed, run));
-    json_patch::merge(&mut body, &json!({"metadata": {"annotations": {TURN_ANNOTATION: run.turn}}}));
+    })
+}
 
-    let mut job = DynamicObject::new(&name, &ApiResource::erase::<Job>(&()));
-    job.metadata = serde_json::from_value(body["metadata"].take()).unwrap_or_default();
-    job.data = json!({"spec": body["spec"]});
-    job
+fn as_job(mut body: Value) -> DynamicObject {
+    let metadata = serde_json::from_value(body["metadata"].take()).unwrap_or_default();
+    let types = Some(TypeMeta::resource::<Job>());
+    DynamicObject { types, metadata, data: json!({"spec": body["spec"]}) }
+}
+
+/// Returns what puts a Job into the queue, as a merge patch. It inherits the turn of the Job before it.
+pub fn first_update(repo: &GitRepo, settings: &Settings, observed: &Observed, run: &Run) -> Value {
+    let mut patch = update(repo, settings, observed, run);
+    patch["metadata"]["annotations"][TURN_ANNOTATION] = json!(run.turn);
+    patch
 }
 
 /// Returns all that can change while a Job is queued, as a merge patch.
 pub fn update(repo: &GitRepo, settings: &Settings, observed: &Observed, run: &Run) -> Value {
-    let pod_annotations = json!({
+    let task = json!({
         COMMIT_ANNOTATION: run.ticket.request.commit,
         REQUEST_ANNOTATION: to_json(&request(repo, settings, observed, run)).to_string(),
     });
-    let mut patch = json!({
-        "metadata": {"annotations": {TICKET_ANNOTATION: to_json(&run.ticket).to_string()}},
-        "spec": {"template": {"metadata": {"annotations": pod_annotations}}},
-    });
+    // A standby's pod template can no longer change, so it reads these from its Job.
+    let mut patch = if run.is_standby {
+        json!({"metadata": {"annotations": task}})
+    } else {
+        json!({"spec": {"template": {"metadata": {"annotations": task}}}})
+    };
+    patch["metadata"]["annotations"][TICKET_ANNOTATION] = to_json(&run.ticket).to_string().into();
     if run.offered_to_kueue {
         patch["metadata"]["labels"] = json!({KUEUE_LABEL: run.ticket.kueue});
     }

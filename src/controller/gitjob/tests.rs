@@ -6,7 +6,7 @@ use serde_json::json;
 use super::decide::{Deletion, Step, Timing, decide};
 use super::seen::{Published, Seen};
 use crate::api::{Failure, Reason};
-use crate::model::run::{FetchRequest, Phase, Run, Ticket};
+use crate::model::run::{FetchRequest, Fitness, Phase, Run, Standby, StandbyPod, Ticket};
 use crate::runtime::retry::Backoff;
 use crate::testing::from_json;
 
@@ -27,7 +27,10 @@ fn remote_at(commit: &str) -> Seen {
 /// The Job is the third attempt to read commit "a".
 fn with_job(seen: Seen, phase: Phase) -> Seen {
     let ticket = Ticket { request: request("a"), attempt: 2, ..Ticket::default() };
-    Seen { runs: vec![Run { sequence: 1, ticket, turn: None, offered_to_kueue: false, phase }], ..seen }
+    Seen {
+        runs: vec![Run { sequence: 1, ticket, turn: None, offered_to_kueue: false, is_standby: false, phase }],
+        ..seen
+    }
 }
 
 fn with_snapshot(seen: Seen, published: Published) -> Seen {
@@ -142,5 +145,49 @@ fn a_snapshot_may_be_repeated_only_if_the_commit_alone_is_new() {
         let mut seen = moved();
         change(&mut seen);
         assert_eq!(seen.commit_that_alone_is_new(), None, "change {position}");
+    }
+}
+
+/// Commit "a" has been read, and the remote is at "b".
+fn with_standby() -> Seen {
+    let standby = Standby { sequence: 4, fitness: Fitness::default(), created_at: START, pod: StandbyPod::Waiting };
+    Seen { standby: Some(standby), ..with_snapshot(remote_at("b"), snapshot_of("a")) }
+}
+
+#[test]
+fn a_standby_gets_the_commit_only_if_a_new_pod_would_be_the_same() {
+    assert!(matches!(step_after(&with_standby(), 0), Step::Claim(Run { sequence: 4, is_standby: true, .. })));
+    let changes: [fn(&mut Seen); 7] = [
+        |seen| seen.wanted.source = "edited".into(),
+        |seen| seen.wanted.secrets = "rotated".into(),
+        |seen| seen.template = "upgraded".into(),
+        |seen| seen.kueue = Some("queue".into()),
+        |seen| seen.sequence_in_force = 4,
+        |seen| seen.standby.as_mut().unwrap().pod = StandbyPod::NotCreated,
+        |seen| seen.standby.as_mut().unwrap().pod = StandbyPod::Lost,
+    ];
+    for (position, change) in changes.into_iter().enumerate() {
+        let mut seen = with_standby();
+        change(&mut seen);
+        assert!(matches!(step_after(&seen, 0), Step::Create(Run { sequence: 5, .. })), "change {position}");
+    }
+}
+
+#[test]
+fn a_standby_that_ends_is_replaced_at_once_with_no_failure() {
+    let Step::Claim(claimed) = step_after(&with_standby(), 0) else { panic!("it fits") };
+    for phase in [Phase::deleted(), Phase::Ended { at: START, failure: Failure::transient(Reason::Terminated, "") }] {
+        let seen = Seen { standby: None, runs: vec![Run { phase, ..claimed.clone() }], ..with_standby() };
+        let plan = decide(&seen, &TIMING, START);
+        let Step::Create(next) = plan.step else { panic!("{plan:?}") };
+        assert_eq!(next.ticket, claimed.ticket);
+        assert_eq!(plan.failure, None);
+    }
+}
+
+#[test]
+fn repeated_snapshots_stay_below_the_standby_and_never_take_its_name() {
+    for (highest, expected) in [(1, 2), (2, 3), (3, 5)] {
+        assert_eq!(Seen { sequence_in_force: highest, ..with_standby() }.sequence_for_repeat(), expected);
     }
 }

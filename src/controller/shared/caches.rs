@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{Namespace, Pod, PodTemplateSpec, Secret, ServiceAccount};
+use k8s_openapi::api::core::v1::{Namespace, Pod, Secret, ServiceAccount};
 use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::api::{ObjectMeta, PartialObjectMeta};
 use kube::{Client, ResourceExt};
 
 use super::agent_outage::AgentOutage;
 use super::indexes::{ByRepo, DependantsIn, OnCluster, StrayOf, Unfinished};
+use super::jobs::Jobs;
 use crate::api::names::{GITREPO_LABEL, MANAGED_LABEL, hub_namespace, run_prefix, split_run_name};
 use crate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, Content, GitRepo, Policy, Snapshot};
 use crate::model::run::slim_pod;
@@ -26,8 +26,7 @@ pub struct Caches {
     pub clusters: Cache<Cluster>,
     pub groups: Cache<ClusterGroup>,
     pub policies: Cache<Policy>,
-    /// The Jobs, without their pod templates.
-    pub jobs: Cache<Job>,
+    pub jobs: Jobs,
     pub pods: Cache<Pod>,
     pub leases: Cache<Lease>,
     pub namespaces: Cache<PartialObjectMeta<Namespace>>,
@@ -56,12 +55,7 @@ impl Caches {
             clusters: watches.start(Watch::default()),
             groups: watches.start(Watch::default()),
             policies: watches.start(Watch::default()),
-            jobs: watches.start(Watch {
-                labels: GITREPO_LABEL,
-                slim: slim_job,
-                indexes: vec![Indexer::of::<ByRepo>(), Indexer::of::<Unfinished>()],
-                ..Watch::default()
-            }),
+            jobs: Jobs::start(watches),
             pods: watches.start(Watch {
                 labels: GITREPO_LABEL,
                 slim: slim_pod,
@@ -138,12 +132,6 @@ fn slim_deployment(deployment: &mut BundleDeployment) {
         entries.iter().find(|entry| is_leaving && !entry.id().is_holder()),
     ];
     status.inventory.entries = samples.into_iter().flatten().cloned().collect();
-}
-
-fn slim_job(job: &mut Job) {
-    if let Some(spec) = &mut job.spec {
-        spec.template = PodTemplateSpec::default();
-    }
 }
 
 /// A cluster has many Secrets, and the hub needs to know only which version of each there is.

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::PartialObjectMeta;
 
-use crate::api::names::GITREPO_LABEL;
+use crate::api::names::{GITREPO_LABEL, STANDBY_LABEL};
 use crate::api::{Bundle, BundleDeployment, Content, GitRepo};
 use crate::model::promotion::source_of;
 use crate::model::run;
@@ -15,7 +15,8 @@ use crate::runtime::{Index, Key, Kind};
 
 /// Returns the GitRepo whose label an object carries.
 pub fn repo_of(object: &impl Kind) -> Key {
-    let name = object.labels().get(GITREPO_LABEL).map_or("", String::as_str);
+    let labels = object.labels();
+    let name = labels.get(GITREPO_LABEL).or_else(|| labels.get(STANDBY_LABEL)).map_or("", String::as_str);
     Key::of(object).sibling(name)
 }
 
@@ -70,6 +71,16 @@ impl Index<Job> for Unfinished {
 impl Index<Pod> for Unfinished {
     fn of(pod: &Pod) -> Vec<Self> {
         if run::is_alive(pod) { vec![Self] } else { Vec::new() }
+    }
+}
+
+/// Finds the standbys that have no commit.
+#[derive(Hash)]
+pub struct Idle;
+
+impl Index<Job> for Idle {
+    fn of(job: &Job) -> Vec<Self> {
+        if run::is_idle(job) { vec![Self] } else { Vec::new() }
     }
 }
 

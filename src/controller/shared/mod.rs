@@ -7,6 +7,7 @@ pub mod choose;
 pub mod contents;
 pub mod in_step;
 pub mod indexes;
+pub mod jobs;
 pub mod logs;
 pub mod policy;
 pub mod poller;

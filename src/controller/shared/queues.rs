@@ -12,6 +12,7 @@ pub struct Queues {
     // These have one key each.
     pub admission: Queue,
     pub old_pods: Queue,
+    pub standby: Queue,
     // The keys of these are Clusters and ClusterGroups.
     pub cluster: Queue,
     pub group: Queue,
@@ -27,6 +28,7 @@ impl Default for Queues {
             retention: Queue::new("retention"),
             admission: Queue::new("admission"),
             old_pods: Queue::new("pods"),
+            standby: Queue::new("standby"),
             cluster: Queue::new("cluster"),
             group: Queue::new("clustergroup"),
         }

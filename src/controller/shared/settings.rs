@@ -28,6 +28,12 @@ pub struct Settings {
     /// How many Jobs may run at once
     #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
     pub max_concurrent_jobs: u32,
+    /// How many Jobs may wait with a running pod, for the GitRepos that were synced last
+    #[arg(long, default_value_t = 5)]
+    pub standby_jobs: usize,
+    /// How long after a sync its standby Job ends
+    #[arg(long, default_value_t = 900, value_parser = clap::value_parser!(u32).range(1..))]
+    pub standby_seconds: u32,
     /// How long a Job may run
     #[arg(long, default_value_t = 600)]
     pub job_deadline_seconds: u32,

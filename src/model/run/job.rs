@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::{Job, JobCondition};
 use kube::ResourceExt;
 
-use crate::api::names::KUEUE_LABEL;
+use super::ticket::Ticket;
+use crate::api::names::{GITREPO_LABEL, KUEUE_LABEL, STANDBY_LABEL};
 
 /// When this GitRepo last got a slot. A successor inherits it, so that namespaces keep taking turns.
 pub const TURN_ANNOTATION: &str = "towline.dev/turn";
@@ -19,8 +20,29 @@ pub fn start_time(job: &Job) -> Option<Timestamp> {
     Some(time.0)
 }
 
+/// The name of the Job's GitRepo.
+pub fn owner_of(job: &Job) -> Option<&String> {
+    job.labels().get(GITREPO_LABEL).or_else(|| job.labels().get(STANDBY_LABEL))
+}
+
+/// Whether its pod was started ahead of its commit.
+pub fn is_standby(job: &Job) -> bool {
+    job.labels().contains_key(STANDBY_LABEL)
+}
+
+/// Whether it is a standby that has not been woken. It may have its commit already, and wait for a slot.
+pub fn is_asleep(job: &Job) -> bool {
+    is_standby(job) && !job.labels().contains_key(GITREPO_LABEL)
+}
+
+/// Whether it is a standby that has no commit. That is no part of any sync.
+pub fn is_idle(job: &Job) -> bool {
+    is_asleep(job) && Ticket::of(job).request.commit.is_empty()
+}
+
+/// To the queue, a standby that is asleep is a suspended Job.
 pub fn is_suspended(job: &Job) -> bool {
-    job.spec.as_ref().is_some_and(|spec| spec.suspend == Some(true))
+    is_asleep(job) || job.spec.as_ref().is_some_and(|spec| spec.suspend == Some(true))
 }
 
 pub fn is_unsuspended(job: &Job) -> bool {

@@ -4,14 +4,19 @@ mod explain;
 mod job;
 mod phase;
 mod pod;
+mod standby;
 mod ticket;
 
 use jiff::Timestamp;
-pub use job::{TURN_ANNOTATION, end_condition, has_ended, is_offered_to_kueue, is_unsuspended, start_time, turn_of};
+pub use job::{
+    TURN_ANNOTATION, end_condition, has_ended, is_asleep, is_idle, is_offered_to_kueue, is_standby, is_unsuspended,
+    owner_of, start_time, turn_of,
+};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 pub use phase::Phase;
-pub use pod::{is_alive, is_pod_of, job_key_of, job_of, slim_pod};
+pub use pod::{is_alive, is_of_a_standby, is_pod_of, job_key_of, job_of, slim_pod};
+pub use standby::{Fitness, Standby, StandbyPod};
 pub use ticket::{FetchRequest, TICKET_ANNOTATION, Ticket};
 
 use crate::api::names::split_run_name;
@@ -25,6 +30,8 @@ pub struct Run {
     pub turn: Option<Timestamp>,
     /// The Job carries Kueue's label, so Kueue may start it.
     pub offered_to_kueue: bool,
+    /// Its pod was started ahead of its commit.
+    pub is_standby: bool,
     pub phase: Phase,
 }
 
@@ -38,6 +45,7 @@ impl Run {
             ticket: Ticket::of(job),
             turn,
             offered_to_kueue: is_offered_to_kueue(job),
+            is_standby: is_standby(job),
             phase: Phase::of(job, pod, turn),
         })
     }

@@ -6,8 +6,8 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
 use super::explain::{start_problem, why_no_snapshot};
-use super::job::{end_condition, has_ended, is_offered_to_kueue, is_suspended, start_time};
-use super::pod::{containers, has_started, is_alive, termination};
+use super::job::{end_condition, has_ended, is_offered_to_kueue, is_standby, is_suspended, start_time};
+use super::pod::{containers, has_started, is_alive, is_on_a_lost_node, termination};
 use crate::api::{Failure, Reason};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -37,12 +37,12 @@ impl Phase {
     }
 
     pub(super) fn of(job: &Job, pod: Option<&Pod>, turn: Option<Timestamp>) -> Self {
-        if job.metadata.deletion_timestamp.is_some() {
+        if job.metadata.deletion_timestamp.is_some() || (is_standby(job) && pod.is_some_and(is_on_a_lost_node)) {
             return Self::deleted();
         }
         let started_at = start_time(job);
         if is_suspended(job) && !has_ended(job) {
-            return Self::Queued { editable: started_at.is_none() };
+            return Self::Queued { editable: started_at.is_none() || is_standby(job) };
         }
         // The turn may be an inherited one, which is older than the Job.
         let created_at = job.creation_timestamp().map(|time| time.0);

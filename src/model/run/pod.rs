@@ -4,10 +4,13 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition, PodStatus};
 use kube::ResourceExt;
 
+use crate::api::names::STANDBY_LABEL;
 use crate::runtime::Key;
 
 pub const DISRUPTION_TARGET: &str = "DisruptionTarget";
 pub const POD_SCHEDULED: &str = "PodScheduled";
+const READY: &str = "Ready";
+const CONTAINERS_READY: &str = "ContainersReady";
 const JOB_NAME_LABEL: &str = "batch.kubernetes.io/job-name";
 const JOB_UID_LABEL: &str = "batch.kubernetes.io/controller-uid";
 
@@ -23,6 +26,17 @@ pub fn job_key_of(pod: &Pod) -> Key {
 
 pub fn is_pod_of(pod: &Pod, job: &Job) -> bool {
     pod.labels().get(JOB_UID_LABEL) == job.metadata.uid.as_ref()
+}
+
+pub fn is_of_a_standby(pod: &Pod) -> bool {
+    pod.labels().contains_key(STANDBY_LABEL)
+}
+
+/// When a node stops reporting, its pods are marked as not ready, while their containers still seem to be.
+pub fn is_on_a_lost_node(pod: &Pod) -> bool {
+    let conditions = pod.status.as_ref().and_then(|status| status.conditions.as_deref()).unwrap_or_default();
+    let has = |kind, status| conditions.iter().any(|condition| condition.type_ == kind && condition.status == status);
+    has(READY, "False") && has(CONTAINERS_READY, "True")
 }
 
 pub fn containers(pod: &Pod) -> &[ContainerStatus] {
@@ -54,13 +68,14 @@ pub fn slim_pod(pod: &mut Pod) {
     pod.spec = None;
     pod.metadata.annotations = None;
     pod.metadata.owner_references = None;
-    pod.status = pod.status.take().map(slim_status);
+    let keeps_conditions = is_on_a_lost_node(pod);
+    pod.status = pod.status.take().map(|status| slim_status(status, keeps_conditions));
 }
 
-fn slim_status(status: PodStatus) -> PodStatus {
+fn slim_status(status: PodStatus, keeps_conditions: bool) -> PodStatus {
     let PodStatus { phase, reason, message, mut conditions, container_statuses, .. } = status;
     if let Some(conditions) = &mut conditions {
-        conditions.retain(tells_of_trouble);
+        conditions.retain(|condition| keeps_conditions || tells_of_trouble(condition));
         conditions.shrink_to_fit();
     }
     let container_statuses = container_statuses.map(|all| all.into_iter().map(slim_container).collect());

@@ -1,0 +1,147 @@
+//! Which GitRepos get a standby, and which standbys end. Nothing here uses a client or a clock.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::model::run::{Fitness, Standby, StandbyPod};
+use crate::runtime::Key;
+
+/// A pod that a quota refuses, or that cannot be mounted, shows no sign of that.
+const START_TIME: Duration = Duration::from_secs(30);
+
+/// A GitRepo that may have a standby.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub repo: Key,
+    /// When its last Job got its slot.
+    pub synced_at: Timestamp,
+    /// Its last Job has done its work, and no other is wanted.
+    pub is_at_rest: bool,
+    /// A standby has been made since. One that is refused or evicted is not made again.
+    pub has_been_tried: bool,
+    pub fitness: Fitness,
+    /// The highest number among its Jobs and Snapshots.
+    pub highest_sequence: u64,
+}
+
+pub struct Idle {
+    pub job: Key,
+    pub repo: Key,
+    pub standby: Standby,
+}
+
+pub struct Limits {
+    pub count: usize,
+    pub idle_time: Duration,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Plan {
+    /// The Jobs to delete. They go first, so that the limit holds.
+    pub endings: Vec<Key>,
+    /// The GitRepos that get a standby.
+    pub starts: Vec<Key>,
+    pub recheck: Option<Timestamp>,
+}
+
+/// While Jobs wait in the queue, a pod that only waits would be in their way.
+pub fn decide(
+    mut candidates: Vec<Candidate>,
+    idle: &[Idle],
+    is_queue_empty: bool,
+    limits: &Limits,
+    now: Timestamp,
+) -> Plan {
+    candidates.retain(|candidate| now < candidate.synced_at + limits.idle_time);
+    candidates.sort_by_key(|candidate| Reverse(candidate.synced_at));
+    candidates.truncate(limits.count);
+
+    let mut plan = Plan::default();
+    let mut ends = Vec::new();
+    for Idle { job, repo, standby } in idle {
+        let position = candidates.iter().position(|candidate| candidate.repo == *repo && fits(standby, candidate, now));
+        let Some(position) = position else {
+            plan.endings.push(job.clone());
+            continue;
+        };
+        ends.push(candidates.remove(position).synced_at + limits.idle_time);
+        if standby.pod != StandbyPod::Waiting {
+            ends.push(standby.created_at + START_TIME);
+        }
+    }
+    candidates.retain(|candidate| is_queue_empty && candidate.is_at_rest && !candidate.has_been_tried);
+    plan.starts = candidates.into_iter().map(|candidate| candidate.repo).collect();
+    plan.recheck = ends.into_iter().min();
+    plan
+}
+
+fn fits(standby: &Standby, candidate: &Candidate, now: Timestamp) -> bool {
+    let has_a_pod = match standby.pod {
+        StandbyPod::Waiting => true,
+        StandbyPod::NotCreated | StandbyPod::Starting => now < standby.created_at + START_TIME,
+        StandbyPod::Lost => false,
+    };
+    has_a_pod && standby.fitness == candidate.fitness && standby.sequence > candidate.highest_sequence
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LIMITS: Limits = Limits { count: 2, idle_time: Duration::from_secs(100) };
+
+    fn second(number: i64) -> Timestamp {
+        Timestamp::from_second(number).unwrap()
+    }
+
+    fn key(name: &str) -> Key {
+        Key::new("team", name)
+    }
+
+    fn candidate(name: &str, synced_at: i64) -> Candidate {
+        Candidate {
+            repo: key(name),
+            synced_at: second(synced_at),
+            is_at_rest: true,
+            has_been_tried: false,
+            fitness: Fitness::default(),
+            highest_sequence: 1,
+        }
+    }
+
+    fn idle(name: &str, pod: StandbyPod) -> Idle {
+        let standby = Standby { sequence: 2, fitness: Fitness::default(), created_at: second(0), pod };
+        Idle { job: key(name), repo: key(name), standby }
+    }
+
+    #[test]
+    fn the_gitrepos_that_were_synced_last_have_the_standbys() {
+        let candidates = || vec![candidate("old", 0), candidate("new", 2), candidate("middle", 1)];
+        let standbys = [idle("old", StandbyPod::Waiting), idle("middle", StandbyPod::Waiting)];
+        let expected = Plan { endings: vec![key("old")], starts: vec![key("new")], recheck: Some(second(101)) };
+        assert_eq!(decide(candidates(), &standbys, true, &LIMITS, second(3)), expected);
+        assert_eq!(decide(candidates(), &standbys, false, &LIMITS, second(3)).starts, []);
+    }
+
+    #[test]
+    fn a_standby_ends_when_it_is_of_no_more_use_and_is_not_made_again() {
+        let tried = Candidate { has_been_tried: true, ..candidate("app", 0) };
+        let rotated = Candidate { fitness: Fitness { secrets: "new".into(), ..Fitness::default() }, ..tried.clone() };
+        let overtaken = Candidate { highest_sequence: 3, ..tried.clone() };
+        for (candidate, pod, now, ends) in [
+            (&tried, StandbyPod::Waiting, 99, false),
+            (&tried, StandbyPod::Waiting, 100, true),
+            (&tried, StandbyPod::Starting, 29, false),
+            (&tried, StandbyPod::Starting, 30, true),
+            (&tried, StandbyPod::Lost, 1, true),
+            (&rotated, StandbyPod::Waiting, 1, true),
+            (&overtaken, StandbyPod::Waiting, 1, true),
+        ] {
+            let plan = decide(vec![candidate.clone()], &[idle("app", pod)], true, &LIMITS, second(now));
+            assert_eq!(plan.endings.len(), usize::from(ends), "{candidate:?} {pod:?} {now}");
+            assert_eq!(plan.starts, []);
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Keeps a Job with a running pod for each of the GitRepos that were synced last.
+//!
+//! A standby only saves time, so nothing here writes status, and nothing that goes wrong here is a failure.
+
+mod access;
+mod decide;
+mod observe;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use k8s_openapi::api::batch::v1::Job;
+use kube::ResourceExt;
+use kube::api::DeleteParams;
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout};
+
+use self::decide::{Candidate, Idle, Limits, decide};
+use self::observe::{QUOTA_REFUSAL, candidates};
+use super::observe::live_pods;
+use super::runs::read_standby;
+use super::secrets::Secrets;
+use super::template;
+use crate::api::condition::{self, ADMITTED};
+use crate::api::names::run_prefix;
+use crate::api::{GitRepo, Inputs, Reason};
+use crate::controller::shared::caches::Caches;
+use crate::controller::shared::indexes::{Unfinished, repo_of};
+use crate::controller::shared::settings::Settings;
+use crate::model::queue::Waiting;
+use crate::model::run::Fitness;
+use crate::runtime::{Key, Next, describe, http_status};
+
+/// A standby's number leaves this much room for Snapshots that are repeated while it waits.
+const ROOM_FOR_REPEATS: u64 = 9;
+/// One namespace's slow admission webhook holds the others' standbys up no longer than this.
+const DEADLINE: Duration = Duration::from_secs(3);
+/// A quota counts a Job for a moment after its deletion.
+const QUOTA_LAG: Duration = Duration::from_secs(10);
+const RETRY: Duration = Duration::from_secs(5);
+
+/// The limit is for the whole cluster, so there is one key.
+pub fn key() -> Key {
+    Key::new("", "standby")
+}
+
+pub fn is_past_a_quota(error: &kube::Error) -> bool {
+    http_status(error) == 403 && describe(error).contains(QUOTA_REFUSAL)
+}
+
+/// What a standby was made after, and for.
+#[derive(PartialEq)]
+struct Attempt {
+    synced_at: Timestamp,
+    fitness: Fitness,
+}
+
+impl Attempt {
+    fn of(candidate: &Candidate) -> Self {
+        Self { synced_at: candidate.synced_at, fitness: candidate.fitness.clone() }
+    }
+}
+
+pub struct Reconciler {
+    caches: Arc<Caches>,
+    settings: Arc<Settings>,
+    /// The last attempt for each GitRepo.
+    attempts: Mutex<HashMap<Key, Attempt>>,
+    /// When a standby last ended, by namespace.
+    endings: Mutex<HashMap<Arc<str>, Instant>>,
+}
+
+impl Reconciler {
+    pub fn new(caches: Arc<Caches>, settings: Arc<Settings>) -> Self {
+        Self { caches, settings, attempts: Mutex::default(), endings: Mutex::default() }
+    }
+
+    pub async fn reconcile(self: Arc<Self>, _: Key) -> kube::Result<Next> {
+        let now = Timestamp::now();
+        let idle_time = Duration::from_secs(self.settings.standby_seconds.into());
+        let limits = Limits { count: self.settings.standby_jobs, idle_time };
+        let candidates = self.candidates(now - idle_time);
+        let jobs = self.caches.jobs.idle_standbys();
+        let idle: Vec<_> = jobs.iter().filter_map(|job| self.idle(job)).collect();
+        let plan = decide(candidates.clone(), &idle, self.is_queue_empty(), &limits, now);
+
+        let ending = jobs.iter().filter(|job| plan.endings.contains(&Key::of(&***job)));
+        let ended = join_all(ending.map(|job| attempt("end", self.end(job)))).await;
+        // One that could not be ended keeps its place.
+        let staying = ended.iter().filter(|has_ended| !**has_ended).count();
+        let starting = candidates.iter().filter(|candidate| plan.starts.contains(&candidate.repo)).skip(staying);
+        join_all(starting.map(|candidate| attempt("start", self.start(candidate)))).await;
+        let next = plan.recheck.map_or(Next::Rest, Next::at);
+        Ok(if staying > 0 { next.sooner(Next::After(RETRY)) } else { next })
+    }
+
+    pub async fn end(&self, standby: &Job) -> kube::Result<()> {
+        self.endings.lock().insert(Key::of(standby).namespace, Instant::now());
+        self.caches.jobs.delete(standby, DeleteParams::background()).await
+    }
+
+    /// Ends a namespace's standbys, and returns whether one may be why its quota has refused a Job.
+    pub async fn make_room(&self, namespace: &Arc<str>) -> bool {
+        for standby in self.caches.jobs.idle_standbys() {
+            if Key::of(&*standby).namespace == *namespace && !attempt("end", self.end(&standby)).await {
+                return false;
+            }
+        }
+        self.endings.lock().get(namespace).is_some_and(|ended_at| ended_at.elapsed() < QUOTA_LAG)
+    }
+
+    fn candidates(&self, since: Timestamp) -> Vec<Candidate> {
+        self.endings.lock().retain(|_, ended_at| ended_at.elapsed() < QUOTA_LAG);
+        let mut attempts = self.attempts.lock();
+        attempts.retain(|_, attempt| attempt.synced_at > since);
+        if self.settings.standby_jobs == 0 {
+            return Vec::new();
+        }
+        let mut candidates = candidates(&self.caches, &self.settings, since);
+        for candidate in &mut candidates {
+            candidate.has_been_tried = attempts.get(&candidate.repo) == Some(&Attempt::of(candidate));
+        }
+        candidates
+    }
+
+    fn idle(&self, job: &Job) -> Option<Idle> {
+        Some(Idle { job: Key::of(job), repo: repo_of(job), standby: read_standby(job, &self.caches)? })
+    }
+
+    /// A Job that is refused its start, waits out a back-off or waits for Kueue is in nobody's way.
+    fn is_queue_empty(&self) -> bool {
+        let now = Timestamp::now();
+        let is_waiting = |job: &Arc<Job>| {
+            let owner = self.caches.live_repo(&repo_of(&**job));
+            owner.is_some_and(|owner| is_queued(&owner) && Waiting::of(job, &owner, now).is_some())
+        };
+        !self.caches.jobs.find(&Unfinished).iter().any(is_waiting)
+    }
+
+    async fn start(&self, candidate: &Candidate) -> kube::Result<()> {
+        let Some(repo) = self.caches.live_repo(&candidate.repo) else { return Ok(()) };
+        self.attempts.lock().insert(candidate.repo.clone(), Attempt::of(candidate));
+        let snapshots = self.caches.snapshots_of(&repo)?;
+        let inputs = snapshots.last().and_then(|highest| highest.spec.inputs.as_ref());
+        let room = if inputs.is_some_and(Inputs::leave_something_out) { ROOM_FOR_REPEATS } else { 0 };
+        // The pod of a standby that has just ended may still bear the next number.
+        let pods = live_pods(&self.caches, candidate.repo.clone(), &run_prefix(&repo));
+        let sequence = pods.into_iter().fold(candidate.highest_sequence + room, u64::max) + 1;
+
+        let secrets = Secrets::of(&repo, &self.caches.secrets);
+        let job =
+            self.caches.jobs.standbys.create(&template::standby(&repo, &self.settings, &secrets, sequence)).await?;
+        if let Err(error) = access::let_watch_itself(&job, &self.caches).await {
+            self.end(&job).await?;
+            return Err(error);
+        }
+        tracing::info!(job = job.name_any(), "started a standby Job");
+        Ok(())
+    }
+}
+
+fn is_queued(repo: &GitRepo) -> bool {
+    condition::find(repo.conditions(), ADMITTED).is_some_and(|admitted| admitted.reason == Reason::Queued.as_str())
+}
+
+/// Returns whether it worked.
+async fn attempt(verb: &str, request: impl Future<Output = kube::Result<()>>) -> bool {
+    let problem = match timeout(DEADLINE, request).await {
+        Ok(Ok(())) => return true,
+        Ok(Err(error)) => describe(&error),
+        Err(_) => "the API server is slow".into(),
+    };
+    tracing::info!(error = problem, "cannot {verb} a standby Job");
+    false
+}

@@ -1,0 +1,71 @@
+//! Finds the GitRepos that may have a standby.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+use super::decide::Candidate;
+use crate::api::GitRepo;
+use crate::api::condition::{self, FETCHED, PODS_READY, READY};
+use crate::api::names::{KUEUE_LABEL, run_prefix};
+use crate::controller::gitjob::secrets::Secrets;
+use crate::controller::gitjob::template::standby_ticket;
+use crate::controller::shared::caches::{Caches, sequence_after};
+use crate::controller::shared::indexes::repo_of;
+use crate::controller::shared::settings::Settings;
+use crate::model::run::{Fitness, Run};
+use crate::runtime::Key;
+
+/// This is how the API server words a refusal by a ResourceQuota.
+pub const QUOTA_REFUSAL: &str = "exceeded quota";
+
+/// Returns the candidates among the GitRepos whose last Job got its slot after `since`. None is marked as tried.
+pub fn candidates(caches: &Caches, settings: &Settings, since: Timestamp) -> Vec<Candidate> {
+    let mut last_runs = HashMap::<Key, Run>::new();
+    for job in caches.jobs.all() {
+        let Some(run) = Run::of(&job, None).filter(|run| run.turn > Some(since)) else { continue };
+        let repo = repo_of(&*job);
+        if last_runs.get(&repo).is_none_or(|known| known.sequence < run.sequence) {
+            last_runs.insert(repo, run);
+        }
+    }
+    let crowded = crowded_namespaces(caches);
+    last_runs.retain(|repo, run| !run.ticket.is_lookup && !crowded.contains(&repo.namespace));
+    last_runs.iter().filter_map(|(repo, run)| candidate(&*caches.live_repo(repo)?, run, caches, settings)).collect()
+}
+
+fn candidate(repo: &GitRepo, last_run: &Run, caches: &Caches, settings: &Settings) -> Option<Candidate> {
+    let key = Key::of(repo);
+    let secrets = Secrets::of(repo, &caches.secrets);
+    // Nothing can be pushed to a tag or a commit that is named in full.
+    let can_move = repo.spec.revision.is_empty() || repo.spec.promotion.is_some();
+    let is_eligible = can_move && secrets.missing.is_none() && !repo.labels().contains_key(KUEUE_LABEL);
+    if !is_eligible || caches.is_terminating(&key.namespace) {
+        return None;
+    }
+    let prefix = run_prefix(repo);
+    let snapshots = caches.snapshots.with_prefix(&key.namespace, &prefix);
+    let published = snapshots.iter().filter_map(|snapshot| sequence_after(&prefix, &snapshot.name_any())).max()?;
+    let fetched = condition::current(repo.conditions(), FETCHED, repo.metadata.generation);
+    Some(Candidate {
+        repo: key,
+        synced_at: last_run.turn?,
+        is_at_rest: published >= last_run.sequence && fetched.is_some_and(|fetched| fetched.is_true()),
+        has_been_tried: false,
+        fitness: Fitness::of(&standby_ticket(repo, settings, &secrets)),
+        highest_sequence: published.max(last_run.sequence),
+    })
+}
+
+/// Returns the namespaces where a standby may be using up what a Job or a workload lacks.
+fn crowded_namespaces(caches: &Caches) -> HashSet<Arc<str>> {
+    let lacks_room = |repo: &Arc<GitRepo>| {
+        let pods = condition::find(repo.conditions(), PODS_READY);
+        let ready = condition::find(repo.conditions(), READY);
+        pods.is_some_and(|pods| pods.reason == "Unschedulable")
+            || ready.is_some_and(|ready| ready.message.contains(QUOTA_REFUSAL))
+    };
+    caches.repos.all().into_iter().filter(lacks_room).map(|repo| Key::of(&*repo).namespace).collect()
+}
