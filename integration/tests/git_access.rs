@@ -160,13 +160,13 @@ fn a_github_app_trades_its_key_for_a_token() {
 /// Commits a value for the ConfigMap `a`, signed with a key that the test has made.
 fn commit_signed(world: &World, format: &str, signer: &str, value: &str) -> String {
     let directory = world.files.path();
-    world.repo.write("a.yaml", config_map("a", value)).git("add --all");
+    world.repo.write("app/a.yaml", config_map("a", value)).git("add --all");
     let key =
         if format == "ssh" { directory.join(signer).display().to_string() } else { format!("{signer}@towline.test") };
     let mut git = world.repo.command();
     git.env("GNUPGHOME", directory.join("gpg"));
     git.args(["-c", &format!("gpg.format={format}"), "-c", &format!("user.signingkey={key}")]);
-    git.args(["commit", "--gpg-sign", "--message", "signed"]);
+    git.args(["commit", "--allow-empty", "--gpg-sign", "--message", "signed"]);
     run(&mut git, "").unwrap();
     world.repo.git("rev-parse HEAD")
 }
@@ -194,12 +194,16 @@ fn only_commits_that_a_listed_key_signed_are_deployed() {
     let allowed_signers = format!("dev@towline.test {}", ssh_key("listed"));
     world.secret("keys", json!({"allowed_signers": allowed_signers, "team.asc": armoured}));
     let first = commit_signed(&world, "ssh", "listed", "ssh");
-    world.watch("app", json!({"verify": {"secretName": "keys"}}));
+    world.watch("app", json!({"paths": ["app"], "verify": {"secretName": "keys"}}));
     world.deployed(&first);
     let second = commit_signed(&world, "openpgp", "listed", "pgp");
     world.deployed(&second);
 
-    let unsigned = world.repo.set("a", "unsigned");
+    // A commit that changes no input needs no Job, but a signature all the same.
+    let clones = world.server.clones();
+    world.deployed(&commit_signed(&world, "ssh", "listed", "pgp"));
+    assert_eq!(world.server.clones(), clones);
+    let unsigned = world.repo.write("README.md", "unsigned").commit();
     assert_refused(&unsigned, "is not signed");
     let by_a_stranger = commit_signed(&world, "openpgp", "stranger", "bad");
     assert_refused(&by_a_stranger, "is not signed by any key");

@@ -13,6 +13,7 @@ mod charts;
 mod cli;
 mod clusters;
 mod failures;
+mod fewer_jobs;
 mod from_fleet;
 mod git_access;
 mod git_refs;

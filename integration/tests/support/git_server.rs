@@ -34,6 +34,8 @@ pub struct Knobs {
     /// The login that the server wants, as `user:password`.
     pub login: Option<String>,
     pub only_old_protocol: bool,
+    /// A request for what has changed since some commit fails.
+    pub refuses_comparisons: bool,
     /// Requests from pods get no answer until this is cleared, which keeps their Jobs running.
     pub hold_pods: bool,
     pub hold_all: bool,
@@ -209,6 +211,9 @@ impl Handler {
     async fn reply(&self, head: &Parts, body: &[u8]) -> Answer {
         if let Some(reply) = self.knobs.lock().early_answer(head) {
             return reply;
+        }
+        if self.knobs.lock().refuses_comparisons && String::from_utf8_lossy(body).contains("have ") {
+            return answer(500, &[], "");
         }
         if let Ok(file) = std::fs::read(self.root.join(&head.uri.path()[1..])) {
             return answer(200, &[], file);
