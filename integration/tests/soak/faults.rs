@@ -30,9 +30,14 @@ pub struct Rig<'a> {
 }
 
 impl<'a> Rig<'a> {
-    pub fn start(world: &'a World, line_to_far: Line, keeps_pods: bool) -> Self {
-        let flags: [&[_]; 2] =
-            [if keeps_pods { &[LEASE] } else { &[LEASE, "--kept-job-pods=0"] }, &[LEASE, "--heartbeat-seconds=2"]];
+    pub fn start(world: &'a World, line_to_far: Line, seed: u64) -> Self {
+        let controller_flags: &[_] = match seed % 4 {
+            0 => &[LEASE, "--kept-job-pods=0"],
+            1 => &[LEASE, "--standby-jobs=2"],
+            2 => &[LEASE, "--kept-job-pods=0", "--standby-jobs=2"],
+            _ => &[LEASE],
+        };
+        let flags = [controller_flags, &[LEASE, "--heartbeat-seconds=2"]];
         let parts = [0, 1].map(|index| world.start(COMPONENTS[index], flags[index]));
         Self { world, parts, flags, line_to_far, past_logs: String::new() }
     }

@@ -67,7 +67,7 @@ fn soak(seed: u64, steps: u64, far: &Downstream) {
     let stage = Stage::new(far, &line);
     let model = Arc::new(Mutex::new(Model::default()));
     println!("seed {seed}: namespace {}", stage.world.namespace);
-    let mut rig = Rig::start(&stage.world, line, seed % 2 == 1);
+    let mut rig = Rig::start(&stage.world, line, seed);
     println!("seed {seed}: {}", push(&stage, &mut model.lock(), |model| model.first_commit(&mut rng)));
     stage.create_git_repos();
     // The witness watches the operator's kind, and on a busy machine a process may lose its Lease before that is there.

@@ -96,6 +96,9 @@ fn check_inventories(stage: &Stage, commit: &Commit) -> Result<(), String> {
     same("inventories", listed, wanted)
 }
 
+/// Ten are the newest, and each of ten releases keeps its first, its first healthy and its last judged.
+const MOST_SNAPSHOTS: usize = 40;
+
 fn check_litter(kube: &Kube, commit: &Commit) -> Result<(), String> {
     let mut bundles: Vec<_> = commit.directories().iter().map(Directory::bundle).collect();
     same("BundleDeployments", kube.list("bundledeployments").len(), 2 * bundles.len() + 1)?;
@@ -103,7 +106,9 @@ fn check_litter(kube: &Kube, commit: &Commit) -> Result<(), String> {
     bundles.sort();
     same("Bundles", kube.names("bundles"), bundles)?;
     for name in GIT_REPOS {
-        for (plural, kept) in [("jobs", 1), ("pods", 1), ("snapshots", 10)] {
+        let standbys = kube.list(&format!("jobs?labelSelector=towline.dev/standby={name},!towline.dev/gitrepo")).len();
+        same(&format!("surplus standbys of {name}"), standbys.saturating_sub(1), 0)?;
+        for (plural, kept) in [("jobs", 1), ("pods", 1 + standbys), ("snapshots", MOST_SNAPSHOTS)] {
             let count = kube.list(&format!("{plural}?labelSelector=towline.dev/gitrepo={name}")).len();
             same(&format!("surplus {plural} of {name}"), count.saturating_sub(kept), 0)?;
         }

@@ -129,7 +129,7 @@ impl World {
         let component_flags = if component == "agent" {
             format!("--admin-namespaces={name}*")
         } else {
-            "--webhook-address=127.0.0.1:0 --job-image=towline:test --job-retry-seconds=1".into()
+            "--webhook-address=127.0.0.1:0 --job-image=towline:test --job-retry-seconds=1 --standby-jobs=0".into()
         };
         // Nothing restarts it, so a busy API server must not cost it its Lease.
         let usual = format!(
