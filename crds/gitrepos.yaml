@@ -80,6 +80,12 @@ spec:
                 format: byte
                 maxLength: 131072
                 type: string
+              chartPollingInterval:
+                description: 'Time between Jobs that look charts with a version range up again, with no commit. Default: never.'
+                maxLength: 32
+                nullable: true
+                pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h)){1,2}([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m))?)$
+                type: string
               clientSecretName:
                 description: 'The Secret with git credentials. Default: `gitcredential`, if it exists.'
                 maxLength: 253

@@ -32,7 +32,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: One reading of one commit, published by the Job of the same name. Its spec never changes.
+        description: One reading of one commit, published by the Job of the same name, or repeated if no input changed. Its spec never changes.
         properties:
           spec:
             description: One reading of one commit.
@@ -1021,6 +1021,43 @@ spec:
                 description: The GitRepo's `forceSyncGeneration` at the time.
                 format: int64
                 type: integer
+              inputs:
+                description: What the bundles were made from. It is left out if they might differ on another reading, as with a range of chart versions.
+                nullable: true
+                properties:
+                  paths:
+                    description: The paths that were read or looked for. A directory comes before what is in it.
+                    items:
+                      description: One path of a commit.
+                      properties:
+                        id:
+                          description: Its id in git.
+                          type: string
+                        inPart:
+                          description: Of this directory, only the paths that are listed too count, and its `names`.
+                          type: boolean
+                        kind:
+                          description: '`File`, `Directory`, `Link` or `Submodule`. Without this, nothing was there.'
+                          enum:
+                          - File
+                          - Directory
+                          - Link
+                          - Submodule
+                          - null
+                          nullable: true
+                          type: string
+                        names:
+                          description: A digest of the names and kinds of its entries, if a wildcard was matched against them.
+                          type: string
+                        path:
+                          description: The path from the top directory, which is the empty path.
+                          type: string
+                      type: object
+                    type: array
+                  reader:
+                    description: A digest of the image and the settings that the commit was read with.
+                    type: string
+                type: object
               origin:
                 description: A digest of the repository, the ref and the paths. Unlike `source`, it does not change with the credentials.
                 type: string
