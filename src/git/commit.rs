@@ -11,10 +11,6 @@ use super::object::CommitObject;
 use super::protocol::UploadPack;
 use crate::api::{Failure, Reason};
 
-pub fn is_commit_id(text: &str) -> bool {
-    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
 /// A commit whose objects are on disk, until this is dropped.
 pub struct Commit {
     pub id: String,

@@ -26,11 +26,11 @@ pub mod verify;
 
 pub use ancestry::recorded_ancestors;
 pub use changes::Changes;
-pub use commit::{Commit, is_commit_id};
+pub use commit::Commit;
 pub use fetch::{Fetcher, Need};
 pub use files::{CommitFiles, unreadable_name};
 pub use gitmodules::GITMODULES;
-pub use object::Entry;
+pub use object::{Entry, is_commit_id};
 pub use remote::{Credentials, Remote};
 pub use resolve::{Reference, list_refs};
 pub use ssh::KNOWN_HOSTS_VARIABLE;
