@@ -12,7 +12,10 @@ use super::{Remote, ancestry};
 use crate::api::{Input, Limits, digest_of_names, split_path};
 use crate::net::Error;
 
-const DOWNLOAD_MIB: u64 = 4;
+const DOWNLOAD_MIB: u64 = 2;
+const MAX_COMMIT_BYTES: usize = 64 << 10;
+/// Many paths can lead to one large directory, so the size of the pack does not bound this.
+const MAX_PARSED_BYTES: usize = 1 << 20;
 
 /// A commit, with the commits and directories that an earlier one lacks.
 pub struct Changes {
@@ -33,7 +36,7 @@ impl Changes {
 
     fn in_pack(bytes: &[u8], id: String) -> Option<Self> {
         let pack = Pack::parse(bytes)?;
-        let find = |id: &str| pack.commit(id).map(CommitObject::parse);
+        let find = |id: &str| pack.commit(id).filter(|bytes| bytes.len() <= MAX_COMMIT_BYTES).map(CommitObject::parse);
         Some(Self { commit: find(&id)?, ancestors: ancestry::walk(&id, find), id, pack })
     }
 
@@ -42,12 +45,16 @@ impl Changes {
         // Each directory has its new entries here, or `None` if it has not changed.
         let mut directories = HashMap::<&str, Option<Vec<Entry>>>::new();
         let mut carried = Vec::new();
+        let mut budget = MAX_PARSED_BYTES;
         for input in inputs {
             let id = self.id_now(input, &directories)?;
             if id == input.id {
                 directories.insert(&input.path, None);
             } else if input.in_part {
-                directories.insert(&input.path, Some(self.entries_with_same_names(input, &id)?));
+                // The server leaves out a directory that the earlier commit has elsewhere, and then nothing is certain.
+                let tree = self.pack.tree(&id)?;
+                budget = budget.checked_sub(tree.len())?;
+                directories.insert(&input.path, Some(entries_with_same_names(input, tree)?));
             } else {
                 return None;
             }
@@ -67,13 +74,12 @@ impl Changes {
         let id = entry.map(|entry| entry.id.clone()).unwrap_or_default();
         (entry.map(|entry| entry.kind) == input.kind).then_some(id)
     }
+}
 
-    /// The server leaves out a directory that the earlier commit has elsewhere, and then nothing is certain.
-    fn entries_with_same_names(&self, input: &Input, id: &str) -> Option<Vec<Entry>> {
-        let entries = parse_tree(self.pack.tree(id)?).ok()?;
-        let names = || digest_of_names(entries.iter().map(|entry| (entry.name.as_str(), entry.kind)));
-        (input.names.is_empty() || input.names == names()).then_some(entries)
-    }
+fn entries_with_same_names(input: &Input, tree: &[u8]) -> Option<Vec<Entry>> {
+    let entries = parse_tree(tree).ok()?;
+    let names = || digest_of_names(entries.iter().map(|entry| (entry.name.as_str(), entry.kind)));
+    (input.names.is_empty() || input.names == names()).then_some(entries)
 }
 
 async fn download(remote: &Remote, from: &str, to: &str) -> Result<Vec<u8>, Error> {

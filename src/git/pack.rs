@@ -7,8 +7,8 @@ use flate2::bufread::ZlibDecoder;
 use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
 
 /// These bound all that a pack may unpack to, whatever it claims.
-const MAX_UNPACKED_BYTES: usize = 16 << 20;
-const MAX_OBJECTS: u32 = 50_000;
+const MAX_UNPACKED_BYTES: usize = 4 << 20;
+const MAX_OBJECTS: u32 = 10_000;
 const ID_BYTES: usize = 20;
 
 // These are the types of a pack's entries. Deltas by offset are not asked for.
@@ -72,7 +72,7 @@ impl Pack {
             DELTA => {
                 let base_id = hex::encode(rest.split_off(..ID_BYTES)?);
                 let delta = inflate(rest, size)?;
-                // A base comes before its deltas, so one that is not here is a file.
+                // A base that is not here is nearly always a file. If not, the object is missed, and that means a Job.
                 if let Some(base) = self.objects.get(&base_id) {
                     self.add(Object { kind: base.kind, bytes: apply_delta(&base.bytes, &delta, budget)? });
                 }
