@@ -28,6 +28,10 @@ impl Repeater<'_> {
         let commit = observed.seen.commit_that_alone_is_new()?;
         let highest = observed.highest_snapshot.as_deref()?;
         let inputs = highest.spec.inputs.as_ref().filter(|inputs| inputs.reader == reader(self.settings))?;
+        // Only an empty commit could be skipped then, which is not worth delaying every other.
+        if !inputs.leave_something_out() {
+            return None;
+        }
 
         let namespace = repo.namespace()?;
         let comparison = Comparison { remote: observed.remote.clone()?, from: highest.spec.commit.clone(), to: commit };

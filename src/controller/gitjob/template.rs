@@ -145,7 +145,7 @@ fn request(repo: &GitRepo, settings: &Settings, observed: &Observed, run: &Run) 
 
 /// With another image or other limits, the same files might give other bundles.
 pub fn reader(settings: &Settings) -> String {
-    digest(&(&settings.job_image, settings.limits, settings.no_remote_resources))
+    digest(&(env!("CARGO_PKG_VERSION"), &settings.job_image, settings.limits, settings.no_remote_resources))
 }
 
 pub fn commits_in(snapshot: &Snapshot) -> Vec<String> {
