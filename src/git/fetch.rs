@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::protocol::{Extent, UploadPack};
 use super::resolve::{HEADS, TAGS};
@@ -16,6 +18,8 @@ pub struct Fetcher {
     /// What is fetched goes into new directories under this one.
     pub scratch: PathBuf,
     pub limits: Limits,
+    /// The bytes that this and its copies have fetched, all of which stay on disk.
+    pub downloaded: Arc<AtomicU64>,
 }
 
 /// How much of a commit will be read.
@@ -33,6 +37,10 @@ impl Need {
 }
 
 impl Fetcher {
+    pub fn new(remote: Remote, scratch: impl Into<PathBuf>, limits: Limits) -> Self {
+        Self { remote, scratch: scratch.into(), limits, downloaded: Arc::default() }
+    }
+
     /// Fetches what `reference` resolves to now.
     pub async fn fetch(&self, reference: &Reference, need: Need) -> Result<Commit, Failure> {
         self.fetch_commit(reference, need).await.map_err(|error| self.explain(error))
@@ -50,9 +58,13 @@ impl Fetcher {
 
     /// Adds these files and directories to a commit that came without them.
     pub(super) async fn fetch_more(&self, commit: &mut Commit, ids: &[&str]) -> Result<(), Failure> {
-        let Some(upload_pack) = &mut commit.rest else { return Ok(()) };
-        match self.download(upload_pack, ids, Extent::Everything).await {
-            Ok(pack) => return commit.add_pack(pack),
+        self.limits.check_checkout("the download", 0, self.downloaded.load(Ordering::Relaxed))?;
+        let Some(mut upload_pack) = commit.rest.take() else { return Ok(()) };
+        match self.download(&mut upload_pack, ids, Extent::Everything).await {
+            Ok(pack) => {
+                commit.rest = Some(upload_pack);
+                return commit.add_pack(pack);
+            }
             Err(error) if error.failure.reason == Reason::LimitExceeded => return Err(self.explain(error)),
             Err(error) => tracing::info!(error = %self.explain(error), "fetching the whole commit instead"),
         }
@@ -106,7 +118,11 @@ impl Fetcher {
 
     async fn download(&self, upload_pack: &mut UploadPack, wants: &[&str], extent: Extent<'_>) -> Result<File, Error> {
         let mut pack = tempfile::tempfile_in(&self.scratch).map_err(Failure::from)?;
-        upload_pack.fetch_pack(wants, extent, &mut pack, &self.limits).await?;
+        let fetched = upload_pack.fetch_pack(wants, extent, &mut pack, &self.limits).await;
+        let size = pack.metadata().map_err(Failure::from)?.len();
+        let total = self.downloaded.fetch_add(size, Ordering::Relaxed) + size;
+        self.limits.check_checkout("the download", 0, total)?;
+        fetched?;
         Ok(pack)
     }
 

@@ -19,7 +19,7 @@ pub async fn ancestors(commit: &Commit, fetcher: &Fetcher, request: &Request) ->
     let previous = request.previous_commits.first();
     if previous.is_some_and(|previous| *previous != commit.id && !found.contains(previous)) {
         let limits = Limits { checkout_mib: FETCH_MIB.min(request.limits.checkout_mib), ..request.limits };
-        let fetcher = Fetcher { limits, ..fetcher.clone() };
+        let fetcher = Fetcher::new(fetcher.remote.clone(), &fetcher.scratch, limits);
         if let Ok(Ok(with_history)) = timeout(FETCH_TIME, fetcher.fetch_recent(&commit.id)).await {
             found = with_history.ancestors();
         } else {

@@ -82,8 +82,7 @@ async fn fetch(task: &Task) -> Fetched {
 /// Fails only if the commit cannot be fetched. A refused signature is part of the result.
 async fn fetch_and_verify(task: &Task) -> Result<Fetched, Failure> {
     let request = &task.request;
-    let fetcher =
-        Fetcher { remote: remote_of(&request.source)?, scratch: WORK_DIRECTORY.into(), limits: request.limits };
+    let fetcher = Fetcher::new(remote_of(&request.source)?, WORK_DIRECTORY, request.limits);
     tracing::info!(url = %fetcher.remote.url, "cloning");
     let is_promoted = request.promoted.is_some();
     let reference = if is_promoted { Reference::Commit(task.commit.clone()) } else { Reference::of(&request.source) };

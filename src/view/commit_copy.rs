@@ -14,7 +14,7 @@ use crate::runtime::http_status;
 pub async fn fetch_commit(client: &Client, repo: &GitRepo, commit: &str) -> anyhow::Result<Box<dyn Store>> {
     let source = repo.spec.source();
     let remote = Remote::new(&source, credentials(client, repo).await?)?;
-    let fetcher = Fetcher { remote, scratch: std::env::temp_dir(), limits: Limits::default() };
+    let fetcher = Fetcher::new(remote, std::env::temp_dir(), Limits::default());
     let commit = fetcher.fetch(&Reference::Commit(commit.to_owned()), Need::of(&source)).await?;
     Ok(Box::new(CommitFiles::new(commit, fetcher)))
 }

@@ -69,7 +69,7 @@ impl Address {
 
     pub fn check_out(&self, remote: Remote, limits: Limits) -> Result<Checkout, Failure> {
         let revision = self.query.get("ref").or(self.query.get("version")).map_or("", String::as_str);
-        let fetcher = Fetcher { remote, scratch: std::env::temp_dir(), limits };
+        let fetcher = Fetcher::new(remote, std::env::temp_dir(), limits);
         let need = if self.directory.is_empty() { Need::AllFiles } else { Need::SomeFiles };
         let commit = wait(fetcher.fetch(&Reference::named(revision), need))?;
         Ok(Checkout::new(Box::new(CommitFiles::new(commit, fetcher)), limits))

@@ -85,8 +85,7 @@ impl Server {
 
     fn read(&self, source: &Source) -> Reading {
         let _inside = self.runtime.enter();
-        let fetcher =
-            Fetcher { remote: self.remote(), scratch: self.directory.path().into(), limits: Limits::default() };
+        let fetcher = Fetcher::new(self.remote(), self.directory.path(), Limits::default());
         let commit = self.runtime.block_on(fetcher.fetch(&Reference::Head, Need::SomeFiles)).unwrap();
         let tree = commit.object.tree.clone();
         let checkout = Checkout::new(Box::new(CommitFiles::new(commit, fetcher)), Limits::default());
