@@ -163,6 +163,10 @@ fn a_standby_that_is_evicted_or_refused_is_no_failure() {
     until("the next is refused", || controller.daemon.log().contains("cannot start a standby"));
     assert!(world.list(IDLE).is_empty());
     push(&world);
+
+    let unclaimable = await_standby(&world, &woken);
+    controller.proxy.inject("PATCH", name_of(&unclaimable), 1, Fault::Fail);
+    assert_ne!(push(&world), name_of(&unclaimable));
     assert_no_failure_was_shown(&feed);
 }
 

@@ -110,8 +110,14 @@ struct Decider<'a> {
 
 impl Decider<'_> {
     fn while_queued(&self, run: &Run) -> Plan {
-        let Some(request) = self.seen.request() else { return self.keep(run) };
         let old = &run.ticket;
+        let Some(request) = self.seen.request() else {
+            // A standby has mounted its Secrets already, and must not wake with any that have been revoked.
+            if run.is_standby && old.request.secrets != self.seen.wanted.secrets {
+                return Plan::without_job(Step::Abandon(Run { phase: Phase::deleted(), ..run.clone() }), None);
+            }
+            return self.keep(run);
+        };
         // Once something has changed, the failure that the Job waits out may be mended.
         let not_before = if self.would_repeat(old, &request) { old.not_before } else { None };
         let mut wanted = self.queued_run(run.sequence, run.turn, Ticket { request, not_before, ..old.clone() });

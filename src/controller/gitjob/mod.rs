@@ -48,7 +48,7 @@ use crate::api::names::{POLL_ANNOTATION, run_name};
 use crate::api::{Failure, GitRepo};
 use crate::model::run::{Run, is_idle};
 use crate::runtime::status::Written;
-use crate::runtime::{self, Key, Next, describe, events, ignore_not_found};
+use crate::runtime::{self, Key, Next, describe, events, http_status, ignore_not_found};
 
 pub struct Reconciler {
     caches: Arc<Caches>,
@@ -191,7 +191,12 @@ impl Reconciler {
     async fn patch_job(&self, repo: &GitRepo, observed: &Observed, run: &Run, patch: Value) -> kube::Result<()> {
         let name = run_name(repo, run.sequence);
         if let Some(job) = observed.jobs.iter().find(|job| job.name_any() == name) {
-            self.caches.jobs.cache_of(job).patch(job, patch).await?;
+            let patched = self.caches.jobs.cache_of(job).patch(job, patch).await;
+            match patched {
+                // An ordinary Job may fare better, and otherwise it reports the refusal.
+                Err(error) if run.is_standby && http_status(&error) != 409 => self.standbys.end(job).await?,
+                other => drop(other?),
+            }
         }
         Ok(())
     }

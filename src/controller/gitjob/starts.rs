@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use json_patch::jsonptr::PointerBuf;
 use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
+use kube::api::DeleteParams;
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::time::timeout;
@@ -83,6 +84,11 @@ impl Starts {
         } else {
             self.note_slow(&chosen);
             request.await
+        };
+        // An ordinary Job takes the place of a standby that cannot be woken.
+        let result = match result {
+            Err(_) if is_asleep(&job) => within_deadline(self.jobs.delete(&job, DeleteParams::background())).await,
+            other => other,
         };
         match result {
             Err(error) => self.note_refusal(&chosen, &error),

@@ -191,3 +191,12 @@ fn repeated_snapshots_stay_below_the_standby_and_never_take_its_name() {
         assert_eq!(Seen { sequence_in_force: highest, ..with_standby() }.sequence_for_repeat(), expected);
     }
 }
+
+#[test]
+fn a_queued_standby_is_given_up_when_its_secret_goes() {
+    let Step::Claim(claimed) = step_after(&with_standby(), 0) else { panic!("it fits") };
+    let mut seen = Seen { standby: None, runs: vec![claimed], ..with_standby() };
+    seen.obstacle = Some(Failure::transient(Reason::SecretNotFound, ""));
+    seen.wanted.secrets = "gone".into();
+    assert_eq!(decide(&seen, &TIMING, START).deletions, [Deletion { sequence: 4, may_be_running: true }]);
+}
