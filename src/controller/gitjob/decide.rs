@@ -178,7 +178,9 @@ impl Decider<'_> {
             }
             // A lookup that has failed is retried below, like any Job.
             if self.seen.unpublished_run().is_none() {
-                return self.create(Ticket { request, queued_at: self.now, is_lookup: true, ..Ticket::default() });
+                let last_sync = self.seen.runs.last().and_then(Run::synced_at);
+                let lookup = Ticket { is_lookup: true, last_sync, ..Ticket::default() };
+                return self.create(Ticket { request, queued_at: self.now, ..lookup });
             }
         }
         // What befalls a standby is no failure. If its fault was the commit's, the ordinary Job reports that.
@@ -281,5 +283,6 @@ impl Decider<'_> {
 
 /// Returns the ticket of a retry, which keeps the failed Job's place in the queue.
 fn next_attempt(old: &Ticket, request: FetchRequest, failure: Failure) -> Ticket {
-    Ticket { request, attempt: old.attempt + 1, not_before: None, last_error: Some(failure), ..old.clone() }
+    let is_lookup = old.is_lookup && old.request == request;
+    Ticket { request, is_lookup, attempt: old.attempt + 1, not_before: None, last_error: Some(failure), ..old.clone() }
 }

@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use super::decide::Timing;
 use super::memory::Memory;
 use super::pod::pod_spec;
-use super::polling::{Polling, last_known_poll};
+use super::polling::{Polling, SHORTEST_INTERVAL, last_known_poll};
 use super::promotion::Following;
 use super::runs::{idle_standby, read_runs, read_standby};
 use super::secrets::Secrets;
@@ -110,11 +110,12 @@ fn wanted(repo: &GitRepo, secrets: &Secrets) -> FetchRequest {
     }
 }
 
-/// A Snapshot with inputs has nothing that could change without a commit.
+/// A reading has no inputs if something in it can change without a commit, or if it is older than inputs are.
 fn next_lookup(repo: &GitRepo, highest: &Snapshot) -> Option<Timestamp> {
     let interval = duration(repo.spec.chart_polling_interval.as_deref()).filter(|interval| !interval.is_zero())?;
-    let published_at = highest.creation_timestamp().filter(|_| highest.spec.inputs.is_none())?;
-    published_at.0.checked_add(interval).ok()
+    let may_move = highest.spec.inputs.is_none() && highest.spec.error.is_none();
+    let published_at = highest.creation_timestamp().filter(|_| may_move)?;
+    published_at.0.checked_add(interval.max(SHORTEST_INTERVAL)).ok()
 }
 
 pub fn live_pods(caches: &Caches, repo: Key, prefix: &str) -> Vec<u64> {

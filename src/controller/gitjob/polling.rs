@@ -17,7 +17,7 @@ use crate::manifest::secret_data;
 use crate::runtime::Key;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(15);
-const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
+pub const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Polling<'a> {
     pub repo: &'a GitRepo,

@@ -50,6 +50,17 @@ impl Run {
         })
     }
 
+    /// When its sync began. Retries and lookups do not count, since they go on with nobody pushing.
+    pub fn synced_at(&self) -> Option<Timestamp> {
+        if self.ticket.is_lookup {
+            self.ticket.last_sync
+        } else if self.ticket.attempt > 0 {
+            Some(self.ticket.queued_at)
+        } else {
+            self.turn
+        }
+    }
+
     pub fn is_admitted(&self) -> bool {
         matches!(self.phase, Phase::Starting { .. } | Phase::Running)
     }

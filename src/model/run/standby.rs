@@ -1,4 +1,12 @@
-//! A Job whose pod waits for the next commit.
+//! A Job whose pod waits for the next commit. It goes through three states:
+//!
+//! | State | Has | Gets there by |
+//! |---|---|---|
+//! | idle | no commit | the standby reconciler, which creates it |
+//! | claimed | its commit, and a place in the queue | the gitjob reconciler |
+//! | woken | a slot, and its GitRepo's label | admission |
+//!
+//! It is asleep in the first two.
 
 use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;

@@ -41,6 +41,8 @@ pub struct Ticket {
     pub kueue: Option<String>,
     /// The Job only looks for newer charts, so its GitRepo stays Ready meanwhile.
     pub is_lookup: bool,
+    /// For a lookup: when the last sync that was none began.
+    pub last_sync: Option<Timestamp>,
 }
 
 impl Ticket {

@@ -15,8 +15,8 @@ const START_TIME: Duration = Duration::from_secs(30);
 #[derive(Clone, Debug)]
 pub struct Candidate {
     pub repo: Key,
-    /// When its last Job got its slot.
     pub synced_at: Timestamp,
+    pub last_job: u64,
     /// Its last Job has done its work, and no other is wanted.
     pub is_at_rest: bool,
     /// A standby has been made since. One that is refused or evicted is not made again.
@@ -104,6 +104,7 @@ mod tests {
         Candidate {
             repo: key(name),
             synced_at: second(synced_at),
+            last_job: 1,
             is_at_rest: true,
             has_been_tried: false,
             fitness: Fitness::default(),

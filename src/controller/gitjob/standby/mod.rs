@@ -55,12 +55,13 @@ pub fn is_past_a_quota(error: &kube::Error) -> bool {
 #[derive(PartialEq)]
 struct Attempt {
     synced_at: Timestamp,
+    last_job: u64,
     fitness: Fitness,
 }
 
 impl Attempt {
     fn of(candidate: &Candidate) -> Self {
-        Self { synced_at: candidate.synced_at, fitness: candidate.fitness.clone() }
+        Self { synced_at: candidate.synced_at, last_job: candidate.last_job, fitness: candidate.fitness.clone() }
     }
 }
 

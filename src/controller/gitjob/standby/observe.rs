@@ -8,7 +8,7 @@ use kube::ResourceExt;
 
 use super::decide::Candidate;
 use crate::api::GitRepo;
-use crate::api::condition::{self, FETCHED, PODS_READY, READY};
+use crate::api::condition::{self, FETCHED, PODS_READY, READY, STALLED};
 use crate::api::names::{KUEUE_LABEL, run_prefix};
 use crate::controller::gitjob::secrets::Secrets;
 use crate::controller::gitjob::template::standby_ticket;
@@ -21,18 +21,18 @@ use crate::runtime::Key;
 /// This is how the API server words a refusal by a ResourceQuota.
 pub const QUOTA_REFUSAL: &str = "exceeded quota";
 
-/// Returns the candidates among the GitRepos whose last Job got its slot after `since`. None is marked as tried.
+/// Returns the candidates among the GitRepos that were synced after `since`. None is marked as tried.
 pub fn candidates(caches: &Caches, settings: &Settings, since: Timestamp) -> Vec<Candidate> {
     let mut last_runs = HashMap::<Key, Run>::new();
     for job in caches.jobs.all() {
-        let Some(run) = Run::of(&job, None).filter(|run| run.turn > Some(since)) else { continue };
+        let Some(run) = Run::of(&job, None) else { continue };
         let repo = repo_of(&*job);
         if last_runs.get(&repo).is_none_or(|known| known.sequence < run.sequence) {
             last_runs.insert(repo, run);
         }
     }
     let crowded = crowded_namespaces(caches);
-    last_runs.retain(|repo, run| !run.ticket.is_lookup && !crowded.contains(&repo.namespace));
+    last_runs.retain(|repo, run| run.synced_at() > Some(since) && !crowded.contains(&repo.namespace));
     last_runs.iter().filter_map(|(repo, run)| candidate(&*caches.live_repo(repo)?, run, caches, settings)).collect()
 }
 
@@ -48,11 +48,13 @@ fn candidate(repo: &GitRepo, last_run: &Run, caches: &Caches, settings: &Setting
     let prefix = run_prefix(repo);
     let snapshots = caches.snapshots.with_prefix(&key.namespace, &prefix);
     let published = snapshots.iter().filter_map(|snapshot| sequence_after(&prefix, &snapshot.name_any())).max()?;
-    let fetched = condition::current(repo.conditions(), FETCHED, repo.metadata.generation);
+    let is_true =
+        |kind| condition::current(repo.conditions(), kind, repo.metadata.generation).is_some_and(|one| one.is_true());
     Some(Candidate {
         repo: key,
-        synced_at: last_run.turn?,
-        is_at_rest: published >= last_run.sequence && fetched.is_some_and(|fetched| fetched.is_true()),
+        synced_at: last_run.synced_at()?,
+        last_job: last_run.sequence,
+        is_at_rest: published >= last_run.sequence && (is_true(FETCHED) || is_true(STALLED)),
         has_been_tried: false,
         fitness: Fitness::of(&standby_ticket(repo, settings, &secrets)),
         highest_sequence: published.max(last_run.sequence),
