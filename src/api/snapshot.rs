@@ -118,7 +118,7 @@ impl Snapshot {
         }
     }
 
-    /// The status that it had when it was last found healthy or rolled back.
+    /// The copy of its status that a backup keeps. There is one once it has been found healthy or rolled back.
     pub fn checkpoint(&self) -> Option<SnapshotStatus> {
         checkpoint::read(self)
     }
@@ -135,14 +135,14 @@ impl Snapshot {
         !status.rolled_back_to.is_empty() || status.rolled_back_bundles.iter().any(is_unpinned)
     }
 
-    /// Whether a pin has taken back any of it.
-    pub fn was_left_in_part(&self) -> bool {
+    /// Whether a pin has taken back some or all of it, whatever is pinned now.
+    pub fn was_taken_back(&self) -> bool {
         self.was_left(&GitRepoSpec::default())
     }
 
     /// Whether all of it has been healthy, with no bundle pinned in its place.
     pub fn is_tested(&self) -> bool {
-        self.outcome() == Some(Outcome::Healthy) && !self.was_left_in_part()
+        self.outcome() == Some(Outcome::Healthy) && !self.was_taken_back()
     }
 
     /// Whether it is safe to go back to.
@@ -171,12 +171,16 @@ impl Snapshot {
 
     /// Whether it would deploy again what had that Snapshot rolled back.
     pub fn brings_back(&self, rolled_back: &Self) -> bool {
-        let status = rolled_back.status.clone().or_else(|| rolled_back.checkpoint()).unwrap_or_default();
+        let failed = rolled_back.failed_bundles();
         // An earlier version of Towline did not record which bundles failed.
-        if status.failed_bundles.is_empty() {
+        if failed.is_empty() {
             return self.has_bundles_of(rolled_back);
         }
-        status.failed_bundles.iter().all(|name| self.bundle(name) == rolled_back.bundle(name))
+        failed.iter().all(|name| self.bundle(name) == rolled_back.bundle(name))
+    }
+
+    pub fn failed_bundles(&self) -> Vec<String> {
+        self.status.clone().or_else(|| self.checkpoint()).unwrap_or_default().failed_bundles
     }
 
     /// Whether the two were read from the same place. A Snapshot of an earlier version of Towline has no `origin`.

@@ -133,7 +133,7 @@ fn propose_from(
     if qualified.is_none() && !force {
         let fault = match tested.soak_of(commit) {
             Some(_) => "has not finished its soak",
-            None if reading.was_left_in_part() => "was rolled back",
+            None if reading.was_taken_back() => "was rolled back",
             None => "was never healthy",
         };
         bail!("commit {} {fault} in {from}; --force promotes it all the same", short(commit));

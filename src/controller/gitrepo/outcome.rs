@@ -125,7 +125,7 @@ impl Judge<'_> {
         self.choice.in_force().is_some_and(|chosen| chosen.sequence() == snapshot.sequence())
     }
 
-    /// This outlasts the Snapshots before it, which a stream of commits pushes out of history.
+    /// Returns when the same bundles began to deploy. It is copied, since a stream of commits pushes that Snapshot out.
     fn start_of_release(&self, snapshot: &Snapshot) -> Option<Time> {
         let force = snapshot.spec.force_sync_generation;
         let release = back_through_release(&self.repo.spec, self.snapshots, snapshot);
@@ -163,7 +163,9 @@ impl Judge<'_> {
         if first.due > self.now {
             return Judgement { recheck: Some(first.due), ..Judgement::of(Outcome::Deploying) };
         }
-        let failed_bundles = rollbacks.iter().map(|rollback| rollback.bundle.clone()).collect();
+        // A bundle whose pods are merely still starting has not failed.
+        let due = rollbacks.iter().filter(|rollback| rollback.due <= self.now);
+        let failed_bundles = due.map(|rollback| rollback.bundle.clone()).collect();
         Judgement { failed_bundles, ..Judgement::because(Outcome::RolledBack, first.cause.clone()) }
     }
 
@@ -203,7 +205,7 @@ impl Judge<'_> {
             snapshot.bundle(bundle) == current.bundle(bundle)
                 && snapshot.spec.force_sync_generation == current.spec.force_sync_generation
                 && !snapshot.is_judged()
-                && !snapshot.was_left_in_part()
+                && !snapshot.was_taken_back()
         });
         Some(with_same_content.last()?.started_at()?.0)
     }

@@ -64,7 +64,7 @@ pub fn choose(repo: &GitRepo, snapshots: &[Arc<Snapshot>]) -> Choice {
 /// Returns what takes a Snapshot's place, if its release has been given up.
 pub fn automatic_rollback(spec: &GitRepoSpec, snapshots: &[Arc<Snapshot>], snapshot: &Snapshot) -> Option<Choice> {
     spec.auto_rollback.as_ref()?;
-    let from = rolled_back_reading(snapshots, snapshot)?;
+    let from = rolled_back_reading(spec, snapshots, snapshot)?;
     let to = last_healthy(spec, snapshots, from)?;
     Some(Choice::RolledBack { from: from.clone(), to: to.clone() })
 }
@@ -95,7 +95,7 @@ fn restored_rollback(repo: &GitRepo, snapshots: &[Arc<Snapshot>], latest: &Arc<S
         );
         return Some(Choice::Hold(Failure::permanent(Reason::RolledBack, message)));
     };
-    let from = rolled_back_reading(snapshots, latest).unwrap_or(latest);
+    let from = rolled_back_reading(&repo.spec, snapshots, latest).unwrap_or(latest);
     Some(Choice::RolledBack { from: from.clone(), to: to.clone() })
 }
 
@@ -143,14 +143,26 @@ fn sequence_in_force(repo: &GitRepo) -> Option<u64> {
 }
 
 /// Finds the Snapshot whose rollback holds for the latest too. Only a forced sync tries the same bundles again.
-fn rolled_back_reading<'a>(snapshots: &'a [Arc<Snapshot>], latest: &Snapshot) -> Option<&'a Arc<Snapshot>> {
+fn rolled_back_reading<'a>(
+    spec: &GitRepoSpec,
+    snapshots: &'a [Arc<Snapshot>],
+    latest: &Snapshot,
+) -> Option<&'a Arc<Snapshot>> {
     let earlier = snapshots.iter().rev().skip_while(|snapshot| snapshot.sequence() > latest.sequence());
-    let mut since_healthy = earlier.take_while(|snapshot| {
+    let usable = earlier.filter(|snapshot| snapshot.refusal(spec).is_none());
+    let mut since_healthy = usable.take_while(|snapshot| {
         snapshot.outcome() != Some(Outcome::Healthy)
             && snapshot.spec.force_sync_generation == latest.spec.force_sync_generation
-            && snapshot.has_origin_of(latest)
+            && (snapshot.has_origin_of(latest) || snapshot.has_bundles_of(latest))
     });
-    since_healthy.find(|snapshot| snapshot.outcome() == Some(Outcome::RolledBack) && latest.brings_back(snapshot))
+    // A pin keeps what failed off the clusters too, and lets the rest follow git.
+    let is_pinned_away = |snapshot: &Snapshot| {
+        let failed = snapshot.failed_bundles();
+        !failed.is_empty() && failed.iter().all(|bundle| spec.pinned_bundles.contains_key(bundle))
+    };
+    since_healthy.find(|snapshot| {
+        snapshot.outcome() == Some(Outcome::RolledBack) && latest.brings_back(snapshot) && !is_pinned_away(snapshot)
+    })
 }
 
 #[cfg(test)]
@@ -222,5 +234,16 @@ mod tests {
             Arc::make_mut(&mut snapshots[1]).status.as_mut().unwrap().failed_bundles = vec!["web".into()];
             assert_eq!(chosen(&repo(1), &snapshots), Some(expected), "{later}");
         }
+    }
+
+    #[test]
+    fn a_rollback_outlasts_a_mistyped_path_and_ends_for_the_rest_when_the_failed_bundle_is_pinned() {
+        let mut snapshots = history("aa:Healthy ba:RolledBack refused bb");
+        Arc::make_mut(&mut snapshots[1]).status.as_mut().unwrap().failed_bundles = vec!["web".into()];
+        spec_of(&mut snapshots[2]).source = "mistyped".into();
+        let mut repo = repo(1);
+        assert_eq!(chosen(&repo, &snapshots), Some(1));
+        repo.spec.pinned_bundles.insert("web".into(), "app-1".into());
+        assert_eq!(chosen(&repo, &snapshots), Some(4));
     }
 }
