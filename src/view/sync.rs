@@ -110,7 +110,8 @@ fn stage_beside_pinned_bundles(history: &RepoHistory, wanted_commit: Option<&str
     let reading = first_with_it.unwrap_or(head);
     let is_held_back = |name: &&String| {
         let pinned = repo.spec.pinned_bundles.get(*name).and_then(|pin| history.named(pin));
-        pinned.is_some_and(|pinned| pinned.sequence() < reading.sequence())
+        pinned
+            .is_some_and(|pinned| pinned.sequence() < reading.sequence() && pinned.bundle(name) != reading.bundle(name))
     };
     if let Some(bundle) = history.changed_by(reading).iter().find(is_held_back) {
         let advice = format!("`towline unpin {}` releases it", repo.name_any());
