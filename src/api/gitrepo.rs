@@ -277,11 +277,12 @@ impl GitRepoSpec {
 }
 
 impl GitRepo {
-    /// The status of an earlier version of Towline names only the Snapshot in force.
+    /// Names the newest Snapshot that has reached a cluster, if that is known.
     pub fn running_snapshot(&self) -> &str {
         let Some(status) = &self.status else { return "" };
-        let is_known = !status.running_snapshot.is_empty() || !status.display.state.is_empty();
-        if is_known { &status.running_snapshot } else { &status.snapshot }
+        // An earlier version of Towline wrote no `display`, and named only the Snapshot in force.
+        let is_older_status = status.running_snapshot.is_empty() && status.display.state.is_empty();
+        if is_older_status && !self.spec.paused { &status.snapshot } else { &status.running_snapshot }
     }
 
     pub fn conditions(&self) -> &[Condition] {

@@ -132,7 +132,9 @@ impl RepoHistory {
 
     /// Returns the Snapshot that has reached the clusters. While those are held, another may be in force.
     pub fn running(&self) -> Option<&Arc<Snapshot>> {
-        self.named(self.repo.running_snapshot())
+        let status = self.repo.status.as_ref()?;
+        let by_commit = || self.snapshots.iter().rfind(|snapshot| snapshot.spec.commit == status.running_commit);
+        self.named(self.repo.running_snapshot()).or_else(by_commit).or_else(|| self.named(&status.snapshot))
     }
 }
 

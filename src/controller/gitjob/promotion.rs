@@ -42,7 +42,8 @@ impl Following {
         let Some(promotion) = &repo.spec.promotion else { return Ok(None) };
         let own = caches.snapshots_of(repo)?;
         // After a restore, status says nothing.
-        let is_unknown = repo.status.as_ref().is_none_or(|status| status.snapshot.is_empty());
+        let is_restored = repo.checkpoint().restored_up_to > 0 && repo.running_snapshot().is_empty();
+        let is_unknown = is_restored || repo.status.as_ref().is_none_or(|status| status.snapshot.is_empty());
         let running = own.iter().rfind(|snapshot| is_unknown || snapshot.name_any() == repo.running_snapshot());
         let running = running.map(Arc::as_ref);
         let source = match find_source(repo, &promotion.from, caches) {

@@ -20,14 +20,14 @@ pub fn has_reached_a_cluster(
     };
     changed.retain(|name| !repo.spec.pinned_bundles.contains_key(*name));
     let is_held = |name: &str| bundles.iter().any(|bundle| bundle.name_any() == name && is_held_everywhere(bundle));
-    changed.is_empty() || !changed.into_iter().all(is_held)
+    !repo.spec.paused && (changed.is_empty() || !changed.into_iter().all(is_held))
 }
 
 /// A Bundle that has just been written has not reached a cluster either.
 fn is_held_everywhere(bundle: &Bundle) -> bool {
     let Some(status) = bundle.status.as_ref().filter(|_| verdict_of(bundle).is_some()) else { return true };
     let summary = &status.summary;
-    summary.desired_ready > 0 && summary.pending + summary.out_of_sync == summary.desired_ready
+    summary.pending + summary.out_of_sync + summary.unreachable == summary.desired_ready
 }
 
 #[cfg(test)]
@@ -51,7 +51,7 @@ mod tests {
         let repo = from_json(json!({"metadata": {}, "spec": {"repo": ""}, "status": {"runningSnapshot": "app-1"}}));
         for (words, web, expected) in [
             ("aa ba", json!({"outOfSync": 2}), false),
-            ("aa ba", json!({"outOfSync": 1, "pending": 1}), false),
+            ("aa ba", json!({"unreachable": 1, "pending": 1}), false),
             ("aa ba", json!({"outOfSync": 1, "notReady": 1}), true),
             ("aa bb", json!({"outOfSync": 2}), true),
             ("aa aa", json!({"outOfSync": 2}), true),

@@ -30,7 +30,7 @@ pub fn apply(observed: &mut Observed, repo: &GitRepo, bundles: &[Arc<Bundle>], n
         }
         why.message = format!("commit {} waits: {}", short(&latest.spec.commit), why.message);
     }
-    let running = running_snapshot(repo, &observed.snapshots, bundles).cloned();
+    let running = snapshot_in_force(repo, &observed.snapshots, bundles).cloned();
     // The Bundles are half written then, and a deploy that has started finishes.
     if running.is_none() && !bundles.is_empty() {
         return;
@@ -50,7 +50,7 @@ fn closure_of(repo: &GitRepo, now: Timestamp) -> Option<Closure> {
 }
 
 /// Status may not say which it is, after a restore or a crash.
-fn running_snapshot<'a>(
+fn snapshot_in_force<'a>(
     repo: &GitRepo,
     snapshots: &'a [Arc<Snapshot>],
     bundles: &[Arc<Bundle>],
