@@ -300,7 +300,8 @@ impl Planner<'_> {
         }
         // A removed bundle takes its pass with it, and the one before would then let a revert through.
         if self.clusters_with_removals.contains(assignment.cluster.name())
-            && let Some(pass) = self.gates.pass_in_use(assignment)
+            && let Some(pass) = self.gates.last_pass(assignment)
+            && pass.number > spec.window_pass.number
         {
             spec.window_pass.clone_from(pass);
         }

@@ -21,7 +21,7 @@ struct Gate {
     closure: Option<Closure>,
     /// What a BundleDeployment gets when it moves.
     pass: WindowPass,
-    has_started: bool,
+    last_pass: WindowPass,
 }
 
 /// The assignments of one cluster, by the name of their bundle.
@@ -45,10 +45,9 @@ impl<'a> Gates<'a> {
         self.0.get(assignment.cluster.name())?.closure.as_ref().filter(|_| !is_exempt)
     }
 
-    /// Returns the pass of a change that has started on this cluster.
-    pub fn pass_in_use(&self, assignment: &Assignment) -> Option<&WindowPass> {
-        let gate = self.0.get(assignment.cluster.name())?;
-        gate.has_started.then_some(&gate.pass)
+    /// Returns the newest pass that a BundleDeployment on this cluster has.
+    pub fn last_pass(&self, assignment: &Assignment) -> Option<&WindowPass> {
+        Some(&self.0.get(assignment.cluster.name())?.last_pass)
     }
 
     pub fn pass(&self, assignment: &Assignment) -> WindowPass {
@@ -64,12 +63,12 @@ impl Gate {
             assignments.values().filter_map(|assignment| Some(&assignment.existing.as_ref()?.spec.window_pass));
         let last = passes.max_by_key(|pass| pass.number).cloned().unwrap_or_default();
         if last.wanted == wanted {
-            return Some(Self { closure: None, pass: last, has_started: true });
+            return Some(Self { closure: None, pass: last.clone(), last_pass: last });
         }
         let closure = closure("the Cluster", &outdated.cluster.windows, now);
         // What is exempt from a closed window must not open it for the rest.
         let wanted = if closure.is_some() { String::new() } else { wanted };
-        Some(Self { closure, pass: WindowPass { number: last.number + 1, wanted }, has_started: false })
+        Some(Self { closure, pass: WindowPass { number: last.number + 1, wanted }, last_pass: last })
     }
 }
 
