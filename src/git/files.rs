@@ -1,6 +1,6 @@
 //! A commit's files, exactly as stored. Nothing is written to disk, and only what is asked for is fetched.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::gitmodules::{self, GITMODULES};
 use super::object::{Entry, parse_tree};
@@ -14,10 +14,10 @@ pub struct CommitFiles {
     nodes: HashMap<String, Node>,
     /// The directories that have been fetched with all that is in them.
     complete: BTreeSet<String>,
-    /// The files that have been read, which count towards the limit once.
-    read: BTreeSet<String>,
+    /// The files that have been read or lie in those directories. Each counts towards the limit once.
+    counted: HashSet<String>,
     listed_entries: u64,
-    read_bytes: u64,
+    counted_bytes: u64,
 }
 
 struct Repository {
@@ -42,9 +42,9 @@ impl CommitFiles {
             repositories: vec![Repository { commit, fetcher, prefix: String::new() }],
             nodes: HashMap::from([(String::new(), root)]),
             complete: BTreeSet::new(),
-            read: BTreeSet::new(),
+            counted: HashSet::new(),
             listed_entries: 0,
-            read_bytes: 0,
+            counted_bytes: 0,
         }
     }
 
@@ -63,7 +63,11 @@ impl CommitFiles {
         self.check_limits()?;
         let prefix = if directory.is_empty() { String::new() } else { format!("{directory}/") };
         for Entry { name, kind, id } in entries.iter().filter(|entry| !entry.id.is_empty()) {
-            self.nodes.insert(format!("{prefix}{name}"), Node { repository, kind: *kind, id: id.clone() });
+            let path = format!("{prefix}{name}");
+            if *kind == EntryKind::File && self.is_complete(directory) {
+                self.count(&path, self.repositories[repository].commit.size_of(id)?)?;
+            }
+            self.nodes.insert(path, Node { repository, kind: *kind, id: id.clone() });
         }
         Ok(entries)
     }
@@ -72,10 +76,7 @@ impl CommitFiles {
     pub async fn read(&mut self, path: &str) -> Result<Vec<u8>, Failure> {
         let Node { repository, id, .. } = self.node(path)?;
         let bytes = self.load(repository, &id, path).await?;
-        if self.read.insert(path.to_owned()) {
-            self.read_bytes += bytes.len() as u64;
-        }
-        self.check_limits()?;
+        self.count(path, bytes.len() as u64)?;
         Ok(bytes)
     }
 
@@ -86,7 +87,6 @@ impl CommitFiles {
             let node = self.node(directory)?;
             // A submodule comes whole.
             if node.repository == 0 && node.kind == EntryKind::Directory && !self.is_complete(directory) {
-                self.complete.insert(directory.clone());
                 ids.insert(node.id);
             }
         }
@@ -94,7 +94,9 @@ impl CommitFiles {
             return Ok(());
         }
         let Repository { commit, fetcher, .. } = &mut self.repositories[0];
-        fetcher.fetch_more(commit, &ids.iter().map(String::as_str).collect::<Vec<_>>()).await
+        fetcher.fetch_more(commit, &ids.iter().map(String::as_str).collect::<Vec<_>>()).await?;
+        self.complete.extend(directories.iter().cloned());
+        Ok(())
     }
 
     /// Ends the conversation with the server, if that is still open.
@@ -122,8 +124,15 @@ impl CommitFiles {
         commit.read(id)
     }
 
+    fn count(&mut self, file: &str, size: u64) -> Result<(), Failure> {
+        if self.counted.insert(file.to_owned()) {
+            self.counted_bytes = self.counted_bytes.saturating_add(size);
+        }
+        self.check_limits()
+    }
+
     fn check_limits(&self) -> Result<(), Failure> {
-        self.repositories[0].fetcher.limits.check_checkout("the checkout", self.listed_entries, self.read_bytes)
+        self.repositories[0].fetcher.limits.check_checkout("the checkout", self.listed_entries, self.counted_bytes)
     }
 
     /// Returns whether `.gitmodules` lists the submodule.
