@@ -54,13 +54,18 @@ pub fn by_webhook() -> Value {
 
 /// Commits what has been written, and sends the webhook.
 pub fn announce(world: &World) -> Push {
+    announce_to(world, 1)
+}
+
+/// Does the same for a repository that this many GitRepos follow.
+pub fn announce_to(world: &World, followers: usize) -> Push {
     let commit = world.repo.commit();
     let address = webhook_service(world);
     let webhook = webhook_samples(&world.url(), "refs/heads/main", &commit, &world.namespace).remove(0);
     // The first request builds the client, which takes longer than the webhook does.
     assert_eq!(response_status("GET", &address, &[], ""), 405);
     let sent_at = Timestamp::now();
-    assert_eq!(deliver(&address, &webhook), Reply::matched(1));
+    assert_eq!(deliver(&address, &webhook), Reply::matched(followers));
     Push { commit, sent_at }
 }
 
@@ -91,12 +96,15 @@ pub fn deploy_repos(world: &World, count: usize, polling: &str) -> f64 {
     seconds(started, last.at)
 }
 
-/// Waits until the kubelet has wound up every Job, so that one figure's leftovers do not slow the next.
+/// Waits until the kubelet has wound up every Job and started every standby, so that neither slows the next figure.
 pub fn await_idle(world: &World) {
-    until("every Job has ended", || {
-        world.list("pods?limit=1&fieldSelector=status.phase!%3DSucceeded").is_empty()
-            && world.list("jobs?limit=1&fieldSelector=status.successful%3D0").is_empty()
-    });
+    let is_idle = || {
+        let standbys = world.list("jobs?labelSelector=towline.dev/standby,!towline.dev/gitrepo").len();
+        let pods = world.list("pods?fieldSelector=status.phase!%3DSucceeded");
+        let jobs = world.list("jobs?fieldSelector=status.successful%3D0");
+        pods.len() == standbys && jobs.len() == standbys && pods.iter().all(|pod| pod["status"]["phase"] == "Running")
+    };
+    until("every Job has ended or waits", is_idle);
 }
 
 /// Deletes a world, and starts the controller and the agent afresh.

@@ -1,6 +1,7 @@
-//! Resident memory of the installed controller and agent.
+//! Resident memory of the installed controller and agent, and of a Job.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::integration::support::*;
 
@@ -33,4 +34,51 @@ fn mebibytes(status: &str, field: &str) -> Option<f64> {
     let value = status.lines().find_map(|line| line.strip_prefix(field))?;
     let kibibytes: f64 = value.trim_end_matches("kB").trim().parse().unwrap();
     Some(kibibytes / 1024.0)
+}
+
+/// The two processes of a standby's pod.
+pub struct Containers(Vec<PathBuf>);
+
+impl Containers {
+    pub fn of_standby(world: &World) -> Self {
+        let pods = world.list("pods?labelSelector=towline.dev/standby&fieldSelector=status.phase%3DRunning");
+        let pod_uids = [uid(&pods[0])];
+        let processes = std::fs::read_dir("/proc").unwrap().flatten().map(|process| process.path());
+        let own: Vec<_> = processes.filter(|process| towline_status(process, &pod_uids).is_some()).collect();
+        assert_eq!(own.len(), 2, "clone and apply");
+        Self(own)
+    }
+
+    /// Each page counts in equal parts for the processes that share it.
+    pub fn proportional_mib(&self) -> f64 {
+        self.0.iter().map(|process| read_mebibytes(process, "smaps_rollup", "Pss:").unwrap()).sum()
+    }
+
+    /// The time that all their threads have run.
+    pub fn cpu_seconds(&self) -> f64 {
+        let threads = self.0.iter().flat_map(|process| std::fs::read_dir(process.join("task")).unwrap().flatten());
+        let statistics = threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("schedstat")).ok());
+        statistics.map(|line| line.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9).sum()
+    }
+
+    /// Follows them until they end, and returns the sum of their peaks in MiB.
+    pub fn peak_mib(&self) -> f64 {
+        let mut peaks = [0.0; 2];
+        let mut is_alive = true;
+        while is_alive {
+            is_alive = false;
+            for (process, peak) in self.0.iter().zip(&mut peaks) {
+                if let Some(latest) = read_mebibytes(process, "status", "VmHWM:") {
+                    *peak = latest;
+                    is_alive = true;
+                }
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        peaks.iter().sum()
+    }
+}
+
+fn read_mebibytes(process: &Path, file: &str, field: &str) -> Option<f64> {
+    mebibytes(&std::fs::read_to_string(process.join(file)).ok()?, field)
 }

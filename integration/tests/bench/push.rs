@@ -4,26 +4,20 @@ use jiff::Timestamp;
 
 use super::audit::{self, Audit};
 use super::load::{announce, await_idle, by_webhook, deploy_repos, hooked_world};
-use super::memory::memory;
+use super::memory::{Containers, memory};
 use super::report::{self, Baseline, median, seconds};
 use crate::integration::support::*;
 
 const ROUNDS: usize = 20;
 /// The writes that mark a commit's way, in order.
 const STEPS: [&str; 6] = [
-    "create jobs",
+    "patch jobs",
     "create contents",
     "create snapshots",
     "patch bundles",
     "patch bundledeployments",
     "patch configmaps",
 ];
-
-/// The seconds from creating a bare Job until each sign that it has started.
-struct JobTimes {
-    program_runs: f64,
-    pod_says_running: f64,
-}
 
 /// The seconds from a webhook until each sign of its commit.
 struct PushTimes {
@@ -33,16 +27,14 @@ struct PushTimes {
     object_changed: f64,
 }
 
-fn bare_job(world: &World, name: &str) -> JobTimes {
-    let pods = world.feed("pods");
+/// Returns the seconds from creating a bare Job until its program runs.
+fn bare_job(world: &World, name: &str) -> f64 {
     let started = Timestamp::now();
     world.create("jobs", name, job(name, "echo up; sleep 2"));
-    let running = pods.next(|pod| pod["metadata"]["labels"]["job-name"] == name && pod["status"]["phase"] != "Pending");
     await_idle(world);
 
     let log = world.kubectl(&format!("logs job/{name} --timestamps"));
-    let first_line_at = log.split(' ').next().unwrap().parse().unwrap();
-    JobTimes { program_runs: seconds(started, first_line_at), pod_says_running: seconds(started, running.at) }
+    seconds(started, log.split(' ').next().unwrap().parse().unwrap())
 }
 
 fn time_a_push(world: &World, value: &str) -> PushTimes {
@@ -72,12 +64,8 @@ fn latency(world: &World) {
         println!("{time:.3} s after the webhook: {name}");
     }
     let object_changed = median(pushes.iter().map(|push| push.object_changed));
-    for baseline in [
-        Baseline { value: median(jobs.iter().map(|job| job.program_runs)), name: "a bare Job's program runs" },
-        Baseline { value: median(jobs.iter().map(|job| job.pod_says_running)), name: "its pod says Running" },
-    ] {
-        report::ratio("webhook to object changed, median of 20", "s", object_changed, baseline, 1.4);
-    }
+    let baseline = Baseline { value: median(jobs), name: "until a bare Job's program runs" };
+    report::ratio("webhook to object changed, median of 20", "s", object_changed, baseline, 0.5);
 }
 
 /// The most writes for any of three commits, once the history is full and each commit also retires an old one.
@@ -93,6 +81,7 @@ fn writes_for_a_commit(bundles: usize) -> usize {
         world.repo.write("b0/a.yaml", config_map("b0", &round.to_string()));
         let push = announce(&world);
         world.deployed(&push.commit);
+        await_idle(&world);
     };
     for round in 1..=10 {
         deploy_change(round);
@@ -120,7 +109,14 @@ fn at_rest(world: &World) {
     }
     Audit::start().settle();
     let audit = Audit::start();
+    let standby = Containers::of_standby(world);
+    let cpu_before = standby.cpu_seconds();
+    let started = Timestamp::now();
     world.server.await_polls(600);
+    let cpu_share = (standby.cpu_seconds() - cpu_before) / seconds(started, Timestamp::now());
+    let mib = standby.proportional_mib();
+    let figure = format!("{mib:.1} MiB, {:.2} millicores", cpu_share * 1000.0);
+    report::row("a standby pod", &figure, "", "12 MiB, no CPU", mib <= 12.0 && cpu_share < 0.001);
     let count = audit.writes().len();
     report::row("API writes at rest, over 600 polls, Leases aside", &count.to_string(), "", "0", count == 0);
 }

@@ -18,6 +18,6 @@ fn stage() {
     let tenth = measure(&world, 100);
     clear(world);
     let whole = measure(&World::new("admin"), 1000);
-    report::resident("resident memory, 1,000 GitRepos", whole.memory, 150.0);
+    report::resident("resident memory, 1,000 GitRepos", whole.memory, 128.0);
     report::tenfold("1,000 GitRepos", whole, "100", tenth);
 }
