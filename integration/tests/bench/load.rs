@@ -11,6 +11,7 @@ use crate::testing::webhook_samples;
 
 /// Each of Towline's controllers has this many requests under way.
 const PARALLEL: &str = "16";
+const STANDBYS: &str = "jobs?labelSelector=towline.dev/standby,!towline.dev/gitrepo";
 
 pub struct Request {
     pub path: String,
@@ -98,8 +99,9 @@ pub fn deploy_repos(world: &World, count: usize, polling: &str) -> f64 {
 
 /// Waits until the kubelet has wound up every Job and started every standby, so that neither slows the next figure.
 pub fn await_idle(world: &World) {
+    until("the next standby has been created", || !world.list(STANDBYS).is_empty());
     let is_idle = || {
-        let standbys = world.list("jobs?labelSelector=towline.dev/standby,!towline.dev/gitrepo").len();
+        let standbys = world.list(STANDBYS).len();
         let pods = world.list("pods?fieldSelector=status.phase!%3DSucceeded");
         let jobs = world.list("jobs?fieldSelector=status.successful%3D0");
         pods.len() == standbys && jobs.len() == standbys && pods.iter().all(|pod| pod["status"]["phase"] == "Running")

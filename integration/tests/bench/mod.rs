@@ -1,9 +1,11 @@
 //! The benchmark. `integration/bench` runs each stage on a new cluster; `docs/performance.md` gives the method.
 
 mod audit;
+mod changes;
 mod clusters;
 mod load;
 mod memory;
+mod monorepo;
 mod neighbours;
 mod objects;
 mod push;
