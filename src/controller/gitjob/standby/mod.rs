@@ -32,7 +32,7 @@ use crate::controller::shared::indexes::{Unfinished, repo_of};
 use crate::controller::shared::settings::Settings;
 use crate::model::queue::Waiting;
 use crate::model::run::Fitness;
-use crate::runtime::{Key, Next, describe, http_status};
+use crate::runtime::{Key, Next, describe, http_status, vitals};
 
 /// A standby's number leaves this much room for Snapshots that are repeated while it waits.
 const ROOM_FOR_REPEATS: u64 = 9;
@@ -89,11 +89,14 @@ impl Reconciler {
         let plan = decide(candidates.clone(), &idle, self.is_queue_empty(), &limits, now);
 
         let ending = jobs.iter().filter(|job| plan.endings.contains(&Key::of(&***job)));
-        let ended = join_all(ending.map(|job| attempt("end", self.end(job)))).await;
+        let ended = join_all(ending.map(|job| self.try_to_end(job))).await;
         // One that could not be ended keeps its place.
         let staying = ended.iter().filter(|has_ended| !**has_ended).count();
         let starting = candidates.iter().filter(|candidate| plan.starts.contains(&candidate.repo)).skip(staying);
-        join_all(starting.map(|candidate| attempt("start", self.start(candidate)))).await;
+        // A start that is cut short would leave a pod that may not watch its Job, so a slow one runs on by itself.
+        let starts =
+            starting.map(|candidate| vitals::spawn("the start of a standby", self.clone().start(candidate.clone())));
+        let _ = timeout(DEADLINE, join_all(starts)).await;
         let next = plan.recheck.map_or(Next::Rest, Next::at);
         Ok(if staying > 0 { next.sooner(Next::After(RETRY)) } else { next })
     }
@@ -103,10 +106,21 @@ impl Reconciler {
         self.caches.jobs.delete(standby, DeleteParams::background()).await
     }
 
+    /// Returns whether it has ended.
+    async fn try_to_end(&self, standby: &Job) -> bool {
+        let problem = match timeout(DEADLINE, self.end(standby)).await {
+            Ok(Ok(())) => return true,
+            Ok(Err(error)) => describe(&error),
+            Err(_) => "the API server is slow".into(),
+        };
+        tracing::info!(job = %Key::of(standby), error = problem, "cannot end a standby Job");
+        false
+    }
+
     /// Ends a namespace's standbys, and returns whether one may be why its quota has refused a Job.
     pub async fn make_room(&self, namespace: &Arc<str>) -> bool {
         for standby in self.caches.jobs.idle_standbys() {
-            if Key::of(&*standby).namespace == *namespace && !attempt("end", self.end(&standby)).await {
+            if Key::of(&*standby).namespace == *namespace && !self.try_to_end(&standby).await {
                 return false;
             }
         }
@@ -141,9 +155,15 @@ impl Reconciler {
         !self.caches.jobs.find(&Unfinished).iter().any(is_waiting)
     }
 
-    async fn start(&self, candidate: &Candidate) -> kube::Result<()> {
+    async fn start(self: Arc<Self>, candidate: Candidate) {
+        self.attempts.lock().insert(candidate.repo.clone(), Attempt::of(&candidate));
+        if let Err(error) = self.create(&candidate).await {
+            tracing::info!(gitrepo = %candidate.repo, error = describe(&error), "cannot start a standby Job");
+        }
+    }
+
+    async fn create(&self, candidate: &Candidate) -> kube::Result<()> {
         let Some(repo) = self.caches.live_repo(&candidate.repo) else { return Ok(()) };
-        self.attempts.lock().insert(candidate.repo.clone(), Attempt::of(candidate));
         let snapshots = self.caches.snapshots_of(&repo)?;
         let inputs = snapshots.last().and_then(|highest| highest.spec.inputs.as_ref());
         let room = if inputs.is_some_and(Inputs::leave_something_out) { ROOM_FOR_REPEATS } else { 0 };
@@ -165,15 +185,4 @@ impl Reconciler {
 
 fn is_queued(repo: &GitRepo) -> bool {
     condition::find(repo.conditions(), ADMITTED).is_some_and(|admitted| admitted.reason == Reason::Queued.as_str())
-}
-
-/// Returns whether it worked.
-async fn attempt(verb: &str, request: impl Future<Output = kube::Result<()>>) -> bool {
-    let problem = match timeout(DEADLINE, request).await {
-        Ok(Ok(())) => return true,
-        Ok(Err(error)) => describe(&error),
-        Err(_) => "the API server is slow".into(),
-    };
-    tracing::info!(error = problem, "cannot {verb} a standby Job");
-    false
 }
