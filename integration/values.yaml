@@ -4,4 +4,5 @@ ignoreNamespaces: [own-*]
 # The second replica shows that a webhook works on one that does not lead.
 controller: {replicas: 2}
 agent: {heartbeatSeconds: 2}
-jobs: {maxConcurrent: 20, retrySeconds: 1}
+# A standby would cost each test one more pod. Those that are about standbys run their own controller.
+jobs: {maxConcurrent: 20, retrySeconds: 1, standby: 0}

@@ -132,6 +132,8 @@ daemon() { "$@" &>"log/$1.log" & }
 
 # Runs as PID 1: when it ends, the kernel removes every process, mount and interface of the cluster.
 run_node() {
+  # Collecting garbage less often gives the tests a good part of a core.
+  export GOGC=300
   isolate_mounts
   create_network
   daemon containerd --config containerd.toml

@@ -1,6 +1,7 @@
 //! One test's namespace, git server and repository.
 
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -10,6 +11,7 @@ use super::{
 };
 
 pub const APP: &str = "gitrepos/app";
+const TIME_TO_EMPTY: Duration = Duration::from_secs(30);
 
 /// The start of its name decides who serves it: `admin`, `tenant`, or `own` for a controller that the test runs.
 pub struct World {
@@ -176,8 +178,29 @@ impl Own {
     }
 }
 
+/// While anything in a namespace has a finalizer, Kubernetes empties it of every kind again and again. That would be
+/// most of the API server's work, so a namespace is deleted only once its GitRepos have gone.
 impl Drop for World {
     fn drop(&mut self) {
-        let _ = self.send("DELETE", &format!("namespaces/{}", self.namespace), &Value::Null);
+        let kube = self.kube.within(&self.namespace);
+        let delete_all = |kube: &Kube, plurals: &[&str]| {
+            for plural in plurals {
+                let _ = kube.send("DELETE", plural, &Value::Null);
+            }
+        };
+        // Nothing serves the finalizers of such a namespace any more, so it stays, with nothing running in it.
+        if self.namespace.starts_with("own-") {
+            delete_all(&kube, &["deployments", "statefulsets", "replicasets", "jobs", "pods", "services"]);
+            return;
+        }
+        delete_all(&kube, &["gitrepos", "clusters"]);
+        std::thread::spawn(move || {
+            let is_empty = |plural| kube.send("GET", plural, &Value::Null).is_ok_and(|list| list["items"] == json!([]));
+            let deadline = Instant::now() + TIME_TO_EMPTY;
+            while Instant::now() < deadline && !["gitrepos", "clusters", "pods"].into_iter().all(is_empty) {
+                std::thread::sleep(Duration::from_secs(2));
+            }
+            let _ = kube.send("DELETE", &format!("namespaces/{}", kube.namespace), &Value::Null);
+        });
     }
 }
