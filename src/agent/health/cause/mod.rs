@@ -24,6 +24,8 @@ pub struct Cause {
     pod_uid: String,
     container: String,
     fault: Fault,
+    /// The container has ended, and what it said is not known. Its log can be missing for a moment while it restarts.
+    lacks_last_words: bool,
     /// It starts with the word "pod".
     pub text: String,
     /// It lacks what may differ at each look, such as a program's output.
@@ -67,6 +69,7 @@ pub async fn find(inputs: &Inputs<'_>, workload: &Value, earlier: Option<&Cause>
         pod_uid: String::new(),
         container: String::new(),
         fault: Fault::Refused,
+        lacks_last_words: false,
         brief: text.clone(),
         text,
     }))
@@ -77,26 +80,34 @@ async fn put_into_words(inputs: &Inputs<'_>, pod: &Value, finding: Finding<'_>, 
     let is_the_same = |earlier: &&Cause| {
         earlier.pod_uid == uid_of(pod) && earlier.container == container && earlier.fault == finding.fault
     };
-    if let Some(earlier) = earlier.filter(is_the_same) {
+    let earlier = earlier.filter(is_the_same);
+    if let Some(earlier) = earlier.filter(|earlier| !earlier.lacks_last_words) {
         return earlier.clone();
     }
     let name = text_at(pod, "/metadata/name");
     let place = if container.is_empty() { format!("pod {name}") } else { format!("pod {name}, container {container}") };
     let mut parts = vec![format!("{place}: {}", inputs.redactor.mask(&finding.text))];
     let has_ended = matches!(finding.fault, Fault::Crash | Fault::OutOfMemory | Fault::Exit);
+    let mut said = None;
     if (has_ended || finding.probe_output.is_some())
         && let Some(masker) = Masker::for_pod(inputs, pod).await
     {
         parts.extend(finding.probe_output.map(|output| masker.lines(output)));
         if let Some(status) = finding.container.filter(|_| has_ended) {
-            parts.extend(last_words(inputs, pod, status, &masker).await);
+            said = last_words(inputs, pod, status, &masker).await;
         }
     }
+    let lacks_last_words = has_ended && said.is_none();
+    if let Some(earlier) = earlier.filter(|_| lacks_last_words) {
+        return earlier.clone();
+    }
+    parts.extend(said);
     Cause {
         pod_uid: uid_of(pod).to_owned(),
         container: container.to_owned(),
         brief: format!("{place}: {}", inputs.redactor.mask(&finding.brief.unwrap_or(finding.text))),
         fault: finding.fault,
+        lacks_last_words,
         text: parts.join("; "),
     }
 }
