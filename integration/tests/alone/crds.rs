@@ -40,6 +40,10 @@ fn deleting_the_crds_and_installing_again_keeps_every_workload() {
         world.delete(&format!("customresourcedefinitions/{name}"));
     }
     world.wait(APP, |repo| repo["metadata"]["deletionTimestamp"].is_string());
+    // These have no finalizers, but may hold many objects. One that went after the install would stay missing.
+    for plural in ["snapshots", "contents", "bundles"] {
+        world.wait_gone(&format!("customresourcedefinitions/{plural}.towline.dev"));
+    }
     system.helm(INSTALL);
     until("the finalizers have let the CRDs go", || {
         ["gitrepos", "bundledeployments"]
