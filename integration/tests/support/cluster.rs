@@ -105,7 +105,7 @@ impl Kube {
             .body(body)
             .unwrap();
         let reply = block_on(self.client.request_text(request))?;
-        Ok(serde_json::from_str(&reply).unwrap())
+        serde_json::from_str(&reply).map_err(kube::Error::SerdeError)
     }
 
     /// Returns null if the object is not there.
