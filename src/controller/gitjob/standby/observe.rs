@@ -9,10 +9,10 @@ use kube::ResourceExt;
 use super::decide::Candidate;
 use crate::api::GitRepo;
 use crate::api::condition::{self, FETCHED, PODS_READY, READY, STALLED};
-use crate::api::names::{KUEUE_LABEL, run_prefix};
+use crate::api::names::KUEUE_LABEL;
 use crate::controller::gitjob::secrets::Secrets;
 use crate::controller::gitjob::template::standby_ticket;
-use crate::controller::shared::caches::{Caches, sequence_after};
+use crate::controller::shared::caches::Caches;
 use crate::controller::shared::indexes::repo_of;
 use crate::controller::shared::settings::Settings;
 use crate::model::run::{Fitness, Run};
@@ -45,9 +45,9 @@ fn candidate(repo: &GitRepo, last_run: &Run, caches: &Caches, settings: &Setting
     if !is_eligible || caches.is_terminating(&key.namespace) {
         return None;
     }
-    let prefix = run_prefix(repo);
-    let snapshots = caches.snapshots.with_prefix(&key.namespace, &prefix);
-    let published = snapshots.iter().filter_map(|snapshot| sequence_after(&prefix, &snapshot.name_any())).max()?;
+    // A Snapshot of the release before standbys has no origin, and an upgrade from there must start no Job.
+    let highest = caches.snapshots_of(repo).ok()?.pop().filter(|highest| !highest.spec.origin.is_empty())?;
+    let published = highest.sequence();
     let is_true =
         |kind| condition::current(repo.conditions(), kind, repo.metadata.generation).is_some_and(|one| one.is_true());
     Some(Candidate {
