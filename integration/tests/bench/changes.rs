@@ -38,11 +38,12 @@ fn app_beside(other_files: usize) -> Figures {
     for round in 0..ROUNDS {
         await_idle(&world);
         let job = Containers::of_standby(&world);
-        world.repo.write("apps/small/a.yaml", config_map("a", &round.to_string()));
+        let value = round.to_string();
+        world.repo.write("apps/small/a.yaml", config_map("a", &value));
         let objects = world.feed("configmaps");
         let push = announce(&world);
         peaks.push(job.peak_mib());
-        times.push(seconds(push.sent_at, objects.next(|object| object["data"]["v"] == round.to_string()).at));
+        times.push(seconds(push.sent_at, objects.next(|object| object["data"]["v"] == value).at));
         world.deployed(&push.commit);
     }
     clear(world);
