@@ -4,10 +4,8 @@ use std::sync::Arc;
 
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
-use kube::ResourceExt;
 use kube::api::PartialObjectMeta;
 
-use crate::api::names::{GITREPO_LABEL, STANDBY_LABEL};
 use crate::api::{Bundle, BundleDeployment, Content, GitRepo};
 use crate::model::promotion::source_of;
 use crate::model::run;
@@ -15,8 +13,7 @@ use crate::runtime::{Index, Key, Kind};
 
 /// Returns the GitRepo whose label an object carries.
 pub fn repo_of(object: &impl Kind) -> Key {
-    let labels = object.labels();
-    let name = labels.get(GITREPO_LABEL).or_else(|| labels.get(STANDBY_LABEL)).map_or("", String::as_str);
+    let name = run::owner_of(object).map_or("", String::as_str);
     Key::of(object).sibling(name)
 }
 

@@ -20,9 +20,9 @@ pub fn start_time(job: &Job) -> Option<Timestamp> {
     Some(time.0)
 }
 
-/// The name of the Job's GitRepo.
-pub fn owner_of(job: &Job) -> Option<&String> {
-    job.labels().get(GITREPO_LABEL).or_else(|| job.labels().get(STANDBY_LABEL))
+/// The name of the GitRepo that an object's labels give. A standby that is asleep has it under another label.
+pub fn owner_of(object: &impl ResourceExt) -> Option<&String> {
+    object.labels().get(GITREPO_LABEL).or_else(|| object.labels().get(STANDBY_LABEL))
 }
 
 /// Whether its pod was started ahead of its commit.
