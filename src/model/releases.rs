@@ -19,14 +19,18 @@ pub fn releases<'a>(spec: &GitRepoSpec, snapshots: &'a [Arc<Snapshot>]) -> Vec<R
     runs.map(|run| Release { snapshots: run.to_vec() }).collect()
 }
 
+/// Goes from a Snapshot back to the oldest.
+pub fn back_from<'a>(snapshots: &'a [Arc<Snapshot>], from: &Snapshot) -> impl Iterator<Item = &'a Arc<Snapshot>> {
+    snapshots.iter().rev().skip_while(|snapshot| snapshot.sequence() > from.sequence())
+}
+
 /// Goes from a Snapshot back to the first of its release.
 pub fn back_through_release<'a>(
     spec: &GitRepoSpec,
     snapshots: &'a [Arc<Snapshot>],
     from: &Snapshot,
 ) -> impl Iterator<Item = &'a Arc<Snapshot>> {
-    let earlier = snapshots.iter().rev().skip_while(|snapshot| snapshot.sequence() > from.sequence());
-    let usable = earlier.filter(|snapshot| snapshot.refusal(spec).is_none());
+    let usable = back_from(snapshots, from).filter(|snapshot| snapshot.refusal(spec).is_none());
     usable.take_while(|snapshot| snapshot.has_bundles_of(from))
 }
 

@@ -15,6 +15,7 @@ use crate::api::text::short;
 use crate::api::{ChartVersion, GitRepo, Snapshot};
 use crate::git::is_commit_id;
 use crate::model::promotion::{Tested, may_follow, source_of};
+use crate::model::releases::back_from;
 use crate::runtime::{Key, http_status};
 
 #[derive(Serialize)]
@@ -147,7 +148,7 @@ fn propose_from(
 }
 
 fn commits_since(running: &str, source: &RepoHistory, last: &Snapshot) -> Vec<Arc<Snapshot>> {
-    let earlier = source.snapshots.iter().rev().skip_while(|snapshot| snapshot.sequence() > last.sequence());
+    let earlier = back_from(&source.snapshots, last);
     let mut commits: Vec<_> = earlier.take_while(|snapshot| snapshot.spec.commit != running).cloned().collect();
     commits.dedup_by(|one, other| one.spec.commit == other.spec.commit);
     commits

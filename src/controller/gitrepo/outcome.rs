@@ -12,7 +12,7 @@ use super::pins;
 use super::ready::are_deployed;
 use crate::api::{Bundle, GitRepo, Outcome, Snapshot, SnapshotStatus, duration};
 use crate::controller::shared::choose::{Choice, last_healthy};
-use crate::model::releases::back_through_release;
+use crate::model::releases::{back_from, back_through_release};
 use crate::model::state::verdict_of;
 use crate::runtime::status::Owned;
 
@@ -199,8 +199,7 @@ impl Judge<'_> {
 
     /// A bundle's time runs from when its content arrived, so that other commits cannot put a rollback off.
     fn arrival_of(&self, bundle: &str, current: &Snapshot) -> Option<Timestamp> {
-        let earlier = self.snapshots.iter().rev().skip_while(|snapshot| snapshot.sequence() > current.sequence());
-        let started = earlier.filter(|snapshot| snapshot.started_at().is_some());
+        let started = back_from(self.snapshots, current).filter(|snapshot| snapshot.started_at().is_some());
         let with_same_content = started.take_while(|snapshot| {
             snapshot.bundle(bundle) == current.bundle(bundle)
                 && snapshot.spec.force_sync_generation == current.spec.force_sync_generation

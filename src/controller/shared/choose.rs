@@ -7,6 +7,7 @@ use kube::ResourceExt;
 use crate::api::names::{run_name, split_run_name};
 use crate::api::text::short;
 use crate::api::{Failure, GitRepo, GitRepoSpec, Outcome, Reason, Snapshot};
+use crate::model::releases::back_from;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Choice {
@@ -148,8 +149,7 @@ fn rolled_back_reading<'a>(
     snapshots: &'a [Arc<Snapshot>],
     latest: &Snapshot,
 ) -> Option<&'a Arc<Snapshot>> {
-    let earlier = snapshots.iter().rev().skip_while(|snapshot| snapshot.sequence() > latest.sequence());
-    let usable = earlier.filter(|snapshot| snapshot.refusal(spec).is_none());
+    let usable = back_from(snapshots, latest).filter(|snapshot| snapshot.refusal(spec).is_none());
     let mut since_healthy = usable.take_while(|snapshot| {
         snapshot.outcome() != Some(Outcome::Healthy)
             && snapshot.spec.force_sync_generation == latest.spec.force_sync_generation
