@@ -54,9 +54,9 @@ fn a_job_fetches_only_its_own_files_where_the_server_allows_that() {
     world.repo.git("config uploadpack.allowFilter true");
     let noise: String = std::iter::repeat_with(fastrand::alphanumeric).take(NOISE_BYTES).collect();
     world.repo.write("noise.txt", &noise).write("apps/other/noise.txt", format!("{noise}!"));
-    world.repo.write("shared/web.json", healthy_workload("web")).write("shared/noise.txt", format!("{noise}?"));
+    world.repo.write("common/web.json", healthy_workload("web")).write("common/noise.txt", format!("{noise}?"));
     world.repo.write("apps/web/fleet.yaml", "");
-    std::os::unix::fs::symlink("../../shared/web.json", world.repo.directory.join("apps/web/web.json")).unwrap();
+    std::os::unix::fs::symlink("../../common/web.json", world.repo.directory.join("apps/web/web.json")).unwrap();
     world.deploy(json!({"paths": ["apps/web"]}));
     world.deployed(&world.repo.write("noise.txt", format!("!{noise}")).commit());
 

@@ -16,7 +16,7 @@ use crate::git::{Changes, CommitFiles, Credentials, Fetcher, Need, Reference, Re
 use crate::testing::{CHART, config_map, write};
 
 const DIRECTORIES: &str = "apps/a apps/a/prod apps/a/dev apps/b/prod apps/b/dev apps/c base base/more chart chart/templates \
-                           shared docs docs/old other/x";
+                           common docs docs/old other/x";
 const NAMES: &str =
     "a.yaml b.yaml values.yaml README.md .fleetignore .helmignore fleet.yaml kustomization.yaml prod sub";
 
@@ -126,15 +126,15 @@ fn with_paths(paths: &[&str]) -> Source {
 /// Each kind of input is in use from the start, and lies outside the directory that uses it.
 fn furnish(server: &Server) {
     server.put("apps/a/prod/kustomization.yaml", "resources: [../../../base]");
-    server.put("apps/b/prod/fleet.yaml", "helm: {chart: ../../../chart, valuesFiles: [../../../shared/values.yaml]}");
+    server.put("apps/b/prod/fleet.yaml", "helm: {chart: ../../../chart, valuesFiles: [../../../common/values.yaml]}");
     server.put("base/kustomization.yaml", "resources: [a.yaml]");
     server.put("base/a.yaml", &config_map("base", "1"));
     server.put("chart/Chart.yaml", CHART);
     server.put("chart/templates/a.yaml", &config_map("chart", "1"));
-    server.put("shared/b.yaml", &config_map("linked", "1"));
-    server.put("shared/values.yaml", "a: 1");
+    server.put("common/b.yaml", &config_map("linked", "1"));
+    server.put("common/values.yaml", "a: 1");
     server.put("docs/README.md", "");
-    symlink("../../shared/b.yaml", server.clear("apps/c/b.yaml")).unwrap();
+    symlink("../../common/b.yaml", server.clear("apps/c/b.yaml")).unwrap();
     for name in ["one", "two"] {
         write(&server.directory.path().join(name).join("a.yaml"), config_map(name, "1"));
         server.commit(name);
@@ -217,10 +217,10 @@ fn each_kind_of_input_calls_for_a_read_and_its_neighbours_do_not() {
     for (path, is_input) in [
         ("README.md", false),
         ("apps/a/dev/a.yaml", false),
-        ("shared/other.yaml", false),
+        ("common/other.yaml", false),
         ("base/a.yaml", true),
-        ("shared/b.yaml", true),
-        ("shared/values.yaml", true),
+        ("common/b.yaml", true),
+        ("common/values.yaml", true),
         ("chart/.helmignore", true),
         ("apps/c/.fleetignore", true),
         ("apps/d/dev/a.yaml", true),
