@@ -19,6 +19,7 @@ mod from_fleet;
 mod git_access;
 mod git_refs;
 mod health;
+mod heirs;
 mod helm;
 mod judging;
 mod leading;

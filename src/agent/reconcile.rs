@@ -7,6 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::apply::inherit_uids;
 use super::cluster::{ClusterHandle, Clusters, account};
 use super::health::sandbox;
 use super::inventory::{ActivePasses, InventoryWriter, OtherOwners};
@@ -113,6 +114,10 @@ impl Reconciler {
             prints_ready: tokio::sync::Mutex::default(),
         };
         let mut inventory = InventoryWriter::new(self.deployments.clone(), deployment.clone());
+        // A bundle that is paused or failing may be an heir too.
+        if spec.removal.is_none() {
+            inherit_uids(&inputs, &mut inventory.entries).await;
+        }
         let worked = match chosen_account {
             Err(refusal) if spec.removal.is_none() => Err(refusal),
             _ => work(&inputs, &mut inventory, memory).await,

@@ -4,6 +4,7 @@ mod adopt;
 mod applier;
 mod dry_run;
 mod ignored;
+mod inherit;
 mod namespace;
 mod obstacle;
 mod phase;
@@ -16,6 +17,7 @@ pub mod write_ahead;
 
 pub use applier::{Applier, await_kind, await_kinds};
 pub use dry_run::DryRun;
+pub use inherit::inherit_uids;
 pub use namespace::{ensure_namespace, has_namespace_metadata};
 pub use obstacle::Obstacle;
 pub use phase::ApplyPhase;

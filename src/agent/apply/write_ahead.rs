@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::inherit::inherit_uids;
 use super::prepare::PreparedObject;
 use crate::agent::inventory::{InventoryWriter, handover};
 use crate::agent::pass::{Inputs, all_or_first};
@@ -54,10 +55,9 @@ pub async fn record(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, intent
         if let Some(completed) = completed_elsewhere(inputs, &entry.id(), &entry.hash) {
             entry.uid = completed.uid;
             entry.succeeded = completed.succeeded;
-        } else if let Some(uid) = uid_elsewhere(inputs, entry) {
-            entry.uid = uid;
         }
     }
+    inherit_uids(inputs, &mut inventory.entries).await;
     begin_sequence(inventory, intent.sequence);
     note_warnings(inventory, &intent.warnings);
     inventory.recorded_digest.clone_from(&inputs.spec.digest);
@@ -70,16 +70,6 @@ pub async fn record(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, intent
         handover::check_safe(inputs.spec, entry, &inputs.owners.of(&entry.id()), is_outdated)?;
     }
     Ok(())
-}
-
-/// An heir may never get to apply an object that is handed over to it, and must be able to prune that all the same.
-/// For a release, a hook or a Job, a UID also means that this bundle has run it.
-fn uid_elsewhere(inputs: &Inputs<'_>, entry: &Entry) -> Option<String> {
-    let id = entry.id();
-    if entry.stale || entry.hook || id.is_release() || id.is_job() {
-        return None;
-    }
-    inputs.owners.of(&id).into_iter().map(|owner| owner.entry.uid).find(|uid| !uid.is_empty())
 }
 
 /// Another bundle's entry for the same Job, if that has seen it complete. The Job itself may have gone since.
@@ -120,6 +110,7 @@ pub async fn wait_in_line(
         // The inventory is no longer that of the digest which was applied last.
         inventory.applied_digest.clear();
     }
+    inherit_uids(inputs, &mut inventory.entries).await;
     inventory.store().await
 }
 

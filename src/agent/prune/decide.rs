@@ -156,15 +156,16 @@ pub fn is_worth_waiting_for(terminating: &ObjectId) -> bool {
 
 fn why_spared(candidate: &Candidate<'_>) -> Option<Spared> {
     let Candidate { entry, live, owners, rules } = candidate;
-    let has_applied_it = |owner: &OtherOwner| !owner.entry.uid.is_empty();
-    if let Some(owner) = owners.iter().find(|owner| owner.wants_it() || has_applied_it(owner)) {
+    let live_uid = text_at(live, "/metadata/uid");
+    let will_prune_it = |owner: &OtherOwner| owner.entry.uid == live_uid;
+    if let Some(owner) = owners.iter().find(|owner| owner.wants_it() || will_prune_it(owner)) {
         return Some(Spared::HandedOver(owner.name()));
     }
     if !is_ours(candidate) {
         return Some(Spared::NotOurs);
     }
     // The bundle may want the same object under another API group.
-    if rules.wanted_uids.contains(text_at(live, "/metadata/uid")) {
+    if rules.wanted_uids.contains(live_uid) {
         return Some(Spared::StillWanted);
     }
     why_kept(&entry.id(), &keep_marker::own_metadata(live), rules.options).map(Spared::Marked)
@@ -253,6 +254,7 @@ mod tests {
             (json!({}), json!({}), handed_over()),
             (json!({"stale": true, "uid": "ours"}), json!({}), handed_over()),
             (json!({"stale": true}), json!({}), Decision::Delete),
+            (json!({"stale": true, "uid": "an earlier one"}), json!({}), Decision::Delete),
             (json!({}), json!({"removal": "Approved"}), Decision::Delete),
         ] {
             let owner = OtherOwner::sample(their_entry.clone(), &their_spec);

@@ -1,0 +1,42 @@
+//! Takes over the UIDs that other bundles know.
+//!
+//! An heir may never get to apply an object that is handed over to it, and must be able to prune that all the same.
+
+use crate::agent::pass::Inputs;
+use crate::api::Entry;
+use crate::manifest::text_at;
+use crate::runtime::describe;
+
+/// An entry whose object cannot be read keeps its UID until a later pass, which at worst spares that object.
+pub async fn inherit_uids(inputs: &Inputs<'_>, entries: &mut [Entry]) {
+    for entry in entries.iter_mut().filter(|entry| may_inherit(entry)) {
+        let mut others = other_uids(inputs, entry);
+        if entry.uid.is_empty() {
+            entry.uid = others.pop().unwrap_or_default();
+        } else if !others.is_empty() {
+            // One of the bundles has made the object again, and only the cluster can tell which.
+            match live_uid(inputs, entry).await {
+                Ok(Some(live)) if others.contains(&live) => entry.uid = live,
+                Ok(_) => {}
+                Err(error) => tracing::debug!(object = %entry.id(), "cannot read its UID: {}", describe(&error)),
+            }
+        }
+    }
+}
+
+/// For a release, a hook or a Job, a UID also means that this bundle has run it.
+fn may_inherit(entry: &Entry) -> bool {
+    let id = entry.id();
+    !(entry.stale || entry.hook || id.is_release() || id.is_job())
+}
+
+fn other_uids(inputs: &Inputs<'_>, entry: &Entry) -> Vec<String> {
+    let uids = inputs.owners.of(&entry.id()).into_iter().map(|owner| owner.entry.uid);
+    uids.filter(|uid| !uid.is_empty() && *uid != entry.uid).collect()
+}
+
+async fn live_uid(inputs: &Inputs<'_>, entry: &Entry) -> kube::Result<Option<String>> {
+    let Some(address) = inputs.client.locate(&entry.id(), &entry.version).await? else { return Ok(None) };
+    let live = inputs.client.get(&address).await?;
+    Ok(live.map(|live| text_at(&live, "/metadata/uid").to_owned()))
+}
