@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::apply::inherit_uids;
@@ -19,7 +20,7 @@ use super::report::{Progress, Report};
 use super::step::{Step, next_step};
 use super::{Settings, deploy};
 use crate::api::checkpoint::Recovery;
-use crate::api::{BundleDeployment, DeploymentSpec, Failure};
+use crate::api::{BundleDeployment, DeploymentSpec, Failure, to_json};
 use crate::render::helm_marks::release_id;
 use crate::runtime::objects::ObjectClient;
 use crate::runtime::status::{self, Written};
@@ -123,8 +124,9 @@ impl Reconciler {
             _ => work(&inputs, &mut inventory, memory).await,
         };
         inventory.activity.clear();
+        let report = worked.as_ref().ok().and_then(|outcome| early_report(&inputs, &inventory, memory, outcome));
         // The inventory is stored after a failure too, because what did get applied has UIDs to record.
-        let stored = inventory.store().await;
+        let stored = inventory.store_with(report).await;
         let outcome = match (worked, stored) {
             (Ok(outcome), Ok(())) => {
                 memory.retries.pass_succeeded();
@@ -160,6 +162,14 @@ impl Reconciler {
         }
         Ok(written.then(outcome.next))
     }
+}
+
+/// The report as a patch that can share the inventory's last write. `write_report` then finds nothing left to do.
+fn early_report(inputs: &Inputs<'_>, inventory: &InventoryWriter, memory: &Memory, outcome: &Outcome) -> Option<Value> {
+    let generation = inputs.deployment.metadata.generation;
+    let preview = inventory.preview().filter(|preview| preview.metadata.generation == generation)?;
+    let report = Report::of(&preview, &outcome.progress, &memory.observations, inputs.contents.unreadable());
+    status::own_changes(&to_json(&inventory.stored().status), &report, generation)
 }
 
 fn redactor_for(spec: &DeploymentSpec) -> Redactor {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use serde_json::json;
+use serde_json::Value;
 
 use crate::api::{BundleDeployment, Entry, Failure, Inventory, Reason, to_json};
 use crate::runtime::objects::failure;
@@ -69,37 +69,53 @@ impl InventoryWriter {
 
     /// Afterwards the working copy is what the server has, with any entries that a retry merged in.
     pub async fn store(&mut self) -> Result<(), Failure> {
+        self.store_with(None).await
+    }
+
+    /// The BundleDeployment as storing would leave it, unless there is nothing to store.
+    pub fn preview(&self) -> Option<BundleDeployment> {
+        (self.inventory != inventory_of(&self.stored)).then(|| {
+            let mut deployment = self.stored().clone();
+            deployment.status.get_or_insert_default().inventory = self.inventory.clone();
+            deployment
+        })
+    }
+
+    /// `report` is a patch of other status fields. It goes only with the first attempt, since a conflict may outdate it.
+    pub async fn store_with(&mut self, report: Option<Value>) -> Result<(), Failure> {
         // An inventory that does not grow is never refused, so that what is there can always be pruned.
         if self.inventory.entries.len() > self.stored.entries().len() {
             self.inventory.check_size()?;
         }
-        let written = retry::on_conflict(|attempt| self.try_store(attempt)).await;
+        let written = retry::on_conflict(|attempt| self.try_store(attempt, report.clone())).await;
         self.stored =
             written.map_err(|error| Failure { retry: true, ..failure(&error).at("storing the inventory") })?;
         self.inventory = inventory_of(&self.stored);
         Ok(())
     }
 
-    async fn try_store(&self, attempt: Attempt) -> kube::Result<Arc<BundleDeployment>> {
+    async fn try_store(&self, attempt: Attempt, report: Option<Value>) -> kube::Result<Arc<BundleDeployment>> {
         if attempt == Attempt::First {
-            return self.write_over(self.stored.clone(), &self.inventory).await;
+            return self.write_over(self.stored.clone(), &self.inventory, report).await;
         }
         let fresh = self.fetch().await?.ok_or_else(|| runtime::error(DELETED))?;
         let merged = self.merged_with(&fresh);
-        self.write_over(Arc::new(fresh), &merged).await
+        self.write_over(Arc::new(fresh), &merged, None).await
     }
 
     async fn write_over(
         &self,
         stored: Arc<BundleDeployment>,
         inventory: &Inventory,
+        report: Option<Value>,
     ) -> kube::Result<Arc<BundleDeployment>> {
         let before = inventory_of(&stored);
         if before == *inventory {
             return Ok(stored);
         }
         let after = to_json(inventory);
-        let mut patch = json!({"inventory": merge_patch(&to_json(&before), &after)});
+        let mut patch = report.unwrap_or_default();
+        patch["inventory"] = merge_patch(&to_json(&before), &after);
         // What was read does not tell which form the server has, so one is written and the other is nulled.
         for form in ["entries", "packedEntries"] {
             patch["inventory"][form] = after[form].clone();
