@@ -108,6 +108,20 @@ fn a_plain_hook_may_have_a_generated_name() {
 }
 
 #[test]
+fn two_hooks_that_differ_only_in_what_they_run_both_run() {
+    let world = World::new("admin");
+    for step in ["schema", "data"] {
+        world.repo.write(&format!("{step}.json"), unnamed(hook("migrate", "pre-apply", &format!("echo {step}"))));
+    }
+    world.repo.set("a", "1");
+    world.deploy(json!({}));
+    let log_of = |job: &Value| world.kubectl(&format!("logs job/{}", name_of(job)));
+    let mut logs: Vec<_> = jobs_named(&world, "migrate-").iter().map(log_of).collect();
+    logs.sort();
+    assert_eq!(logs, ["data\n", "schema\n"]);
+}
+
+#[test]
 fn a_failed_migration_blocks_its_bundle_until_it_is_retried() {
     let world = World::new("admin");
     world.repo.set("a", "1");

@@ -17,7 +17,7 @@ use crate::agent::health::{Health, Inquiry, by_kstatus, cause};
 use crate::agent::helm::command::{Stage, Workspace, classify};
 use crate::agent::helm::flags::{self, Verb};
 use crate::agent::helm::{chart_hooks, relay, strings};
-use crate::agent::hooks::name_if_generated;
+use crate::agent::hooks::name_generated;
 use crate::agent::inventory::InventoryWriter;
 use crate::agent::pass::{Gate, Inputs};
 use crate::api::{Failure, Limits, Reason, Sequence, WAITING_FOR_HELM};
@@ -181,8 +181,8 @@ impl HelmRun<'_> {
             }
         }
         let ChartOutput { objects, mut hooks } = ChartOutput::of(rendered, self.payload, inputs.limits).await?;
+        name_generated(&mut hooks, &self.sequence.revision);
         for hook in &mut hooks {
-            name_if_generated(hook, &self.sequence.revision);
             warnings.extend(prepare_hook(inputs, hook).await?);
         }
         let mut objects = prepare(inputs, objects).await?;

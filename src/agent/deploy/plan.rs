@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::agent::apply::{PreparedObject, is_served, only_served, prepare_with};
-use crate::agent::hooks::name_if_generated;
+use crate::agent::hooks::name_generated;
 use crate::agent::pass::Inputs;
 use crate::api::{Entry, Failure, HookEvent, ObjectId, Reason};
 use crate::manifest::Object;
@@ -23,7 +23,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub async fn of(inputs: &Inputs<'_>, all: Vec<Object>) -> Result<Self, Failure> {
+    pub async fn of(inputs: &Inputs<'_>, mut all: Vec<Object>) -> Result<Self, Failure> {
         let options = &inputs.spec.options;
         let own_kinds = defined_kinds(&all);
         let marks: Vec<_> = all.iter().map(|object| Marks::of(&object.value)).collect();
@@ -34,8 +34,8 @@ impl Plan {
         let mut objects = Vec::new();
         let mut hooks = Vec::new();
         let mut skipped = Vec::new();
-        for (mut object, marks) in all.into_iter().zip(marks) {
-            name_if_generated(&mut object.value, &inputs.spec.digest);
+        name_generated(all.iter_mut().map(|object| &mut object.value), &inputs.spec.digest);
+        for (object, marks) in all.into_iter().zip(marks) {
             let id = object.id();
             check_own_hook(&object.value).map_err(|failure| failure.at(format_args!("{id} ({})", object.file)))?;
             plan.warnings.extend(marks.warnings.iter().map(|warning| format!("{id} ({}): {warning}", object.file)));

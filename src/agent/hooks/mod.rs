@@ -5,5 +5,5 @@ mod naming;
 pub mod outcome;
 mod run;
 
-pub use naming::name_if_generated;
+pub use naming::name_generated;
 pub use run::{clean_up, run_event, run_group};

@@ -1,5 +1,7 @@
 //! Names for the hooks that have only a `generateName`.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use crate::api::digest;
@@ -9,10 +11,18 @@ use crate::manifest::text_at;
 const MAX_PREFIX: usize = 55;
 
 /// The name comes from the revision and the manifest, so a restart finds the same object again.
-pub fn name_if_generated(manifest: &mut Value, revision: &str) {
-    let prefix: String = text_at(manifest, "/metadata/generateName").chars().take(MAX_PREFIX).collect();
-    if text_at(manifest, "/metadata/name").is_empty() && !prefix.is_empty() {
-        let suffix = digest(&(revision, &manifest["metadata"]));
+pub fn name_generated<'a>(manifests: impl IntoIterator<Item = &'a mut Value>, revision: &str) {
+    let mut counts = HashMap::<String, u32>::new();
+    for manifest in manifests {
+        let prefix: String = text_at(manifest, "/metadata/generateName").chars().take(MAX_PREFIX).collect();
+        if prefix.is_empty() || !text_at(manifest, "/metadata/name").is_empty() {
+            continue;
+        }
+        // Two hooks may differ only in what they run, and each needs a name of its own.
+        let metadata = digest(&manifest["metadata"]);
+        let count = counts.entry(metadata.clone()).or_default();
+        *count += 1;
+        let suffix = digest(&(revision, metadata, *count));
         manifest["metadata"]["name"] = format!("{prefix}{}", &suffix[..8]).into();
     }
 }
@@ -25,7 +35,7 @@ mod tests {
 
     fn name(metadata: &Value, revision: &str) -> String {
         let mut manifest = json!({"metadata": metadata});
-        name_if_generated(&mut manifest, revision);
+        name_generated([&mut manifest], revision);
         text_at(&manifest, "/metadata/name").to_owned()
     }
 

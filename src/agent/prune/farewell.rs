@@ -4,7 +4,7 @@
 
 use crate::agent::apply::{PreparedObject, only_served, prepare, prepare_with};
 use crate::agent::helm::record::{self, Record};
-use crate::agent::hooks::name_if_generated;
+use crate::agent::hooks::name_generated;
 use crate::agent::inventory::{InventoryWriter, OtherOwner};
 use crate::agent::pass::Inputs;
 use crate::api::{Entry, Failure, HookEvent, ObjectId, Options};
@@ -102,9 +102,7 @@ async fn prepare_hooks(
     mut hooks: Vec<Object>,
     placement: &Options,
 ) -> Result<Vec<PreparedObject>, Failure> {
-    for hook in &mut hooks {
-        name_if_generated(&mut hook.value, &inputs.spec.digest);
-    }
+    name_generated(hooks.iter_mut().map(|hook| &mut hook.value), &inputs.spec.digest);
     prepare_with(inputs, only_served(inputs, hooks).await?, &[], placement).await
 }
 
