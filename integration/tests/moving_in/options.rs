@@ -1,6 +1,6 @@
 //! The options that stand for what the other tools do.
 
-use super::super::workloads::fixtures::{idle_workload, remove_gitrepo};
+use super::super::workloads::fixtures::{helm_hook, idle_workload, remove_gitrepo};
 use super::*;
 
 #[test]
@@ -14,6 +14,21 @@ fn without_pruning_what_leaves_git_stays() {
     remove_gitrepo(&world);
     assert_eq!(world.names("services"), ["web"]);
     assert_eq!(world.names("deployments"), ["web"]);
+}
+
+#[test]
+fn without_pruning_a_release_that_is_renamed_stays_whole() {
+    let world = World::new("admin");
+    world.repo.write("Chart.yaml", CHART).write("templates/web.yaml", idle_workload("{{ .Release.Name }}"));
+    world.repo.write("templates/wipe.yaml", helm_hook("wipe", "pre-delete", "true"));
+    world.repo.write("fleet.yaml", "{prune: false, helm: {releaseName: old}}");
+    world.deploy(json!({}));
+
+    world.repo.write("fleet.yaml", "{prune: false, helm: {releaseName: new}}");
+    world.push();
+    assert_eq!(world.helm("list --short"), "new\nold\n");
+    assert_eq!(world.names("deployments"), ["new", "old"]);
+    assert!(!world.names("jobs").contains(&"wipe".to_owned()));
 }
 
 #[test]

@@ -45,6 +45,11 @@ impl Pruner<'_> {
     async fn run(&self, inventory: &mut InventoryWriter) -> Result<Option<Blocker>, Failure> {
         let inputs = self.inputs;
         let mut releases = self.rules.leaving_releases.clone();
+        if !self.rules.options.prunes() {
+            // A release whose objects stay keeps its history, and no delete hook of its may run.
+            inventory.entries.retain(|entry| !releases.contains(&entry.id()));
+            releases.clear();
+        }
         farewell::leave_shared_releases(inputs, inventory, &mut releases).await?;
         let hooks =
             self.tolerate(farewell::delete_hooks(inputs, inventory, &releases).await).await?.unwrap_or_default();
