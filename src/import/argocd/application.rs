@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::installation::{Destination, GROUP, Installation};
 use super::source::add_sources;
+use super::tools::detected_tool;
 use crate::import::draft::{Draft, cluster, deletion_patch};
 use crate::import::fields::{Fields, Refusal};
 use crate::import::resource::Resource;
@@ -120,7 +121,7 @@ fn add_ignored_fields(fields: &mut Fields, draft: &mut Draft) {
 /// Whether its status tells something that the conversion needs, and that no template of a set can give.
 pub fn is_more_than_its_spec(application: &Resource<'_>) -> bool {
     let deployed = list_at(application.manifest, "/status/resources");
-    application.manifest["status"]["sourceType"] == "Plugin"
+    detected_tool(application.manifest) == "Plugin"
         || deployed.iter().any(|one| is_argo_cds(one) || is_argo_cd_itself(one))
 }
 

@@ -36,7 +36,7 @@ pub fn convert(request: &Request<'_>) -> Conversion {
                 converter.handover.leave(&resource, "it is in another namespace; try -A");
             }
             "Application" | "ApplicationSet" if let Some(parent) = converter.staying_parent_of(&resource) => {
-                converter.handover.leave(&resource, &format!("{parent}, which would make it again, is not"));
+                converter.handover.leave(&resource, &format!("{parent} stays, and would make it again"));
             }
             "Application" => converter.add_application(resource),
             "ApplicationSet" => converter.add_set(resource),
@@ -106,6 +106,7 @@ impl<'a> Converter<'a> {
                 }
                 self.expanded.push(set);
             }
+            Err(_) if let Some(why) = self.why_a_child_stays(&set) => return self.handover.leave(&set, &why),
             Err(why) if has_applications => {
                 self.handover
                     .warn(&set, &format!("only the Applications that it has made so far are converted, because {why}"));
@@ -115,6 +116,14 @@ impl<'a> Converter<'a> {
             }
         }
         self.leaving.push(set);
+    }
+
+    /// An Application that stays still needs its set.
+    fn why_a_child_stays(&self, set: &Resource<'_>) -> Option<String> {
+        self.installation.children_of(set).find_map(|child| {
+            let why = application::convert(&child, self.installation).err()?;
+            Some(format!("{child} needs it, and stays: {why}"))
+        })
     }
 
     fn steps(&self) -> Vec<String> {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::api::Limits;
 use crate::import::draft::{Draft, path_in_repository};
 use crate::import::fields::{Fields, Refusal};
-use crate::manifest::{single, text_at};
+use crate::manifest::{list_at, single, text_at};
 use crate::render::set_value::{set_value, typed};
 use crate::render::values::as_map;
 
@@ -20,7 +20,7 @@ pub enum Tool {
 
 impl Tool {
     pub fn of(source: &Fields, application: &Value) -> Result<Self, Refusal> {
-        let detected = text_at(application, "/status/sourceType");
+        let detected = detected_tool(application);
         Ok(if source.has("/plugin") || detected == "Plugin" {
             return Err("a plugin renders it, and Towline runs none".into());
         } else if source.has("/helm") || source.has("/chart") || detected == "Helm" {
@@ -36,6 +36,15 @@ impl Tool {
 
     pub fn may_be(self, tool: Self) -> bool {
         self == tool || self == Self::Unknown
+    }
+}
+
+/// What Argo CD has found to render an Application. For `spec.sources` it gives a list.
+pub fn detected_tool(application: &Value) -> &str {
+    match list_at(application, "/status/sourceTypes") {
+        [only] => only.as_str().unwrap_or_default(),
+        several if several.iter().any(|tool| tool == "Plugin") => "Plugin",
+        _ => text_at(application, "/status/sourceType"),
     }
 }
 

@@ -208,7 +208,6 @@ fn a_set_stands_for_its_applications_only_if_its_template_says_all_of_them() {
     let list = "generators: [{list: {elements: [{}]}}], template: {metadata: {name: listed}}";
     let owned = "metadata: {ownerReferences: [{kind: ApplicationSet, name: set}]}";
     for (of_the_set, status, said) in [
-        ("", "{sourceType: Plugin}", "made: it is not converted"),
         ("", "{resources: [{group: argoproj.io, kind: Application}]}", "the Applications that it deploys are left out"),
         ("", "{resources: [{kind: ConfigMap, name: argocd-cm}]}", "deploys Argo CD itself"),
         ("ignoreApplicationDifferences: [{jsonPointers: [/spec]}],", "{}", "ignoreApplicationDifferences"),
@@ -222,4 +221,19 @@ fn a_set_stands_for_its_applications_only_if_its_template_says_all_of_them() {
     let status = "status: {sourceType: Plugin, resources: [{kind: ApplicationSet, namespace: tool, name: set}]}";
     let conversion = convert(&[set(&format!("{{{list}}}")), application("root", status)]);
     assert_has(&conversion.said(), &["set: it is not converted, because Application tool/root"]);
+}
+
+#[test]
+fn a_set_stays_while_a_plugin_renders_one_of_its_applications() {
+    let list = "{generators: [{list: {elements: [{}]}}], template: {metadata: {name: made}}}";
+    for status in ["{sourceType: Plugin}", "{sourceTypes: [Plugin]}", "{sourceTypes: [Directory, Plugin]}"] {
+        let made =
+            format!("{{metadata: {{ownerReferences: [{{kind: ApplicationSet, name: set}}]}}, status: {status}}}");
+        let conversion = convert(&[set(list), application("made", &made), application("other", "{}")]);
+        assert_has(
+            &conversion.said(),
+            &["set: it is not converted", "a plugin renders it", "made: it is not converted"],
+        );
+        assert!(!conversion.said().contains("--cascade=orphan"), "{status}");
+    }
 }
