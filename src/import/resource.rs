@@ -63,7 +63,15 @@ impl fmt::Display for Resource<'_> {
 
 /// Sorts resources so that each comes after the one that made it, which would otherwise undo a change to it.
 pub fn parents_first<'a>(resources: &mut [Resource<'a>], parent_of: impl Fn(&Resource<'a>) -> Option<Resource<'a>>) {
+    resources.sort_by_cached_key(|resource| lineage(*resource, &parent_of).count());
+}
+
+/// The resource, the one that made it, and so on.
+pub fn lineage<'a>(
+    resource: Resource<'a>,
+    parent_of: impl Fn(&Resource<'a>) -> Option<Resource<'a>>,
+) -> impl Iterator<Item = Resource<'a>> {
     // Two may have made each other.
     const MAX_DEPTH: usize = 20;
-    resources.sort_by_cached_key(|resource| std::iter::successors(Some(*resource), &parent_of).take(MAX_DEPTH).count());
+    std::iter::successors(Some(resource), parent_of).take(MAX_DEPTH)
 }

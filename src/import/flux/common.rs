@@ -6,7 +6,7 @@ use super::source::Sources;
 use super::unit::{Reference, Unit};
 use crate::import::draft::{Draft, SecretName, cluster};
 use crate::import::fields::{Fields, Refusal, says_something};
-use crate::import::resource::Resource;
+use crate::import::resource::{Resource, lineage};
 use crate::manifest::{drop_nulls, list_at};
 use crate::render::naming::normalise;
 
@@ -88,11 +88,19 @@ pub fn add_ignored_fields(rules: Vec<Fields>, draft: &mut Draft) {
 
 /// The cluster has a resource as its parent applied it: decrypted, and with its variables filled in.
 pub fn parent_with_secrets<'a>(resource: &Resource<'_>, sources: &Sources<'a>) -> Option<Resource<'a>> {
-    sources.parent_of(resource).filter(|parent| {
-        let spec = &parent.manifest["spec"];
-        spec["decryption"].is_object()
-            || list_at(spec, "/postBuild/substituteFrom").iter().any(|from| from["kind"] == "Secret")
-    })
+    for ancestor in lineage(sources.parent_of(resource)?, |child| sources.parent_of(child)) {
+        let spec = &ancestor.manifest["spec"];
+        let has_secret_variables =
+            list_at(spec, "/postBuild/substituteFrom").iter().any(|from| from["kind"] == "Secret");
+        if spec["decryption"].is_object() || has_secret_variables {
+            return Some(ancestor);
+        }
+        // Only through these can what was filled into a Kustomization reach its objects.
+        if !says_something(&spec["postBuild"]["substitute"]) && !says_something(&spec["patches"]) {
+            break;
+        }
+    }
+    None
 }
 
 pub fn warn_of_secrets(resource: &Resource<'_>, printed: &[&str], sources: &Sources<'_>, draft: &mut Draft) {

@@ -3,9 +3,10 @@
 use serde_json::json;
 
 use super::chart::add_chart;
-use super::common::{add_common_metadata, add_ignored_fields, finish, parent_with_secrets, warn_of_secrets};
+use super::common::{add_common_metadata, add_ignored_fields, finish, warn_of_secrets};
 use super::source::Sources;
 use super::unit::Unit;
+use super::values::add_values;
 use crate::api::text::shell_word;
 use crate::api::{duration, sha256};
 use crate::import::draft::Draft;
@@ -39,10 +40,7 @@ pub fn convert<'a>(resource: Resource<'a>, sources: &Sources<'_>) -> Result<Unit
     let storage_namespace = or_own(fields.text("/storageNamespace"));
     draft.set_keys(json!({"defaultNamespace": namespace, "helm": {"releaseName": name}}));
     add_actions(&mut fields, &mut draft);
-    add_values(&resource, &mut fields, &mut draft);
-    if let Some(parent) = parent_with_secrets(&resource, sources).filter(|_| !draft.values.is_empty()) {
-        move_values_into_a_secret(&resource, &parent, &mut draft);
-    }
+    add_values(&resource, &mut fields, sources, &mut draft)?;
     if resource.manifest["spec"]["kubeConfig"].is_object() && !draft.keys["helm"]["valuesFrom"].is_null() {
         draft.warn("Towline reads valuesFrom on the target cluster, so put those ConfigMaps and Secrets there");
     }
@@ -104,57 +102,6 @@ fn add_actions(fields: &mut Fields, draft: &mut Draft) {
     let corrects_drift = fields.text("/driftDetection/mode") == "enabled";
     draft.set_keys(json!({"correctDrift": {"enabled": corrects_drift.then_some(true)}}));
     add_ignored_fields(fields.items("/driftDetection/ignore"), draft);
-}
-
-fn add_values(resource: &Resource<'_>, fields: &mut Fields, draft: &mut Draft) {
-    draft.values = fields.take("/values").as_object().cloned().unwrap_or_default();
-    if resource.manifest["status"].is_null() && json!(draft.values).to_string().contains("${") {
-        draft.warn(
-            "spec.values has ${...}, which nothing fills in now; read it from the cluster, where Flux has done that",
-        );
-    }
-    draft.set_keys(json!({"helm": {"disablePreProcess": true}}));
-    for mut entry in fields.items("/valuesFrom") {
-        let kind = if entry.text("/kind") == "Secret" { "secretKeyRef" } else { "configMapKeyRef" };
-        let name = entry.text("/name");
-        if is_generated(&name) {
-            draft.warn(format!(
-                "the name {name} changes with its content, and valuesFrom would not follow; set disableNameSuffixHash on its generator first"
-            ));
-        }
-        let reference = json!({"name": name, "namespace": resource.namespace, "key": entry.take("/valuesKey")});
-        let target_path = entry.take("/targetPath");
-        let optional = entry.flag("/optional").then_some(true);
-        let as_defaults = target_path.is_null().then_some(true);
-        draft.add_to_list(
-            "/helm/valuesFrom",
-            [json!({kind: reference, "targetPath": target_path, "optional": optional, "asDefaults": as_defaults})],
-        );
-        draft.warnings.extend(entry.leftovers());
-    }
-}
-
-/// Kustomize ends a generated name in ten of these characters.
-fn is_generated(name: &str) -> bool {
-    let suffix = name.rsplit('-').next().unwrap_or_default();
-    suffix.len() == 10 && suffix.chars().all(|character| "2456789bcdfghkmt".contains(character))
-}
-
-/// Nothing tells which of the values the parent has decrypted or filled in, so none is printed.
-fn move_values_into_a_secret(resource: &Resource<'_>, parent: &Resource<'_>, draft: &mut Draft) {
-    draft.values.clear();
-    let name = format!("{}-flux-values", resource.name);
-    let reference = json!({"name": name, "namespace": resource.namespace});
-    draft.add_to_list("/helm/valuesFrom", [json!({"secretKeyRef": reference, "asDefaults": true})]);
-    draft.secret_commands.push(format!(
-        "kubectl get {} -o 'jsonpath={{.spec.values}}' | kubectl create secret generic -n {} {} --from-file values.yaml=/dev/stdin",
-        resource.arguments(),
-        shell_word(resource.namespace),
-        shell_word(&name)
-    ));
-    draft.warn(format!(
-        "{parent} may have put secrets into its values, so they go into the Secret {name}; values that you keep in git win over those"
-    ));
 }
 
 fn add_post_rendering(fields: &mut Fields, draft: &mut Draft) {

@@ -7,12 +7,12 @@ mod helm_release;
 mod kustomization;
 mod source;
 mod unit;
+mod values;
 
 use serde_json::json;
 
 use self::source::Sources;
 use self::unit::{Reference, Unit};
-use super::fields::Refusal;
 use super::handover::Handover;
 use super::request::{Conversion, Request};
 use super::resource::{Resource, parents_first};
@@ -38,10 +38,14 @@ pub fn convert(request: &Request<'_>) -> Conversion {
             "Kustomization" | "HelmRelease" if !resource.is_in_scope(request) => {
                 Err("it is in another namespace; try -A".into())
             }
-            "Kustomization" => {
-                require_parent(&resource, &units).and_then(|()| kustomization::convert(resource, &sources))
+            "Kustomization" | "HelmRelease" if let Some(parent) = staying_parent_of(&resource, &units) => {
+                Err(format!("{parent} stays, and would make it again"))
             }
-            "HelmRelease" => require_parent(&resource, &units).and_then(|()| helm_release::convert(resource, &sources)),
+            "HelmRelease" if let Some(child) = all.iter().find(|child| is_deployed_by_chart(child, &resource)) => {
+                Err(format!("its chart has {child}, which each upgrade would give back to Flux"))
+            }
+            "Kustomization" => kustomization::convert(resource, &sources),
+            "HelmRelease" => helm_release::convert(resource, &sources),
             _ => {
                 warn_of_other_kind(&resource, &mut handover);
                 continue;
@@ -77,13 +81,14 @@ fn warn_of_other_kind(resource: &Resource<'_>, handover: &mut Handover<'_>) {
 }
 
 /// A parent that stays would make the resource again, and Flux would then uninstall it when it leaves git.
-fn require_parent(resource: &Resource<'_>, units: &[Unit<'_>]) -> Result<(), Refusal> {
-    match Reference::to_parent_of(resource) {
-        Some(parent) if !units.iter().any(|unit| parent.is_to(&unit.resource)) => {
-            Err(format!("{parent}, which its labels name and which would make it again, is not"))
-        }
-        _ => Ok(()),
-    }
+fn staying_parent_of(resource: &Resource<'_>, units: &[Unit<'_>]) -> Option<Reference> {
+    let stays = |parent: &Reference| !units.iter().any(|unit| parent.is_to(&unit.resource));
+    Reference::to_release_of(resource).or_else(|| Reference::to_parent_of(resource).filter(stays))
+}
+
+fn is_deployed_by_chart(child: &Resource<'_>, release: &Resource<'_>) -> bool {
+    let deploys = matches!(child.kind, "Kustomization" | "HelmRelease");
+    deploys && Reference::to_release_of(child).is_some_and(|parent| parent.is_to(release))
 }
 
 fn warn_of_what_stays(units: &[Unit<'_>], sources: &Sources<'_>, handover: &mut Handover<'_>) {

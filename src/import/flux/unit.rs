@@ -37,10 +37,19 @@ impl Reference {
 
     /// The Kustomization that has applied a resource, unless that is the resource itself.
     pub fn to_parent_of(child: &Resource<'_>) -> Option<Self> {
+        Self::in_labels(child, "Kustomization", "kustomize.toolkit.fluxcd.io")
+    }
+
+    /// The HelmRelease whose chart has a resource.
+    pub fn to_release_of(child: &Resource<'_>) -> Option<Self> {
+        Self::in_labels(child, "HelmRelease", "helm.toolkit.fluxcd.io")
+    }
+
+    fn in_labels(child: &Resource<'_>, kind: &str, group: &str) -> Option<Self> {
         let parent = Self {
-            kind: "Kustomization".into(),
-            namespace: child.label("kustomize.toolkit.fluxcd.io/namespace").into(),
-            name: child.label("kustomize.toolkit.fluxcd.io/name").into(),
+            kind: kind.into(),
+            namespace: child.label(&format!("{group}/namespace")).into(),
+            name: child.label(&format!("{group}/name")).into(),
         };
         (!parent.name.is_empty() && !parent.is_to(child)).then_some(parent)
     }

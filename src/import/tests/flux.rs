@@ -245,3 +245,47 @@ fn values_that_a_parent_may_have_decrypted_and_logins_in_any_url_are_not_printed
     assert_eq!(conversion.keys_of("db")["helm"]["valuesFrom"][1], last);
     assert_has(&conversion.said(), &["create secret generic -n shop db-flux-values", "disableNameSuffixHash"]);
 }
+
+#[test]
+fn values_from_the_cluster_stay_above_the_values_files() {
+    let with_files = |name: &str, parent: &str, values: &str| {
+        let chart = "{chart: web, valuesFiles: [prod.yaml], sourceRef: {kind: GitRepository, name: git}}";
+        let from = "[{kind: Secret, name: db, targetPath: a}, {kind: ConfigMap, name: base}]";
+        release(
+            name,
+            &format!("{}spec: {{chart: {{spec: {chart}}}, valuesFrom: {from}, values: {values}}}", child_of(parent)),
+        )
+    };
+    let conversion = convert(&[
+        kustomization("plain", "{}"),
+        kustomization("decrypting", "spec: {decryption: {provider: sops, secretRef: {name: keys}}}"),
+        with_files("moved", "decrypting", "{password: hush}"),
+        with_files("between", "plain", "{a: 1}"),
+    ]);
+    let expected =
+        "[{configMapKeyRef: {name: base, namespace: shop}}, {secretKeyRef: {name: moved-flux-values, namespace: shop}},
+        {secretKeyRef: {name: db, namespace: shop}, targetPath: a}]";
+    assert_eq!(conversion.keys_of("moved")["helm"]["valuesFrom"], yaml(expected));
+    assert_has(&conversion.said(), &["between: it is not converted"]);
+}
+
+#[test]
+fn a_secret_may_reach_a_release_through_the_variables_of_its_parent() {
+    let conversion = convert(&[
+        kustomization("root", "spec: {postBuild: {substituteFrom: [{kind: Secret, name: vars}]}}"),
+        kustomization("passing", &(child_of("root") + "spec: {postBuild: {substitute: {a: b}}}")),
+        kustomization("plain", &child_of("root")),
+        release("db", &(child_of("passing") + "spec: {values: {password: hush}}")),
+        release("web", &(child_of("plain") + "spec: {values: {a: 1}}")),
+    ]);
+    assert_has(&conversion.said(), &["db-flux-values"]);
+    assert_eq!(conversion.keys_of("web")["helm"]["values"], json!({"a": 1}));
+}
+
+#[test]
+fn a_chart_of_flux_resources_stays_with_them() {
+    let labels = "metadata: {labels: {helm.toolkit.fluxcd.io/name: umbrella, helm.toolkit.fluxcd.io/namespace: shop}}";
+    let conversion = convert(&[release("umbrella", "{}"), release("child", labels), release("other", "{}")]);
+    assert_eq!(conversion.objects.len(), 1);
+    assert_has(&conversion.said(), &["umbrella: it is not converted", "because HelmRelease shop/umbrella stays"]);
+}
