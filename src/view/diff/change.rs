@@ -12,6 +12,7 @@ use crate::content::{Masker, SecretValues};
 use crate::manifest::{remove_at, to_yaml};
 
 const MASK: &str = "***";
+const BEFORE: &str = "before";
 /// After this long, a diff that is right but not the shortest will do.
 const SEARCH_LIMIT: Duration = Duration::from_secs(2);
 
@@ -99,7 +100,7 @@ impl Comparison {
 }
 
 fn unified_diff(before: Option<&Value>, after: Option<&Value>, masker: &Masker<'_>) -> String {
-    let old_text = side_text("before", before, after, masker);
+    let old_text = side_text(BEFORE, before, after, masker);
     let new_text = side_text("after", after, before, masker);
     TextDiff::configure().timeout(SEARCH_LIMIT).diff_lines(&old_text, &new_text).unified_diff().to_string()
 }
@@ -131,19 +132,32 @@ fn without_secrets(side: &str, value: &Value, other_side: Option<&Value>, masker
         Value::String(text) => text.clone(),
         other => other.to_string(),
     };
-    let is_replaced_by_a_secret =
-        !text.starts_with(MASK) && other_side.is_some_and(|other| holds_a_secret(other, masker));
-    match masker.mask(&text) {
-        // What a secret replaces may be an earlier one, which no mask knows.
-        masked if masked == text && is_replaced_by_a_secret => format!("{MASK} ({side})").into(),
-        masked if masked == text => value.clone(),
-        masked if other_side.is_some_and(|other| other != value) => format!("{masked} ({side})").into(),
-        masked => masked.into(),
+    let mut masked = masker.mask(&text);
+    // What a secret replaces may be an earlier one, which no mask knows. It may also stand beside one that is known.
+    if let Some(other) = other_side.and_then(|other| masked_if_secret(other, masker))
+        && !text.starts_with(MASK)
+        && (masked == text || side == BEFORE)
+    {
+        masked = only_common_lines(&masked, &other);
+    }
+    if masked == text {
+        value.clone()
+    } else if other_side.is_some_and(|other| other != value) {
+        format!("{masked} ({side})").into()
+    } else {
+        masked.into()
     }
 }
 
-fn holds_a_secret(value: &Value, masker: &Masker<'_>) -> bool {
-    value.as_str().is_some_and(|text| masker.mask(text) != text)
+fn masked_if_secret(value: &Value, masker: &Masker<'_>) -> Option<String> {
+    let text = value.as_str()?;
+    Some(masker.mask(text)).filter(|masked| masked != text)
+}
+
+fn only_common_lines(text: &str, other: &str) -> String {
+    let common: BTreeSet<_> = other.split('\n').collect();
+    let lines: Vec<_> = text.split('\n').map(|line| if common.contains(line) { line } else { MASK }).collect();
+    lines.join("\n")
 }
 
 /// A Secret shows which keys change, and nothing of what they hold.
@@ -222,5 +236,17 @@ mod tests {
         let diff = unified_diff(Some(&object(1)), Some(&object(2)), &secrets.masker());
         assert_has(&diff, &["db://***@host (before)", "db://***@host (after)"]);
         assert!(["hush", "731", "aHVz"].iter().all(|secret| !diff.contains(secret)), "{diff}");
+    }
+
+    #[test]
+    fn an_earlier_secret_is_hidden_though_no_mask_knows_it() {
+        let secrets =
+            SecretValues { texts: ["appuser", "hush-new"].map(str::to_owned).into(), has_placeholders: false };
+        for pattern in ["PASSWORD", "db://appuser:PASSWORD@host", "port: 1\nuser: appuser\npassword: PASSWORD\n"] {
+            let object = |password| json!({"text": pattern.replace("PASSWORD", password)});
+            let diff = unified_diff(Some(&object("hush-old")), Some(&object("hush-new")), &secrets.masker());
+            assert_has(&diff, &["(before)", "(after)"]);
+            assert!(!diff.contains("hush"), "{diff}");
+        }
     }
 }
