@@ -39,9 +39,8 @@ impl Rendered {
     fn add(&mut self, mut object: Object, is_chart_hook: bool) {
         normalise(&mut object.value);
         let mut id = object.id();
-        // Hooks that have only a `generateName` must not all count as one object.
         if id.name.is_empty() {
-            text_at(&object.value, "/metadata/generateName").clone_into(&mut id.name);
+            id = self.free_id(&id, text_at(&object.value, "/metadata/generateName"));
         }
         if Marks::of(&object.value).is_hook() {
             self.hooks.insert(id.clone(), object.value.clone());
@@ -49,6 +48,17 @@ impl Rendered {
         if !is_chart_hook {
             self.objects.insert(id, object.value);
         }
+    }
+
+    /// Hooks that have only a `generateName` must not count as one object, even if that is the same.
+    fn free_id(&self, nameless: &ObjectId, prefix: &str) -> ObjectId {
+        let mut id = ObjectId { name: prefix.to_owned(), ..nameless.clone() };
+        let mut number = 1;
+        while self.hooks.contains_key(&id) {
+            number += 1;
+            id.name = format!("{prefix}{number}");
+        }
+        id
     }
 
     /// The hooks that run at one of these events, and that do something by running.
@@ -170,5 +180,22 @@ impl Renderer {
             Err(failure) => rendered.failure = Some(failure),
         }
         Ok(rendered)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hooks_with_one_generated_name_are_told_apart() {
+        let mut rendered = Rendered::default();
+        for event in ["pre-apply", "post-apply"] {
+            let metadata = serde_json::json!({"generateName": "migrate-", "annotations": {"towline.dev/hook": event}});
+            let value = serde_json::json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata});
+            rendered.add(Object { file: String::new(), value }, false);
+        }
+        let names: Vec<_> = rendered.objects.keys().map(|id| id.name.as_str()).collect();
+        assert_eq!(names, ["migrate-", "migrate-2"]);
     }
 }
