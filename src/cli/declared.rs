@@ -7,24 +7,42 @@ use kube::ResourceExt;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::input::objects_in_files;
+use super::input::{Written, written_in_files};
 use crate::api::{Cluster, ClusterGroup, GitRepo, SourceKind, SourceObject};
-use crate::manifest::{Object, SecretData, drop_nulls, secret_data, text_at};
+use crate::manifest::{SecretData, drop_nulls, secret_data, text_at};
 use crate::render::conformance::{Schemas, Verdict};
 use crate::render::customize::ClusterFacts;
 use crate::render::finish::normalise;
 use crate::render::sources::Sources;
+use crate::view::{Level, Mistake};
 
 pub struct Declared {
     objects: Vec<Value>,
+    /// The kinds and fields that Towline does not have.
+    pub mistakes: Vec<Mistake>,
 }
 
 impl Declared {
+    /// Fails at a mistake. The API server would refuse it too, and without that part something else would be rendered.
     pub fn in_files(files: &[PathBuf]) -> anyhow::Result<Self> {
-        let mut objects = objects_in_files(files)?;
-        objects.iter_mut().for_each(normalise);
-        refuse_unknown_fields(&objects)?;
-        Ok(Self { objects })
+        let declared = Self::with_mistakes(files)?;
+        if let Some(mistake) = declared.mistakes.first() {
+            bail!("{}", mistake.message);
+        }
+        Ok(declared)
+    }
+
+    pub fn with_mistakes(files: &[PathBuf]) -> anyhow::Result<Self> {
+        let mut schemas = Schemas::new(Vec::new());
+        let mut declared = Self { objects: Vec::new(), mistakes: Vec::new() };
+        for mut written in written_in_files(files)? {
+            normalise(&mut written.object.value);
+            if is_towlines(&written.object.value) {
+                declared.mistakes.extend(unknown_parts(&written, &mut schemas));
+            }
+            declared.objects.push(written.object.value);
+        }
+        Ok(declared)
     }
 
     /// Returns the GitRepos of this name, or all of them. It fails if there is none.
@@ -75,17 +93,18 @@ impl Declared {
     }
 }
 
-/// The API server would refuse them too, and without them something else would be rendered.
-fn refuse_unknown_fields(objects: &[Value]) -> anyhow::Result<()> {
-    let mut schemas = Schemas::new(Vec::new());
-    for value in objects.iter().filter(|object| is_towlines(object)) {
-        let object = Object { file: String::new(), value: value.clone() };
-        let Verdict::Checked(violations) = schemas.check(&object) else { continue };
-        if let Some(violation) = violations.iter().find(|violation| violation.is_unknown_field) {
-            bail!("{}: {}: {}", object.id(), violation.path.join("."), violation.problem);
-        }
-    }
-    Ok(())
+fn unknown_parts(written: &Written, schemas: &mut Schemas) -> Vec<Mistake> {
+    let mistake = |field: &[String], problem: &str| Mistake {
+        level: Level::Error,
+        file: Some(written.object.file.clone()),
+        line: Some(written.line_of(field)),
+        message: format!("{}: {}: {problem}", written.object.id(), field.join(".")),
+    };
+    let Verdict::Checked(violations) = schemas.check(&written.object) else {
+        return vec![mistake(&["kind".into()], "Towline has no such kind")];
+    };
+    let unknown = violations.iter().filter(|violation| violation.is_unknown_field);
+    unknown.map(|violation| mistake(&violation.path, &violation.problem)).collect()
 }
 
 fn is_towlines(object: &Value) -> bool {
@@ -102,4 +121,21 @@ pub fn only_one(mut repos: Vec<GitRepo>) -> anyhow::Result<GitRepo> {
 
 fn may_be_in(resource: &impl ResourceExt, namespace: Option<&str>) -> bool {
     resource.namespace().zip(namespace).is_none_or(|(own, wanted)| own == wanted)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_unknown_field_and_kind_has_its_line() {
+        let text = "apiVersion: towline.dev/v1alpha1\nkind: GitRepo\nmetadata: {name: app}\nspec:\n  repo: https://git.test/a\n  brunch: main\n---\n\
+            kind: List\nitems:\n- apiVersion: towline.dev/v1alpha1\n  kind: Clutser\n  metadata: {name: edge}\n";
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        let files = [file.path().to_owned()];
+        let mistakes = Declared::with_mistakes(&files).unwrap().mistakes;
+        assert_eq!(mistakes.iter().map(|mistake| mistake.line).collect::<Vec<_>>(), [Some(6), Some(11)]);
+        assert!(Declared::in_files(&files).is_err_and(|error| error.to_string().contains("spec.brunch")));
+    }
 }

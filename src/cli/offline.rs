@@ -60,6 +60,10 @@ impl Offline {
         Declared::in_files(&self.files)
     }
 
+    pub fn declared_with_mistakes(&self) -> anyhow::Result<Declared> {
+        Declared::with_mistakes(&self.files)
+    }
+
     /// Returns the GitRepos of the files, or else the one that the flags describe.
     pub fn repos(&self, declared: &Declared, namespace: Option<&str>) -> anyhow::Result<Vec<GitRepo>> {
         let mut repos = if self.files.is_empty() {

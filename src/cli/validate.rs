@@ -28,7 +28,7 @@ enum Style {
 impl Validate {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<ExitCode> {
         let input = &self.input;
-        let declared = input.declared()?;
+        let declared = input.declared_with_mistakes()?;
         let mut subjects = Vec::new();
         for repo in input.repos(&declared, connection.namespace.as_deref())? {
             let clusters = if input.describes_a_cluster() {
@@ -38,7 +38,9 @@ impl Validate {
             };
             subjects.push(Subject { working_copy: input.working_copy(&repo, &declared)?, repo, clusters });
         }
-        let mistakes = validate(subjects, &input.surroundings(&declared)?).await?;
+        let surroundings = input.surroundings(&declared)?;
+        let mut mistakes = declared.mistakes;
+        mistakes.extend(validate(subjects, &surroundings).await?);
         unless_closed(self.output.print(&mistakes))?;
 
         let count = |level| mistakes.iter().filter(|mistake| mistake.level == level).count();
