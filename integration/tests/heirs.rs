@@ -51,3 +51,15 @@ fn an_heir_prunes_what_the_first_owner_has_made_again() {
     });
     drop_from_one_and_then_the_other(&world);
 }
+
+#[test]
+fn an_heir_that_never_applied_it_leaves_what_the_first_owner_keeps() {
+    let world = World::new("admin");
+    world.repo.write("first/fleet.yaml", "keepResources: true");
+    contest(&world);
+    for repo in [APP, "gitrepos/heir"] {
+        world.delete(repo);
+        world.wait_gone(repo);
+    }
+    assert_eq!(world.names("services"), ["web"]);
+}

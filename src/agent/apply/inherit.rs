@@ -30,8 +30,10 @@ fn may_inherit(entry: &Entry) -> bool {
     !(entry.stale || entry.hook || id.is_release() || id.is_job())
 }
 
+/// What a bundle is told to keep goes only with one that has applied it too.
 fn other_uids(inputs: &Inputs<'_>, entry: &Entry) -> Vec<String> {
-    let uids = inputs.owners.of(&entry.id()).into_iter().map(|owner| owner.entry.uid);
+    let owners = inputs.owners.of(&entry.id()).into_iter();
+    let uids = owners.filter(|owner| !owner.deployment.spec.options.keep_resources).map(|owner| owner.entry.uid);
     uids.filter(|uid| !uid.is_empty() && *uid != entry.uid).collect()
 }
 
