@@ -130,7 +130,7 @@ pub struct Entry {
     pub namespace: String,
     /// Its name.
     pub name: String,
-    /// Its UID, once it has been applied.
+    /// Its UID, once this bundle has applied it, or one that may hand it over has.
     pub uid: String,
     /// A digest of its manifest.
     pub hash: String,

@@ -88,10 +88,10 @@ fn unsettled(
 }
 
 fn is_settled(inputs: &Inputs<'_>, object: &PreparedObject, entry: &Entry, observations: &Observations) -> bool {
-    let was_applied = entry.hash == object.hash && !entry.uid.is_empty();
+    let is_on_record = entry.hash == object.hash && !entry.uid.is_empty();
     // Another bundle may have written it a moment ago, which the watch has yet to show.
     let is_contested = inputs.owners.of(&object.id).iter().any(|owner| owner.entry.hash != object.hash);
-    if !was_applied || is_contested {
+    if !is_on_record || is_contested {
         return false;
     }
     let is_finished_job = entry.succeeded.is_some();

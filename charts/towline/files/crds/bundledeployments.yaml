@@ -461,7 +461,7 @@ spec:
                           nullable: true
                           type: boolean
                         uid:
-                          description: Its UID, once it has been applied.
+                          description: Its UID, once this bundle has applied it, or one that may hand it over has.
                           type: string
                         version:
                           description: The version that it was applied at. It is no part of its identity.
