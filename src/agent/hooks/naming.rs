@@ -1,6 +1,6 @@
 //! Names for the hooks that have only a `generateName`.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use serde_json::Value;
 
@@ -12,17 +12,17 @@ const MAX_PREFIX: usize = 55;
 
 /// The name comes from the revision and the manifest, so a restart finds the same object again.
 pub fn name_generated<'a>(manifests: impl IntoIterator<Item = &'a mut Value>, revision: &str) {
-    let mut counts = HashMap::<String, u32>::new();
+    let mut taken = HashSet::new();
     for manifest in manifests {
         let prefix: String = text_at(manifest, "/metadata/generateName").chars().take(MAX_PREFIX).collect();
         if prefix.is_empty() || !text_at(manifest, "/metadata/name").is_empty() {
             continue;
         }
+        let mut suffix = digest(&(revision, &manifest["metadata"]));
         // Two hooks may differ only in what they run, and each needs a name of its own.
-        let metadata = digest(&manifest["metadata"]);
-        let count = counts.entry(metadata.clone()).or_default();
-        *count += 1;
-        let suffix = digest(&(revision, metadata, *count));
+        while !taken.insert(suffix.clone()) {
+            suffix = digest(&suffix);
+        }
         manifest["metadata"]["name"] = format!("{prefix}{}", &suffix[..8]).into();
     }
 }
