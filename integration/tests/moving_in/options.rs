@@ -21,6 +21,7 @@ fn without_pruning_a_release_that_is_renamed_stays_whole() {
     let world = World::new("admin");
     world.repo.write("Chart.yaml", CHART).write("templates/web.yaml", idle_workload("{{ .Release.Name }}"));
     world.repo.write("templates/wipe.yaml", helm_hook("wipe", "pre-delete", "true"));
+    world.repo.write("templates/name.yaml", config_map("name", "{{ .Release.Name }}"));
     world.repo.write("fleet.yaml", "{prune: false, helm: {releaseName: old}}");
     world.deploy(json!({}));
 
@@ -29,6 +30,10 @@ fn without_pruning_a_release_that_is_renamed_stays_whole() {
     assert_eq!(world.helm("list --short"), "new\nold\n");
     assert_eq!(world.names("deployments"), ["new", "old"]);
     assert!(!world.names("jobs").contains(&"wipe".to_owned()));
+
+    world.repo.git("revert --no-commit HEAD");
+    world.push();
+    assert_eq!(world.value("name"), "old");
 }
 
 #[test]

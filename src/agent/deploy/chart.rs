@@ -116,6 +116,9 @@ async fn adopt_if_installed(
 ) -> Result<bool, Failure> {
     let is_wanted = |last: &&Revision| last.status == "deployed" && last.stamp == format!("{hash}-{}", last.number);
     let Some(last) = history.last().filter(is_wanted) else { return Ok(false) };
+    if returns_to_an_earlier_name(inputs, inventory) {
+        return Ok(false);
+    }
     let is_installed_by_us = inventory.entries.iter().any(|entry| entry.id().is_release() && entry.uid == last.uid);
     let is_forced = inventory.force_sync_generation != inputs.spec.options.force_sync_generation;
     let Some(record) =
@@ -148,6 +151,13 @@ async fn adopt_if_installed(
     fleet::disown(&inputs.client, history).await?;
     note_installed(inputs, inventory, &[], &uids, Some(last));
     Ok(true)
+}
+
+/// The release that had the bundle's objects in between may have changed them, which the earlier record does not show.
+fn returns_to_an_earlier_name(inputs: &Inputs<'_>, inventory: &InventoryWriter) -> bool {
+    let release = release_id(inputs.spec);
+    let has_another = inventory.wanted().any(|entry| entry.id().is_release() && !entry.is(&release));
+    has_another && inputs.owners.of(&release).is_empty()
 }
 
 /// What any inventory of this very release knows to be complete. Helm's record may have left these Jobs out.
