@@ -30,7 +30,17 @@ impl Validate {
         let input = &self.input;
         let declared = input.declared_with_mistakes()?;
         let mut subjects = Vec::new();
-        for repo in input.repos(&declared, connection.namespace.as_deref())? {
+        let repos = match input.repos(&declared, connection.namespace.as_deref()) {
+            Ok(repos) => repos,
+            // A misspelt kind may be why there is none.
+            Err(error) => {
+                if !declared.mistakes.is_empty() {
+                    unless_closed(self.output.print(&declared.mistakes))?;
+                }
+                return Err(error);
+            }
+        };
+        for repo in repos {
             let clusters = if input.describes_a_cluster() {
                 vec![input.cluster(&repo, &declared)?]
             } else {
