@@ -121,7 +121,7 @@ impl<'a> Converter<'a> {
     /// An Application that stays still needs its set.
     fn why_a_child_stays(&self, set: &Resource<'_>) -> Option<String> {
         self.installation.children_of(set).find_map(|child| {
-            let why = application::convert(&child, self.installation).err()?;
+            let why = application::convert(child, self.installation).err()?;
             Some(format!("{child} needs it, and stays: {why}"))
         })
     }

@@ -30,7 +30,9 @@ pub fn add_values(
     }
     // In Towline a layer lies below both the files and `values`, or above both.
     if draft.values_files.is_empty() {
-        layers.iter_mut().for_each(|layer| layer["asDefaults"] = true.into());
+        for layer in &mut layers {
+            layer["asDefaults"] = true.into();
+        }
     } else if !layers.is_empty() && !draft.values.is_empty() {
         return Err("Towline cannot put valuesFrom between valuesFiles and values; do without one of the three".into());
     }
