@@ -11,6 +11,17 @@ fn pod_of(world: &World, job: &Value) -> Value {
     world.list(&selector).pop().unwrap_or_default()
 }
 
+fn evict(world: &World, job: &Value) {
+    let pod = pod_of(world, job);
+    let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name_of(&pod)}});
+    world.send("POST", &format!("pods/{}/eviction", name_of(&pod)), &eviction).unwrap();
+}
+
+fn allow_two_jobs(world: &World) {
+    world.create("resourcequotas", "two", json!({"spec": {"hard": {"count/jobs.batch": "2"}}}));
+    world.wait("resourcequotas/two", |quota| !quota["status"]["used"].is_null());
+}
+
 /// Waits until the namespace has just one standby, which is not `old` and whose pod runs.
 #[track_caller]
 pub fn await_standby(world: &World, old: &Value) -> Value {
@@ -105,8 +116,7 @@ fn a_standby_reads_the_next_commit_and_can_see_nothing_but_its_own_job() {
 #[test]
 fn a_standby_that_no_longer_fits_is_replaced_within_a_quota_of_two_jobs() {
     let world = World::new("own");
-    world.create("resourcequotas", "two", json!({"spec": {"hard": {"count/jobs.batch": "2"}}}));
-    world.wait("resourcequotas/two", |quota| !quota["status"]["used"].is_null());
+    allow_two_jobs(&world);
     world.secret("git", json!({"username": "me", "password": "old"}));
     let controller = start(&world, &["--standby-jobs=1"], json!({"clientSecretName": "git"}));
     let feed = world.feed("gitrepos");
@@ -137,17 +147,33 @@ fn a_standby_that_no_longer_fits_is_replaced_within_a_quota_of_two_jobs() {
 }
 
 #[test]
+fn a_woken_standby_that_is_lost_is_replaced_although_the_job_before_it_fills_the_quota() {
+    let world = World::new("own");
+    allow_two_jobs(&world);
+    let controller = start(&world, &["--standby-jobs=1"], json!({}));
+    let standby = await_standby(&world, &Value::Null);
+
+    controller.proxy.inject("DELETE", "/jobs", usize::MAX, Fault::Fail);
+    world.server.knobs().hold_pods = true;
+    let clones = world.server.clones();
+    let commit = world.repo.set("app/a", "while it clones");
+    until("it is cloning", || world.server.clones() > clones);
+    evict(&world, &standby);
+    world.wait_reason(APP, "Admitted", "JobNotCreated");
+
+    controller.proxy.heal();
+    world.server.knobs().hold_pods = false;
+    world.fetched_by("app", &commit);
+    assert_ne!(snapshot_of(&world, &commit), name_of(&standby));
+}
+
+#[test]
 fn a_standby_that_is_evicted_or_refused_is_no_failure() {
     let world = World::new("own");
     let controller = start(&world, &["--standby-jobs=1"], json!({}));
     let feed = world.feed("gitrepos");
-    let evict = |standby: &Value| {
-        let pod = pod_of(&world, standby);
-        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name_of(&pod)}});
-        world.send("POST", &format!("pods/{}/eviction", name_of(&pod)), &eviction).unwrap();
-    };
     let idle = await_standby(&world, &Value::Null);
-    evict(&idle);
+    evict(&world, &idle);
     push(&world);
 
     let woken = await_standby(&world, &idle);
@@ -156,7 +182,7 @@ fn a_standby_that_is_evicted_or_refused_is_no_failure() {
     let commit = world.repo.set("app/a", "while it clones");
     until("it is cloning", || world.server.clones() > clones);
     controller.proxy.inject("POST", "/roles", 1, Fault::Fail);
-    evict(&woken);
+    evict(&world, &woken);
     until("another is cloning", || world.server.clones() > clones + 1);
     world.server.knobs().hold_pods = false;
     world.fetched_by("app", &commit);
@@ -260,7 +286,7 @@ fn a_standby_takes_a_slot_only_when_it_is_woken_and_gives_way_to_a_neighbours_jo
     assert_eq!(snapshot_of(&world, &commit), name_of(&standby));
 
     await_standby(&world, &standby);
-    world.create("resourcequotas", "two", json!({"spec": {"hard": {"count/jobs.batch": "2"}}}));
+    allow_two_jobs(&world);
     world.wait("resourcequotas/two", |quota| quota["status"]["used"]["count/jobs.batch"] == "2");
     let feed = world.feed("gitrepos");
     world.watch("neighbour", json!({}));

@@ -112,7 +112,7 @@ impl Reconciler {
         // S2: this is the one status write of the pass, whether or not acting failed. Events follow it.
         let job_limit = self.settings.max_concurrent_jobs;
         let mut refusal = acted.as_ref().err().and_then(|error| status::refusal(&plan, error));
-        if acted.as_ref().is_err_and(is_past_a_quota) && self.standbys.make_room(&Key::of(repo).namespace).await {
+        if acted.as_ref().is_err_and(is_past_a_quota) && self.make_room(repo, &observed, &plan).await {
             refusal = None;
         }
         let refusal = refusal.or_else(|| self.start_problem(repo, &plan));
@@ -178,6 +178,21 @@ impl Reconciler {
         Ok(())
     }
 
+    /// Deletes the Jobs that standbys have added to a quota, and returns whether one may be why it has refused a Job.
+    async fn make_room(&self, repo: &GitRepo, observed: &Observed, plan: &Plan) -> bool {
+        let namespace = Key::of(repo).namespace;
+        // A claim leaves the Job before it in place, so the two can fill a quota by themselves.
+        let highest = observed.seen.runs.last().map_or(0, |run| run.sequence);
+        for deletion in plan.deletions.iter().filter(|deletion| deletion.sequence < highest) {
+            if let Err(error) = self.delete_job(repo, deletion).await {
+                tracing::info!(error = describe(&error), "cannot delete an earlier Job");
+                return false;
+            }
+            self.standbys.note_ending(namespace.clone());
+        }
+        self.standbys.make_room(&namespace).await
+    }
+
     /// S1: what the API server says comes back as it is.
     async fn create_job(&self, repo: &GitRepo, observed: &Observed, run: &Run) -> kube::Result<()> {
         // A quota of two has no room for the standby as well.
@@ -199,7 +214,9 @@ impl Reconciler {
             match patched {
                 // An ordinary Job may fare better, and otherwise it reports the refusal.
                 Err(error) if run.is_standby && http_status(&error) != 409 => self.standbys.end(job).await?,
-                other => drop(other?),
+                Err(error) => return Err(error),
+                Ok(_) if is_idle(job) => tracing::info!(job = name, "claimed a standby Job"),
+                Ok(_) => {}
             }
         }
         Ok(())

@@ -70,7 +70,7 @@ pub struct Reconciler {
     settings: Arc<Settings>,
     /// The last attempt for each GitRepo.
     attempts: Mutex<HashMap<Key, Attempt>>,
-    /// When a standby last ended, by namespace.
+    /// When a standby, or the Job before a claimed one, was last deleted, by namespace.
     endings: Mutex<HashMap<Arc<str>, Instant>>,
 }
 
@@ -102,8 +102,13 @@ impl Reconciler {
     }
 
     pub async fn end(&self, standby: &Job) -> kube::Result<()> {
-        self.endings.lock().insert(Key::of(standby).namespace, Instant::now());
+        self.note_ending(Key::of(standby).namespace);
         self.caches.jobs.delete(standby, DeleteParams::background()).await
+    }
+
+    /// Notes that a Job which a standby has added to the namespace's quota is being deleted.
+    pub fn note_ending(&self, namespace: Arc<str>) {
+        self.endings.lock().insert(namespace, Instant::now());
     }
 
     /// Returns whether it has ended.
