@@ -450,8 +450,11 @@ spec:
                         notRun:
                           description: It is a Job that a rollback without hooks left out. It is not run until its manifest changes.
                           type: boolean
+                        preexisting:
+                          description: It holds data and was there before this bundle listed it, so it is pruned only once its UID is known.
+                          type: boolean
                         shared:
-                          description: Another bundle had it first, and wants the same.
+                          description: Another bundle had it first.
                           type: boolean
                         stale:
                           description: It has left this bundle, and waits to be pruned or handed over.
@@ -461,7 +464,7 @@ spec:
                           nullable: true
                           type: boolean
                         uid:
-                          description: Its UID, once it has been applied.
+                          description: Its UID, once this bundle has applied it, or one that may hand it over has.
                           type: string
                         version:
                           description: The version that it was applied at. It is no part of its identity.

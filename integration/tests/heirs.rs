@@ -1,9 +1,10 @@
 //! An object is handed over to a bundle that never gets to apply it. That bundle still prunes it.
 
 use super::support::*;
-use super::workloads::fixtures::service;
+use super::workloads::fixtures::{claim, create_volume, helm_hook, service};
 
 const SERVICE: &str = "services/web";
+const CLAIM: &str = "persistentvolumeclaims/data";
 
 /// A chart of the GitRepo `app` has the Service first. That of `heir` wants it otherwise, and has an invalid object too.
 fn contest(world: &World) {
@@ -62,4 +63,52 @@ fn an_heir_that_never_applied_it_leaves_what_the_first_owner_keeps() {
         world.wait_gone(repo);
     }
     assert_eq!(world.names("services"), ["web"]);
+}
+
+/// The GitRepo `app` has the claim first. `heir` wants it otherwise, behind a hook that fails.
+fn contest_a_claim(world: &World) {
+    world.repo.write("first/templates/stays.yaml", config_map("first", "1"));
+    world.repo.write("first/templates/data.yaml", claim("data", &world.namespace));
+    world.repo.write("second/templates/hook.yaml", helm_hook("migrate", "pre-install,pre-upgrade", "false"));
+    let labels = json!({"metadata": {"labels": {"tier": "second"}}});
+    world.repo.write("second/templates/data.yaml", with(claim("data", &world.namespace), labels));
+    world.deploy(json!({"paths": ["first"]}));
+    world.watch("heir", json!({"paths": ["second"]}));
+    world.wait_reason("gitrepos/heir", "Ready", "OwnershipConflict");
+}
+
+#[test]
+fn an_heir_prunes_data_that_the_first_owner_has_dropped() {
+    let world = World::new("admin");
+    let _volume = create_volume(&world);
+    contest_a_claim(&world);
+    world.repo.remove("first/templates/data.yaml");
+    world.push();
+    assert!(world.get(CLAIM)["metadata"]["deletionTimestamp"].is_null());
+
+    world.delete("gitrepos/heir");
+    world.wait_gone(CLAIM);
+}
+
+#[test]
+fn an_heir_leaves_data_that_the_first_owner_is_told_to_keep_at_the_last_moment() {
+    for has_charts in [false, true] {
+        let world = World::new("admin");
+        let _volume = create_volume(&world);
+        if has_charts {
+            world.repo.write("first/Chart.yaml", CHART).write("second/Chart.yaml", CHART);
+        }
+        contest_a_claim(&world);
+        let before = uid(&world.get(CLAIM));
+
+        world.edit(json!({"keepResources": true}));
+        world.delete(APP);
+        world.wait_gone(APP);
+        world.wait("gitrepos/heir", |repo| message_of(repo, "Ready").contains("exit code 1"));
+        world.delete("gitrepos/heir");
+        world.wait_gone("gitrepos/heir");
+        let after = world.get(CLAIM);
+        assert_eq!(uid(&after), before);
+        assert!(after["metadata"]["deletionTimestamp"].is_null());
+    }
 }

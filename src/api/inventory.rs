@@ -134,8 +134,10 @@ pub struct Entry {
     pub uid: String,
     /// A digest of its manifest.
     pub hash: String,
-    /// Another bundle had it first, and wants the same.
+    /// Another bundle had it first.
     pub shared: bool,
+    /// It holds data and was there before this bundle listed it, so it is pruned only once its UID is known.
+    pub preexisting: bool,
     /// It has left this bundle, and waits to be pruned or handed over.
     pub stale: bool,
     /// It is a hook, so its health and drift are not followed.

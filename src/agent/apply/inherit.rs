@@ -2,8 +2,9 @@
 //!
 //! An heir may never get to apply an object that is handed over to it, and must be able to prune that all the same.
 
+use crate::agent::inventory::OtherOwner;
 use crate::agent::pass::Inputs;
-use crate::api::Entry;
+use crate::api::{Entry, Removal};
 use crate::manifest::text_at;
 use crate::runtime::describe;
 
@@ -30,15 +31,45 @@ fn may_inherit(entry: &Entry) -> bool {
     !(entry.stale || entry.hook || id.is_release() || id.is_job())
 }
 
-/// What a bundle is told to keep goes only with one that has applied it too.
 fn other_uids(inputs: &Inputs<'_>, entry: &Entry) -> Vec<String> {
     let owners = inputs.owners.of(&entry.id()).into_iter();
-    let uids = owners.filter(|owner| !owner.deployment.spec.options.keep_resources).map(|owner| owner.entry.uid);
+    let uids = owners.filter(passes_its_uid_on).map(|owner| owner.entry.uid);
     uids.filter(|uid| !uid.is_empty() && *uid != entry.uid).collect()
 }
 
-async fn live_uid(inputs: &Inputs<'_>, entry: &Entry) -> kube::Result<Option<String>> {
+/// A bundle can be told to keep its objects up to the last moment, so data passes on only when it would be pruned.
+fn passes_its_uid_on(owner: &OtherOwner) -> bool {
+    let options = &owner.deployment.spec.options;
+    let may_yet_keep_it = owner.wants_it() || owner.deployment.spec.removal == Some(Removal::Pending);
+    if may_yet_keep_it { !options.keep_resources && !owner.entry.id().holds_data() } else { options.prunes() }
+}
+
+pub async fn live_uid(inputs: &Inputs<'_>, entry: &Entry) -> kube::Result<Option<String>> {
     let Some(address) = inputs.client.locate(&entry.id(), &entry.version).await? else { return Ok(None) };
     let live = inputs.client.get(&address).await?;
     Ok(live.map(|live| text_at(&live, "/metadata/uid").to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn what_may_yet_be_kept_is_not_passed_on() {
+        let keeps = || json!({"options": {"keepResources": true}});
+        for (entry, spec, expected) in [
+            (json!({"kind": "Service"}), json!({}), true),
+            (json!({"kind": "Service"}), keeps(), false),
+            (json!({"kind": "Service", "stale": true}), keeps(), true),
+            (json!({"kind": "Service", "stale": true}), json!({"options": {"prune": false}}), false),
+            (json!({"kind": "PersistentVolumeClaim"}), json!({}), false),
+            (json!({"kind": "PersistentVolumeClaim", "stale": true}), json!({}), true),
+            (json!({"kind": "PersistentVolumeClaim"}), json!({"removal": "Pending"}), false),
+            (json!({"kind": "PersistentVolumeClaim"}), json!({"removal": "Approved"}), true),
+        ] {
+            assert_eq!(passes_its_uid_on(&OtherOwner::sample(entry.clone(), &spec)), expected, "{entry} {spec}");
+        }
+    }
 }

@@ -8,6 +8,7 @@ mod inherit;
 mod namespace;
 mod obstacle;
 mod phase;
+mod preexisting;
 mod prepare;
 mod repair;
 mod replace;

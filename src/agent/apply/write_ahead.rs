@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::inherit::inherit_uids;
+use super::preexisting::mark_preexisting;
 use super::prepare::PreparedObject;
 use crate::agent::inventory::{InventoryWriter, handover};
 use crate::agent::pass::{Inputs, all_or_first};
@@ -47,6 +48,7 @@ fn with_shared_marked(inputs: &Inputs<'_>, wanted: &[Entry]) -> Result<Vec<Entry
 pub async fn record(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, intent: Intent<'_>) -> Result<(), Failure> {
     let _ownership = inputs.cluster.ownership.lock(intent.objects.iter().chain(&intent.release).map(Entry::id)).await;
     let mut wanted = with_shared_marked(inputs, intent.objects)?;
+    mark_preexisting(inputs, &mut wanted, &inventory.entries).await;
     wanted.extend(intent.release);
     let mut known = [intent.inherited, std::mem::take(&mut inventory.entries)].concat();
     known.retain(|entry| !intent.skipped.contains(&entry.id()));
@@ -97,14 +99,17 @@ fn begin_sequence(inventory: &mut Inventory, sequence: Sequence) {
 pub async fn wait_in_line(
     inputs: &Inputs<'_>,
     inventory: &mut InventoryWriter,
-    wanted: Vec<Entry>,
+    mut wanted: Vec<Entry>,
 ) -> Result<(), Failure> {
     let _ownership = inputs.cluster.ownership.lock(wanted.iter().map(Entry::id)).await;
+    mark_preexisting(inputs, &mut wanted, &inventory.entries).await;
     for entry in wanted {
         let id = entry.id();
         match inventory.entries.iter_mut().find(|listed| listed.is(&id)) {
             Some(listed) if !listed.stale => continue,
-            Some(listed) => *listed = Entry { shared: true, uid: listed.uid.clone(), ..entry },
+            Some(listed) => {
+                *listed = Entry { shared: true, uid: listed.uid.clone(), preexisting: listed.preexisting, ..entry }
+            }
             None => inventory.entries.push(Entry { shared: true, ..entry }),
         }
         // The inventory is no longer that of the digest which was applied last.
@@ -120,6 +125,7 @@ fn merge(mut wanted: Vec<Entry>, known: Vec<Entry>) -> Vec<Entry> {
     for entry in &mut wanted {
         let Some(earlier) = known.remove(&entry.id()) else { continue };
         entry.uid = earlier.uid;
+        entry.preexisting |= earlier.preexisting;
         entry.ignored = earlier.ignored;
         if earlier.hash == entry.hash {
             entry.succeeded = earlier.succeeded;

@@ -136,6 +136,12 @@ pub fn decide(candidate: &Candidate<'_>) -> Decision {
         if has_marker && candidate.owners.iter().any(OtherOwner::may_be_applying) {
             return Decision::Wait(Blocker::Moving(id));
         }
+        // An heir learns the UID of data only from an entry that is leaving, so the entry stays while it looks.
+        // One that looks too late leaves the data behind, unless it gets to apply it.
+        let is_looking = |heir: &OtherOwner| heir.wants_it() && heir.entry.uid.is_empty() && heir.active_pass.is_some();
+        if id.holds_data() && candidate.owners.iter().any(is_looking) {
+            return Decision::Wait(Blocker::Moving(id));
+        }
         return Decision::Keep { why, remove_marker: has_marker };
     }
     // A GitRepo that was to inherit it has taken in a newer commit, which may give it back to this one.
@@ -174,6 +180,9 @@ fn why_spared(candidate: &Candidate<'_>) -> Option<Spared> {
 fn is_ours(Candidate { entry, live, rules, .. }: &Candidate<'_>) -> bool {
     if !entry.uid.is_empty() {
         return entry.uid == text_at(live, "/metadata/uid");
+    }
+    if entry.preexisting {
+        return false;
     }
     // The agent stopped between applying and recording the UID, so the object itself must show who applied it.
     let is_our_apply = |writer: &Value| writer["manager"] == MANAGER && writer["operation"] == "Apply";
@@ -226,6 +235,27 @@ mod tests {
             ("wanted", json!({"uid": "wanted"}), Decision::keep(Spared::StillWanted)),
         ] {
             assert_eq!(decision(json!({"uid": entry_uid}), metadata.clone(), &[]), expected, "{entry_uid} {metadata}");
+        }
+    }
+
+    #[test]
+    fn data_that_was_there_before_goes_only_by_its_uid() {
+        let applied = json!({"managedFields": [{"manager": "towline", "operation": "Apply"}]});
+        let in_release = json!({"annotations": {"meta.helm.sh/release-name": "shop"}});
+        for metadata in [applied, in_release] {
+            let decide_by = |uid| decision(json!({"preexisting": true, "uid": uid}), metadata.clone(), &[]);
+            assert_eq!(decide_by(""), Decision::keep(Spared::NotOurs));
+            assert_eq!(decide_by("ours"), Decision::Delete);
+        }
+    }
+
+    #[test]
+    fn data_stays_listed_while_a_pass_of_its_heir_may_take_its_uid() {
+        for (heirs_uid, is_in_a_pass, must_wait) in [("", true, true), ("", false, false), ("ours", true, false)] {
+            let mut heir = OtherOwner::sample(json!({"uid": heirs_uid}), &json!({}));
+            heir.active_pass = is_in_a_pass.then(Default::default);
+            let decided = decision(json!({"kind": "PersistentVolumeClaim"}), json!({}), &[heir]);
+            assert_eq!(matches!(decided, Decision::Wait(_)), must_wait, "{decided:?}");
         }
     }
 

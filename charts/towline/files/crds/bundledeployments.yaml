@@ -450,8 +450,11 @@ spec:
                         notRun:
                           description: It is a Job that a rollback without hooks left out. It is not run until its manifest changes.
                           type: boolean
+                        preexisting:
+                          description: It holds data and was there before this bundle listed it, so it is pruned only once its UID is known.
+                          type: boolean
                         shared:
-                          description: Another bundle had it first, and wants the same.
+                          description: Another bundle had it first.
                           type: boolean
                         stale:
                           description: It has left this bundle, and waits to be pruned or handed over.
