@@ -31,7 +31,9 @@ fn without_pruning_a_release_that_is_renamed_stays_whole() {
     assert_eq!(world.names("deployments"), ["new", "old"]);
     assert!(!world.names("jobs").contains(&"wipe".to_owned()));
 
-    world.repo.git("revert --no-commit HEAD");
+    world.repo.write("fleet.yaml", "{prune: false, helm: {releaseName: third}}").remove("templates/name.yaml");
+    world.push();
+    world.repo.git("revert --no-commit HEAD~2..HEAD");
     world.push();
     assert_eq!(world.value("name"), "old");
 }

@@ -1,6 +1,6 @@
 //! Installs or upgrades a Helm release.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 use tokio::task::spawn_blocking;
@@ -21,7 +21,7 @@ use crate::api::{Entry, Failure, ObjectId, Options, Reason, Sequence, digest, sh
 use crate::content::Payload;
 use crate::manifest::{text_at, to_yaml};
 use crate::render::chart_files;
-use crate::render::helm_marks::release_id;
+use crate::render::helm_marks::{release_id, release_of};
 use crate::runtime::objects::about;
 
 pub async fn deploy(
@@ -80,7 +80,7 @@ pub async fn deploy(
     };
     chart_hooks::note_success(inventory);
     fleet::disown(&inputs.client, &history).await?;
-    note_installed(inputs, inventory, &objects, &read_uids(inputs, &objects).await?, history.last());
+    note_installed(inputs, inventory, &objects, read_objects(inputs, &objects).await?, history.last());
     Ok(Gate::Open)
 }
 
@@ -116,9 +116,6 @@ async fn adopt_if_installed(
 ) -> Result<bool, Failure> {
     let is_wanted = |last: &&Revision| last.status == "deployed" && last.stamp == format!("{hash}-{}", last.number);
     let Some(last) = history.last().filter(is_wanted) else { return Ok(false) };
-    if returns_to_an_earlier_name(inputs, inventory) {
-        return Ok(false);
-    }
     let is_installed_by_us = inventory.entries.iter().any(|entry| entry.id().is_release() && entry.uid == last.uid);
     let is_forced = inventory.force_sync_generation != inputs.spec.options.force_sync_generation;
     let Some(record) =
@@ -129,8 +126,8 @@ async fn adopt_if_installed(
     let Ok(mut objects) = prepare(inputs, record.objects(inputs).await?).await else { return Ok(false) };
     let completed_jobs = completed_jobs_of(inputs, inventory, hash);
     objects.retain(|object| completed_jobs.iter().all(|job| !job.is(&object.id)));
-    let uids = read_uids(inputs, &objects).await?;
-    if uids.len() < objects.len() {
+    let found = read_objects(inputs, &objects).await?;
+    if found.len() < objects.len() || has_gone_by_another_name(inputs, inventory, &found) {
         return Ok(false);
     }
     let mut entries: Vec<_> = objects.iter().map(|object| Entry { wave: 0, ..object.entry() }).collect();
@@ -149,15 +146,16 @@ async fn adopt_if_installed(
     write_ahead::record(inputs, inventory, intent).await?;
     chart_hooks::note_success(inventory);
     fleet::disown(&inputs.client, history).await?;
-    note_installed(inputs, inventory, &[], &uids, Some(last));
+    note_installed(inputs, inventory, &[], found, Some(last));
     Ok(true)
 }
 
-/// The release that had the bundle's objects in between may have changed them, which the earlier record does not show.
-fn returns_to_an_earlier_name(inputs: &Inputs<'_>, inventory: &InventoryWriter) -> bool {
-    let release = release_id(inputs.spec);
-    let has_another = inventory.wanted().any(|entry| entry.id().is_release() && !entry.is(&release));
-    has_another && inputs.owners.of(&release).is_empty()
+/// Whether the bundle has had another release meanwhile, which may have changed objects behind this one's record.
+fn has_gone_by_another_name(inputs: &Inputs<'_>, inventory: &InventoryWriter, found: &[LiveObject]) -> bool {
+    let own = release_id(inputs.spec);
+    let is_another = |release: &ObjectId| release.is_release() && *release != own;
+    let lists_another = inventory.entries.iter().any(|entry| is_another(&entry.id()));
+    lists_another && found.iter().any(|object| object.release.as_ref().is_some_and(is_another))
 }
 
 /// What any inventory of this very release knows to be complete. Helm's record may have left these Jobs out.
@@ -186,10 +184,11 @@ fn note_installed(
     inputs: &Inputs<'_>,
     inventory: &mut InventoryWriter,
     applied: &[PreparedObject],
-    uids: &HashMap<ObjectId, String>,
+    found: Vec<LiveObject>,
     revision: Option<&Revision>,
 ) {
-    write_ahead::note_uids(&mut inventory.entries, uids);
+    let uids = found.into_iter().map(|object| (object.id, object.uid)).collect();
+    write_ahead::note_uids(&mut inventory.entries, &uids);
     write_ahead::note_ignored(&mut inventory.entries, applied.iter());
     let release = release_id(inputs.spec);
     if let Some(revision) = revision
@@ -200,10 +199,22 @@ fn note_installed(
     }
 }
 
-async fn read_uids(inputs: &Inputs<'_>, objects: &[PreparedObject]) -> Result<HashMap<ObjectId, String>, Failure> {
+struct LiveObject {
+    id: ObjectId,
+    uid: String,
+    /// The release that applied it last.
+    release: Option<ObjectId>,
+}
+
+/// Leaves out the objects that are missing.
+async fn read_objects(inputs: &Inputs<'_>, objects: &[PreparedObject]) -> Result<Vec<LiveObject>, Failure> {
     let reads = objects.iter().map(|PreparedObject { address, .. }| async move {
         let live = inputs.client.get(address).await.map_err(about(address))?;
-        Ok(live.map(|live| (address.id(), text_at(&live, "/metadata/uid").to_owned())))
+        Ok(live.map(|live| LiveObject {
+            id: address.id(),
+            uid: text_at(&live, "/metadata/uid").to_owned(),
+            release: release_of(&live),
+        }))
     });
     Ok(all_or_first(concurrently(reads.collect()).await)?.into_iter().flatten().collect())
 }
