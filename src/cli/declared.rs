@@ -18,7 +18,7 @@ use crate::view::{Level, Mistake};
 
 pub struct Declared {
     objects: Vec<Value>,
-    /// The kinds and fields that Towline does not have.
+    /// The kinds, versions and fields that Towline does not have.
     pub mistakes: Vec<Mistake>,
 }
 
@@ -103,7 +103,7 @@ fn unknown_parts(written: &Written, schemas: &mut Schemas) -> Vec<Mistake> {
     let Verdict::Checked(violations) = schemas.check(&written.object) else {
         return vec![mistake(&["kind".into()], "Towline has no such kind")];
     };
-    let unknown = violations.iter().filter(|violation| violation.is_unknown_field);
+    let unknown = violations.iter().filter(|violation| violation.is_unknown_field || violation.path == ["apiVersion"]);
     unknown.map(|violation| mistake(&violation.path, &violation.problem)).collect()
 }
 
@@ -128,14 +128,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_unknown_field_and_kind_has_its_line() {
+    fn each_unknown_field_kind_and_version_has_its_line() {
         let text = "apiVersion: towline.dev/v1alpha1\nkind: GitRepo\nmetadata: {name: app}\nspec:\n  repo: https://git.test/a\n  brunch: main\n---\n\
-            kind: List\nitems:\n- apiVersion: towline.dev/v1alpha1\n  kind: Clutser\n  metadata: {name: edge}\n";
+            kind: List\nitems:\n- apiVersion: towline.dev/v1alpha1\n  kind: Clutser\n  metadata: {name: edge}\n---\n\
+            apiVersion: towline.dev/v1\nkind: Cluster\nmetadata: {name: far}\n";
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, text).unwrap();
         let files = [file.path().to_owned()];
         let mistakes = Declared::with_mistakes(&files).unwrap().mistakes;
-        assert_eq!(mistakes.iter().map(|mistake| mistake.line).collect::<Vec<_>>(), [Some(6), Some(11)]);
+        assert_eq!(mistakes.iter().map(|mistake| mistake.line).collect::<Vec<_>>(), [Some(6), Some(11), Some(14)]);
         assert!(Declared::in_files(&files).is_err_and(|error| error.to_string().contains("spec.brunch")));
     }
 }

@@ -37,6 +37,8 @@ fn validate_reports_every_finding_with_its_place_in_each_format() {
         "{apiVersion: towline.dev/v1alpha1, kind: GitRepo, metadata: {name: a}, spec: {repo: x, path: db}}",
     );
     preview(&world, &format!("validate . -f {}", repo.display())).expect(1, &["spec.path: the field is unknown"]);
+    let repo = scratch_file("{apiVersion: towline.dev/v1alpha1, kind: Gitrepo, metadata: {name: a}, spec: {repo: x}}");
+    preview(&world, &format!("validate . -f {}", repo.display())).expect(1, &["kind: Towline has no such kind"]);
     preview(&world, "validate . --path db").expect(0, &["errors: 0, warnings: 1"]);
     preview(&world, "validate . --path db --strict").expect(1, &["errors: 0, warnings: 1"]);
 }
