@@ -29,13 +29,18 @@ pub struct Rig<'a> {
     past_logs: String,
 }
 
+pub fn has_standbys(seed: u64) -> bool {
+    matches!(seed % 4, 1 | 2)
+}
+
 impl<'a> Rig<'a> {
     pub fn start(world: &'a World, line_to_far: Line, seed: u64) -> Self {
-        let controller_flags: &[_] = match seed % 4 {
-            0 => &[LEASE, "--kept-job-pods=0"],
-            1 => &[LEASE, "--standby-jobs=2"],
-            2 => &[LEASE, "--kept-job-pods=0", "--standby-jobs=2"],
-            _ => &[LEASE],
+        let keeps_pods = seed % 2 == 1;
+        let controller_flags: &[_] = match (has_standbys(seed), keeps_pods) {
+            (false, false) => &[LEASE, "--kept-job-pods=0"],
+            (true, true) => &[LEASE, "--standby-jobs=2"],
+            (true, false) => &[LEASE, "--kept-job-pods=0", "--standby-jobs=2"],
+            (false, true) => &[LEASE],
         };
         let flags = [controller_flags, &[LEASE, "--heartbeat-seconds=2"]];
         let parts = [0, 1].map(|index| world.start(COMPONENTS[index], flags[index]));

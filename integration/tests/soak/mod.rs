@@ -19,7 +19,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use parking_lot::{Mutex, RwLock};
 
-use self::faults::Rig;
+use self::faults::{Rig, has_standbys};
 use self::model::{Commit, GIT_REPOS, Model};
 use self::stage::{Stage, TWIN};
 use self::witness::Witness;
@@ -110,9 +110,12 @@ fn soak(seed: u64, steps: u64, far: &Downstream) {
     let last = model.lock().last().clone();
     verdict::converges(&stage, &mut rig, &last);
     assert_eq!(witness.finish(), Vec::<String>::new(), "seed {seed}");
-    let syncs = rig.log().matches("queued a Job").count();
+    let log = rig.log();
+    assert_eq!(log.contains("started a standby Job"), has_standbys(seed), "seed {seed}");
+    let jobs = log.matches("queued a Job").count();
+    let standbys = log.matches("claimed a standby Job").count();
     verdict::equals_a_fresh_deploy(&stage, &mut rig, &last);
-    println!("seed {seed}: passed, with {syncs} Jobs");
+    println!("seed {seed}: passed, with {jobs} ordinary Jobs and {standbys} standbys");
 }
 
 fn numbers(name: &str, usual: &str) -> Vec<u64> {
@@ -124,7 +127,7 @@ fn numbers(name: &str, usual: &str) -> Vec<u64> {
 
 #[test]
 fn faults_leave_no_trace() {
-    let seeds = numbers("TOWLINE_SOAK_SEEDS", "1 2");
+    let seeds = numbers("TOWLINE_SOAK_SEEDS", "2 3");
     let steps = numbers("TOWLINE_SOAK_STEPS", "40")[0];
     let far = Downstream::start("");
     let passes = |seed: u64| catch_unwind(AssertUnwindSafe(|| soak(seed, steps, &far))).is_ok();
