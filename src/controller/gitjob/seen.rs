@@ -22,12 +22,15 @@ pub struct Published {
 }
 
 impl Published {
+    fn is_whole(&self) -> bool {
+        self.failure.is_none() && !self.may_lack_a_key
+    }
+
     fn satisfies(&self, request: &FetchRequest) -> bool {
         let has_commit =
             self.read.commit == request.commit || (self.counts_as_requested && self.requested_commit == request.commit);
         // Other Secrets matter only if they might mend a failure.
-        let is_whole = self.failure.is_none() && !self.may_lack_a_key;
-        let secrets_fit = is_whole || self.read.secrets == request.secrets;
+        let secrets_fit = self.is_whole() || self.read.secrets == request.secrets;
         has_commit && self.has_source_of(request) && secrets_fit
     }
 
@@ -87,7 +90,7 @@ impl Seen {
     /// Returns the wanted commit, if nothing else has changed since the last Job read another one well.
     pub fn commit_that_alone_is_new(&self) -> Option<String> {
         let request = self.request()?;
-        let published = self.published.as_ref().filter(|published| published.failure.is_none())?;
+        let published = self.published.as_ref().filter(|published| published.is_whole())?;
         let rest_is_the_same = published.has_source_of(&request) && published.read.secrets == request.secrets;
         let is_new = published.read.commit != request.commit && published.requested_commit != request.commit;
         (rest_is_the_same && is_new && self.unpublished_run().is_none()).then_some(request.commit)

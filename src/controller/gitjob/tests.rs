@@ -152,12 +152,13 @@ fn charts_are_looked_up_when_that_is_due_and_a_failed_lookup_waits_out_its_back_
 fn a_snapshot_may_be_repeated_only_if_the_commit_alone_is_new() {
     let moved = || with_snapshot(remote_at("b"), snapshot_of("a"));
     assert_eq!(moved().commit_that_alone_is_new().as_deref(), Some("b"));
-    let changes: [fn(&mut Seen); 6] = [
+    let changes: [fn(&mut Seen); 7] = [
         |seen| seen.wanted.source = "edited".into(),
         |seen| seen.wanted.secrets = "rotated".into(),
         |seen| seen.wanted.force = 1,
         |seen| seen.obstacle = Some(Failure::permanent(Reason::PolicyViolation, "")),
         |seen| seen.published.as_mut().unwrap().failure = Some(Failure::transient(Reason::ContentLost, "")),
+        |seen| seen.published.as_mut().unwrap().may_lack_a_key = true,
         |seen| seen.runs = vec![Run { sequence: 2, ..with_job(Seen::default(), Phase::Running).runs.remove(0) }],
     ];
     for (position, change) in changes.into_iter().enumerate() {
