@@ -6,11 +6,11 @@ use std::collections::HashSet;
 
 use super::inherit::live_uid;
 use crate::agent::pass::{Inputs, concurrently};
-use crate::api::Entry;
+use crate::api::{Entry, ObjectId};
 
 /// Looks only at the wanted entries that are not listed yet.
 pub async fn mark_preexisting(inputs: &Inputs<'_>, wanted: &mut [Entry], listed: &[Entry]) {
-    let listed: HashSet<_> = listed.iter().map(Entry::id).filter(|id| id.holds_data()).collect();
+    let listed: HashSet<_> = listed.iter().map(Entry::id).filter(ObjectId::holds_data).collect();
     let new_data = wanted.iter_mut().filter(|entry| entry.id().holds_data() && !listed.contains(&entry.id()));
     concurrently(new_data.map(|entry| mark(inputs, entry)).collect()).await;
 }
