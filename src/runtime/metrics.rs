@@ -91,7 +91,8 @@ pub(super) fn reconciled<T>(controller: &'static str, result: &kube::Result<T>) 
         conflict(controller);
         return;
     }
-    // A pass that succeeds makes the counter too, so that it shows zero before the first error.
+    // A pass that succeeds makes the counters too, so that they show zero at first.
+    METRICS.conflicts.get_or_create(&labels).inc_by(0);
     let errors = METRICS.errors.get_or_create(&labels);
     if result.is_err() {
         errors.inc();
