@@ -19,6 +19,7 @@ pub mod retry;
 mod scope;
 pub mod sources;
 pub mod status;
+mod status_locks;
 mod turns;
 pub mod vitals;
 mod watch;

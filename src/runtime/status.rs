@@ -2,13 +2,13 @@
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::Resource;
+use kube::{Resource, ResourceExt};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::errors::{describe, is_conflict};
 use super::retry::{self, Attempt};
-use super::{Cache, Key, Kind, Next, http_status, metrics};
+use super::{Cache, Key, Kind, Next, http_status, metrics, status_locks};
 use crate::api::condition::{self, Condition, Verdict};
 use crate::api::{Reason, to_json};
 use crate::manifest::list_at;
@@ -51,27 +51,36 @@ impl Written {
 
 /// Stores what a pass computed from `read`. Call it once, at the end, also when the pass failed.
 pub async fn write<S: Owned>(cache: &Cache<S::Resource>, read: &S::Resource, result: &S) -> kube::Result<Written> {
+    // S2: at rest nothing is written.
+    let Some(patch) = &changes_to(read, result) else { return Ok(Written::Unchanged) };
     retry::on_conflict(|attempt| async move {
-        // S4: the first attempt uses the object that the pass read, with no extra GET.
-        if attempt == Attempt::First {
-            return write_over(cache, read, result).await;
+        let _lock = status_locks::lock(read.uid().unwrap_or_default()).await;
+        // S4: the first attempt uses the object that the pass read, with no extra GET, unless it is known to be old.
+        if attempt == Attempt::First && !is_outdated(cache, read) {
+            return send::<S>(cache, read, patch.clone()).await;
         }
         match cache.fetch(&Key::of(read)).await? {
             None => Ok(Written::Gone),
             Some(fresh) if is_stale::<S>(&to_json(read), &to_json(&fresh)) => Ok(Written::Dropped),
-            Some(fresh) => write_over(cache, &fresh, result).await,
+            Some(fresh) => match changes_to(&fresh, result) {
+                Some(patch) => send::<S>(cache, &fresh, patch).await,
+                None => Ok(Written::Unchanged),
+            },
         }
     })
     .await
 }
 
-/// Makes one attempt.
+fn is_outdated<K: Kind>(cache: &Cache<K>, read: &K) -> bool {
+    cache.get(&Key::of(read)).is_some_and(|latest| latest.resource_version() != read.resource_version())
+}
+
 /// The generation of `stored` is the one that the pass was given, or S4 would have dropped the result.
-async fn write_over<S: Owned>(cache: &Cache<S::Resource>, stored: &S::Resource, result: &S) -> kube::Result<Written> {
-    // S2: at rest nothing is written.
-    let Some(patch) = own_changes(&to_json(stored)["status"], result, stored.meta().generation) else {
-        return Ok(Written::Unchanged);
-    };
+fn changes_to<S: Owned>(stored: &S::Resource, result: &S) -> Option<Value> {
+    own_changes(&to_json(stored)["status"], result, stored.meta().generation)
+}
+
+async fn send<S: Owned>(cache: &Cache<S::Resource>, stored: &S::Resource, patch: Value) -> kube::Result<Written> {
     // S3: the write carries a resourceVersion.
     match cache.patch_status(stored, patch).await {
         Ok(_) => Ok(Written::Stored),

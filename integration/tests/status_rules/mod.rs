@@ -50,8 +50,15 @@ impl Bench {
         Self { hub, _watches: watches, _poller: poller, proxy, world }
     }
 
+    /// Returns the latest GitRepo once the cache has it too, as it would for a real pass.
     fn read(&self) -> GitRepo {
-        serde_json::from_value(self.world.get(APP)).unwrap()
+        eventually(|| {
+            let latest: GitRepo = serde_json::from_value(self.world.get(APP)).unwrap();
+            let cached = self.hub.caches.repos.get(&Key::of(&latest));
+            let is_cached =
+                cached.is_some_and(|cached| cached.metadata.resource_version == latest.metadata.resource_version);
+            is_cached.then_some(latest).ok_or("the cache is behind".into())
+        })
     }
 
     fn gitjob(&self, repo: &GitRepo) -> kube::Result<Next> {
@@ -188,6 +195,15 @@ fn s3_other_writers_fields_and_conditions_survive() {
     for kind in ["GitPolling", "example.com/Audited"] {
         assert_eq!(condition(&after, kind), condition(&repo, kind));
     }
+}
+
+#[test]
+fn s3_no_write_is_sent_that_is_known_to_conflict() {
+    let bench = Bench::new(|_| {});
+    let old = bench.read();
+    bench.gitrepo(&old).unwrap();
+    bench.gitjob(&old).unwrap();
+    assert_eq!(bench.status_writes(), [200, 200]);
 }
 
 #[test]

@@ -27,8 +27,8 @@ impl Pushed {
         Self { bench: Bench::over(world, &FLAGS), standby, commit }
     }
 
-    /// Repeats the pass until one has given the standby its commit. Returns its result and its status writes.
-    fn claim(&self) -> (kube::Result<Next>, Vec<u16>) {
+    /// Repeats the pass until one has given the standby its commit. Returns its result, and whether it stored a status.
+    fn claim(&self) -> (kube::Result<Next>, bool) {
         eventually(|| {
             let result = self.bench.gitjob(&self.bench.read());
             let writes = self.bench.proxy.take_writes();
@@ -38,7 +38,7 @@ impl Pushed {
             if !writes.iter().any(|call| is_the_claim(call) && call.status == 200) {
                 return Err("the standby has no commit yet".into());
             }
-            Ok((result, of_status.iter().map(|call| call.status).collect()))
+            Ok((result, of_status.iter().any(|call| call.status == 200)))
         })
     }
 
@@ -79,9 +79,9 @@ fn s2_s3_s5_a_claim_stores_one_status_and_only_its_own_fields() {
         conditions.push(foreign_condition("example.com/Audited"));
         kube.patch("gitrepos/app/status", json!({"status": with(theirs.clone(), json!({"conditions": conditions}))}));
     });
-    let (result, status_writes) = pushed.claim();
+    let (result, has_stored_a_status) = pushed.claim();
     result.unwrap();
-    assert_eq!(status_writes, [409, 200]);
+    assert!(has_stored_a_status);
     let repo = pushed.bench.world.get(APP);
     assert_eq!(repo["status"]["commit"], pushed.commit);
     assert_eq!(repo["status"]["deployedCommit"], "abc");
@@ -95,9 +95,9 @@ fn s4_a_claim_for_a_source_that_is_edited_meanwhile_is_neither_reported_nor_read
     pushed.race_the_claim(|kube| {
         kube.patch(APP, json!({"spec": {"branch": "main"}}));
     });
-    let (result, status_writes) = pushed.claim();
+    let (result, has_stored_a_status) = pushed.claim();
     assert_eq!(result.unwrap(), Next::NOW);
-    assert_eq!(status_writes, [409]);
+    assert!(!has_stored_a_status);
 
     let world = &pushed.bench.world;
     assert_ne!(world.get(APP)["status"]["commit"], pushed.commit);
