@@ -112,3 +112,28 @@ fn an_heir_leaves_data_that_the_first_owner_is_told_to_keep_at_the_last_moment()
         assert!(after["metadata"]["deletionTimestamp"].is_null());
     }
 }
+
+#[test]
+fn a_bundle_that_listed_data_first_but_never_applied_it_leaves_what_another_has_made() {
+    let world = World::new("admin");
+    let _volume = create_volume(&world);
+    world.repo.write("stuck/hook.yaml", helm_hook("migrate", "pre-install,pre-upgrade", "false"));
+    for directory in ["stuck", "maker"] {
+        world.repo.write(&format!("{directory}/data.yaml"), claim("data", &world.namespace));
+    }
+    world.repo.commit();
+    world.watch("stuck", json!({"paths": ["stuck"]}));
+    world.wait_reason("gitrepos/stuck", "Ready", "HookFailed");
+    world.repo.write("maker/stays.yaml", config_map("maker", "1"));
+    world.deploy(json!({"paths": ["maker"], "keepResources": true}));
+    world.wait("bundledeployments/stuck-stuck", |deployment| {
+        list_at(deployment, "/status/inventory/entries").iter().any(|entry| entry["preexisting"] == true)
+    });
+
+    for repo in [APP, "gitrepos/stuck"] {
+        world.delete(repo);
+        world.wait_gone(repo);
+    }
+    assert_eq!(world.get(CLAIM)["status"]["phase"], "Bound");
+    assert!(world.get(CLAIM)["metadata"]["deletionTimestamp"].is_null());
+}

@@ -136,7 +136,7 @@ pub struct Entry {
     pub hash: String,
     /// Another bundle had it first.
     pub shared: bool,
-    /// It holds data and was there before this bundle listed it, so it is pruned only once its UID is known.
+    /// It holds data that this bundle may not have made, so it is pruned only once its UID is known.
     pub preexisting: bool,
     /// It has left this bundle, and waits to be pruned or handed over.
     pub stale: bool,

@@ -14,6 +14,7 @@ pub async fn inherit_uids(inputs: &Inputs<'_>, entries: &mut [Entry]) {
         let mut others = other_uids(inputs, entry);
         if entry.uid.is_empty() {
             entry.uid = others.pop().unwrap_or_default();
+            entry.preexisting |= entry.uid.is_empty() && is_anothers_data(inputs, entry);
         } else if !others.is_empty() {
             // One of the bundles has made the object again, and only the cluster can tell which.
             match live_uid(inputs, entry).await {
@@ -31,6 +32,12 @@ fn may_inherit(entry: &Entry) -> bool {
     !(entry.stale || entry.hook || id.is_release() || id.is_job())
 }
 
+/// Another bundle may have made it since this one listed it.
+fn is_anothers_data(inputs: &Inputs<'_>, entry: &Entry) -> bool {
+    let id = entry.id();
+    id.holds_data() && inputs.owners.of(&id).iter().any(|owner| !owner.entry.uid.is_empty())
+}
+
 fn other_uids(inputs: &Inputs<'_>, entry: &Entry) -> Vec<String> {
     let owners = inputs.owners.of(&entry.id()).into_iter();
     let uids = owners.filter(passes_its_uid_on).map(|owner| owner.entry.uid);
@@ -39,9 +46,12 @@ fn other_uids(inputs: &Inputs<'_>, entry: &Entry) -> Vec<String> {
 
 /// A bundle can be told to keep its objects up to the last moment, so data passes on only when it would be pruned.
 fn passes_its_uid_on(owner: &OtherOwner) -> bool {
-    let options = &owner.deployment.spec.options;
-    let may_yet_keep_it = owner.wants_it() || owner.deployment.spec.removal == Some(Removal::Pending);
-    if may_yet_keep_it { !options.keep_resources && !owner.entry.id().holds_data() } else { options.prunes() }
+    let spec = &owner.deployment.spec;
+    let holds_data = owner.entry.id().holds_data();
+    if owner.wants_it() || spec.removal == Some(Removal::Pending) {
+        return !spec.options.keep_resources && !holds_data;
+    }
+    spec.options.prunes() && !(holds_data && spec.rollback)
 }
 
 pub async fn live_uid(inputs: &Inputs<'_>, entry: &Entry) -> kube::Result<Option<String>> {
@@ -66,6 +76,7 @@ mod tests {
             (json!({"kind": "Service", "stale": true}), json!({"options": {"prune": false}}), false),
             (json!({"kind": "PersistentVolumeClaim"}), json!({}), false),
             (json!({"kind": "PersistentVolumeClaim", "stale": true}), json!({}), true),
+            (json!({"kind": "PersistentVolumeClaim", "stale": true}), json!({"rollback": true}), false),
             (json!({"kind": "PersistentVolumeClaim"}), json!({"removal": "Pending"}), false),
             (json!({"kind": "PersistentVolumeClaim"}), json!({"removal": "Approved"}), true),
         ] {

@@ -50,14 +50,16 @@ impl Index<BundleDeployment> for UsesNamespace {
     }
 }
 
-/// The others that list an object of an inventory that has changed. One of them may be waiting for just that.
+/// The others that list an object of an inventory that has changed or is being removed. One of them may be waiting for just that.
 pub fn affected(
     all: &Cache<BundleDeployment>,
     old: Option<&BundleDeployment>,
     new: Option<&BundleDeployment>,
 ) -> BTreeSet<Key> {
     let mut keys = BTreeSet::new();
-    if old.map(BundleDeployment::entries) == new.map(BundleDeployment::entries) {
+    let removal = |deployment: &BundleDeployment| deployment.spec.removal;
+    if old.map(BundleDeployment::entries) == new.map(BundleDeployment::entries) && old.map(removal) == new.map(removal)
+    {
         return keys;
     }
     for changed in old.into_iter().chain(new) {

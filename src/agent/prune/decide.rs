@@ -136,10 +136,7 @@ pub fn decide(candidate: &Candidate<'_>) -> Decision {
         if has_marker && candidate.owners.iter().any(OtherOwner::may_be_applying) {
             return Decision::Wait(Blocker::Moving(id));
         }
-        // An heir learns the UID of data only from an entry that is leaving, so the entry stays while it looks.
-        // One that looks too late leaves the data behind, unless it gets to apply it.
-        let is_looking = |heir: &OtherOwner| heir.wants_it() && heir.entry.uid.is_empty() && heir.active_pass.is_some();
-        if id.holds_data() && candidate.owners.iter().any(is_looking) {
+        if may_be_passing_its_uid_on(candidate) {
             return Decision::Wait(Blocker::Moving(id));
         }
         return Decision::Keep { why, remove_marker: has_marker };
@@ -153,6 +150,13 @@ pub fn decide(candidate: &Candidate<'_>) -> Decision {
         return Decision::Delete;
     }
     if is_worth_waiting_for(&id) { Decision::Wait(Blocker::Terminating(id)) } else { Decision::Gone }
+}
+
+/// An heir learns the UID of data only from an entry that is leaving, so the entry outlasts the heir's pass.
+/// An heir whose pass starts too late leaves the data behind, unless it gets to apply it.
+fn may_be_passing_its_uid_on(Candidate { entry, owners, rules, .. }: &Candidate<'_>) -> bool {
+    let may_take_it = |heir: &OtherOwner| heir.wants_it() && heir.entry.uid.is_empty() && heir.active_pass.is_some();
+    entry.id().holds_data() && !entry.uid.is_empty() && rules.options.prunes() && owners.iter().any(may_take_it)
 }
 
 /// A namespace's deletion cannot be called off, and may itself be waiting for us. So only other objects are waited for.

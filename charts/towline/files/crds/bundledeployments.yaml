@@ -451,7 +451,7 @@ spec:
                           description: It is a Job that a rollback without hooks left out. It is not run until its manifest changes.
                           type: boolean
                         preexisting:
-                          description: It holds data and was there before this bundle listed it, so it is pruned only once its UID is known.
+                          description: It holds data that this bundle may not have made, so it is pruned only once its UID is known.
                           type: boolean
                         shared:
                           description: Another bundle had it first.
