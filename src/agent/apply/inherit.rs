@@ -26,10 +26,14 @@ pub async fn inherit_uids(inputs: &Inputs<'_>, entries: &mut [Entry]) {
     }
 }
 
-/// For a release, a hook or a Job, a UID also means that this bundle has run it.
 fn may_inherit(entry: &Entry) -> bool {
     let id = entry.id();
-    !(entry.stale || entry.hook || id.is_release() || id.is_job())
+    if entry.stale {
+        // Data passes on later than the workload that uses it, and only the bundle that has both can prune it.
+        return id.holds_data() && entry.uid.is_empty() && !entry.hook;
+    }
+    // For a release, a hook or a Job, a UID also means that this bundle has run it.
+    !(entry.hook || id.is_release() || id.is_job())
 }
 
 /// Another bundle may have made it since this one listed it.
@@ -65,6 +69,19 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::testing::from_json;
+
+    #[test]
+    fn an_entry_that_has_left_its_bundle_inherits_only_data_that_it_has_no_uid_for() {
+        for (entry, expected) in [
+            (json!({"kind": "Service"}), true),
+            (json!({"kind": "Service", "stale": true}), false),
+            (json!({"kind": "PersistentVolumeClaim", "stale": true}), true),
+            (json!({"kind": "PersistentVolumeClaim", "stale": true, "uid": "earlier"}), false),
+        ] {
+            assert_eq!(may_inherit(&from_json(entry.clone())), expected, "{entry}");
+        }
+    }
 
     #[test]
     fn what_may_yet_be_kept_is_not_passed_on() {

@@ -155,7 +155,7 @@ pub fn decide(candidate: &Candidate<'_>) -> Decision {
 /// An heir learns the UID of data only from an entry that is leaving, so the entry outlasts the heir's pass.
 /// An heir whose pass starts too late leaves the data behind, unless it gets to apply it.
 fn may_be_passing_its_uid_on(Candidate { entry, owners, rules, .. }: &Candidate<'_>) -> bool {
-    let may_take_it = |heir: &OtherOwner| heir.wants_it() && heir.entry.uid.is_empty() && heir.active_pass.is_some();
+    let may_take_it = |heir: &OtherOwner| heir.entry.uid.is_empty() && heir.may_be_applying();
     entry.id().holds_data() && !entry.uid.is_empty() && rules.options.prunes() && owners.iter().any(may_take_it)
 }
 
@@ -257,7 +257,7 @@ mod tests {
     fn data_stays_listed_while_a_pass_of_its_heir_may_take_its_uid() {
         for (heirs_uid, is_in_a_pass, must_wait) in [("", true, true), ("", false, false), ("ours", true, false)] {
             let mut heir = OtherOwner::sample(json!({"uid": heirs_uid}), &json!({}));
-            heir.active_pass = is_in_a_pass.then(Default::default);
+            heir.active_pass.get_or_insert_default().applying = is_in_a_pass.then(|| "one".into());
             let decided = decision(json!({"kind": "PersistentVolumeClaim"}), json!({}), &[heir]);
             assert_eq!(matches!(decided, Decision::Wait(_)), must_wait, "{decided:?}");
         }
