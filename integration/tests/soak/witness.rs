@@ -31,6 +31,8 @@ struct Notes {
     highest: HashMap<String, usize>,
     /// For each revision of a directory, the UIDs of its hook Jobs that have succeeded.
     migrations: HashMap<String, HashSet<String>>,
+    /// For each `forceSyncGeneration` of `app`, the number of the last commit that was rolled out with it.
+    last_commit_by_force: HashMap<Option<u64>, usize>,
     wrongs: Vec<String>,
 }
 
@@ -99,7 +101,9 @@ impl Notes {
         let successes = successes.len();
         let changed_in: usize = revision.split_once(' ').unwrap().1.parse().unwrap();
         let forced = self.model.lock().forced_after.iter().filter(|commits| **commits > changed_in).count();
-        if successes > 1 + forced {
+        // A slow Job from before an edit may have read a commit from after it.
+        let rollouts = self.last_commit_by_force.values().filter(|commit| **commit >= changed_in).count();
+        if successes > rollouts.max(1 + forced) {
             self.wrong(format!("the hook of {revision} has succeeded {successes} times"));
         }
     }
@@ -109,6 +113,11 @@ impl Notes {
         if let Some(commit) = object["spec"]["commit"].as_str() {
             let number = self.model.lock().number_of(commit);
             self.must_grow(&format!("the commit of {} {}", object["metadata"]["name"], uid(object)), number);
+            if object["kind"] == "BundleDeployment" && object["spec"]["gitRepo"] == "app" {
+                let force = object["spec"]["options"]["forceSyncGeneration"].as_u64();
+                let last_commit = self.last_commit_by_force.entry(force).or_default();
+                *last_commit = number.max(*last_commit);
+            }
         }
     }
 
@@ -190,6 +199,7 @@ impl Witness {
                 deletions: Counts::default(),
                 highest: HashMap::new(),
                 migrations: HashMap::new(),
+                last_commit_by_force: HashMap::new(),
                 wrongs: Vec::new(),
             };
             let is_over = is_over.clone();
