@@ -162,6 +162,8 @@ fn a_woken_standby_that_is_lost_is_replaced_although_the_job_before_it_fills_the
     world.wait_reason(APP, "Admitted", "JobNotCreated");
 
     controller.proxy.heal();
+    // The evicted pod could still publish during its grace period, so the server holds it until then.
+    until("another is cloning", || world.server.clones() > clones + 1);
     world.server.knobs().hold_pods = false;
     world.fetched_by("app", &commit);
     assert_ne!(snapshot_of(&world, &commit), name_of(&standby));
