@@ -2,10 +2,13 @@
 //!
 //! An heir may never get to apply an object that is handed over to it, and must be able to prune that all the same.
 
+use serde_json::json;
+
 use crate::agent::inventory::OtherOwner;
 use crate::agent::pass::Inputs;
 use crate::api::{Entry, Removal};
 use crate::manifest::text_at;
+use crate::render::keep::why_kept;
 use crate::runtime::describe;
 
 /// An entry whose object cannot be read keeps its UID until a later pass, which at worst spares that object.
@@ -51,11 +54,14 @@ fn other_uids(inputs: &Inputs<'_>, entry: &Entry) -> Vec<String> {
 /// A bundle can be told to keep its objects up to the last moment, so data passes on only when it would be pruned.
 fn passes_its_uid_on(owner: &OtherOwner) -> bool {
     let spec = &owner.deployment.spec;
-    let holds_data = owner.entry.id().holds_data();
+    let id = owner.entry.id();
+    let holds_data = id.holds_data();
     if owner.wants_it() || spec.removal == Some(Removal::Pending) {
         return !spec.options.keep_resources && !holds_data;
     }
-    spec.options.prunes() && !(holds_data && spec.rollback)
+    // The heir sees the object's own marks for itself, but not this bundle's options.
+    let is_kept_by_options = why_kept(&id, &json!({}), &spec.options).is_some();
+    !(is_kept_by_options || (holds_data && spec.rollback))
 }
 
 pub async fn live_uid(inputs: &Inputs<'_>, entry: &Entry) -> kube::Result<Option<String>> {
@@ -66,8 +72,6 @@ pub async fn live_uid(inputs: &Inputs<'_>, entry: &Entry) -> kube::Result<Option
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::testing::from_json;
 
@@ -86,7 +90,11 @@ mod tests {
     #[test]
     fn what_may_yet_be_kept_is_not_passed_on() {
         let keeps = || json!({"options": {"keepResources": true}});
+        let dropped_crd =
+            || json!({"group": "apiextensions.k8s.io", "kind": "CustomResourceDefinition", "stale": true});
         for (entry, spec, expected) in [
+            (dropped_crd(), json!({}), false),
+            (dropped_crd(), json!({"options": {"deleteCRDResources": true}}), true),
             (json!({"kind": "Service"}), json!({}), true),
             (json!({"kind": "Service"}), keeps(), false),
             (json!({"kind": "Service", "stale": true}), keeps(), true),
