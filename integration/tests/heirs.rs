@@ -5,6 +5,18 @@ use super::workloads::fixtures::{claim, create_volume, helm_hook, service};
 
 const SERVICE: &str = "services/web";
 const CLAIM: &str = "persistentvolumeclaims/data";
+const STUCK: &str = "bundledeployments/stuck-stuck-data";
+
+fn failing_hook(name: &str) -> Value {
+    helm_hook(name, "pre-install,pre-upgrade", "false")
+}
+
+fn wait_for_claims_entry(world: &World, deployment: &str, holds: impl Fn(&Value) -> bool) {
+    world.wait(deployment, |deployment| {
+        let entries = list_at(deployment, "/status/inventory/entries");
+        entries.iter().any(|entry| entry["kind"] == "PersistentVolumeClaim" && holds(entry))
+    });
+}
 
 /// A chart of the GitRepo `app` has the Service first. That of `heir` wants it otherwise, and has an invalid object too.
 fn contest(world: &World) {
@@ -69,7 +81,7 @@ fn an_heir_that_never_applied_it_leaves_what_the_first_owner_keeps() {
 fn contest_a_claim(world: &World) {
     world.repo.write("first/templates/stays.yaml", config_map("first", "1"));
     world.repo.write("first/templates/data.yaml", claim("data", &world.namespace));
-    world.repo.write("second/templates/hook.yaml", helm_hook("migrate", "pre-install,pre-upgrade", "false"));
+    world.repo.write("second/templates/hook.yaml", failing_hook("migrate"));
     let labels = json!({"metadata": {"labels": {"tier": "second"}}});
     world.repo.write("second/templates/data.yaml", with(claim("data", &world.namespace), labels));
     world.deploy(json!({"paths": ["first"]}));
@@ -113,22 +125,21 @@ fn an_heir_leaves_data_that_the_first_owner_is_told_to_keep_at_the_last_moment()
     }
 }
 
-#[test]
-fn a_bundle_that_listed_data_first_but_never_applied_it_leaves_what_another_has_made() {
-    let world = World::new("admin");
-    let _volume = create_volume(&world);
-    world.repo.write("stuck/hook.yaml", helm_hook("migrate", "pre-install,pre-upgrade", "false"));
-    for directory in ["stuck", "maker"] {
-        world.repo.write(&format!("{directory}/data.yaml"), claim("data", &world.namespace));
+/// `STUCK` lists the claim, behind a hook that fails. Its sibling fails too, which holds back any removal.
+fn list_a_claim_without_applying_it(world: &World) {
+    for bundle in ["data", "sibling"] {
+        world.repo.write(&format!("stuck/{bundle}/hook.yaml"), failing_hook(bundle));
     }
+    world.repo.write("stuck/data/data.yaml", claim("data", &world.namespace));
     world.repo.commit();
-    world.watch("stuck", json!({"paths": ["stuck"]}));
-    world.wait_reason("gitrepos/stuck", "Ready", "HookFailed");
-    world.repo.write("maker/stays.yaml", config_map("maker", "1"));
+    world.watch("stuck", json!({"paths": ["stuck/*"]}));
+    world.wait_reason(STUCK, "Ready", "HookFailed");
+}
+
+fn make_the_claim_and_keep_it(world: &World) {
+    world.repo.write("maker/data.yaml", claim("data", &world.namespace));
     world.deploy(json!({"paths": ["maker"], "keepResources": true}));
-    world.wait("bundledeployments/stuck-stuck", |deployment| {
-        list_at(deployment, "/status/inventory/entries").iter().any(|entry| entry["preexisting"] == true)
-    });
+    wait_for_claims_entry(world, STUCK, |entry| entry["preexisting"] == true);
 
     for repo in [APP, "gitrepos/stuck"] {
         world.delete(repo);
@@ -136,4 +147,22 @@ fn a_bundle_that_listed_data_first_but_never_applied_it_leaves_what_another_has_
     }
     assert_eq!(world.get(CLAIM)["status"]["phase"], "Bound");
     assert!(world.get(CLAIM)["metadata"]["deletionTimestamp"].is_null());
+}
+
+#[test]
+fn a_bundle_that_listed_data_first_but_never_applied_it_leaves_what_another_has_made() {
+    let world = World::new("admin");
+    let _volume = create_volume(&world);
+    list_a_claim_without_applying_it(&world);
+    make_the_claim_and_keep_it(&world);
+}
+
+#[test]
+fn a_bundle_that_waits_for_its_removal_leaves_data_that_another_has_made_meanwhile() {
+    let world = World::new("admin");
+    let _volume = create_volume(&world);
+    list_a_claim_without_applying_it(&world);
+    world.repo.remove("stuck/data/hook.yaml stuck/data/data.yaml").commit();
+    world.wait(STUCK, |deployment| deployment["spec"]["removal"] == "Pending");
+    make_the_claim_and_keep_it(&world);
 }

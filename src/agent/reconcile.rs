@@ -116,9 +116,7 @@ impl Reconciler {
         };
         let mut inventory = InventoryWriter::new(self.deployments.clone(), deployment.clone());
         // A bundle that is paused or failing may be an heir too.
-        if spec.removal.is_none() {
-            inherit_uids(&inputs, &mut inventory.entries).await;
-        }
+        inherit_uids(&inputs, &mut inventory.entries).await;
         let worked = match chosen_account {
             Err(refusal) if spec.removal.is_none() => Err(refusal),
             _ => work(&inputs, &mut inventory, memory).await,

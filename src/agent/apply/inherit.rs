@@ -13,11 +13,16 @@ use crate::runtime::describe;
 
 /// An entry whose object cannot be read keeps its UID until a later pass, which at worst spares that object.
 pub async fn inherit_uids(inputs: &Inputs<'_>, entries: &mut [Entry]) {
+    for entry in entries.iter_mut().filter(|entry| entry.id().holds_data()) {
+        disclaim(entry, &inputs.owners.of(&entry.id()));
+    }
+    if inputs.spec.removal.is_some() {
+        return;
+    }
     for entry in entries.iter_mut().filter(|entry| may_inherit(entry)) {
         let mut others = other_uids(inputs, entry);
         if entry.uid.is_empty() {
             entry.uid = others.pop().unwrap_or_default();
-            entry.preexisting |= entry.uid.is_empty() && is_anothers_data(inputs, entry);
         } else if !others.is_empty() {
             // One of the bundles has made the object again, and only the cluster can tell which.
             match live_uid(inputs, entry).await {
@@ -39,10 +44,11 @@ fn may_inherit(entry: &Entry) -> bool {
     !(entry.hook || id.is_release() || id.is_job())
 }
 
-/// Another bundle may have made it since this one listed it.
-fn is_anothers_data(inputs: &Inputs<'_>, entry: &Entry) -> bool {
-    let id = entry.id();
-    id.holds_data() && inputs.owners.of(&id).iter().any(|owner| !owner.entry.uid.is_empty())
+/// Keeps this bundle from pruning data that it has not applied, and that is another bundle's.
+fn disclaim(data: &mut Entry, owners: &[OtherOwner]) {
+    let knows_its_uid = |owner: &OtherOwner| !owner.entry.uid.is_empty();
+    // Another bundle may have made it since this one listed it.
+    data.preexisting |= data.uid.is_empty() && owners.iter().any(knows_its_uid);
 }
 
 fn other_uids(inputs: &Inputs<'_>, entry: &Entry) -> Vec<String> {
