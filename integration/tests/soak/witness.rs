@@ -101,9 +101,9 @@ impl Notes {
         let successes = successes.len();
         let changed_in: usize = revision.split_once(' ').unwrap().1.parse().unwrap();
         let forced = self.model.lock().forced_after.iter().filter(|commits| **commits > changed_in).count();
-        // A slow Job from before an edit may have read a commit from after it.
+        // One slow Job from before an edit may have read a commit from after it.
         let rollouts = self.last_commit_by_force.values().filter(|commit| **commit >= changed_in).count();
-        if successes > rollouts.max(1 + forced) {
+        if successes > rollouts.clamp(1 + forced, 2 + forced) {
             self.wrong(format!("the hook of {revision} has succeeded {successes} times"));
         }
     }
