@@ -466,6 +466,9 @@ spec:
                         uid:
                           description: Its UID, once this bundle has applied it, or one that may hand it over has.
                           type: string
+                        uidIsInherited:
+                          description: The UID of this data came from another bundle, and is forgotten if that one wants it back or keeps it.
+                          type: boolean
                         version:
                           description: The version that it was applied at. It is no part of its identity.
                           type: string

@@ -5,6 +5,7 @@ use super::workloads::fixtures::{claim, create_volume, helm_hook, service};
 
 const SERVICE: &str = "services/web";
 const CLAIM: &str = "persistentvolumeclaims/data";
+const HEIR: &str = "bundledeployments/heir-second";
 const STUCK: &str = "bundledeployments/stuck-stuck-data";
 
 fn failing_hook(name: &str) -> Value {
@@ -16,6 +17,15 @@ fn wait_for_claims_entry(world: &World, deployment: &str, holds: impl Fn(&Value)
         let entries = list_at(deployment, "/status/inventory/entries");
         entries.iter().any(|entry| entry["kind"] == "PersistentVolumeClaim" && holds(entry))
     });
+}
+
+fn delete_both_and_expect_the_claim_to_stay(world: &World, other: &str) {
+    for repo in [APP, other] {
+        world.delete(repo);
+        world.wait_gone(repo);
+    }
+    assert_eq!(world.get(CLAIM)["status"]["phase"], "Bound");
+    assert!(world.get(CLAIM)["metadata"]["deletionTimestamp"].is_null());
 }
 
 /// A chart of the GitRepo `app` has the Service first. That of `heir` wants it otherwise, and has an invalid object too.
@@ -58,7 +68,7 @@ fn an_heir_prunes_what_the_first_owner_has_made_again() {
     world.repo.write("first/templates/stays.yaml", config_map("first", "2"));
     world.push();
     let made_again = uid(&world.get(SERVICE));
-    world.wait("bundledeployments/heir-second", |deployment| {
+    world.wait(HEIR, |deployment| {
         let entries = deployment["status"]["inventory"]["entries"].as_array();
         entries.is_some_and(|entries| entries.iter().any(|entry| entry["uid"] == *made_again))
     });
@@ -125,6 +135,44 @@ fn an_heir_leaves_data_that_the_first_owner_is_told_to_keep_at_the_last_moment()
     }
 }
 
+/// Both bundles drop the claim, and their hooks keep them from pruning it. The heir then has its UID.
+fn drop_a_contested_claim_from_both(world: &World) {
+    contest_a_claim(world);
+    world.repo.remove("second/templates/data.yaml").commit();
+    wait_for_claims_entry(world, HEIR, |entry| entry["stale"] == true);
+
+    world.repo.write("first/templates/hook.yaml", failing_hook("mistake"));
+    world.repo.remove("first/templates/data.yaml").commit();
+    let claims_uid = uid(&world.get(CLAIM));
+    wait_for_claims_entry(world, HEIR, |entry| entry["uid"] == *claims_uid);
+}
+
+#[test]
+fn an_heir_leaves_data_that_the_first_owner_has_dropped_and_taken_back() {
+    let world = World::new("admin");
+    let _volume = create_volume(&world);
+    drop_a_contested_claim_from_both(&world);
+
+    world.repo.remove("first/templates/hook.yaml");
+    world.repo.write("first/templates/data.yaml", claim("data", &world.namespace));
+    world.push();
+    wait_for_claims_entry(&world, HEIR, |entry| entry["uid"].is_null());
+
+    world.edit(json!({"keepResources": true}));
+    delete_both_and_expect_the_claim_to_stay(&world, "gitrepos/heir");
+}
+
+#[test]
+fn an_heir_leaves_data_that_the_first_owner_has_dropped_before_it_was_told_not_to_prune() {
+    let world = World::new("admin");
+    let _volume = create_volume(&world);
+    drop_a_contested_claim_from_both(&world);
+
+    world.repo.write("first/fleet.yaml", "prune: false").remove("first/templates/hook.yaml");
+    world.push();
+    delete_both_and_expect_the_claim_to_stay(&world, "gitrepos/heir");
+}
+
 /// `STUCK` lists the claim, behind a hook that fails. Its sibling fails too, which holds back any removal.
 fn list_a_claim_without_applying_it(world: &World) {
     for bundle in ["data", "sibling"] {
@@ -140,13 +188,7 @@ fn make_the_claim_and_keep_it(world: &World) {
     world.repo.write("maker/data.yaml", claim("data", &world.namespace));
     world.deploy(json!({"paths": ["maker"], "keepResources": true}));
     wait_for_claims_entry(world, STUCK, |entry| entry["preexisting"] == true);
-
-    for repo in [APP, "gitrepos/stuck"] {
-        world.delete(repo);
-        world.wait_gone(repo);
-    }
-    assert_eq!(world.get(CLAIM)["status"]["phase"], "Bound");
-    assert!(world.get(CLAIM)["metadata"]["deletionTimestamp"].is_null());
+    delete_both_and_expect_the_claim_to_stay(world, "gitrepos/stuck");
 }
 
 #[test]

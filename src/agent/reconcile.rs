@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::apply::inherit_uids;
+use super::apply::settle_inherited_uids;
 use super::cluster::{ClusterHandle, Clusters, account};
 use super::health::sandbox;
 use super::inventory::{ActivePasses, InventoryWriter, OtherOwners};
@@ -116,7 +116,7 @@ impl Reconciler {
         };
         let mut inventory = InventoryWriter::new(self.deployments.clone(), deployment.clone());
         // A bundle that is paused or failing may be an heir too.
-        inherit_uids(&inputs, &mut inventory.entries).await;
+        settle_inherited_uids(&inputs, &mut inventory.entries).await;
         let worked = match chosen_account {
             Err(refusal) if spec.removal.is_none() => Err(refusal),
             _ => work(&inputs, &mut inventory, memory).await,

@@ -132,6 +132,8 @@ pub struct Entry {
     pub name: String,
     /// Its UID, once this bundle has applied it, or one that may hand it over has.
     pub uid: String,
+    /// The UID of this data came from another bundle, and is forgotten if that one wants it back or keeps it.
+    pub uid_is_inherited: bool,
     /// A digest of its manifest.
     pub hash: String,
     /// Another bundle had it first.
@@ -165,6 +167,11 @@ impl Entry {
     /// Whether its health and drift count.
     pub fn is_followed(&self) -> bool {
         !self.stale && !self.hook && !self.not_run
+    }
+
+    /// Whether it holds data that this bundle has applied itself.
+    pub fn is_applied_data(&self) -> bool {
+        !self.uid.is_empty() && !self.uid_is_inherited && self.id().holds_data()
     }
 
     pub fn is(&self, id: &ObjectId) -> bool {

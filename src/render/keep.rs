@@ -31,6 +31,11 @@ pub fn why_kept(id: &ObjectId, metadata: &Value, options: &Options) -> Option<Ke
     keep_mark(metadata).or(is_kept_crd.then_some(Kept::Crd)).or(is_never_pruned.then_some(Kept::PruningOff))
 }
 
+/// Whether the options alone keep such an object, whatever its marks.
+pub fn is_kept_by_options(id: &ObjectId, options: &Options) -> bool {
+    why_kept(id, &json!({}), options).is_some()
+}
+
 /// Each of Argo CD's marks covers only one way of leaving, but when in doubt an object stays.
 pub fn keep_mark(metadata: &Value) -> Option<Kept> {
     let annotations = &metadata["annotations"];

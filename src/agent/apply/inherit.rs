@@ -2,31 +2,34 @@
 //!
 //! An heir may never get to apply an object that is handed over to it, and must be able to prune that all the same.
 
-use serde_json::json;
-
 use crate::agent::inventory::OtherOwner;
 use crate::agent::pass::Inputs;
 use crate::api::{Entry, Removal};
 use crate::manifest::text_at;
-use crate::render::keep::why_kept;
+use crate::render::keep::is_kept_by_options;
 use crate::runtime::describe;
 
+/// Takes the UIDs that other bundles pass on, and gives back those of data that they hold on to.
+///
 /// An entry whose object cannot be read keeps its UID until a later pass, which at worst spares that object.
-pub async fn inherit_uids(inputs: &Inputs<'_>, entries: &mut [Entry]) {
+pub async fn settle_inherited_uids(inputs: &Inputs<'_>, entries: &mut [Entry]) {
     for entry in entries.iter_mut().filter(|entry| entry.id().holds_data()) {
         disclaim(entry, &inputs.owners.of(&entry.id()));
     }
+    // A bundle that is leaving is handed nothing.
     if inputs.spec.removal.is_some() {
         return;
     }
     for entry in entries.iter_mut().filter(|entry| may_inherit(entry)) {
-        let mut others = other_uids(inputs, entry);
+        let mut others = offered_uids(entry, &inputs.owners.of(&entry.id()));
         if entry.uid.is_empty() {
-            entry.uid = others.pop().unwrap_or_default();
+            if let Some(uid) = others.pop() {
+                inherit(entry, uid);
+            }
         } else if !others.is_empty() {
             // One of the bundles has made the object again, and only the cluster can tell which.
             match live_uid(inputs, entry).await {
-                Ok(Some(live)) if others.contains(&live) => entry.uid = live,
+                Ok(Some(live)) if others.contains(&live) => inherit(entry, live),
                 Ok(_) => {}
                 Err(error) => tracing::debug!(object = %entry.id(), "cannot read its UID: {}", describe(&error)),
             }
@@ -34,10 +37,15 @@ pub async fn inherit_uids(inputs: &Inputs<'_>, entries: &mut [Entry]) {
     }
 }
 
+fn inherit(entry: &mut Entry, uid: String) {
+    entry.uid = uid;
+    entry.uid_is_inherited = entry.id().holds_data();
+}
+
 fn may_inherit(entry: &Entry) -> bool {
     let id = entry.id();
     if entry.stale {
-        // Data passes on later than the workload that uses it, and only the bundle that has both can prune it.
+        // Data passes on later than the workload that uses it, so the heir may have dropped both by then.
         return id.holds_data() && entry.uid.is_empty() && !entry.hook;
     }
     // For a release, a hook or a Job, a UID also means that this bundle has run it.
@@ -46,15 +54,25 @@ fn may_inherit(entry: &Entry) -> bool {
 
 /// Keeps this bundle from pruning data that it has not applied, and that is another bundle's.
 fn disclaim(data: &mut Entry, owners: &[OtherOwner]) {
-    let knows_its_uid = |owner: &OtherOwner| !owner.entry.uid.is_empty();
+    // A revert, a rollback or a change of options can call a handover off.
+    if data.uid_is_inherited && owners.iter().any(holds_on_to_data) {
+        data.uid.clear();
+        data.uid_is_inherited = false;
+    }
     // Another bundle may have made it since this one listed it.
-    data.preexisting |= data.uid.is_empty() && owners.iter().any(knows_its_uid);
+    data.preexisting |= data.uid.is_empty() && owners.iter().any(|owner| !owner.entry.uid.is_empty());
 }
 
-fn other_uids(inputs: &Inputs<'_>, entry: &Entry) -> Vec<String> {
-    let owners = inputs.owners.of(&entry.id()).into_iter();
-    let uids = owners.filter(passes_its_uid_on).map(|owner| owner.entry.uid);
+fn offered_uids(entry: &Entry, owners: &[OtherOwner]) -> Vec<String> {
+    if owners.iter().any(holds_on_to_data) {
+        return Vec::new();
+    }
+    let uids = owners.iter().filter(|owner| passes_its_uid_on(owner)).map(|owner| owner.entry.uid.clone());
     uids.filter(|uid| !uid.is_empty() && *uid != entry.uid).collect()
+}
+
+fn holds_on_to_data(owner: &OtherOwner) -> bool {
+    owner.entry.is_applied_data() && !passes_its_uid_on(owner)
 }
 
 /// A bundle can be told to keep its objects up to the last moment, so data passes on only when it would be pruned.
@@ -65,9 +83,7 @@ fn passes_its_uid_on(owner: &OtherOwner) -> bool {
     if owner.wants_it() || spec.removal == Some(Removal::Pending) {
         return !spec.options.keep_resources && !holds_data;
     }
-    // The heir sees the object's own marks for itself, but not this bundle's options.
-    let is_kept_by_options = why_kept(&id, &json!({}), &spec.options).is_some();
-    !(is_kept_by_options || (holds_data && spec.rollback))
+    !(is_kept_by_options(&id, &spec.options) || (holds_data && spec.rollback))
 }
 
 pub async fn live_uid(inputs: &Inputs<'_>, entry: &Entry) -> kube::Result<Option<String>> {
@@ -78,6 +94,8 @@ pub async fn live_uid(inputs: &Inputs<'_>, entry: &Entry) -> kube::Result<Option
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::testing::from_json;
 
@@ -91,6 +109,39 @@ mod tests {
         ] {
             assert_eq!(may_inherit(&from_json(entry.clone())), expected, "{entry}");
         }
+    }
+
+    #[test]
+    fn an_inherited_uid_is_forgotten_when_the_bundle_that_applied_the_data_wants_it_back() {
+        let claim = |mut fields: serde_json::Value| {
+            fields["kind"] = json!("PersistentVolumeClaim");
+            fields
+        };
+        let inherited = || json!({"uid": "1", "uidIsInherited": true});
+        let applied = || json!({"uid": "1"});
+        for (own, others, expected) in [
+            (inherited(), applied(), json!({"preexisting": true})),
+            (inherited(), json!({"uid": "1", "stale": true}), inherited()),
+            (inherited(), inherited(), inherited()),
+            (inherited(), json!({}), inherited()),
+            (applied(), applied(), applied()),
+            (json!({}), applied(), json!({"preexisting": true})),
+            (json!({}), json!({}), json!({})),
+        ] {
+            let mut entry: Entry = from_json(claim(own.clone()));
+            disclaim(&mut entry, &[OtherOwner::sample(claim(others.clone()), &json!({}))]);
+            assert_eq!(entry, from_json(claim(expected)), "{own} beside {others}");
+        }
+    }
+
+    #[test]
+    fn no_heir_passes_on_data_that_the_bundle_which_applied_it_wants() {
+        let maker = || OtherOwner::sample(json!({"kind": "PersistentVolumeClaim", "uid": "1"}), &json!({}));
+        let dropped = json!({"kind": "PersistentVolumeClaim", "uid": "1", "uidIsInherited": true, "stale": true});
+        let heir = || OtherOwner::sample(dropped.clone(), &json!({}));
+        let entry = from_json(json!({"kind": "PersistentVolumeClaim"}));
+        assert_eq!(offered_uids(&entry, &[heir()]), ["1"]);
+        assert_eq!(offered_uids(&entry, &[heir(), maker()]), [""; 0]);
     }
 
     #[test]

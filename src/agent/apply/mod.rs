@@ -18,7 +18,7 @@ pub mod write_ahead;
 
 pub use applier::{Applier, await_kind, await_kinds};
 pub use dry_run::DryRun;
-pub use inherit::inherit_uids;
+pub use inherit::settle_inherited_uids;
 pub use namespace::{ensure_namespace, has_namespace_metadata};
 pub use obstacle::Obstacle;
 pub use phase::ApplyPhase;

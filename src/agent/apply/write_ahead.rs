@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::inherit::inherit_uids;
+use super::inherit::settle_inherited_uids;
 use super::preexisting::mark_preexisting;
 use super::prepare::PreparedObject;
 use crate::agent::inventory::{InventoryWriter, handover};
@@ -59,7 +59,7 @@ pub async fn record(inputs: &Inputs<'_>, inventory: &mut InventoryWriter, intent
             entry.succeeded = completed.succeeded;
         }
     }
-    inherit_uids(inputs, &mut inventory.entries).await;
+    settle_inherited_uids(inputs, &mut inventory.entries).await;
     begin_sequence(inventory, intent.sequence);
     note_warnings(inventory, &intent.warnings);
     inventory.recorded_digest.clone_from(&inputs.spec.digest);
@@ -108,14 +108,15 @@ pub async fn wait_in_line(
         match inventory.entries.iter_mut().find(|listed| listed.is(&id)) {
             Some(listed) if !listed.stale => continue,
             Some(listed) => {
-                *listed = Entry { shared: true, uid: listed.uid.clone(), preexisting: listed.preexisting, ..entry }
+                let Entry { uid, uid_is_inherited, preexisting, .. } = listed.clone();
+                *listed = Entry { shared: true, uid, uid_is_inherited, preexisting, ..entry };
             }
             None => inventory.entries.push(Entry { shared: true, ..entry }),
         }
         // The inventory is no longer that of the digest which was applied last.
         inventory.applied_digest.clear();
     }
-    inherit_uids(inputs, &mut inventory.entries).await;
+    settle_inherited_uids(inputs, &mut inventory.entries).await;
     inventory.store().await
 }
 
@@ -125,6 +126,7 @@ fn merge(mut wanted: Vec<Entry>, known: Vec<Entry>) -> Vec<Entry> {
     for entry in &mut wanted {
         let Some(earlier) = known.remove(&entry.id()) else { continue };
         entry.uid = earlier.uid;
+        entry.uid_is_inherited = earlier.uid_is_inherited;
         entry.preexisting |= earlier.preexisting;
         entry.ignored = earlier.ignored;
         if earlier.hash == entry.hash {
@@ -150,7 +152,9 @@ pub fn note_ignored<'a>(entries: &mut [Entry], objects: impl Iterator<Item = &'a
 /// Notes the UIDs of applied objects. A Job with a new UID has not ended yet.
 pub fn note_uids(entries: &mut [Entry], uids: &HashMap<ObjectId, String>) {
     for entry in entries {
-        if let Some(uid) = uids.get(&entry.id()).filter(|uid| **uid != entry.uid) {
+        let Some(uid) = uids.get(&entry.id()) else { continue };
+        entry.uid_is_inherited = false;
+        if *uid != entry.uid {
             entry.uid.clone_from(uid);
             entry.succeeded = None;
             entry.not_run = false;

@@ -50,16 +50,14 @@ impl Index<BundleDeployment> for UsesNamespace {
     }
 }
 
-/// The others that list an object of an inventory that has changed or is being removed. One of them may be waiting for just that.
+/// The others that list an object of a bundle whose hold on its objects has changed. One of them may be waiting for just that.
 pub fn affected(
     all: &Cache<BundleDeployment>,
     old: Option<&BundleDeployment>,
     new: Option<&BundleDeployment>,
 ) -> BTreeSet<Key> {
     let mut keys = BTreeSet::new();
-    let removal = |deployment: &BundleDeployment| deployment.spec.removal;
-    if old.map(BundleDeployment::entries) == new.map(BundleDeployment::entries) && old.map(removal) == new.map(removal)
-    {
+    if old.zip(new).is_some_and(|(old, new)| has_the_same_hold(old, new)) {
         return keys;
     }
     for changed in old.into_iter().chain(new) {
@@ -69,6 +67,15 @@ pub fn affected(
         keys.remove(&Key::of(changed));
     }
     keys
+}
+
+/// Whether it lists the same objects, and would keep or prune them as before.
+fn has_the_same_hold(old: &BundleDeployment, new: &BundleDeployment) -> bool {
+    old.entries() == new.entries()
+        && old.spec.removal == new.spec.removal
+        && old.spec.rollback == new.spec.rollback
+        && old.spec.options.prunes() == new.spec.options.prunes()
+        && old.spec.options.delete_crd_resources == new.spec.options.delete_crd_resources
 }
 
 /// Reads the inventory alone. If the fault lies there, it may list anything.

@@ -97,6 +97,7 @@ async fn reapply(
     tracing::info!(object = %id, "corrected drift");
     for entry in inventory.entries.iter_mut().filter(|entry| entry.is(id)) {
         text_at(&live, "/metadata/uid").clone_into(&mut entry.uid);
+        entry.uid_is_inherited = false;
     }
     Ok(())
 }

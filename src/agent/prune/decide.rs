@@ -9,7 +9,7 @@ use crate::agent::inventory::OtherOwner;
 use crate::api::{DeploymentSpec, Entry, ObjectId, Options};
 use crate::manifest::{list_at, text_at};
 use crate::render::helm_marks::is_part_of;
-use crate::render::keep::{Kept, why_kept};
+use crate::render::keep::{Kept, is_kept_by_options, why_kept};
 use crate::runtime::Key;
 use crate::runtime::objects::MANAGER;
 
@@ -136,7 +136,7 @@ pub fn decide(candidate: &Candidate<'_>) -> Decision {
         if has_marker && candidate.owners.iter().any(OtherOwner::may_be_applying) {
             return Decision::Wait(Blocker::Moving(id));
         }
-        if may_be_passing_its_uid_on(candidate) {
+        if may_be_passing_its_uid_on(candidate) || must_get_its_uid_back(candidate) {
             return Decision::Wait(Blocker::Moving(id));
         }
         return Decision::Keep { why, remove_marker: has_marker };
@@ -156,7 +156,14 @@ pub fn decide(candidate: &Candidate<'_>) -> Decision {
 /// An heir whose pass starts too late leaves the data behind, unless it gets to apply it.
 fn may_be_passing_its_uid_on(Candidate { entry, owners, rules, .. }: &Candidate<'_>) -> bool {
     let may_take_it = |heir: &OtherOwner| heir.entry.uid.is_empty() && heir.may_be_applying();
-    entry.id().holds_data() && !entry.uid.is_empty() && rules.options.prunes() && owners.iter().any(may_take_it)
+    let is_on_offer = !entry.uid.is_empty() && !is_kept_by_options(&entry.id(), rules.options);
+    entry.id().holds_data() && is_on_offer && owners.iter().any(may_take_it)
+}
+
+/// The options may have changed since an heir took the UID, and it forgets that only while this entry is there.
+fn must_get_its_uid_back(Candidate { entry, owners, rules, .. }: &Candidate<'_>) -> bool {
+    let has_an_heir = owners.iter().any(|heir| heir.entry.uid_is_inherited);
+    has_an_heir && entry.is_applied_data() && is_kept_by_options(&entry.id(), rules.options)
 }
 
 /// A namespace's deletion cannot be called off, and may itself be waiting for us. So only other objects are waited for.
@@ -255,10 +262,34 @@ mod tests {
 
     #[test]
     fn data_stays_listed_while_a_pass_of_its_heir_may_take_its_uid() {
-        for (heirs_uid, is_in_a_pass, must_wait) in [("", true, true), ("", false, false), ("ours", true, false)] {
-            let mut heir = OtherOwner::sample(json!({"uid": heirs_uid}), &json!({}));
-            heir.active_pass.get_or_insert_default().applying = is_in_a_pass.then(|| "one".into());
-            let decided = decision(json!({"kind": "PersistentVolumeClaim"}), json!({}), &[heir]);
+        for (heirs_entry, is_in_a_pass, must_wait) in [
+            (json!({}), true, true),
+            (json!({"stale": true}), true, true),
+            (json!({}), false, false),
+            (json!({"uid": "ours"}), true, false),
+        ] {
+            let mut heir = OtherOwner::sample(heirs_entry, &json!({}));
+            if is_in_a_pass {
+                heir.active_pass.get_or_insert_default().applying = Some("one".into());
+            }
+            // Without a bundle that wants it, it would be deleted.
+            let wants_it = OtherOwner::sample(json!({}), &json!({}));
+            let decided = decision(json!({"kind": "PersistentVolumeClaim"}), json!({}), &[heir, wants_it]);
+            assert_eq!(matches!(decided, Decision::Wait(_)), must_wait, "{decided:?}");
+        }
+    }
+
+    #[test]
+    fn data_that_the_options_keep_stays_listed_until_its_heir_has_forgotten_the_uid() {
+        let kept_crd = json!({"group": "apiextensions.k8s.io", "kind": "CustomResourceDefinition"});
+        let inherited = json!({"uid": "ours", "uidIsInherited": true});
+        for (entry, heirs_entry, must_wait) in [
+            (kept_crd.clone(), inherited.clone(), true),
+            (kept_crd.clone(), json!({"uid": "ours"}), false),
+            (kept_crd, json!({"preexisting": true}), false),
+            (json!({"kind": "PersistentVolumeClaim"}), inherited, false),
+        ] {
+            let decided = decision(entry, json!({}), &[OtherOwner::sample(heirs_entry, &json!({}))]);
             assert_eq!(matches!(decided, Decision::Wait(_)), must_wait, "{decided:?}");
         }
     }
