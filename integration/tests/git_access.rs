@@ -111,6 +111,8 @@ fn polls_and_jobs_go_through_the_proxy_with_the_installations_trust() {
     world.fetched_by("https", &commit);
 
     assert_eq!(server.clones(), 0, "no pod came directly");
+    // A Snapshot may come before the kubelet's first report.
+    until("the pods have addresses", || world.list("pods").iter().all(|pod| pod["status"]["podIP"].is_string()));
     let pods: Vec<_> = world.list("pods").iter().map(|pod| text_at(pod, "/status/podIP").to_owned()).collect();
     assert_has(&http_proxy.daemon.log(), &[&format!("CONNECT {NODE}:{}", sshd.port), &pods[0], &pods[1]]);
 }

@@ -41,8 +41,9 @@ fn a_job_works_as_an_assigned_user_and_is_judged_without_its_sidecar() {
         .commit();
     world.watch("app", json!({}));
     world.fetched_by("app", &commit);
-    let pod = world.list("pods").remove(0);
-    assert_eq!(pod["status"]["phase"], "Running");
+    // The Snapshot may come before the kubelet's first report.
+    let name = world.names("pods").remove(0);
+    let pod = world.wait(&format!("pods/{name}"), |pod| pod["status"]["phase"] == "Running");
     assert_eq!(pod["metadata"]["labels"]["sidecar.istio.io/inject"], "false");
     assert_eq!(pod["metadata"]["annotations"]["linkerd.io/inject"], "disabled");
 

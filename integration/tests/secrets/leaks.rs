@@ -13,6 +13,8 @@ pub fn everything_shown(world: &World, processes: &[&Daemon]) -> Vec<String> {
     let mut texts: Vec<_> =
         plurals.iter().flat_map(|plural| world.list(plural)).map(|object| object.to_string()).collect();
     for pod in world.list("pods?labelSelector=towline.dev/gitrepo") {
+        // A pod has no logs until the kubelet has reported on it, which may be after its Snapshot.
+        let pod = world.wait(&format!("pods/{}", name_of(&pod)), |pod| pod["status"]["phase"] != "Pending");
         texts.push(pod["status"].to_string());
         texts.push(world.kubectl(&format!("logs {} --all-containers", name_of(&pod))));
     }
