@@ -174,6 +174,12 @@ impl Entry {
         !self.uid.is_empty() && !self.uid_is_inherited && self.id().holds_data()
     }
 
+    /// Notes the UID of an object that this bundle has just applied.
+    pub fn note_applied(&mut self, uid: &str) {
+        uid.clone_into(&mut self.uid);
+        self.uid_is_inherited = false;
+    }
+
     pub fn is(&self, id: &ObjectId) -> bool {
         self.name == id.name && self.namespace == id.namespace && id.is(&self.group, &self.kind)
     }

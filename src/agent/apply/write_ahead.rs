@@ -153,12 +153,11 @@ pub fn note_ignored<'a>(entries: &mut [Entry], objects: impl Iterator<Item = &'a
 pub fn note_uids(entries: &mut [Entry], uids: &HashMap<ObjectId, String>) {
     for entry in entries {
         let Some(uid) = uids.get(&entry.id()) else { continue };
-        entry.uid_is_inherited = false;
         if *uid != entry.uid {
-            entry.uid.clone_from(uid);
             entry.succeeded = None;
             entry.not_run = false;
         }
+        entry.note_applied(uid);
     }
 }
 

@@ -96,8 +96,7 @@ async fn reapply(
     let live = applier.apply(&object, &dry_runs[0]).await?;
     tracing::info!(object = %id, "corrected drift");
     for entry in inventory.entries.iter_mut().filter(|entry| entry.is(id)) {
-        text_at(&live, "/metadata/uid").clone_into(&mut entry.uid);
-        entry.uid_is_inherited = false;
+        entry.note_applied(text_at(&live, "/metadata/uid"));
     }
     Ok(())
 }
