@@ -13,26 +13,30 @@ use crate::runtime::describe;
 ///
 /// An entry whose object cannot be read keeps its UID until a later pass, which at worst spares that object.
 pub async fn settle_inherited_uids(inputs: &Inputs<'_>, entries: &mut [Entry]) {
-    for entry in entries.iter_mut().filter(|entry| entry.id().holds_data()) {
-        disclaim(entry, &inputs.owners.of(&entry.id()));
+    for entry in entries {
+        let owners = inputs.owners.of(&entry.id());
+        if entry.id().holds_data() {
+            disclaim(entry, &owners);
+        }
+        // A bundle that is leaving is handed nothing.
+        if inputs.spec.removal.is_none() && may_inherit(entry) {
+            take_an_offered_uid(inputs, entry, &owners).await;
+        }
     }
-    // A bundle that is leaving is handed nothing.
-    if inputs.spec.removal.is_some() {
-        return;
-    }
-    for entry in entries.iter_mut().filter(|entry| may_inherit(entry)) {
-        let mut others = offered_uids(entry, &inputs.owners.of(&entry.id()));
-        if entry.uid.is_empty() {
-            if let Some(uid) = others.pop() {
-                inherit(entry, uid);
-            }
-        } else if !others.is_empty() {
-            // One of the bundles has made the object again, and only the cluster can tell which.
-            match live_uid(inputs, entry).await {
-                Ok(Some(live)) if others.contains(&live) => inherit(entry, live),
-                Ok(_) => {}
-                Err(error) => tracing::debug!(object = %entry.id(), "cannot read its UID: {}", describe(&error)),
-            }
+}
+
+async fn take_an_offered_uid(inputs: &Inputs<'_>, entry: &mut Entry, owners: &[OtherOwner]) {
+    let mut offers = offered_uids(entry, owners);
+    if entry.uid.is_empty() {
+        if let Some(uid) = offers.pop() {
+            inherit(entry, uid);
+        }
+    } else if !offers.is_empty() {
+        // One of the bundles has made the object again, and only the cluster can tell which.
+        match live_uid(inputs, entry).await {
+            Ok(Some(live)) if offers.contains(&live) => inherit(entry, live),
+            Ok(_) => {}
+            Err(error) => tracing::debug!(object = %entry.id(), "cannot read its UID: {}", describe(&error)),
         }
     }
 }
