@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::marks::{ARGO_OPTIONS, Marks, flux_says, is_hands_off, items};
 use crate::api::names::PRUNE_ANNOTATION;
-use crate::api::{ObjectId, Options};
+use crate::api::{DeploymentSpec, ObjectId, Options};
 
 pub const KEEP_ANNOTATION: &str = "helm.sh/resource-policy";
 
@@ -25,15 +25,33 @@ pub enum Kept {
 }
 
 pub fn why_kept(id: &ObjectId, metadata: &Value, options: &Options) -> Option<Kept> {
-    let is_kept_crd = id.is_crd() && !options.delete_crd_resources;
+    let settings = KeepSettings::of_options(options);
+    let is_kept_crd = settings.keeps_crds && id.is_crd();
     // Each revision has hooks of its own, which would pile up.
-    let is_never_pruned = !options.prunes() && !Marks::of(&json!({"metadata": metadata})).is_hook();
+    let is_never_pruned = settings.keeps_all && !Marks::of(&json!({"metadata": metadata})).is_hook();
     keep_mark(metadata).or(is_kept_crd.then_some(Kept::Crd)).or(is_never_pruned.then_some(Kept::PruningOff))
 }
 
-/// Whether the options alone keep such an object, whatever its marks.
-pub fn is_kept_by_options(id: &ObjectId, options: &Options) -> bool {
-    why_kept(id, &json!({}), options).is_some()
+/// The settings by which a bundle may keep an object that has left it, whatever that object's marks.
+#[derive(Clone, Copy, PartialEq)]
+pub struct KeepSettings {
+    keeps_all: bool,
+    keeps_crds: bool,
+    keeps_data: bool,
+}
+
+impl KeepSettings {
+    pub fn of(spec: &DeploymentSpec) -> Self {
+        Self { keeps_data: spec.rollback, ..Self::of_options(&spec.options) }
+    }
+
+    fn of_options(options: &Options) -> Self {
+        Self { keeps_all: !options.prunes(), keeps_crds: !options.delete_crd_resources, keeps_data: false }
+    }
+
+    pub fn may_keep(self, id: &ObjectId) -> bool {
+        self.keeps_all || (self.keeps_crds && id.is_crd()) || (self.keeps_data && id.holds_data())
+    }
 }
 
 /// Each of Argo CD's marks covers only one way of leaving, but when in doubt an object stays.

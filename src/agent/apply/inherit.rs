@@ -6,7 +6,7 @@ use crate::agent::inventory::OtherOwner;
 use crate::agent::pass::Inputs;
 use crate::api::{Entry, Removal};
 use crate::manifest::text_at;
-use crate::render::keep::is_kept_by_options;
+use crate::render::keep::KeepSettings;
 use crate::runtime::describe;
 
 /// Takes the UIDs that other bundles pass on, and gives back those of data that they hold on to.
@@ -83,11 +83,10 @@ fn holds_on_to_data(owner: &OtherOwner) -> bool {
 fn passes_its_uid_on(owner: &OtherOwner) -> bool {
     let spec = &owner.deployment.spec;
     let id = owner.entry.id();
-    let holds_data = id.holds_data();
     if owner.wants_it() || spec.removal == Some(Removal::Pending) {
-        return !spec.options.keep_resources && !holds_data;
+        return !spec.options.keep_resources && !id.holds_data();
     }
-    !(is_kept_by_options(&id, &spec.options) || (holds_data && spec.rollback))
+    !KeepSettings::of(spec).may_keep(&id)
 }
 
 pub async fn live_uid(inputs: &Inputs<'_>, entry: &Entry) -> kube::Result<Option<String>> {

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::active_passes::{ActivePass, ActivePasses};
 use crate::api::checkpoint::end_of_restore;
 use crate::api::{BundleDeployment, DeploymentSpec, Entry, Failure, Inventory, ObjectId, Reason, Removal, Route};
+use crate::render::keep::KeepSettings;
 use crate::runtime::objects::failure;
 use crate::runtime::{Cache, Index, Key};
 
@@ -73,9 +74,7 @@ pub fn affected(
 fn has_the_same_hold(old: &BundleDeployment, new: &BundleDeployment) -> bool {
     old.entries() == new.entries()
         && old.spec.removal == new.spec.removal
-        && old.spec.rollback == new.spec.rollback
-        && old.spec.options.prunes() == new.spec.options.prunes()
-        && old.spec.options.delete_crd_resources == new.spec.options.delete_crd_resources
+        && KeepSettings::of(&old.spec) == KeepSettings::of(&new.spec)
 }
 
 /// Reads the inventory alone. If the fault lies there, it may list anything.

@@ -9,7 +9,7 @@ use crate::agent::inventory::OtherOwner;
 use crate::api::{DeploymentSpec, Entry, ObjectId, Options};
 use crate::manifest::{list_at, text_at};
 use crate::render::helm_marks::is_part_of;
-use crate::render::keep::{Kept, is_kept_by_options, why_kept};
+use crate::render::keep::{KeepSettings, Kept, why_kept};
 use crate::runtime::Key;
 use crate::runtime::objects::MANAGER;
 
@@ -17,6 +17,7 @@ use crate::runtime::objects::MANAGER;
 pub struct PruneRules<'a> {
     pub git_repo: Key,
     pub options: &'a Options,
+    pub keep_settings: KeepSettings,
     /// The UIDs of the objects that the bundle still wants.
     pub wanted_uids: HashSet<String>,
     /// The names of the Helm releases that the bundle lists.
@@ -32,6 +33,7 @@ impl<'a> PruneRules<'a> {
         Self {
             git_repo: Key::new(&spec.source_namespace, &spec.git_repo),
             options: &spec.options,
+            keep_settings: KeepSettings::of(spec),
             wanted_uids: wanted.map(|entry| entry.uid.clone()).collect(),
             releases: releases.clone().map(|release| release.name.clone()).collect(),
             leaving_releases: releases.filter(|release| is_leaving(spec, release)).map(Entry::id).collect(),
@@ -136,7 +138,7 @@ pub fn decide(candidate: &Candidate<'_>) -> Decision {
         if has_marker && candidate.owners.iter().any(OtherOwner::may_be_applying) {
             return Decision::Wait(Blocker::Moving(id));
         }
-        if may_be_passing_its_uid_on(candidate) || must_get_its_uid_back(candidate) {
+        if may_be_passing_its_uid_on(candidate) || heir_must_forget_first(candidate) {
             return Decision::Wait(Blocker::Moving(id));
         }
         return Decision::Keep { why, remove_marker: has_marker };
@@ -154,16 +156,16 @@ pub fn decide(candidate: &Candidate<'_>) -> Decision {
 
 /// An heir learns the UID of data only from an entry that is leaving, so the entry outlasts the heir's pass.
 /// An heir whose pass starts too late leaves the data behind, unless it gets to apply it.
-fn may_be_passing_its_uid_on(Candidate { entry, owners, rules, .. }: &Candidate<'_>) -> bool {
+/// The entry waits even if the settings keep the data now, since the heir may have read earlier ones.
+fn may_be_passing_its_uid_on(Candidate { entry, owners, .. }: &Candidate<'_>) -> bool {
     let may_take_it = |heir: &OtherOwner| heir.entry.uid.is_empty() && heir.may_be_applying();
-    let is_on_offer = !entry.uid.is_empty() && !is_kept_by_options(&entry.id(), rules.options);
-    entry.id().holds_data() && is_on_offer && owners.iter().any(may_take_it)
+    entry.id().holds_data() && !entry.uid.is_empty() && owners.iter().any(may_take_it)
 }
 
-/// The options may have changed since an heir took the UID, and it forgets that only while this entry is there.
-fn must_get_its_uid_back(Candidate { entry, owners, rules, .. }: &Candidate<'_>) -> bool {
+/// The settings may have changed since an heir took the UID. The heir forgets it only while this entry is there.
+fn heir_must_forget_first(Candidate { entry, owners, rules, .. }: &Candidate<'_>) -> bool {
     let has_an_heir = owners.iter().any(|heir| heir.entry.uid_is_inherited);
-    has_an_heir && entry.is_applied_data() && is_kept_by_options(&entry.id(), rules.options)
+    has_an_heir && entry.is_applied_data() && rules.keep_settings.may_keep(&entry.id())
 }
 
 /// A namespace's deletion cannot be called off, and may itself be waiting for us. So only other objects are waited for.
@@ -208,18 +210,20 @@ mod tests {
     use super::*;
     use crate::testing::from_json;
 
+    fn decision(entry: Value, metadata: Value, owners: &[OtherOwner]) -> Decision {
+        decision_under(&DeploymentSpec::default(), entry, metadata, owners)
+    }
+
     /// The entry has the UID `ours` unless it says otherwise, and so does the live object.
-    fn decision(mut entry: Value, mut metadata: Value, owners: &[OtherOwner]) -> Decision {
+    fn decision_under(spec: &DeploymentSpec, mut entry: Value, mut metadata: Value, owners: &[OtherOwner]) -> Decision {
         for part in [&mut entry, &mut metadata] {
             part.as_object_mut().unwrap().entry("uid").or_insert(json!("ours"));
         }
-        let options = Options::default();
         let rules = PruneRules {
             git_repo: Key::new("team", "own"),
-            options: &options,
             wanted_uids: ["wanted".into()].into(),
             releases: vec!["shop".into()],
-            leaving_releases: Vec::new(),
+            ..PruneRules::of(spec, &[])
         };
         decide(&Candidate { entry: &from_json(entry), live: &json!({"metadata": metadata}), owners, rules: &rules })
     }
@@ -291,6 +295,22 @@ mod tests {
         ] {
             let decided = decision(entry, json!({}), &[OtherOwner::sample(heirs_entry, &json!({}))]);
             assert_eq!(matches!(decided, Decision::Wait(_)), must_wait, "{decided:?}");
+        }
+    }
+
+    #[test]
+    fn data_stays_listed_for_its_heir_when_a_rollback_or_the_options_come_to_keep_it() {
+        let claim = json!({"kind": "PersistentVolumeClaim"});
+        let rollback = DeploymentSpec { rollback: true, ..DeploymentSpec::default() };
+        let no_pruning = DeploymentSpec { options: from_json(json!({"prune": false})), ..DeploymentSpec::default() };
+        for spec in [rollback, no_pruning] {
+            let has_stored_the_uid = OtherOwner::sample(json!({"uid": "ours", "uidIsInherited": true}), &json!({}));
+            let mut may_have_taken_it = OtherOwner::sample(json!({}), &json!({}));
+            may_have_taken_it.active_pass.get_or_insert_default().applying = Some("one".into());
+            for heir in [has_stored_the_uid, may_have_taken_it] {
+                let decided = decision_under(&spec, claim.clone(), json!({}), &[heir]);
+                assert!(matches!(decided, Decision::Wait(Blocker::Moving(_))), "{decided:?}");
+            }
         }
     }
 
