@@ -451,7 +451,7 @@ spec:
                           description: It is a Job that a rollback without hooks left out. It is not run until its manifest changes.
                           type: boolean
                         preexisting:
-                          description: It holds data that this bundle may not have made, so it is pruned only once its UID is known.
+                          description: It may own data, and this bundle may not have made it, so it is pruned only once its UID is known.
                           type: boolean
                         shared:
                           description: Another bundle had it first.
@@ -467,7 +467,7 @@ spec:
                           description: Its UID, once this bundle has applied it, or one that may hand it over has.
                           type: string
                         uidIsInherited:
-                          description: The UID of this data came from another bundle, and is forgotten if that one wants it back or keeps it.
+                          description: The UID of this data came from another bundle. It is forgotten if that one, while it lists the data, may keep it.
                           type: boolean
                         version:
                           description: The version that it was applied at. It is no part of its identity.

@@ -1,7 +1,7 @@
 //! An object is handed over to a bundle that never gets to apply it. That bundle still prunes it.
 
 use super::support::*;
-use super::workloads::fixtures::{claim, create_volume, helm_hook, service};
+use super::workloads::fixtures::{annotated, claim, create_volume, helm_hook, idle_workload, service};
 
 const SERVICE: &str = "services/web";
 const CLAIM: &str = "persistentvolumeclaims/data";
@@ -133,6 +133,41 @@ fn an_heir_leaves_data_that_the_first_owner_is_told_to_keep_at_the_last_moment()
         assert_eq!(uid(&after), before);
         assert!(after["metadata"]["deletionTimestamp"].is_null());
     }
+}
+
+/// The GitRepo `app`, with this spec, has the StatefulSet first. `heir` wants it otherwise, behind a hook that fails.
+fn contest_a_statefulset(world: &World, spec: Value) {
+    let database = with(idle_workload("db"), json!({"kind": "StatefulSet"}));
+    world.repo.write("first/db.yaml", &database).write("first/stays.yaml", config_map("first", "1"));
+    world.repo.write("second/db.yaml", annotated(database, json!({"tier": "second"})));
+    world.repo.write("second/hook.yaml", failing_hook("migrate"));
+    world.deploy(with(spec, json!({"paths": ["first"]})));
+    world.watch("heir", json!({"paths": ["second"]}));
+    world.wait_reason("gitrepos/heir", "Ready", "OwnershipConflict");
+}
+
+#[test]
+fn an_heir_prunes_a_statefulset_that_the_first_owner_has_dropped() {
+    let world = World::new("admin");
+    contest_a_statefulset(&world, json!({}));
+    world.repo.remove("first/db.yaml");
+    world.push();
+    assert_eq!(world.names("statefulsets"), ["db"]);
+
+    world.delete("gitrepos/heir");
+    world.wait_gone("statefulsets/db");
+}
+
+#[test]
+fn an_heir_leaves_a_statefulset_that_the_first_owners_gitrepo_keeps() {
+    let world = World::new("admin");
+    contest_a_statefulset(&world, json!({"keepResources": true}));
+    for repo in [APP, "gitrepos/heir"] {
+        world.delete(repo);
+        world.wait_gone(repo);
+    }
+    assert_eq!(world.names("statefulsets"), ["db"]);
+    assert!(world.get("statefulsets/db")["metadata"]["deletionTimestamp"].is_null());
 }
 
 /// Both bundles drop the claim, and their hooks keep them from pruning it. The heir then has its UID.

@@ -132,13 +132,13 @@ pub struct Entry {
     pub name: String,
     /// Its UID, once this bundle has applied it, or one that may hand it over has.
     pub uid: String,
-    /// The UID of this data came from another bundle, and is forgotten if that one wants it back or keeps it.
+    /// The UID of this data came from another bundle. It is forgotten if that one, while it lists the data, may keep it.
     pub uid_is_inherited: bool,
     /// A digest of its manifest.
     pub hash: String,
     /// Another bundle had it first.
     pub shared: bool,
-    /// It holds data that this bundle may not have made, so it is pruned only once its UID is known.
+    /// It may own data, and this bundle may not have made it, so it is pruned only once its UID is known.
     pub preexisting: bool,
     /// It has left this bundle, and waits to be pruned or handed over.
     pub stale: bool,
@@ -169,9 +169,9 @@ impl Entry {
         !self.stale && !self.hook && !self.not_run
     }
 
-    /// Whether it holds data that this bundle has applied itself.
+    /// Whether it may own data, and this bundle has applied it itself.
     pub fn is_applied_data(&self) -> bool {
-        !self.uid.is_empty() && !self.uid_is_inherited && self.id().holds_data()
+        !self.uid.is_empty() && !self.uid_is_inherited && self.id().may_own_data()
     }
 
     /// Notes the UID of an object that this bundle has just applied.

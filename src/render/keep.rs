@@ -37,6 +37,7 @@ pub fn why_kept(id: &ObjectId, metadata: &Value, options: &Options) -> Option<Ke
 pub struct KeepSettings {
     keeps_all: bool,
     keeps_crds: bool,
+    /// A rollback keeps only what does own data, but that cannot be told without the cluster.
     keeps_data: bool,
 }
 
@@ -50,7 +51,7 @@ impl KeepSettings {
     }
 
     pub fn may_keep(self, id: &ObjectId) -> bool {
-        self.keeps_all || (self.keeps_crds && id.is_crd()) || (self.keeps_data && id.holds_data())
+        self.keeps_all || (self.keeps_crds && id.is_crd()) || (self.keeps_data && id.may_own_data())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Takes over the UIDs that other bundles know.
 //!
 //! An heir may never get to apply an object that is handed over to it, and must be able to prune that all the same.
+//! Data here includes what may own data, such as a StatefulSet or a database's custom resource.
 
 use crate::agent::inventory::OtherOwner;
 use crate::agent::pass::Inputs;
@@ -15,7 +16,7 @@ use crate::runtime::describe;
 pub async fn settle_inherited_uids(inputs: &Inputs<'_>, entries: &mut [Entry]) {
     for entry in entries {
         let owners = inputs.owners.of(&entry.id());
-        if entry.id().holds_data() {
+        if entry.id().may_own_data() {
             disclaim(entry, &owners);
         }
         // A bundle that is leaving is handed nothing.
@@ -43,14 +44,14 @@ async fn take_an_offered_uid(inputs: &Inputs<'_>, entry: &mut Entry, owners: &[O
 
 fn inherit(entry: &mut Entry, uid: String) {
     entry.uid = uid;
-    entry.uid_is_inherited = entry.id().holds_data();
+    entry.uid_is_inherited = entry.id().may_own_data();
 }
 
 fn may_inherit(entry: &Entry) -> bool {
     let id = entry.id();
     if entry.stale {
         // Data passes on later than the workload that uses it, so the heir may have dropped both by then.
-        return id.holds_data() && entry.uid.is_empty() && !entry.hook;
+        return id.may_own_data() && entry.uid.is_empty() && !entry.hook;
     }
     // For a release, a hook or a Job, a UID also means that this bundle has run it.
     !(entry.hook || id.is_release() || id.is_job())
@@ -84,7 +85,7 @@ fn passes_its_uid_on(owner: &OtherOwner) -> bool {
     let spec = &owner.deployment.spec;
     let id = owner.entry.id();
     if owner.wants_it() || spec.removal == Some(Removal::Pending) {
-        return !spec.options.keep_resources && !id.holds_data();
+        return !spec.options.keep_resources && !id.may_own_data();
     }
     !KeepSettings::of(spec).may_keep(&id)
 }
@@ -160,6 +161,9 @@ mod tests {
             (json!({"kind": "Service", "stale": true}), keeps(), true),
             (json!({"kind": "Service", "stale": true}), json!({"options": {"prune": false}}), false),
             (json!({"kind": "PersistentVolumeClaim"}), json!({}), false),
+            (json!({"group": "apps", "kind": "StatefulSet"}), json!({}), false),
+            (json!({"group": "db.example.com", "kind": "Database"}), json!({}), false),
+            (json!({"group": "db.example.com", "kind": "Database", "stale": true}), json!({}), true),
             (json!({"kind": "PersistentVolumeClaim", "stale": true}), json!({}), true),
             (json!({"kind": "PersistentVolumeClaim", "stale": true}), json!({"rollback": true}), false),
             (json!({"kind": "PersistentVolumeClaim"}), json!({"removal": "Pending"}), false),

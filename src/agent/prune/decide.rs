@@ -159,7 +159,7 @@ pub fn decide(candidate: &Candidate<'_>) -> Decision {
 /// The entry waits even if the settings keep the data now, since the heir may have read earlier ones.
 fn may_be_passing_its_uid_on(Candidate { entry, owners, .. }: &Candidate<'_>) -> bool {
     let may_take_it = |heir: &OtherOwner| heir.entry.uid.is_empty() && heir.may_be_applying();
-    entry.id().holds_data() && !entry.uid.is_empty() && owners.iter().any(may_take_it)
+    entry.id().may_own_data() && !entry.uid.is_empty() && owners.iter().any(may_take_it)
 }
 
 /// The settings may have changed since an heir took the UID. The heir forgets it only while this entry is there.
