@@ -91,9 +91,8 @@ fn passes_its_uid_on(owner: &OtherOwner) -> bool {
 }
 
 pub async fn live_uid(inputs: &Inputs<'_>, entry: &Entry) -> kube::Result<Option<String>> {
-    let Some(address) = inputs.client.locate(&entry.id(), &entry.version).await? else { return Ok(None) };
-    let live = inputs.client.get(&address).await?;
-    Ok(live.map(|live| text_at(&live, "/metadata/uid").to_owned()))
+    let found = inputs.client.find(&entry.id(), &entry.version).await?;
+    Ok(found.map(|found| text_at(&found.live, "/metadata/uid").to_owned()))
 }
 
 #[cfg(test)]

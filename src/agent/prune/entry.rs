@@ -16,7 +16,7 @@ use crate::agent::pass::Inputs;
 use crate::api::{BundleDeployment, Entry, Failure, ObjectId, Reason};
 use crate::render::helm_marks::release_of;
 use crate::render::keep::why_kept;
-use crate::runtime::objects::{Deletion, ObjectAddress, about, failure};
+use crate::runtime::objects::{Deletion, Found, ObjectAddress, about, failure};
 
 /// What became of one entry.
 pub enum Fate {
@@ -25,19 +25,9 @@ pub enum Fate {
     Waiting(Blocker),
 }
 
-/// An entry's object, as it has just been read.
-pub struct Found {
-    pub address: ObjectAddress,
-    pub live: Value,
-}
-
-/// Returns `None` if the object, or its whole kind, is gone.
 pub async fn find(inputs: &Inputs<'_>, entry: &Entry) -> Result<Option<Found>, Failure> {
     let id = entry.id();
-    let address = inputs.client.locate(&id, &entry.version).await.map_err(|error| failure(&error).at(&id))?;
-    let Some(address) = address else { return Ok(None) };
-    let live = inputs.client.get(&address).await.map_err(about(&address))?;
-    Ok(live.map(|live| Found { address, live }))
+    inputs.client.find(&id, &entry.version).await.map_err(|error| failure(&error).at(&id))
 }
 
 /// The caller locks the entries first.

@@ -32,6 +32,12 @@ pub enum Deletion {
     Terminating,
 }
 
+/// An object, as it has just been read.
+pub struct Found {
+    pub address: ObjectAddress,
+    pub live: Value,
+}
+
 pub struct ObjectClient {
     client: Client,
     user: Option<String>,
@@ -162,13 +168,20 @@ impl ObjectClient {
         Ok(found.map(|resource| ObjectAddress { resource, namespace: id.namespace.clone(), name: id.name.clone() }))
     }
 
+    /// Returns `None` if the object, or its whole kind, is gone.
+    pub async fn find(&self, id: &ObjectId, version: &str) -> kube::Result<Option<Found>> {
+        let Some(address) = self.locate(id, version).await? else { return Ok(None) };
+        let live = self.get(&address).await?;
+        Ok(live.map(|live| Found { address, live }))
+    }
+
     /// The object that an owner reference of something in this namespace names, if it is still there.
     pub async fn owner(&self, reference: &Value, namespace: &str) -> kube::Result<Option<Value>> {
         let api_version = text_at(reference, "/apiVersion");
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         let id = ObjectId::new(group, text_at(reference, "/kind"), namespace, text_at(reference, "/name"));
-        let Some(address) = self.locate(&id, version).await? else { return Ok(None) };
-        Ok(self.get(&address).await?.filter(|owner| owner["metadata"]["uid"] == reference["uid"]))
+        let owner = self.find(&id, version).await?.map(|found| found.live);
+        Ok(owner.filter(|owner| owner["metadata"]["uid"] == reference["uid"]))
     }
 
     async fn read_as(&self, path: &str, media_type: &str) -> kube::Result<Value> {

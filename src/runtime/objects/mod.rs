@@ -7,7 +7,7 @@ mod errors;
 mod replicas;
 
 pub use address::{ObjectAddress, ServedKind};
-pub use client::{Deletion, MANAGER, ObjectClient};
+pub use client::{Deletion, Found, MANAGER, ObjectClient};
 pub use discovery::DiscoveredKind;
 pub use errors::{about, failure};
 pub use replicas::{scales, yield_replicas};
