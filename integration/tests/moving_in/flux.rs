@@ -1,8 +1,9 @@
 //! A Kustomization with variables, and another that applies a HelmRelease whose history is in a namespace of its own.
+//! That one also applies a third Kustomization, and fills a password into its variables.
 
 use std::process::Command;
 
-use super::super::workloads::fixtures::Cleanup;
+use super::super::workloads::fixtures::{Cleanup, with_container};
 use super::*;
 
 fn flux_resource(plural: &str, kind: &str, name: &str, spec: Value) -> Value {
@@ -21,28 +22,37 @@ fn release(world: &World, notes: Value) -> Value {
     flux_resource("helmreleases", "HelmRelease", "shop", spec)
 }
 
+/// `spec` is laid over what all the Kustomizations have in common.
+fn kustomization(world: &World, name: &str, spec: Value) -> Value {
+    let usual = json!({
+        "sourceRef": {"kind": "GitRepository", "name": "repo"},
+        "path": format!("./{name}"),
+        "targetNamespace": world.namespace,
+        "prune": true,
+        "interval": "1h",
+    });
+    flux_resource("kustomizations", "Kustomization", name, with(usual, spec))
+}
+
+fn database_kustomization(world: &World, password: &str) -> Value {
+    kustomization(world, "db", json!({"postBuild": {"substitute": {"login": password}}}))
+}
+
+fn database(password: &str) -> Value {
+    with_container(healthy_workload("db"), "env", json!([{"name": "PASSWORD", "value": password}]))
+}
+
 fn create_flux_resources(world: &World) {
     let source = json!({"url": world.url(), "ref": {"branch": "main"}, "interval": "1s"});
     world.create("gitrepositories", "repo", flux_resource("gitrepositories", "GitRepository", "repo", source));
     let charts = json!({"url": format!("{}/charts", world.server.url), "interval": "1h"});
     world.create("helmrepositories", "charts", flux_resource("helmrepositories", "HelmRepository", "charts", charts));
-    let usual = json!({
-        "sourceRef": {"kind": "GitRepository", "name": "repo"},
-        "targetNamespace": world.namespace,
-        "prune": true,
-        "interval": "1h",
-    });
-    let apps = json!({
-        "path": "./apps",
-        "dependsOn": [{"name": "releases"}],
-        "postBuild": {"substitute": {"team": "red"}},
-    });
+    let apps = json!({"dependsOn": [{"name": "releases"}], "postBuild": {"substitute": {"team": "red"}}});
     let secret_variables = json!([{"kind": "Secret", "name": "variables"}]);
-    let releases = json!({"path": "./releases", "postBuild": {"substituteFrom": secret_variables}});
-    world.secret("variables", json!({"password": "marker"}));
+    let releases = json!({"postBuild": {"substituteFrom": secret_variables}});
+    world.secret("variables", json!({"password": PASSWORD}));
     for (name, spec) in [("releases", releases), ("apps", apps)] {
-        let kustomization = flux_resource("kustomizations", "Kustomization", name, with(usual.clone(), spec));
-        world.create("kustomizations", name, kustomization);
+        world.create("kustomizations", name, kustomization(world, name, spec));
     }
 }
 
@@ -97,6 +107,8 @@ fn taking_over_restarts_nothing_keeps_history_and_owns_every_field() {
     run_in(world.files.path(), "helm repo index charts");
     let web = |team: &str| annotated(old_workload("web"), json!({"team": team}));
     world.repo.write("apps/web.yaml", web("${team}")).write("apps/more/service.yaml", service("web", json!({})));
+    world.repo.write("db/db.yaml", database("${login}"));
+    world.repo.write("releases/db.yaml", database_kustomization(&world, "${password}"));
     world.repo.write("releases/shop.yaml", release(&world, json!({"obsolete": "first"}))).commit();
 
     let controllers = FluxControllers::start(&world, &["kustomize-controller", "helm-controller"]);
@@ -116,17 +128,18 @@ fn taking_over_restarts_nothing_keeps_history_and_owns_every_field() {
         create_flux_resources(&world);
         world.repo.write("releases/shop.yaml", &upgraded).commit();
         imitate_kustomization(&world, "apps", &[web("red"), service("web", json!({}))]);
-        imitate_kustomization(&world, "releases", &[upgraded]);
+        imitate_kustomization(&world, "releases", &[upgraded, database_kustomization(&world, PASSWORD)]);
+        imitate_kustomization(&world, "db", &[database(PASSWORD)]);
         imitate_release(&world, &records);
     }
-    let before = running_objects(&world, &["web", "shop"]);
+    let before = running_objects(&world, &["web", "shop", "db"]);
 
     import_and_follow(&world, &["flux", "--write-to", "towline"], |file| {
         let diff = live_diff(&world, "apps", file);
         assert_has(&diff, &["0 to create, 2 to change, 0 to delete", "-    kustomize.toolkit.fluxcd.io/name: apps"]);
     });
     assert!(world.list("kustomizations").is_empty() && world.list("helmreleases").is_empty());
-    assert_eq!(running_objects(&world, &["web", "shop"]), before);
+    assert_eq!(running_objects(&world, &["web", "shop", "db"]), before);
     assert_eq!(world.get("deployments/web")["metadata"]["annotations"]["team"], "red");
     assert_has(&world.helm("get values shop --revision 1"), &["obsolete: first"]);
     assert!(has_obsolete_field(&world, "web") && has_obsolete_field(&world, "shop"));

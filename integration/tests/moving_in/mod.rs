@@ -13,6 +13,8 @@ use super::support::*;
 use super::workloads::fixtures::{annotated, service};
 
 const OBSOLETE: &str = "/metadata/annotations/obsolete";
+/// The other tool knows this, and the import must not print it.
+const PASSWORD: &str = "not-for-print";
 
 /// A Deployment with an annotation that git drops after the handover.
 fn old_workload(name: &str) -> Value {
@@ -43,7 +45,9 @@ fn import_and_follow(world: &World, arguments: &[&str], compare: impl Fn(&str)) 
     let output = import.args(arguments).current_dir(&world.repo.directory).output().unwrap();
     let steps = String::from_utf8(output.stderr).unwrap();
     assert!(output.status.success(), "{steps}");
-    let file = scratch_file(&String::from_utf8(output.stdout).unwrap());
+    let resources = String::from_utf8(output.stdout).unwrap();
+    assert!(!resources.contains(PASSWORD) && !steps.contains(PASSWORD), "{resources}{steps}");
+    let file = scratch_file(&resources);
     for line in steps.lines() {
         if let Some(command) = line.strip_prefix("     ") {
             let command = command.replace("--timeout=10m", &format!("--timeout={}s", patience().as_secs()));

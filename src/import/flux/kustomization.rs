@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::common::{add_common_metadata, add_ignored_fields, finish, warn_of_secrets};
 use super::source::{Sources, git_source};
 use super::unit::Unit;
+use super::variables::add_variables;
 use crate::import::draft::{Draft, deletion_patch, path_in_repository};
 use crate::import::fields::{Fields, Refusal};
 use crate::import::resource::Resource;
@@ -37,8 +38,9 @@ pub fn convert<'a>(resource: Resource<'a>, sources: &Sources<'_>) -> Result<Unit
     }
     add_pruning(&mut fields, &mut draft);
     add_ignored_fields(fields.items("/ignore"), &mut draft);
-    add_secrets_and_variables(&mut fields, &mut draft)?;
-    warn_of_secrets(&resource, &["/spec/postBuild/substitute", "/spec/patches"], sources, &mut draft);
+    add_decryption(&mut fields, &mut draft)?;
+    add_variables(&resource, &mut fields, sources, &mut draft);
+    warn_of_secrets(&resource, &["/spec/patches"], sources, &mut draft);
 
     let named_checks = fields.list("/healthChecks");
     if !named_checks.is_empty() {
@@ -60,20 +62,14 @@ fn add_pruning(fields: &mut Fields, draft: &mut Draft) {
     }
 }
 
-fn add_secrets_and_variables(fields: &mut Fields, draft: &mut Draft) -> Result<(), Refusal> {
+fn add_decryption(fields: &mut Fields, draft: &mut Draft) -> Result<(), Refusal> {
     let keys = fields.take("/decryption/secretRef/name");
     if !fields.take("/decryption/provider").is_null() && keys.is_null() {
         return Err(
             "it decrypts with no Secret of its own, and Towline has no keys in a cloud KMS; add an age key".into()
         );
     }
-    let mut variables = fields.take("/postBuild/substitute");
-    for value in variables.as_object_mut().into_iter().flat_map(|variables| variables.values_mut()) {
-        // Flux takes line breaks out of these.
-        *value = value.as_str().map_or_else(|| value.to_string(), |text| text.replace('\n', "")).into();
-    }
-    draft.set_spec(json!({"decryption": {"secretName": keys}, "variables": variables, "variablesFrom": fields.take("/postBuild/substituteFrom")}));
-    fields.pass_if("/postBuild/substituteStrategy", &["WithVariables"]);
+    draft.set_spec(json!({"decryption": {"secretName": keys}}));
     Ok(())
 }
 

@@ -8,6 +8,7 @@ mod kustomization;
 mod source;
 mod unit;
 mod values;
+mod variables;
 
 use serde_json::json;
 

@@ -283,6 +283,20 @@ fn a_secret_may_reach_a_release_through_the_variables_of_its_parent() {
 }
 
 #[test]
+fn variables_that_a_parent_may_have_filled_in_go_into_a_secret_that_wins() {
+    let variables = "spec: {postBuild: {substitute: {password: hush, key: \"hush\\nhush\"}, \
+                     substituteFrom: [{kind: ConfigMap, name: usual}]}}";
+    let conversion = convert(&[
+        kustomization("root", "spec: {decryption: {provider: sops, secretRef: {name: keys}}}"),
+        kustomization("db", &(child_of("root") + variables)),
+    ]);
+    let expected = "[{kind: ConfigMap, name: usual}, {kind: Secret, name: db-flux-variables}]";
+    assert_eq!(conversion.spec_of("db")["variablesFrom"], yaml(expected));
+    conversion.assert_steps(&["name: db-flux-variables", "kubectl create -n tool -f -", "Suspend Flux"]);
+    assert_has(&conversion.said(), &["joined the lines of the variable key;"]);
+}
+
+#[test]
 fn a_chart_of_flux_resources_stays_with_them() {
     let labels = "metadata: {labels: {helm.toolkit.fluxcd.io/name: umbrella, helm.toolkit.fluxcd.io/namespace: shop}}";
     let conversion = convert(&[release("umbrella", "{}"), release("child", labels), release("other", "{}")]);
