@@ -18,7 +18,7 @@ pub enum ImportCommand {
     /// Convert Fleet's GitRepos, Clusters and ClusterGroups; other objects in a file pass through
     Fleet(Input),
     /// Convert Flux's Kustomizations and HelmReleases, with their sources
-    Flux(WithNewFiles),
+    Flux(FluxInput),
     /// Convert Argo CD's Applications and ApplicationSets
     Argocd(WithNewFiles),
 }
@@ -45,12 +45,32 @@ pub struct WithNewFiles {
     write_to: Option<PathBuf>,
 }
 
+#[derive(clap::Args)]
+pub struct FluxInput {
+    #[command(flatten)]
+    common: WithNewFiles,
+    /// Print patches even where a parent Kustomization may have put secrets into them
+    #[arg(long)]
+    print_patches: bool,
+}
+
 impl ImportCommand {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
         match self {
             Self::Fleet(input) => input.print(&import_fleet(&input, connection).await?),
-            Self::Flux(command) => command.run(Tool::Flux, "flux-system", flux::convert, connection).await,
-            Self::Argocd(command) => command.run(Tool::ArgoCd, "argocd", argocd::convert, connection).await,
+            Self::Flux(FluxInput { common, print_patches }) => {
+                let conversion = common.convert(Tool::Flux, "flux-system", flux::convert, connection).await?;
+                if !conversion.doubtful_patches.is_empty() && !print_patches {
+                    let advice =
+                        "Look at them, and pass --print-patches. If they hold a secret, keep the result out of git.";
+                    bail!("{}\n{advice}", conversion.doubtful_patches.join("\n"));
+                }
+                conversion.doubtful_patches.iter().for_each(|doubt| print_warning(doubt));
+                common.deliver(&conversion)
+            }
+            Self::Argocd(command) => {
+                command.deliver(&command.convert(Tool::ArgoCd, "argocd", argocd::convert, connection).await?)
+            }
         }
     }
 }
@@ -83,13 +103,13 @@ impl Input {
 }
 
 impl WithNewFiles {
-    async fn run(
-        self,
+    async fn convert(
+        &self,
         tool: Tool,
         usual_namespace: &str,
         convert: fn(&Request<'_>) -> Conversion,
         connection: &Connection,
-    ) -> anyhow::Result<()> {
+    ) -> anyhow::Result<Conversion> {
         let mut scope = None;
         let objects = if self.input.files.is_empty() {
             let client = connection.client().await?;
@@ -113,10 +133,14 @@ impl WithNewFiles {
         if conversion.objects.is_empty() {
             bail!("found nothing of {tool}'s to convert");
         }
+        Ok(conversion)
+    }
+
+    fn deliver(&self, conversion: &Conversion) -> anyhow::Result<()> {
         if let Some(directory) = &self.write_to {
             write_new_files(directory, &conversion.files)?;
         }
-        self.input.print(&conversion)
+        self.input.print(conversion)
     }
 }
 

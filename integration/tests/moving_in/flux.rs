@@ -35,7 +35,9 @@ fn kustomization(world: &World, name: &str, spec: Value) -> Value {
 }
 
 fn database_kustomization(world: &World, password: &str) -> Value {
-    kustomization(world, "db", json!({"postBuild": {"substitute": {"login": password}}}))
+    let patch = json!([{"op": "add", "path": "/spec/template/metadata/labels/tier", "value": "data"}]);
+    let patches = json!([{"target": {"kind": "Deployment"}, "patch": patch.to_string()}]);
+    kustomization(world, "db", json!({"patches": patches, "postBuild": {"substitute": {"login": password}}}))
 }
 
 fn database(password: &str) -> Value {
@@ -129,12 +131,14 @@ fn taking_over_restarts_nothing_keeps_history_and_owns_every_field() {
         world.repo.write("releases/shop.yaml", &upgraded).commit();
         imitate_kustomization(&world, "apps", &[web("red"), service("web", json!({}))]);
         imitate_kustomization(&world, "releases", &[upgraded, database_kustomization(&world, PASSWORD)]);
-        imitate_kustomization(&world, "db", &[database(PASSWORD)]);
+        let patched = json!({"spec": {"template": {"metadata": {"labels": {"tier": "data"}}}}});
+        imitate_kustomization(&world, "db", &[with(database(PASSWORD), patched)]);
         imitate_release(&world, &records);
     }
     let before = running_objects(&world, &["web", "shop", "db"]);
 
-    import_and_follow(&world, &["flux", "--write-to", "towline"], |file| {
+    assert_has(&world.towline("import flux").unwrap_err(), &["secrets into the patches of", "--print-patches"]);
+    import_and_follow(&world, &["flux", "--write-to", "towline", "--print-patches"], |file| {
         let diff = live_diff(&world, "apps", file);
         assert_has(&diff, &["0 to create, 2 to change, 0 to delete", "-    kustomize.toolkit.fluxcd.io/name: apps"]);
     });

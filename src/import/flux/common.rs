@@ -102,11 +102,3 @@ pub fn parent_with_secrets<'a>(resource: &Resource<'_>, sources: &Sources<'a>) -
     }
     None
 }
-
-pub fn warn_of_secrets(resource: &Resource<'_>, printed: &[&str], sources: &Sources<'_>, draft: &mut Draft) {
-    let Some(parent) = parent_with_secrets(resource, sources) else { return };
-    for pointer in printed.iter().filter(|pointer| resource.manifest.pointer(pointer).is_some_and(says_something)) {
-        let field = pointer[1..].replace('/', ".");
-        draft.warn(format!("{field} may hold secrets that {parent} has filled in; look before you commit the result"));
-    }
-}

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::chart::add_chart;
-use super::common::{add_common_metadata, add_ignored_fields, finish, warn_of_secrets};
+use super::common::{add_common_metadata, add_ignored_fields, finish};
 use super::source::Sources;
 use super::unit::Unit;
 use super::values::add_values;
@@ -45,7 +45,6 @@ pub fn convert<'a>(resource: Resource<'a>, sources: &Sources<'_>) -> Result<Unit
         draft.warn("Towline reads valuesFrom on the target cluster, so put those ConfigMaps and Secrets there");
     }
     add_post_rendering(&mut fields, &mut draft);
-    warn_of_secrets(&resource, &["/spec/postRenderers"], sources, &mut draft);
     if draft.wants_files && sources.request.new_files.is_none() {
         draft.warn("its chart and values now stand in its GitRepo, where no commit changes them; to keep them in git, pass --write-to");
     }

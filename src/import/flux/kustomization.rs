@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::common::{add_common_metadata, add_ignored_fields, finish, warn_of_secrets};
+use super::common::{add_common_metadata, add_ignored_fields, finish};
 use super::source::{Sources, git_source};
 use super::unit::Unit;
 use super::variables::add_variables;
@@ -40,7 +40,6 @@ pub fn convert<'a>(resource: Resource<'a>, sources: &Sources<'_>) -> Result<Unit
     add_ignored_fields(fields.items("/ignore"), &mut draft);
     add_decryption(&mut fields, &mut draft)?;
     add_variables(&resource, &mut fields, sources, &mut draft);
-    warn_of_secrets(&resource, &["/spec/patches"], sources, &mut draft);
 
     let named_checks = fields.list("/healthChecks");
     if !named_checks.is_empty() {

@@ -12,6 +12,7 @@ mod variables;
 
 use serde_json::json;
 
+use self::common::parent_with_secrets;
 use self::source::Sources;
 use self::unit::{Reference, Unit};
 use super::handover::Handover;
@@ -65,9 +66,20 @@ pub fn convert(request: &Request<'_>) -> Conversion {
     for unit in &mut units {
         unit.draft.set_keys(json!({"name": unit.draft.name}));
         handover.add(&unit.resource, unit.draft.clone());
+        handover.conversion.doubtful_patches.extend(doubt_about_patches(&unit.resource, &sources));
     }
     let steps = steps_for(&units, &handover);
     handover.finish(TOOL, steps, UNINSTALL)
+}
+
+/// Unlike values and variables, patches cannot come from a Secret.
+fn doubt_about_patches(resource: &Resource<'_>, sources: &Sources<'_>) -> Option<String> {
+    let parent = parent_with_secrets(resource, sources)?;
+    let has_patches = |holder, pointer| !list_at(holder, pointer).is_empty();
+    let renderers = list_at(resource.manifest, "/spec/postRenderers");
+    let is_patched = has_patches(resource.manifest, "/spec/patches")
+        || renderers.iter().any(|renderer| has_patches(renderer, "/kustomize/patches"));
+    is_patched.then(|| format!("{parent} may have put secrets into the patches of {resource}"))
 }
 
 fn warn_of_other_kind(resource: &Resource<'_>, handover: &mut Handover<'_>) {

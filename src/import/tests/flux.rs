@@ -297,6 +297,22 @@ fn variables_that_a_parent_may_have_filled_in_go_into_a_secret_that_wins() {
 }
 
 #[test]
+fn patches_that_a_parent_may_have_filled_in_are_in_doubt() {
+    let patches = "patches: [{patch: '[]', target: {kind: Secret}}]";
+    let rendered_with =
+        |keys: &str| format!("{}spec: {{postRenderers: [{{kustomize: {{{keys}}}}}]}}", child_of("root"));
+    let conversion = convert(&[
+        kustomization("root", "spec: {postBuild: {substituteFrom: [{kind: Secret, name: vars}]}}"),
+        kustomization("alone", &format!("spec: {{{patches}}}")),
+        kustomization("db", &format!("{}spec: {{{patches}}}", child_of("root"))),
+        release("web", &rendered_with(patches)),
+        release("retagged", &rendered_with("images: [{name: web, newTag: '2'}]")),
+    ]);
+    let doubt = |resource| format!("Kustomization tool/root may have put secrets into the patches of {resource}");
+    assert_eq!(conversion.doubtful_patches, ["Kustomization tool/db", "HelmRelease shop/web"].map(doubt));
+}
+
+#[test]
 fn a_chart_of_flux_resources_stays_with_them() {
     let labels = "metadata: {labels: {helm.toolkit.fluxcd.io/name: umbrella, helm.toolkit.fluxcd.io/namespace: shop}}";
     let conversion = convert(&[release("umbrella", "{}"), release("child", labels), release("other", "{}")]);

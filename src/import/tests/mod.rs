@@ -41,7 +41,7 @@ fn run(convert: fn(&Request<'_>) -> Conversion, objects: &[Value], new_files: Op
             .parse(&[("", keys.as_bytes())]);
         assert!(parsed.is_ok() && warnings.is_empty(), "{keys}: {:?} {warnings:?}", parsed.err());
     }
-    let Conversion { objects, files, warnings, steps } = &conversion;
+    let Conversion { objects, files, warnings, steps, .. } = &conversion;
     assert!(!format!("{objects:?}{files:?}{warnings:?}{steps:?}").contains("hush"));
     conversion
 }
