@@ -39,8 +39,16 @@ fn running_objects(world: &World, deployments: &[&str]) -> BTreeMap<String, Stri
     kinds.into_iter().flat_map(of_kind).collect()
 }
 
-/// Runs `towline import` in the clone, and does as it says. `compare` gets the file with its YAML.
-fn import_and_follow(world: &World, arguments: &[&str], compare: impl Fn(&str)) -> String {
+/// A step that takes more than running its command.
+enum ByHand<'a> {
+    /// The file holds the import's YAML.
+    Compare { file: &'a str },
+    /// The command is to be run against the other cluster.
+    Join { install: &'a str },
+}
+
+/// Runs `towline import` in the clone, and does as it says.
+fn import_and_follow(world: &World, arguments: &[&str], mut by_hand: impl FnMut(ByHand<'_>)) -> String {
     let mut import = world.command("towline", &["import"]);
     let output = import.args(arguments).current_dir(&world.repo.directory).output().unwrap();
     let steps = String::from_utf8(output.stderr).unwrap();
@@ -49,14 +57,18 @@ fn import_and_follow(world: &World, arguments: &[&str], compare: impl Fn(&str)) 
     assert!(!resources.contains(PASSWORD) && !steps.contains(PASSWORD), "{resources}{steps}");
     let file = scratch_file(&resources);
     for line in steps.lines() {
-        if let Some(command) = line.strip_prefix("     ") {
+        if let Some(arguments) = line.strip_prefix("     towline cluster add ") {
+            let mut add = Command::new(setting("TOWLINE_BINARY"));
+            add.env("KUBECONFIG", &world.kubeconfig).args(["cluster", "add"]).args(arguments.split(' '));
+            by_hand(ByHand::Join { install: &run(&mut add, "").unwrap() });
+        } else if let Some(command) = line.strip_prefix("     ") {
             let command = command.replace("--timeout=10m", &format!("--timeout={}s", patience().as_secs()));
             let outcome = run(Command::new("bash").args(["-c", &command]).env("KUBECONFIG", &world.kubeconfig), "");
             outcome.unwrap_or_else(|error| panic!("{command}: {error}\n{}", world.towline("status").unwrap()));
         } else if line.contains("Commit and push the new files") {
             world.repo.commit();
         } else if line.contains("towline diff NAME --live") {
-            compare(file.to_str().unwrap());
+            by_hand(ByHand::Compare { file: file.to_str().unwrap() });
         } else if line.contains("Apply the YAML") {
             world.kubectl(&format!("apply --filename {}", file.display()));
         }
@@ -80,8 +92,8 @@ fn has_obsolete_field(world: &World, deployment: &str) -> bool {
     world.get(&format!("deployments/{deployment}")).pointer(OBSOLETE).is_some()
 }
 
-fn apply_as(world: &World, flags: &[&str], object: &Value) {
-    run(world.command("kubectl", &["apply", "-f", "-"]).args(flags), &object.to_string()).unwrap();
+fn apply_as(kube: &Kube, flags: &[&str], object: &Value) {
+    run(kube.command("kubectl", &["apply", "-f", "-"]).args(flags), &object.to_string()).unwrap();
 }
 
 fn set_status(world: &World, object: &str, status: Value) {

@@ -29,9 +29,14 @@ impl Build {
 pub fn join(world: &World, downstream: &Kube, name: &str, hub_port: u16, build: &Build) -> Daemon {
     let arguments = ["cluster", "add", name, "--label=env=prod", &format!("--server=https://{NODE}:{hub_port}")];
     let install = run(build.command(world).args(arguments), "").unwrap();
+    install_agent(downstream, &install, build)
+}
+
+/// `install` is what `cluster add` has printed.
+pub fn install_agent(downstream: &Kube, install: &str, build: &Build) -> Daemon {
     let mut shell = Command::new("bash");
     shell.env("KUBECONFIG", &downstream.kubeconfig).current_dir(&build.source);
-    run(&mut shell, &install).unwrap();
+    run(&mut shell, install).unwrap();
     run_installed_agent(downstream, build)
 }
 
