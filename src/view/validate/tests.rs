@@ -135,6 +135,26 @@ fn a_field_is_traced_through_kustomize_and_helm() {
 }
 
 #[test]
+fn a_charts_field_is_traced_to_its_document_and_item_or_to_its_values() {
+    let template = format!(
+        "{SERVICE}spec:\n  ports:\n  - port: 80\n  - port: http\n---\n{WEB}          resources: {{{{ toJson .Values.resources }}}}\n  \
+         port: 1\n"
+    );
+    let files = [
+        ("app/fleet.yaml", "helm: {chart: ../chart, valuesFiles: [prod.yaml]}"),
+        ("app/prod.yaml", "kind: DaemonSet\nresources:\n  limit: {cpu: 1}\n"),
+        ("chart/Chart.yaml", CHART),
+        ("chart/templates/all.yaml", &template),
+    ];
+    let expected = [
+        "warning app/prod.yaml:3|resources.limit: the field is unknown",
+        "error chart/templates/all.yaml:8|spec.ports.1.port",
+        "warning chart/templates/all.yaml:22|spec.port: the field is unknown",
+    ];
+    assert_finds(&files, &json!({"paths": ["app"]}), &expected);
+}
+
+#[test]
 fn a_crd_of_one_bundle_judges_the_objects_of_another() {
     let files = [
         ("operator/Chart.yaml", CHART),

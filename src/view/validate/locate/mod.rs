@@ -2,6 +2,8 @@
 //!
 //! Helm and Kustomize do not say where a field came from, so for their output this is the likeliest place.
 
+mod chart;
+
 use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::sync::LazyLock;
@@ -136,20 +138,13 @@ impl Locator {
         let is_plain = self.files.contains_key(&object.file);
         let is_kustomized = object.file.ends_with("kustomization");
         if !is_plain && !is_kustomized {
-            let place = named?;
-            let key = path.iter().rfind(|step| step.parse::<usize>().is_err());
-            let line = key.and_then(|key| {
-                self.line_with(&place.file, &format!("{key}:")).or_else(|| self.line_with(&place.file, key))
-            });
-            return Some(Place { line: line.unwrap_or(1), ..place });
+            return self.of_field_in_chart(object, path, home, named);
         }
         let candidates = self.written().iter().filter(|written| is_kustomized || written.file == object.file);
         let sources = candidates.flat_map(|written| {
             objects_of(written).filter_map(move |(start, source)| {
                 let likelihood = likelihood(source, object, path, is_plain)?;
-                let nearness =
-                    written.file.chars().zip(object.file.chars()).take_while(|(one, other)| one == other).count();
-                Some(((likelihood, nearness), written, start))
+                Some(((likelihood, nearness(&written.file, &object.file)), written, start))
             })
         });
         let Some((_, written, start)) = sources.min_by_key(|(rank, ..)| Reverse(*rank)) else { return named };
@@ -171,6 +166,11 @@ impl Locator {
             written
         })
     }
+}
+
+/// The length of the start that two paths share.
+fn nearness(one: &str, other: &str) -> usize {
+    one.chars().zip(other.chars()).take_while(|(one, other)| one == other).count()
 }
 
 fn is_part_of_a_path(character: char) -> bool {
