@@ -15,7 +15,7 @@ use super::values_from::{ValuesSource, merge};
 use crate::api::names::LOCAL;
 use crate::api::{Failure, Limits, ObjectId, Options, digest, is_built_in_group, sha256};
 use crate::content::{Blob, Payload, SecretValues};
-use crate::manifest::{Object, deep_merge, documents, leaves, objects_in};
+use crate::manifest::{Object, deep_merge, documents, leaves, objects_in, single};
 
 /// The built-in kinds that have no namespace. With no cluster to ask, all others are taken to have one.
 const CLUSTER_SCOPED: &str = "APIService CSIDriver CSINode CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle \
@@ -79,6 +79,15 @@ impl Preview {
 
     pub fn is_chart(&self) -> bool {
         !self.payload.chart.is_empty()
+    }
+
+    /// The values that the chart is given, over its own defaults.
+    pub fn all_values(&self) -> Value {
+        let defaults = self.payload.chart.get("values.yaml");
+        let defaults = defaults.and_then(|bytes| single("values.yaml", bytes, &Limits::default()).ok());
+        let mut values = defaults.and_then(|document| document.value.as_object().cloned()).unwrap_or_default();
+        deep_merge(&mut values, self.values.clone());
+        values.into()
     }
 
     fn with_values_from(

@@ -5,6 +5,7 @@ mod locate;
 mod objects;
 mod recording;
 mod report;
+mod secrets;
 #[cfg(test)]
 mod tests;
 

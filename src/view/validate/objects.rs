@@ -1,11 +1,11 @@
 //! Checks the objects that have been rendered.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::cases::Rendered;
 use super::locate::field_at;
 use super::report::{Level, Report};
+use super::secrets::check_secret;
 use crate::content::may_hold_a_placeholder;
 use crate::manifest::{Object, text_at};
 use crate::render::conformance::{Schemas, Verdict, Violation};
@@ -52,8 +52,8 @@ impl Checker<'_> {
             for warning in &marks.warnings {
                 self.add(Level::Warning, object, &annotations, warning);
             }
-            self.check_secret(object);
         }
+        check_secret(object, self.rendered, self.report);
         // A file that is encrypted whole has become one object, which is all placeholders.
         if (marks.role == Role::Skipped && !is_chart) || self.has_no_known_kind(object) {
             return;
@@ -85,31 +85,6 @@ impl Checker<'_> {
     fn has_no_known_kind(&self, object: &Object) -> bool {
         let kind = text_at(&object.value, "/kind").to_lowercase();
         self.rendered.preview.secrets.has_placeholders && may_hold_a_placeholder(&kind)
-    }
-
-    fn check_secret(&mut self, object: &Object) {
-        if !object.id().is("", "Secret") {
-            return;
-        }
-        for field in ["data", "stringData"] {
-            let mut values =
-                object.value[field].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
-            // Beside a password, a Secret often has a user's name or an address.
-            let is_protected = values.clone().any(|value| self.is_kept_out_of_git(value));
-            if !is_protected && values.any(|value| !value.is_empty()) {
-                let problem = "its values are in git unencrypted; encrypt them with SOPS";
-                self.add(Level::Warning, object, &[field.into()], problem);
-            }
-        }
-    }
-
-    fn is_kept_out_of_git(&self, value: &str) -> bool {
-        let secrets = &self.rendered.preview.secrets;
-        let decoded = BASE64_STANDARD.decode(value.replace('\n', "")).unwrap_or_default();
-        [value, &String::from_utf8_lossy(&decoded)].into_iter().any(|text| {
-            let is_a_placeholder = secrets.has_placeholders && may_hold_a_placeholder(text);
-            is_a_placeholder || text.contains("${") || text.contains("ENC[") || secrets.masker().mask(text) != text
-        })
     }
 
     fn add(&mut self, level: Level, object: &Object, path: &[String], problem: &str) {

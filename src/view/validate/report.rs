@@ -27,7 +27,7 @@ pub struct Mistake {
 }
 
 pub struct Report {
-    locator: Locator,
+    pub locator: Locator,
     /// Several clusters often meet the same fault, and the worst level counts.
     levels: BTreeMap<(Option<Place>, String), Level>,
 }
@@ -54,7 +54,7 @@ impl Report {
         self.insert(level, place, message);
     }
 
-    fn insert(&mut self, level: Level, place: Option<Place>, message: String) {
+    pub fn insert(&mut self, level: Level, place: Option<Place>, message: String) {
         let known = self.levels.entry((place, message)).or_insert(level);
         *known = level.max(*known);
     }

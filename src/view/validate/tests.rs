@@ -155,6 +155,54 @@ fn a_charts_field_is_traced_to_its_document_and_item_or_to_its_values() {
 }
 
 #[test]
+fn a_charts_secret_is_a_warning_only_if_git_has_its_values_unencrypted() {
+    let author = Author::new();
+    let login = "user: admin\npassword: hush-hush\n";
+    let encrypted_login = author.encrypt("login.yaml", login);
+    let in_the_values: &[&str] = &["warning login.yaml:2|Secret default/db: its values are in git unencrypted"];
+    let in_the_template: &[&str] = &["warning templates/s.yaml:6|unencrypted"];
+    for (data, values, expected) in [
+        ("data:\n  a: {{ b64enc .Values.password }}\n  b: {{ randAlpha 9 | b64enc }}", login, in_the_values),
+        ("stringData:\n  url: db://{{ .Values.user }}:{{ .Values.password }}@db", login, in_the_values),
+        ("data:\n  a: {{ b64enc .Values.pin }}", "user: admin\npin: hush", in_the_values),
+        ("data:\n  a: {{ toString .Values.password | b64enc }}", "user: a\npassword: 123456", in_the_values),
+        ("stringData:\n  password: password={{ randAlpha 9 }}", "passwordSecretKey: password", &[]),
+        ("stringData:\n  a: hush", "{}", in_the_template),
+        ("stringData:\n  a: {{ .Values.user }}\n  b: x{{ randAlpha 9 }}", login, &[]),
+        ("stringData:\n  a: {{ .Values.password }}\n  b: db", &encrypted_login, &[]),
+    ] {
+        let template = format!("apiVersion: v1\nkind: Secret\nmetadata:\n  name: db\n{data}\n");
+        let files = [
+            ("fleet.yaml", "helm: {valuesFiles: [login.yaml]}"),
+            ("Chart.yaml", CHART),
+            ("login.yaml", values),
+            ("templates/s.yaml", &template),
+        ];
+        assert_finds(&files, &json!({}), expected);
+    }
+}
+
+#[test]
+fn a_charts_secret_is_judged_by_its_defaults_but_not_by_other_bundles_values_or_unread_ones() {
+    let template = SECRET.replace("hush", "x{{ .Values.password | default (randAlpha 9) }}\n  user: admin");
+    let findings_with = |options: &str, defaults: &str, expected: &[&str]| {
+        let files = [
+            ("app/fleet.yaml", options),
+            ("app/Chart.yaml", CHART),
+            ("app/values.yaml", defaults),
+            ("app/templates/s.yaml", &template),
+            ("other/fleet.yaml", "helm: {values: {password: admin}}"),
+            ("other/Chart.yaml", CHART),
+            ("other/templates/s.yaml", SERVICE),
+        ];
+        assert_finds(&files, &json!({}), expected);
+    };
+    findings_with("", "password: hush-hush", &["warning app/values.yaml:1|unencrypted"]);
+    findings_with("", "existingSecretKey: admin", &[]);
+    findings_with("helm: {valuesFrom: [{secretKeyRef: {name: a}}]}", "password: hush-hush", &[]);
+}
+
+#[test]
 fn a_crd_of_one_bundle_judges_the_objects_of_another() {
     let files = [
         ("operator/Chart.yaml", CHART),

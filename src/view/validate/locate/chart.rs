@@ -39,6 +39,11 @@ impl Locator {
         Some(Place { file: written.file.clone(), line: self.line_at(written, &path) })
     }
 
+    /// The text of the template that an object came from. It is empty unless that is in the repository.
+    pub fn template_of(&self, object: &Object, home: &Home) -> String {
+        self.first_file_in(&object.file, Some(home)).map(|(file, _)| self.text_of(file)).unwrap_or_default()
+    }
+
     fn text_of(&self, file: &str) -> String {
         let text = self.files.get(file).and_then(|bytes| decode(file, bytes).ok());
         text.map(String::from).unwrap_or_default()

@@ -1,0 +1,121 @@
+//! Warns of Secrets whose values stand in git for anyone to read.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Map, Value};
+
+use super::cases::Rendered;
+use super::locate::{Locator, Place};
+use super::report::{Level, Report};
+use crate::content::{SecretValues, may_hold_a_placeholder};
+use crate::manifest::Object;
+
+const PROBLEM: &str = "its values are in git unencrypted; encrypt them with SOPS";
+/// Charts end the keys of credentials in these.
+const CREDENTIAL_ENDINGS: [&str; 7] =
+    ["password", "token", "apikey", "accesskey", "secretkey", "privatekey", "clientsecret"];
+/// A shorter credential could be part of another text by chance.
+const SHORTEST_PART: usize = 8;
+
+/// One value of a Secret.
+struct SecretText<'a> {
+    /// Either `data` or `stringData`.
+    field: &'a str,
+    key: &'a str,
+    written: &'a str,
+    decoded: String,
+}
+
+pub fn check_secret(object: &Object, rendered: &Rendered, report: &mut Report) {
+    if !object.id().is("", "Secret") {
+        return;
+    }
+    for field in ["data", "stringData"] {
+        let texts = texts_in(&object.value, field);
+        // Beside a password, a Secret often has a user's name or an address.
+        if texts.is_empty() || texts.iter().any(|text| is_protected(text, &rendered.preview.secrets)) {
+            continue;
+        }
+        let message = format!("{}: {PROBLEM}", object.id());
+        if !rendered.preview.is_chart() {
+            report.add_at(Level::Warning, &rendered.home, object, &[field.into()], message);
+        } else if let Some(place) = exposure_in_chart(&texts, object, rendered, &report.locator) {
+            report.insert(Level::Warning, Some(place), message);
+        }
+    }
+}
+
+/// Leaves out the empty values.
+fn texts_in<'a>(secret: &'a Value, field: &'a str) -> Vec<SecretText<'a>> {
+    let read = |(key, value): (&'a String, &'a Value)| {
+        let written = value.as_str().filter(|written| !written.is_empty())?;
+        let bytes = BASE64_STANDARD.decode(written.replace('\n', "")).unwrap_or_default();
+        Some(SecretText { field, key, written, decoded: String::from_utf8_lossy(&bytes).into() })
+    };
+    secret[field].as_object().into_iter().flatten().filter_map(read).collect()
+}
+
+impl SecretText<'_> {
+    fn has_a_form(&self, test: impl Fn(&str) -> bool) -> bool {
+        test(self.written) || (!self.decoded.is_empty() && test(&self.decoded))
+    }
+}
+
+fn is_protected(text: &SecretText<'_>, secrets: &SecretValues) -> bool {
+    text.has_a_form(|form| {
+        let is_a_placeholder = secrets.has_placeholders && may_hold_a_placeholder(form);
+        is_a_placeholder || form.contains("${") || form.contains("ENC[") || secrets.masker().mask(form) != form
+    })
+}
+
+/// A chart may make a value up, look it up, or get it from `valuesFrom`. So it takes a sign that git has it.
+fn exposure_in_chart(
+    texts: &[SecretText<'_>],
+    object: &Object,
+    rendered: &Rendered,
+    locator: &Locator,
+) -> Option<Place> {
+    let Rendered { preview, home, .. } = rendered;
+    if !preview.unread_values.is_empty() {
+        return None;
+    }
+    // Other bundles' files may have the same text by chance.
+    let values = preview.all_values();
+    let is_given = |key: &str, value: &Value| has_field(&values, key, value);
+    let credential = locator.of_value(home, |key, value| is_a_credential_in(texts, key, value) && is_given(key, value));
+    if credential.is_some() {
+        return credential;
+    }
+    let template = locator.template_of(object, home);
+    let place_of = |text: &SecretText<'_>| {
+        let is_the_text = |key: &str, value: &Value| {
+            text.has_a_form(|form| text_of(value).is_some_and(|given| given == form)) && is_given(key, value)
+        };
+        let is_in_the_template = text.has_a_form(|form| template.contains(form));
+        let in_the_template = || locator.of_field(object, &[text.field.into(), text.key.into()], home);
+        locator.of_value(home, is_the_text).or_else(|| is_in_the_template.then(in_the_template)?)
+    };
+    let places: Option<Vec<_>> = texts.iter().map(place_of).collect();
+    places?.pop()
+}
+
+/// A chart may put a password into a longer text, or beside others that it makes up.
+fn is_a_credential_in(texts: &[SecretText<'_>], key: &str, value: &Value) -> bool {
+    let Some(value) = text_of(value) else { return false };
+    let key = key.to_lowercase().replace(['-', '_'], "");
+    // Keys such as existingSecretKey and passwordSecretKey only say where a credential is.
+    let names_a_place = key.contains("existing") || texts.iter().any(|text| text.key == value);
+    let names_a_credential = CREDENTIAL_ENDINGS.iter().any(|ending| key.ends_with(ending)) && !names_a_place;
+    let has_it = |form: &str| form == value || (value.len() >= SHORTEST_PART && form.contains(&value));
+    names_a_credential && texts.iter().any(|text| text.has_a_form(has_it))
+}
+
+/// A password of digits is a number in YAML.
+fn text_of(value: &Value) -> Option<String> {
+    value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string))
+}
+
+fn has_field(root: &Value, key: &str, value: &Value) -> bool {
+    let fields = root.as_object().into_iter().flat_map(Map::values);
+    let mut children = fields.chain(root.as_array().into_iter().flatten());
+    root.get(key) == Some(value) || children.any(|child| has_field(child, key, value))
+}
