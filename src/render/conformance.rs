@@ -9,6 +9,7 @@ use jsonschema::{Draft, ValidationError, Validator};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value, json};
 
+use super::choices::CHOICES;
 use super::schema::{BUILT_IN, Schema, defines};
 use crate::api::schema::definitions;
 use crate::manifest::{Object, drop_nulls, list_at, text_at};
@@ -117,6 +118,7 @@ fn compile(mut schema: Value) -> Option<Validator> {
     make_strict(&mut schema, false);
     for (name, definition) in schema.get_mut("$defs").and_then(Value::as_object_mut).into_iter().flatten() {
         make_strict(definition, true);
+        add_choices(name, definition);
         // The schemas inside a CRD take many forms that their own schema does not list.
         if name.contains("JSONSchemaProps") {
             *definition = json!({});
@@ -125,6 +127,15 @@ fn compile(mut schema: Value) -> Option<Validator> {
     let is_base64 = |text: &str| BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).is_ok();
     let options = jsonschema::options().with_draft(Draft::Draft4).should_validate_formats(true);
     options.with_format("byte", is_base64).build(&schema).ok()
+}
+
+fn add_choices(name: &str, definition: &mut Value) {
+    for choice in CHOICES.iter().filter(|choice| choice.definition() == name) {
+        let field = &mut definition["properties"][choice.field];
+        let text = if field["items"].is_object() { &mut field["items"] } else { field };
+        // The API server mostly takes an empty text for the default.
+        text["enum"] = [choice.values, &[""]].concat().into();
+    }
 }
 
 /// Says in JSON Schema what the API server takes a schema to mean.
@@ -176,6 +187,10 @@ fn violations_in(error: &ValidationError<'_>, start: &[&str]) -> Vec<Violation> 
             };
             return unexpected.iter().map(unknown).collect();
         }
+        ValidationErrorKind::Enum { options } => {
+            let allowed = list_at(options, "").iter().filter(|option| *option != "").map(Value::to_string);
+            format!("the value is none of {}", allowed.collect::<Vec<_>>().join(", "))
+        }
         ValidationErrorKind::Format { .. } => "the value is not base64".into(),
         _ => error.masked_with("the value").to_string(),
     };
@@ -222,6 +237,12 @@ mod tests {
                 Some("spec.containers.0.ports.0.containerPort"),
             ),
             (pod(json!({"image": "hush"})), Some("spec.containers.0")),
+            (pod(json!({"name": "a", "imagePullPolicy": "hush"})), Some("spec.containers.0.imagePullPolicy")),
+            (pod(json!({"name": "a", "imagePullPolicy": ""})), Some("")),
+            (
+                of("v1", "PersistentVolumeClaim", "spec", json!({"accessModes": ["ReadWriteOnce", "hush"]})),
+                Some("spec.accessModes.1"),
+            ),
             (of("v1", "Secret", "data", json!({"a/b": "hush!", "c": "aHVz\naA=="})), Some("data.a/b")),
             (of("v1", "Service", "metadata", json!({"labels": {"a": 1}})), Some("metadata.labels.a")),
             (

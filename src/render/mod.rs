@@ -3,6 +3,7 @@
 pub mod cel;
 pub mod chart_files;
 pub mod chart_output;
+pub mod choices;
 pub mod ciphertext;
 mod cluster_facts;
 pub mod comparable;

@@ -3,6 +3,7 @@
 use super::super::workloads::fixtures::{idle_workload, with_container};
 use super::*;
 use crate::manifest::to_yaml_stream;
+use crate::render::choices::CHOICES;
 
 #[test]
 fn render_names_the_bundles_that_it_leaves_out() {
@@ -41,4 +42,20 @@ fn validate_reports_every_finding_with_its_place_in_each_format() {
     preview(&world, &format!("validate . -f {}", repo.display())).expect(1, &["kind: Towline has no such kind"]);
     preview(&world, "validate . --path db").expect(0, &["errors: 0, warnings: 1"]);
     preview(&world, "validate . --path db --strict").expect(1, &["errors: 0, warnings: 1"]);
+}
+
+#[test]
+fn validate_allows_the_values_that_the_api_server_lists() {
+    let kube = Kube::admin("default");
+    let mut definitions = json!({});
+    for group in ["api/v1", "apis/apps/v1", "apis/batch/v1", "apis/networking.k8s.io/v1"] {
+        let document: Value = serde_json::from_str(&kube.kubectl(&format!("get --raw /openapi/v3/{group}"))).unwrap();
+        json_patch::merge(&mut definitions, &document["components"]["schemas"]);
+    }
+    for choice in CHOICES {
+        let field = &definitions[choice.definition()]["properties"][choice.field];
+        let mut listed = list_at(field.get("items").unwrap_or(field), "/enum").to_vec();
+        listed.retain(|value| value != "");
+        assert_eq!(listed, choice.values, "{} {}", choice.holder, choice.field);
+    }
 }
