@@ -253,6 +253,19 @@ fn forbid_standby_pods(world: &World) {
 }
 
 #[test]
+fn the_gitrepo_that_was_synced_last_has_the_standby() {
+    let world = World::new("own");
+    let _controller = start(&world, &["--standby-jobs=1"], json!({}));
+    let first = await_standby(&world, &Value::Null);
+
+    let commit = world.repo.set("other/a", "0");
+    world.watch("other", json!({"paths": ["other"]}));
+    world.fetched_by("other", &commit);
+    let second = await_standby(&world, &first);
+    assert_eq!(pod_of(&world, &second)["metadata"]["labels"]["towline.dev/gitrepo"], "other");
+}
+
+#[test]
 fn there_is_no_standby_under_kueue_or_for_a_fixed_revision() {
     let world = World::new("own");
     let _controller = start(&world, &["--standby-jobs=2"], json!({}));

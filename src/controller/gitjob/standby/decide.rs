@@ -1,6 +1,5 @@
 //! Which GitRepos get a standby, and which standbys end. Nothing here uses a client or a clock.
 
-use std::cmp::Reverse;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -32,11 +31,6 @@ pub struct Idle {
     pub standby: Standby,
 }
 
-pub struct Limits {
-    pub count: usize,
-    pub idle_time: Duration,
-}
-
 #[derive(Debug, Default, PartialEq)]
 pub struct Plan {
     /// The Jobs to delete. They go first, so that the limit holds.
@@ -51,12 +45,10 @@ pub fn decide(
     mut candidates: Vec<Candidate>,
     idle: &[Idle],
     is_queue_empty: bool,
-    limits: &Limits,
+    idle_time: Duration,
     now: Timestamp,
 ) -> Plan {
-    candidates.retain(|candidate| now < candidate.synced_at + limits.idle_time);
-    candidates.sort_by_key(|candidate| Reverse(candidate.synced_at));
-    candidates.truncate(limits.count);
+    candidates.retain(|candidate| now < candidate.synced_at + idle_time);
 
     let mut plan = Plan::default();
     let mut ends = Vec::new();
@@ -66,7 +58,7 @@ pub fn decide(
             plan.endings.push(job.clone());
             continue;
         };
-        ends.push(candidates.remove(position).synced_at + limits.idle_time);
+        ends.push(candidates.remove(position).synced_at + idle_time);
         if standby.pod != StandbyPod::Waiting {
             ends.push(standby.created_at + START_TIME);
         }
@@ -90,7 +82,7 @@ fn fits(standby: &Standby, candidate: &Candidate, now: Timestamp) -> bool {
 mod tests {
     use super::*;
 
-    const LIMITS: Limits = Limits { count: 2, idle_time: Duration::from_secs(100) };
+    const IDLE_TIME: Duration = Duration::from_secs(100);
 
     fn second(number: i64) -> Timestamp {
         Timestamp::from_second(number).unwrap()
@@ -118,12 +110,12 @@ mod tests {
     }
 
     #[test]
-    fn the_gitrepos_that_were_synced_last_have_the_standbys() {
-        let candidates = || vec![candidate("old", 0), candidate("new", 2), candidate("middle", 1)];
+    fn only_candidates_have_standbys_and_none_starts_while_jobs_are_queued() {
+        let candidates = || vec![candidate("new", 2), candidate("middle", 1)];
         let standbys = [idle("old", StandbyPod::Waiting), idle("middle", StandbyPod::Waiting)];
         let expected = Plan { endings: vec![key("old")], starts: vec![key("new")], recheck: Some(second(101)) };
-        assert_eq!(decide(candidates(), &standbys, true, &LIMITS, second(3)), expected);
-        assert_eq!(decide(candidates(), &standbys, false, &LIMITS, second(3)).starts, []);
+        assert_eq!(decide(candidates(), &standbys, true, IDLE_TIME, second(3)), expected);
+        assert_eq!(decide(candidates(), &standbys, false, IDLE_TIME, second(3)).starts, []);
     }
 
     #[test]
@@ -140,7 +132,7 @@ mod tests {
             (&rotated, StandbyPod::Waiting, 1, true),
             (&overtaken, StandbyPod::Waiting, 1, true),
         ] {
-            let plan = decide(vec![candidate.clone()], &[idle("app", pod)], true, &LIMITS, second(now));
+            let plan = decide(vec![candidate.clone()], &[idle("app", pod)], true, IDLE_TIME, second(now));
             assert_eq!(plan.endings.len(), usize::from(ends), "{candidate:?} {pod:?} {now}");
             assert_eq!(plan.starts, []);
         }

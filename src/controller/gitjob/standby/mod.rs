@@ -18,7 +18,7 @@ use kube::api::DeleteParams;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
-use self::decide::{Candidate, Idle, Limits, decide};
+use self::decide::{Candidate, Idle, decide};
 use self::observe::{QUOTA_REFUSAL, candidates};
 use super::observe::live_pods;
 use super::runs::read_standby;
@@ -82,11 +82,10 @@ impl Reconciler {
     pub async fn reconcile(self: Arc<Self>, _: Key) -> kube::Result<Next> {
         let now = Timestamp::now();
         let idle_time = Duration::from_secs(self.settings.standby_seconds.into());
-        let limits = Limits { count: self.settings.standby_jobs, idle_time };
         let candidates = self.candidates(now - idle_time);
         let jobs = self.caches.jobs.idle_standbys();
         let idle: Vec<_> = jobs.iter().filter_map(|job| self.idle(job)).collect();
-        let plan = decide(candidates.clone(), &idle, self.is_queue_empty(), &limits, now);
+        let plan = decide(candidates.clone(), &idle, self.is_queue_empty(), idle_time, now);
 
         let ending = jobs.iter().filter(|job| plan.endings.contains(&Key::of(&***job)));
         let ended = join_all(ending.map(|job| self.try_to_end(job))).await;

@@ -1,5 +1,6 @@
 //! Finds the GitRepos that may have a standby.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -21,7 +22,7 @@ use crate::runtime::Key;
 /// This is how the API server words a refusal by a ResourceQuota.
 pub const QUOTA_REFUSAL: &str = "exceeded quota";
 
-/// Returns the candidates among the GitRepos that were synced after `since`. None is marked as tried.
+/// Returns the candidates that were synced last, and after `since`. None is marked as tried.
 pub fn candidates(caches: &Caches, settings: &Settings, since: Timestamp) -> Vec<Candidate> {
     let mut last_runs = HashMap::<Key, Run>::new();
     for job in caches.jobs.all() {
@@ -33,7 +34,11 @@ pub fn candidates(caches: &Caches, settings: &Settings, since: Timestamp) -> Vec
     }
     let crowded = crowded_namespaces(caches);
     last_runs.retain(|repo, run| run.synced_at() > Some(since) && !crowded.contains(&repo.namespace));
-    last_runs.iter().filter_map(|(repo, run)| candidate(&*caches.live_repo(repo)?, run, caches, settings)).collect()
+    let mut latest_first = Vec::from_iter(last_runs);
+    latest_first.sort_by_key(|(repo, run)| (Reverse(run.synced_at()), repo.clone()));
+    // A candidate costs a digest of its pod, which is too much to spend on every GitRepo every second.
+    let all = latest_first.iter().filter_map(|(repo, run)| candidate(&*caches.live_repo(repo)?, run, caches, settings));
+    all.take(settings.standby_jobs).collect()
 }
 
 fn candidate(repo: &GitRepo, last_run: &Run, caches: &Caches, settings: &Settings) -> Option<Candidate> {
