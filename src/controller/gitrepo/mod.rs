@@ -18,6 +18,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::ResourceExt;
+use serde_json::Value;
 
 use self::finalize::finalize;
 use self::observe::{Observed, observe};
@@ -58,13 +59,13 @@ impl Reconciler {
         if self.caches.is_terminating(&key.namespace) {
             return Ok(Next::Rest);
         }
+        let checkpoint =
+            self.caches.snapshots_of(&repo).ok().and_then(|snapshots| checkpoints::repo_patch(&repo, &snapshots));
         if !repo.finalizers().iter().any(|name| name == FINALIZER) {
-            self.caches.repos.set_finalizer(&repo, true).await?;
+            self.add_finalizer(&repo, checkpoint).await?;
             return Ok(Next::NOW);
         }
-        let patch =
-            self.caches.snapshots_of(&repo).ok().and_then(|snapshots| checkpoints::repo_patch(&repo, &snapshots));
-        let Some(patch) = patch.or_else(|| annotations::removal_patch(&repo)) else {
+        let Some(patch) = checkpoint.or_else(|| annotations::removal_patch(&repo)) else {
             return self.reconcile_repo(&repo).await;
         };
         match self.caches.repos.patch(&repo, patch).await {
@@ -73,6 +74,20 @@ impl Reconciler {
             // Deploying needs none of these annotations, so it goes on.
             Err(error) => self.reconcile_repo(&repo).await.and(Err(error)),
         }
+    }
+
+    /// The first checkpoint shares that write, since each change to a GitRepo wakes all its controllers.
+    async fn add_finalizer(&self, repo: &GitRepo, checkpoint: Option<Value>) -> kube::Result<()> {
+        if let Some(mut patch) = checkpoint {
+            patch["metadata"]["finalizers"] = [repo.finalizers(), &[FINALIZER.to_owned()]].concat().into();
+            match self.caches.repos.patch(repo, patch).await {
+                Ok(_) => return Ok(()),
+                Err(error) if http_status(&error) == 409 => return Err(error),
+                // The annotation may be what was refused. The next pass tries it again, and reports that.
+                Err(_) => {}
+            }
+        }
+        self.caches.repos.set_finalizer(repo, true).await
     }
 
     pub async fn reconcile_repo(&self, repo: &GitRepo) -> kube::Result<Next> {
