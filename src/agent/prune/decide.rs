@@ -158,7 +158,7 @@ pub fn decide(candidate: &Candidate<'_>) -> Decision {
 /// An heir whose pass starts too late leaves the data behind, unless it gets to apply it.
 /// The entry waits even if the settings keep the data now, since the heir may have read earlier ones.
 fn may_be_passing_its_uid_on(Candidate { entry, owners, .. }: &Candidate<'_>) -> bool {
-    let may_take_it = |heir: &OtherOwner| heir.entry.uid.is_empty() && heir.may_be_applying();
+    let may_take_it = |heir: &OtherOwner| heir.entry.uid != entry.uid && heir.may_be_applying();
     entry.id().may_own_data() && !entry.uid.is_empty() && owners.iter().any(may_take_it)
 }
 
@@ -269,6 +269,7 @@ mod tests {
         for (heirs_entry, is_in_a_pass, must_wait) in [
             (json!({}), true, true),
             (json!({"stale": true}), true, true),
+            (json!({"uid": "earlier"}), true, true),
             (json!({}), false, false),
             (json!({"uid": "ours"}), true, false),
         ] {
