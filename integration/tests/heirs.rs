@@ -1,7 +1,7 @@
 //! An object is handed over to a bundle that never gets to apply it. That bundle still prunes it.
 
 use super::support::*;
-use super::workloads::fixtures::{annotated, claim, create_volume, helm_hook, idle_workload, service};
+use super::workloads::fixtures::{annotated, claim, create_volume, helm_hook, idle_workload, service, wait_warning};
 
 const SERVICE: &str = "services/web";
 const CLAIM: &str = "persistentvolumeclaims/data";
@@ -232,6 +232,20 @@ fn a_bundle_that_listed_data_first_but_never_applied_it_leaves_what_another_has_
     let _volume = create_volume(&world);
     list_a_claim_without_applying_it(&world);
     make_the_claim_and_keep_it(&world);
+}
+
+#[test]
+fn a_bundle_says_so_when_it_leaves_data_that_it_never_applied() {
+    let world = World::new("admin");
+    let _volume = create_volume(&world);
+    world.create("persistentvolumeclaims", "data", claim("data", &world.namespace));
+    list_a_claim_without_applying_it(&world);
+
+    world.repo.remove("stuck/data/hook.yaml stuck/data/data.yaml stuck/sibling/hook.yaml");
+    world.repo.set("stuck/data/a", "1");
+    world.repo.set("stuck/sibling/b", "1");
+    wait_warning(&world, "stuck-stuck-data", &["data has left git and stays", "not known to have applied it"]);
+    assert!(world.get(CLAIM)["metadata"]["deletionTimestamp"].is_null());
 }
 
 #[test]

@@ -204,7 +204,7 @@ impl Pruner<'_> {
             if matches!(fate, Ok(Fate::Gone | Fate::Kept(_))) {
                 done.insert(entry.id());
             }
-            if let Ok(Fate::Kept(why @ (Spared::Occupied(_) | Spared::Unreadable(_)))) = fate {
+            if let Ok(Fate::Kept(why @ (Spared::Occupied(_) | Spared::Unreadable(_) | Spared::NeverApplied))) = fate {
                 let warning = format!("{} has left git and stays: {why}", entry.id());
                 let warnings = [vec![warning], inventory.warnings.clone()].concat();
                 write_ahead::note_warnings(inventory, &warnings);

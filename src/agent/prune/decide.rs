@@ -84,6 +84,8 @@ pub enum Spared {
     HandedOver(String),
     #[error("Towline did not apply this one")]
     NotOurs,
+    #[error("it may hold data, and this bundle is not known to have applied it")]
+    NeverApplied,
     #[error("{0} uses it, and is not leaving")]
     StillUsed(ObjectId),
     #[error("it is still wanted")]
@@ -180,6 +182,9 @@ fn why_spared(candidate: &Candidate<'_>) -> Option<Spared> {
     if let Some(owner) = owners.iter().find(|owner| owner.wants_it() || will_prune_it(owner)) {
         return Some(Spared::HandedOver(owner.name()));
     }
+    if entry.uid.is_empty() && entry.preexisting {
+        return Some(Spared::NeverApplied);
+    }
     if !is_ours(candidate) {
         return Some(Spared::NotOurs);
     }
@@ -193,9 +198,6 @@ fn why_spared(candidate: &Candidate<'_>) -> Option<Spared> {
 fn is_ours(Candidate { entry, live, rules, .. }: &Candidate<'_>) -> bool {
     if !entry.uid.is_empty() {
         return entry.uid == text_at(live, "/metadata/uid");
-    }
-    if entry.preexisting {
-        return false;
     }
     // The agent stopped between applying and recording the UID, so the object itself must show who applied it.
     let is_our_apply = |writer: &Value| writer["manager"] == MANAGER && writer["operation"] == "Apply";
@@ -259,7 +261,7 @@ mod tests {
         let in_release = json!({"annotations": {"meta.helm.sh/release-name": "shop"}});
         for metadata in [applied, in_release] {
             let decide_by = |uid| decision(json!({"preexisting": true, "uid": uid}), metadata.clone(), &[]);
-            assert_eq!(decide_by(""), Decision::keep(Spared::NotOurs));
+            assert_eq!(decide_by(""), Decision::keep(Spared::NeverApplied));
             assert_eq!(decide_by("ours"), Decision::Delete);
         }
     }
