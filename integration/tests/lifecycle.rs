@@ -82,12 +82,8 @@ fn only_clone_has_credentials_and_a_job_can_publish_only_its_own_snapshot() {
     let job = world.jobs().remove(0);
     let pod = world.list("pods").remove(0);
     assert_eq!(job["spec"]["template"]["metadata"]["annotations"]["towline.dev/commit"], commit);
-    let mount_names = |container: usize| -> Value {
-        let mounts = list_at(&pod["spec"]["containers"][container], "/volumeMounts");
-        mounts.iter().map(|mount| mount["name"].clone()).collect()
-    };
-    assert_eq!(mount_names(0), json!(["request", "work", "git"]));
-    assert_eq!(mount_names(1), json!(["request", "work", "tmp", "token"]));
+    assert_eq!(mount_names(&pod, 0), ["request", "work", "git"]);
+    assert_eq!(mount_names(&pod, 1), ["request", "work", "tmp", "token"]);
 
     let bound = json!({"spec": {"boundObjectRef": {"kind": "Pod", "name": pod["metadata"]["name"]}}});
     let token = world.send("POST", "serviceaccounts/towline-job/token", &bound).unwrap();

@@ -55,8 +55,10 @@ pub fn snapshot_of(world: &World, commit: &str) -> String {
 #[track_caller]
 pub fn assert_no_failure_was_shown(feed: &Feed) {
     for change in feed.changes.try_iter() {
-        let fetched = condition(&change.object, "Fetched");
-        assert_ne!(fetched["status"], "False", "{fetched}");
+        for (kind, failing) in [("Fetched", "False"), ("Stalled", "True")] {
+            let shown = condition(&change.object, kind);
+            assert_ne!(shown["status"], failing, "{shown}");
+        }
     }
 }
 
@@ -121,7 +123,9 @@ fn a_standby_that_no_longer_fits_is_replaced_within_a_quota_of_two_jobs() {
     let controller = start(&world, &["--standby-jobs=1"], json!({"clientSecretName": "git"}));
     let feed = world.feed("gitrepos");
 
-    await_standby(&world, &Value::Null);
+    let pod = pod_of(&world, &await_standby(&world, &Value::Null));
+    assert_eq!(mount_names(&pod, 0), ["request", "work", "git"]);
+    assert_eq!(mount_names(&pod, 1), ["request", "work", "tmp", "token"]);
     world.secret("git", json!({"username": "me", "password": "new"}));
     let login = Some(format!("Basic {}", BASE64_STANDARD.encode("me:new")));
     let last_login = |from_pod| {

@@ -1,6 +1,6 @@
 //! Manifests that tests deploy.
 
-use super::{BUSYBOX, Kube, Value, World, json};
+use super::{BUSYBOX, Kube, Value, World, json, list_at, text_at};
 
 /// A Deployment of one busybox that is ready only if `is_healthy`.
 pub fn workload(name: &str, is_healthy: bool) -> Value {
@@ -30,6 +30,12 @@ pub fn job(name: &str, script: &str) -> Value {
     let pod = json!({"restartPolicy": "Never", "terminationGracePeriodSeconds": 0, "containers": [container]});
     let spec = json!({"backoffLimit": 0, "template": {"spec": pod}});
     json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": spec})
+}
+
+/// The volumes that the container at this position of a pod mounts.
+pub fn mount_names(pod: &Value, container: usize) -> Vec<&str> {
+    let mounts = list_at(&pod["spec"]["containers"][container], "/volumeMounts");
+    mounts.iter().map(|mount| text_at(mount, "/name")).collect()
 }
 
 pub fn secret_manifest(name: &str, string_data: Value) -> Value {
