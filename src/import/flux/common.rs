@@ -88,7 +88,7 @@ pub fn add_ignored_fields(rules: Vec<Fields>, draft: &mut Draft) {
 
 /// The cluster has a resource as its parent applied it: decrypted, and with its variables filled in.
 pub fn parent_with_secrets<'a>(resource: &Resource<'_>, sources: &Sources<'a>) -> Option<Resource<'a>> {
-    for ancestor in lineage(sources.parent_of(resource)?, |child| sources.parent_of(child)) {
+    for ancestor in lineage(sources.applier_of(resource)?, |child| sources.parent_of(child)) {
         let spec = &ancestor.manifest["spec"];
         let has_secret_variables =
             list_at(spec, "/postBuild/substituteFrom").iter().any(|from| from["kind"] == "Secret");

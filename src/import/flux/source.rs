@@ -20,10 +20,15 @@ impl<'a> Sources<'a> {
         found.copied().ok_or_else(|| format!("its source, {reference}, is not among what was read"))
     }
 
-    /// The Kustomization that has applied a resource. That of `flux bootstrap` applies itself.
+    /// The Kustomization that has applied a resource, unless that is the resource itself.
     pub fn parent_of(&self, child: &Resource<'_>) -> Option<Resource<'a>> {
-        let parent = Reference::to_parent_of(child)?;
-        self.all.iter().find(|other| parent.is_to(other)).copied()
+        self.applier_of(child).filter(|applier| !applier.is_same_as(child))
+    }
+
+    /// The Kustomization of `flux bootstrap` applies itself.
+    pub fn applier_of(&self, resource: &Resource<'_>) -> Option<Resource<'a>> {
+        let applier = Reference::to_applier_of(resource)?;
+        self.all.iter().find(|other| applier.is_to(other)).copied()
     }
 
     /// The GitRepository that a resource is kept in, as far as that can be told.

@@ -37,12 +37,17 @@ impl Reference {
 
     /// The Kustomization that has applied a resource, unless that is the resource itself.
     pub fn to_parent_of(child: &Resource<'_>) -> Option<Self> {
-        Self::in_labels(child, "Kustomization", "kustomize.toolkit.fluxcd.io")
+        Self::to_applier_of(child).filter(|applier| !applier.is_to(child))
+    }
+
+    /// The same, but it may be the resource itself.
+    pub fn to_applier_of(resource: &Resource<'_>) -> Option<Self> {
+        Self::in_labels(resource, "Kustomization", "kustomize.toolkit.fluxcd.io")
     }
 
     /// The HelmRelease whose chart has a resource.
     pub fn to_release_of(child: &Resource<'_>) -> Option<Self> {
-        Self::in_labels(child, "HelmRelease", "helm.toolkit.fluxcd.io")
+        Self::in_labels(child, "HelmRelease", "helm.toolkit.fluxcd.io").filter(|release| !release.is_to(child))
     }
 
     fn in_labels(child: &Resource<'_>, kind: &str, group: &str) -> Option<Self> {
@@ -51,7 +56,7 @@ impl Reference {
             namespace: child.label(&format!("{group}/namespace")).into(),
             name: child.label(&format!("{group}/name")).into(),
         };
-        (!parent.name.is_empty() && !parent.is_to(child)).then_some(parent)
+        (!parent.name.is_empty()).then_some(parent)
     }
 
     pub fn is_to(&self, resource: &Resource<'_>) -> bool {

@@ -297,6 +297,13 @@ fn variables_that_a_parent_may_have_filled_in_go_into_a_secret_that_wins() {
 }
 
 #[test]
+fn a_kustomization_that_applies_itself_may_have_filled_in_its_own_variables() {
+    let variables = "spec: {postBuild: {substitute: {token: hush}, substituteFrom: [{kind: Secret, name: vars}]}}";
+    let conversion = convert(&[kustomization("root", &(child_of("root") + variables))]);
+    assert_eq!(conversion.spec_of("root")["variablesFrom"][1]["name"], "root-flux-variables");
+}
+
+#[test]
 fn patches_that_a_parent_may_have_filled_in_are_in_doubt() {
     let patches = "patches: [{patch: '[]', target: {kind: Secret}}]";
     let rendered_with =
