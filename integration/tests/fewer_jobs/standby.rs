@@ -143,7 +143,8 @@ fn a_standby_that_no_longer_fits_is_replaced_within_a_quota_of_two_jobs() {
 
     let old = await_standby(&world, &standby);
     controller.crash(&world, "controller");
-    let upgraded = ["--standby-jobs=1", r#"--job-pod={"terminationGracePeriodSeconds":1}"#];
+    // To the controller this is another image.
+    let upgraded = ["--standby-jobs=1", "--job-image=docker.io/library/towline:test"];
     let _controller = world.start("controller", &upgraded);
     push(&world);
     assert!(world.jobs().iter().all(|job| uid(job) != uid(&old)));
