@@ -40,11 +40,11 @@ pub struct Plan {
     pub recheck: Option<Timestamp>,
 }
 
-/// While Jobs wait in the queue, a pod that only waits would be in their way.
+/// While Jobs wait in the queue or are at work, a pod that only waits would be in their way.
 pub fn decide(
     mut candidates: Vec<Candidate>,
     idle: &[Idle],
-    is_queue_empty: bool,
+    is_busy: bool,
     idle_time: Duration,
     now: Timestamp,
 ) -> Plan {
@@ -63,7 +63,7 @@ pub fn decide(
             ends.push(standby.created_at + START_TIME);
         }
     }
-    candidates.retain(|candidate| is_queue_empty && candidate.is_at_rest && !candidate.has_been_tried);
+    candidates.retain(|candidate| !is_busy && candidate.is_at_rest && !candidate.has_been_tried);
     plan.starts = candidates.into_iter().map(|candidate| candidate.repo).collect();
     plan.recheck = ends.into_iter().min();
     plan
@@ -110,12 +110,12 @@ mod tests {
     }
 
     #[test]
-    fn only_candidates_have_standbys_and_none_starts_while_jobs_are_queued() {
+    fn only_candidates_have_standbys_and_none_starts_while_the_hub_is_busy() {
         let candidates = || vec![candidate("new", 2), candidate("middle", 1)];
         let standbys = [idle("old", StandbyPod::Waiting), idle("middle", StandbyPod::Waiting)];
         let expected = Plan { endings: vec![key("old")], starts: vec![key("new")], recheck: Some(second(101)) };
-        assert_eq!(decide(candidates(), &standbys, true, IDLE_TIME, second(3)), expected);
-        assert_eq!(decide(candidates(), &standbys, false, IDLE_TIME, second(3)).starts, []);
+        assert_eq!(decide(candidates(), &standbys, false, IDLE_TIME, second(3)), expected);
+        assert_eq!(decide(candidates(), &standbys, true, IDLE_TIME, second(3)).starts, []);
     }
 
     #[test]
@@ -132,7 +132,7 @@ mod tests {
             (&rotated, StandbyPod::Waiting, 1, true),
             (&overtaken, StandbyPod::Waiting, 1, true),
         ] {
-            let plan = decide(vec![candidate.clone()], &[idle("app", pod)], true, IDLE_TIME, second(now));
+            let plan = decide(vec![candidate.clone()], &[idle("app", pod)], false, IDLE_TIME, second(now));
             assert_eq!(plan.endings.len(), usize::from(ends), "{candidate:?} {pod:?} {now}");
             assert_eq!(plan.starts, []);
         }

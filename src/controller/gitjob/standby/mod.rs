@@ -31,7 +31,7 @@ use crate::controller::shared::caches::Caches;
 use crate::controller::shared::indexes::{Unfinished, repo_of};
 use crate::controller::shared::settings::Settings;
 use crate::model::queue::Waiting;
-use crate::model::run::Fitness;
+use crate::model::run::{Fitness, Run, is_unsuspended};
 use crate::runtime::{Key, Next, describe, http_status, vitals};
 
 /// A standby's number leaves this much room for Snapshots that are repeated while it waits.
@@ -40,6 +40,8 @@ const ROOM_FOR_REPEATS: u64 = 9;
 const DEADLINE: Duration = Duration::from_secs(3);
 /// A quota counts a Job for a moment after its deletion.
 const QUOTA_LAG: Duration = Duration::from_secs(10);
+/// A Job that takes longer is probably waiting for something, and keeps no standby from starting.
+const USUAL_RUN_TIME: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(5);
 
 /// The limit is for the whole cluster, so there is one key.
@@ -85,7 +87,8 @@ impl Reconciler {
         let candidates = self.candidates(now - idle_time);
         let jobs = self.caches.jobs.idle_standbys();
         let idle: Vec<_> = jobs.iter().filter_map(|job| self.idle(job)).collect();
-        let plan = decide(candidates.clone(), &idle, self.is_queue_empty(), idle_time, now);
+        let is_busy = self.is_a_job_queued(now) || self.is_a_job_at_work(now);
+        let plan = decide(candidates.clone(), &idle, is_busy, idle_time, now);
 
         let ending = jobs.iter().filter(|job| plan.endings.contains(&Key::of(&***job)));
         let ended = join_all(ending.map(|job| self.try_to_end(job))).await;
@@ -97,7 +100,8 @@ impl Reconciler {
             starting.map(|candidate| vitals::spawn("the start of a standby", self.clone().start(candidate.clone())));
         let _ = timeout(DEADLINE, join_all(starts)).await;
         let next = plan.recheck.map_or(Next::Rest, Next::at);
-        Ok(if staying > 0 { next.sooner(Next::After(RETRY)) } else { next })
+        let may_start_later = is_busy && !candidates.is_empty();
+        Ok(if staying > 0 || may_start_later { next.sooner(Next::After(RETRY)) } else { next })
     }
 
     pub async fn end(&self, standby: &Job) -> kube::Result<()> {
@@ -150,13 +154,24 @@ impl Reconciler {
     }
 
     /// A Job that is refused its start, waits out a back-off or waits for Kueue is in nobody's way.
-    fn is_queue_empty(&self) -> bool {
-        let now = Timestamp::now();
+    fn is_a_job_queued(&self, now: Timestamp) -> bool {
         let is_waiting = |job: &Arc<Job>| {
             let owner = self.caches.live_repo(&repo_of(&**job));
             owner.is_some_and(|owner| is_queued(&owner) && Waiting::of(job, &owner, now).is_some())
         };
-        !self.caches.jobs.find(&Unfinished).iter().any(is_waiting)
+        self.caches.jobs.find(&Unfinished).iter().any(is_waiting)
+    }
+
+    /// Such a Job's GitRepo is also about to take the place of one that has a standby. A lookup or a retry is no new sync.
+    fn is_a_job_at_work(&self, now: Timestamp) -> bool {
+        let lately = now - USUAL_RUN_TIME..=now;
+        let is_at_work = |job: &Arc<Job>| {
+            is_unsuspended(job)
+                && Run::of(job, None).and_then(|run| run.synced_at()).is_some_and(|time| lately.contains(&time))
+                && self.caches.live_repo(&repo_of(&**job)).is_some()
+                && self.caches.snapshots.get(&Key::of(&**job)).is_none()
+        };
+        self.caches.jobs.find(&Unfinished).iter().any(is_at_work)
     }
 
     async fn start(self: Arc<Self>, candidate: Candidate) {
