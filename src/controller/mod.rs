@@ -87,10 +87,9 @@ impl Hub {
         watches.synced().await;
 
         let to_wake = queues.clone();
-        let seen = caches.clone();
         let starts = Arc::new(Starts::new(caches.jobs.clone(), settings.job_deadline_seconds, move |repo| {
             to_wake.admission.wake(admission::key());
-            to_wake.gitjob.wake_within(repo.clone(), GITJOB_DELAY + seen.backlog_delay(repo));
+            to_wake.gitjob.wake_within(repo.clone(), GITJOB_DELAY);
         }));
         let gitjob =
             Arc::new(gitjob::Reconciler::new(caches.clone(), poller.clone(), settings.clone(), starts.clone()));

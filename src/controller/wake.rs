@@ -277,7 +277,7 @@ impl Waker {
             self.wake_repo(key.clone());
         } else {
             self.wake_readiness(key.clone());
-            self.queues.gitjob.wake_within(key.clone(), GITJOB_DELAY + self.caches.backlog_delay(&key));
+            self.queues.gitjob.wake_within(key.clone(), GITJOB_DELAY);
             self.queues.bundle.wake(key.clone());
         }
         let pod_reason =
@@ -374,8 +374,7 @@ impl Waker {
         self.wake_standby();
         self.queues.old_pods.wake_within(old_pods::key(), BATCH_DELAY);
         self.queues.retention.wake_within(repo.clone(), BATCH_DELAY);
-        let delay = GITJOB_DELAY + self.caches.backlog_delay(&repo);
-        self.queues.gitjob.wake_within(repo, delay);
+        self.queues.gitjob.wake_within(repo, GITJOB_DELAY);
     }
 
     /// A Cluster's counts may lag while its `Ready` stays false.
@@ -388,11 +387,7 @@ impl Waker {
 
     /// A GitRepo's `Ready` must turn at once, either way. Its reason may lag while work goes on.
     fn wake_readiness(&self, repo: Key) {
-        let delay = if self.is_readiness_urgent(&repo) {
-            Duration::ZERO
-        } else {
-            SETTLE_DELAY + self.caches.backlog_delay(&repo)
-        };
+        let delay = if self.is_readiness_urgent(&repo) { Duration::ZERO } else { SETTLE_DELAY };
         self.queues.gitrepo.wake_within(repo, delay);
     }
 

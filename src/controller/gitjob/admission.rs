@@ -48,7 +48,6 @@ impl Reconciler {
             observe(&self.caches, &self.starts, self.max_concurrent_jobs * STUCK_PER_SLOT, now);
         let winding_up = winding_up(&self.caches, now);
         let next = winding_up.iter().map(|pod| Next::at(pod.counts_until)).fold(next_back_off_end, Next::sooner);
-        self.caches.backlog.set(waiting.iter().map(|job| &job.repo));
         METRICS.queue_depth.set(waiting.len().try_into().unwrap_or(i64::MAX));
         METRICS.jobs_running.set(running.len().try_into().unwrap_or(i64::MAX));
 

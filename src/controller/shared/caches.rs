@@ -1,7 +1,6 @@
 //! The hub's copy of the cluster. Between two awaits, a reconciler sees all of it at one instant.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Pod, Secret, ServiceAccount};
@@ -10,7 +9,6 @@ use kube::api::{ObjectMeta, PartialObjectMeta};
 use kube::{Client, ResourceExt};
 
 use super::agent_outage::AgentOutage;
-use super::backlog::Backlog;
 use super::indexes::{ByRepo, DependantsIn, FilledFrom, OnCluster, StrayOf, Unfinished};
 use super::jobs::Jobs;
 use crate::api::names::{GITREPO_LABEL, MANAGED_LABEL, hub_namespace, run_prefix, split_run_name};
@@ -41,7 +39,6 @@ pub struct Caches {
     pub accounts: Cache<PartialObjectMeta<ServiceAccount>>,
     pub bindings: Cache<PartialObjectMeta<RoleBinding>>,
     pub agent_outage: AgentOutage,
-    pub backlog: Backlog,
 }
 
 impl Caches {
@@ -81,13 +78,8 @@ impl Caches {
             config_maps: watches.start(Watch { slim: only_version, ..Watch::default() }),
             accounts: watches.start(Watch { labels: MANAGED_LABEL, ..Watch::default() }),
             agent_outage: AgentOutage::default(),
-            backlog: Backlog::default(),
             bindings: watches.start(Watch { labels: MANAGED_LABEL, ..Watch::default() }),
         }
-    }
-
-    pub fn backlog_delay(&self, repo: &Key) -> Duration {
-        self.repos.get(repo).map(|repo| self.backlog.delay_for(&repo)).unwrap_or_default()
     }
 
     pub fn client(&self) -> &Client {

@@ -2,7 +2,6 @@
 
 pub mod access;
 pub mod agent_outage;
-pub mod backlog;
 pub mod caches;
 pub mod choose;
 pub mod contents;
