@@ -4,6 +4,7 @@ mod data;
 pub(super) mod fixtures;
 mod helm;
 mod hooks;
+mod in_use;
 mod peers;
 mod reachable;
 mod reading;
