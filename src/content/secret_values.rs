@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::files::{Files, from_json_file, json_file};
 use crate::api::Failure;
-use crate::manifest::leaves;
+use crate::manifest::{leaves, to_text};
 
 /// An archive with this file is sealed.
 const FILE: &str = "secrets.json";
@@ -55,7 +55,7 @@ impl SecretValues {
         }
         let mut forms = Vec::new();
         for leaf in deployed.into_iter().flat_map(leaves) {
-            let text = leaf.as_str().map_or_else(|| leaf.to_string(), str::to_owned);
+            let text = to_text(leaf);
             let unwrapped = text.replace('\n', "");
             let decoded = BASE64_STANDARD.decode(&unwrapped).unwrap_or_default();
             forms.extend([text, unwrapped, String::from_utf8_lossy(&decoded).into_owned()]);

@@ -27,5 +27,5 @@ pub use read::{documents, single};
 pub use scalar::is_text_without_quotes;
 pub use secret::{SecretData, first_secret_text, secret_data, secret_text};
 pub use text::decode;
-pub use value::{deep_merge, drop_nulls, leaves, list_at, remove_at, text_at};
+pub use value::{deep_merge, drop_nulls, leaves, list_at, remove_at, text_at, to_text};
 pub use write::{to_yaml, to_yaml_stream};

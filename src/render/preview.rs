@@ -15,7 +15,7 @@ use super::values_from::{ValuesSource, merge};
 use crate::api::names::LOCAL;
 use crate::api::{Failure, Limits, ObjectId, Options, digest, is_built_in_group, sha256};
 use crate::content::{Blob, Payload, SecretValues};
-use crate::manifest::{Object, deep_merge, documents, leaves, objects_in, single};
+use crate::manifest::{Object, deep_merge, documents, leaves, objects_in, single, to_text};
 
 /// The built-in kinds that have no namespace. With no cluster to ask, all others are taken to have one.
 const CLUSTER_SCOPED: &str = "APIService CSIDriver CSINode CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle \
@@ -107,9 +107,7 @@ impl Preview {
             let layer = layer.map_err(|why| self.unread_values.push(why)).unwrap_or_default();
             if source.id.kind == "Secret" {
                 let secrets = leaves(&layer).into_iter().filter(|leaf| leaf.is_string() || leaf.is_number());
-                self.secrets
-                    .texts
-                    .extend(secrets.map(|leaf| leaf.as_str().map_or_else(|| leaf.to_string(), str::to_owned)));
+                self.secrets.texts.extend(secrets.map(to_text));
             }
             layers.push(layer);
         }

@@ -8,6 +8,7 @@ use crate::api::text::shell_word;
 use crate::import::draft::Draft;
 use crate::import::fields::{Fields, says_something};
 use crate::import::resource::Resource;
+use crate::manifest::to_text;
 
 pub fn add_variables(kustomization: &Resource<'_>, fields: &mut Fields, sources: &Sources<'_>, draft: &mut Draft) {
     let mut variables = fields.take("/postBuild/substitute");
@@ -16,7 +17,7 @@ pub fn add_variables(kustomization: &Resource<'_>, fields: &mut Fields, sources:
         variables_from.push(move_into_a_secret(&variables.take(), kustomization, &parent, draft));
     }
     for value in variables.as_object_mut().into_iter().flat_map(|variables| variables.values_mut()) {
-        *value = value.as_str().map_or_else(|| value.to_string(), |text| text.replace('\n', "")).into();
+        *value = to_text(value).replace('\n', "").into();
     }
     draft.set_spec(json!({"variables": variables, "variablesFrom": variables_from}));
     fields.pass_if("/postBuild/substituteStrategy", &["WithVariables"]);

@@ -8,7 +8,7 @@ use super::declared::Variables;
 use super::expand::{Expander, failure};
 use crate::api::{Failure, Limits, Reason};
 use crate::content::{Guess, Payload, SecretValues};
-use crate::manifest::{Object, check_metadata, is_text_without_quotes, leaves, text_at};
+use crate::manifest::{Object, check_metadata, is_text_without_quotes, leaves, text_at, to_text};
 use crate::render::schema::Schema;
 use crate::render::values::{needs_quotes_in_yaml, read_as_yaml_value};
 
@@ -117,7 +117,7 @@ impl Filler<'_> {
         }
         if is_secret {
             let typed_leaves = typed.iter().flat_map(leaves);
-            secrets.extend(typed_leaves.map(|leaf| leaf.as_str().map_or_else(|| leaf.to_string(), str::to_owned)));
+            secrets.extend(typed_leaves.map(to_text));
             secrets.extend(unquoted.clone());
         }
         if let Some(value) = typed {

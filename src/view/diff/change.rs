@@ -9,7 +9,7 @@ use similar::TextDiff;
 
 use crate::api::ObjectId;
 use crate::content::{Masker, SecretValues};
-use crate::manifest::{remove_at, to_yaml};
+use crate::manifest::{remove_at, to_text, to_yaml};
 
 const MASK: &str = "***";
 const BEFORE: &str = "before";
@@ -129,8 +129,7 @@ fn without_secrets(side: &str, value: &Value, other_side: Option<&Value>, masker
                 .map(|(index, item)| inner(item, other_side.map(|other| &other[index])))
                 .collect();
         }
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
+        leaf => to_text(leaf),
     };
     let mut masked = masker.mask(&text);
     // What a secret replaces may be an earlier one, which no mask knows. It may also stand beside one that is known.

@@ -1,13 +1,13 @@
 //! Warns of Secrets whose values stand in git for anyone to read.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::cases::Rendered;
-use super::locate::{Locator, Place};
+use super::locate::{Locator, Place, path_to};
 use super::report::{Level, Report};
 use crate::content::{SecretValues, may_hold_a_placeholder};
-use crate::manifest::Object;
+use crate::manifest::{Object, to_text};
 
 const PROBLEM: &str = "its values are in git unencrypted; encrypt them with SOPS";
 /// Charts end the keys of credentials in these.
@@ -80,7 +80,8 @@ fn exposure_in_chart(
     }
     // Other bundles' files may have the same text by chance.
     let values = preview.all_values();
-    let is_given = |key: &str, value: &Value| has_field(&values, key, value);
+    let is_given =
+        |key: &str, value: &Value| path_to(&values, &|given_key, given| given_key == key && given == value).is_some();
     let credential = locator.of_value(home, |key, value| is_a_credential_in(texts, key, value) && is_given(key, value));
     if credential.is_some() {
         return credential;
@@ -111,11 +112,5 @@ fn is_a_credential_in(texts: &[SecretText<'_>], key: &str, value: &Value) -> boo
 
 /// A password of digits is a number in YAML.
 fn text_of(value: &Value) -> Option<String> {
-    value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string))
-}
-
-fn has_field(root: &Value, key: &str, value: &Value) -> bool {
-    let fields = root.as_object().into_iter().flat_map(Map::values);
-    let mut children = fields.chain(root.as_array().into_iter().flatten());
-    root.get(key) == Some(value) || children.any(|child| has_field(child, key, value))
+    (value.is_string() || value.is_number()).then(|| to_text(value))
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Home, Locator, Place, field_at, nearness};
 use crate::content::child;
-use crate::manifest::{Object, decode, text_at};
+use crate::manifest::{Object, text_at, to_text};
 
 impl Locator {
     /// `template` is the file that Helm names for the object. For a chart from elsewhere it is the bundle's own file.
@@ -43,14 +43,10 @@ impl Locator {
     pub fn template_of(&self, object: &Object, home: &Home) -> String {
         self.first_file_in(&object.file, Some(home)).map(|(file, _)| self.text_of(file)).unwrap_or_default()
     }
-
-    fn text_of(&self, file: &str) -> String {
-        let text = self.files.get(file).and_then(|bytes| decode(file, bytes).ok());
-        text.map(String::from).unwrap_or_default()
-    }
 }
 
-fn path_to(root: &Value, is_wanted: &impl Fn(&str, &Value) -> bool) -> Option<Vec<String>> {
+/// The steps to the first field, at any depth, whose key and value are wanted.
+pub fn path_to(root: &Value, is_wanted: &impl Fn(&str, &Value) -> bool) -> Option<Vec<String>> {
     let fields = root.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), value));
     let items = root.as_array().into_iter().flatten().enumerate().map(|(position, item)| (position.to_string(), item));
     fields.chain(items).find_map(|(step, value)| {
@@ -70,7 +66,7 @@ fn follow_keys(template: &str, kind: &str, keys: &[&str], field: Option<&Value>)
     let lines: Vec<_> = template.lines().collect();
     let kind_line = lines.iter().position(|line| line.trim_end() == format!("kind: {kind}")).unwrap_or(0);
     let mut position = lines[..kind_line].iter().rposition(|line| line.starts_with("---")).unwrap_or(0);
-    let value = field.map(|field| field.as_str().map_or_else(|| field.to_string(), str::to_owned)).unwrap_or_default();
+    let value = field.map(to_text).unwrap_or_default();
     let mut has_the_key = false;
     for key in keys {
         let mut candidates = (position..lines.len()).filter(|candidate| has_key(lines[*candidate], key));

@@ -11,6 +11,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+pub use self::chart::path_to;
 use crate::api::{Limits, SnapshotBundle, Variant};
 use crate::bundle::{KUSTOMIZATION_FILES, Reading};
 use crate::content::{Files, child, join};
@@ -110,8 +111,12 @@ impl Locator {
     }
 
     fn line_with(&self, file: &str, text: &str) -> Option<usize> {
-        let whole = decode(file, self.files.get(file)?).ok()?;
-        Some(whole.lines().position(|line| line.contains(text))? + 1)
+        Some(self.text_of(file).lines().position(|line| line.contains(text))? + 1)
+    }
+
+    fn text_of(&self, file: &str) -> String {
+        let text = self.files.get(file).and_then(|bytes| decode(file, bytes).ok());
+        text.map(String::from).unwrap_or_default()
     }
 
     /// Where several documents or customizations have the field, the one whose name or value is mentioned is taken.
