@@ -96,7 +96,7 @@ pub fn parent_with_secrets<'a>(resource: &Resource<'_>, sources: &Sources<'a>) -
             return Some(ancestor);
         }
         // Only through these can what was filled into a Kustomization reach its objects.
-        if !says_something(&spec["postBuild"]["substitute"]) && !says_something(&spec["patches"]) {
+        if !says_something(&spec["postBuild"]) && !says_something(&spec["patches"]) {
             break;
         }
     }

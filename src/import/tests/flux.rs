@@ -274,11 +274,16 @@ fn a_secret_may_reach_a_release_through_the_variables_of_its_parent() {
     let conversion = convert(&[
         kustomization("root", "spec: {postBuild: {substituteFrom: [{kind: Secret, name: vars}]}}"),
         kustomization("passing", &(child_of("root") + "spec: {postBuild: {substitute: {a: b}}}")),
+        kustomization(
+            "reading",
+            &(child_of("root") + "spec: {postBuild: {substituteFrom: [{kind: ConfigMap, name: a}]}}"),
+        ),
         kustomization("plain", &child_of("root")),
+        release("cache", &(child_of("reading") + "spec: {values: {login: hush}}")),
         release("db", &(child_of("passing") + "spec: {values: {password: hush}}")),
         release("web", &(child_of("plain") + "spec: {values: {a: 1}}")),
     ]);
-    assert_has(&conversion.said(), &["db-flux-values"]);
+    assert_has(&conversion.said(), &["db-flux-values", "cache-flux-values"]);
     assert_eq!(conversion.keys_of("web")["helm"]["values"], json!({"a": 1}));
 }
 
