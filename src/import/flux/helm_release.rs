@@ -21,9 +21,6 @@ const DEFAULT_HISTORY: u64 = 5;
 const LONGEST_HISTORY: u64 = 1000;
 
 pub fn convert<'a>(resource: Resource<'a>, sources: &Sources<'_>) -> Result<Unit<'a>, Refusal> {
-    if resource.manifest["sops"].is_object() {
-        return Err("it is encrypted; read it from the cluster".into());
-    }
     let mut fields = Fields::new("spec", resource.manifest["spec"].clone());
     fields.refuse(&["/install/disableHooks", "/upgrade/disableHooks", "/upgrade/preserveValues"])?;
     let mut draft = Draft::new(resource.namespace, resource.name);

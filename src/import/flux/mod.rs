@@ -43,6 +43,9 @@ pub fn convert(request: &Request<'_>) -> Conversion {
             "Kustomization" | "HelmRelease" if let Some(parent) = staying_parent_of(&resource, &units) => {
                 Err(format!("{parent} stays, and would make it again"))
             }
+            "Kustomization" | "HelmRelease" if resource.manifest["sops"].is_object() => {
+                Err("it is encrypted; read it from the cluster".into())
+            }
             "HelmRelease" if let Some(child) = all.iter().find(|child| is_deployed_by_chart(child, &resource)) => {
                 Err(format!("its chart has {child}, which each upgrade would give back to Flux"))
             }

@@ -325,6 +325,15 @@ fn patches_that_a_parent_may_have_filled_in_are_in_doubt() {
 }
 
 #[test]
+fn what_is_encrypted_is_not_converted() {
+    let encrypted = "sops: {version: 3.9.0}";
+    let conversion = convert(&[kustomization("apps", encrypted), release("db", encrypted)]);
+    assert!(conversion.objects.is_empty());
+    let refusal = |name| format!("{name}: it is not converted, because it is encrypted");
+    assert_has(&conversion.said(), &[&refusal("apps"), &refusal("db")]);
+}
+
+#[test]
 fn a_chart_of_flux_resources_stays_with_them() {
     let labels = "metadata: {labels: {helm.toolkit.fluxcd.io/name: umbrella, helm.toolkit.fluxcd.io/namespace: shop}}";
     let conversion = convert(&[release("umbrella", "{}"), release("child", labels), release("other", "{}")]);
