@@ -18,7 +18,7 @@ pub enum ImportCommand {
     /// Convert Fleet's GitRepos, Clusters and ClusterGroups; other objects in a file pass through
     Fleet(Input),
     /// Convert Flux's Kustomizations and HelmReleases, with their sources
-    Flux(FluxInput),
+    Flux(WithNewFiles),
     /// Convert Argo CD's Applications and ApplicationSets
     Argocd(WithNewFiles),
 }
@@ -43,30 +43,17 @@ pub struct WithNewFiles {
     /// A directory in your clone for each chart's settings and values [default: they go into the GitRepo]
     #[arg(long, value_name = "DIR")]
     write_to: Option<PathBuf>,
-}
-
-#[derive(clap::Args)]
-pub struct FluxInput {
-    #[command(flatten)]
-    common: WithNewFiles,
-    /// Print patches even where a parent Kustomization may have put secrets into them
+    /// Print and write the result even if it may hold secrets
     #[arg(long)]
-    print_patches: bool,
+    print_secrets: bool,
 }
 
 impl ImportCommand {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
         match self {
             Self::Fleet(input) => input.print(&import_fleet(&input, connection).await?),
-            Self::Flux(FluxInput { common, print_patches }) => {
-                let conversion = common.convert(Tool::Flux, "flux-system", flux::convert, connection).await?;
-                if !conversion.doubtful_patches.is_empty() && !print_patches {
-                    let advice =
-                        "Look at them, and pass --print-patches. If they hold a secret, keep the result out of git.";
-                    bail!("{}\n{advice}", conversion.doubtful_patches.join("\n"));
-                }
-                conversion.doubtful_patches.iter().for_each(|doubt| print_warning(doubt));
-                common.deliver(&conversion)
+            Self::Flux(command) => {
+                command.deliver(&command.convert(Tool::Flux, "flux-system", flux::convert, connection).await?)
             }
             Self::Argocd(command) => {
                 command.deliver(&command.convert(Tool::ArgoCd, "argocd", argocd::convert, connection).await?)
@@ -137,6 +124,11 @@ impl WithNewFiles {
     }
 
     fn deliver(&self, conversion: &Conversion) -> anyhow::Result<()> {
+        if !conversion.possible_secrets.is_empty() && !self.print_secrets {
+            let advice = "Move any secret into a Secret, or pass --print-secrets and keep the result out of git.";
+            bail!("{}\n{advice}", conversion.possible_secrets.join("\n"));
+        }
+        conversion.possible_secrets.iter().for_each(|doubt| print_warning(doubt));
         if let Some(directory) = &self.write_to {
             write_new_files(directory, &conversion.files)?;
         }

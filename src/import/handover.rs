@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::credentials::credential_keys;
 use super::draft::{Draft, has_its_own_agent};
 use super::request::{Conversion, Request};
 use super::resource::Resource;
@@ -67,6 +68,10 @@ impl<'a> Handover<'a> {
     pub fn add(&mut self, origin: &Resource<'_>, draft: Draft) {
         for warning in &draft.warnings {
             self.warn(origin, warning);
+        }
+        let printed = json!([draft.values, draft.keys, draft.spec["variables"]]);
+        for key in BTreeSet::from_iter(credential_keys(&printed)) {
+            self.conversion.possible_secrets.push(format!("{origin} seems to have a credential under {key:?}"));
         }
         if draft.spec["serviceAccount"].is_null() {
             self.admin_namespaces.insert(draft.namespace.clone());

@@ -1,6 +1,7 @@
 //! Converts other products' resources into Towline's. Nothing here reads or writes anything.
 
 pub mod argocd;
+mod credentials;
 mod draft;
 mod fields;
 pub mod fleet;

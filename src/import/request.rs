@@ -28,8 +28,8 @@ pub struct Conversion {
     /// The text of each new file, by its path in the user's directory.
     pub files: BTreeMap<String, String>,
     pub warnings: Vec<String>,
-    /// These say which resources' patches may hold secrets. The objects have those patches.
-    pub doubtful_patches: Vec<String>,
+    /// These say where the objects and the files may hold secrets.
+    pub possible_secrets: Vec<String>,
     /// What is left to do, in order.
     pub steps: Vec<String>,
 }

@@ -25,7 +25,7 @@ pub use object::{HOOK_ANNOTATIONS, Object, check_metadata, objects_in};
 pub use pod::{POD_REFERENCES, references};
 pub use read::{documents, single};
 pub use scalar::is_text_without_quotes;
-pub use secret::{SecretData, first_secret_text, secret_data, secret_text};
+pub use secret::{SecretData, first_secret_text, names_a_credential, secret_data, secret_text};
 pub use text::decode;
 pub use value::{deep_merge, drop_nulls, leaves, list_at, remove_at, text_at, to_text};
 pub use write::{to_yaml, to_yaml_stream};

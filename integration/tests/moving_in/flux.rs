@@ -137,8 +137,8 @@ fn taking_over_restarts_nothing_keeps_history_and_owns_every_field() {
     }
     let before = running_objects(&world, &["web", "shop", "db"]);
 
-    assert_has(&world.towline("import flux").unwrap_err(), &["secrets into the patches of", "--print-patches"]);
-    import_and_follow(&world, &["flux", "--write-to", "towline", "--print-patches"], |step| {
+    assert_has(&world.towline("import flux").unwrap_err(), &["secrets into the patches of", "--print-secrets"]);
+    import_and_follow(&world, &["flux", "--write-to", "towline", "--print-secrets"], |step| {
         let ByHand::Compare { file } = step else { panic!("there is no other cluster to join") };
         let diff = live_diff(&world, "apps", file);
         assert_has(&diff, &["0 to create, 2 to change, 0 to delete", "-    kustomize.toolkit.fluxcd.io/name: apps"]);

@@ -69,7 +69,7 @@ pub fn convert(request: &Request<'_>) -> Conversion {
     for unit in &mut units {
         unit.draft.set_keys(json!({"name": unit.draft.name}));
         handover.add(&unit.resource, unit.draft.clone());
-        handover.conversion.doubtful_patches.extend(doubt_about_patches(&unit.resource, &sources));
+        handover.conversion.possible_secrets.extend(doubt_about_patches(&unit.resource, &sources));
     }
     let steps = steps_for(&units, &handover);
     handover.finish(TOOL, steps, UNINSTALL)

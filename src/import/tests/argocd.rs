@@ -43,6 +43,13 @@ fn convert(objects: &[Value]) -> Conversion {
 }
 
 #[test]
+fn a_parameter_that_looks_like_a_credential_is_in_doubt() {
+    let spec = "spec: {source: {helm: {parameters: [{name: auth.password, value: a}]}}}";
+    let conversion = convert(&[application("db", spec)]);
+    assert_eq!(conversion.possible_secrets, [r#"Application tool/db seems to have a credential under "password""#]);
+}
+
+#[test]
 fn a_directory_is_not_read_deeper_or_pruned_unless_argo_cd_did() {
     let spec = "spec: {source: {directory: {exclude: '{a,b/**}.yaml'}}, destination: {server: 'https://edge'}, info: [{name: a}],
         syncPolicy: {automated: {prune: false, selfHeal: true}, syncOptions: [CreateNamespace=true, Replace=true]},

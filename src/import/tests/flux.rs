@@ -321,7 +321,21 @@ fn patches_that_a_parent_may_have_filled_in_are_in_doubt() {
         release("retagged", &rendered_with("images: [{name: web, newTag: '2'}]")),
     ]);
     let doubt = |resource| format!("Kustomization tool/root may have put secrets into the patches of {resource}");
-    assert_eq!(conversion.doubtful_patches, ["Kustomization tool/db", "HelmRelease shop/web"].map(doubt));
+    assert_eq!(conversion.possible_secrets, ["Kustomization tool/db", "HelmRelease shop/web"].map(doubt));
+}
+
+#[test]
+fn values_and_variables_that_look_like_credentials_are_in_doubt() {
+    let conversion = convert(&[
+        kustomization("apps", "spec: {postBuild: {substitute: {api_token: a}}}"),
+        release("db", "spec: {values: {auth: {password: a}}}"),
+        release("web", "spec: {values: {replicas: 2}}"),
+    ]);
+    let expected = [
+        r#"Kustomization tool/apps seems to have a credential under "api_token""#,
+        r#"HelmRelease shop/db seems to have a credential under "password""#,
+    ];
+    assert_eq!(conversion.possible_secrets, expected);
 }
 
 #[test]

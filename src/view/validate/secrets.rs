@@ -7,12 +7,9 @@ use super::cases::Rendered;
 use super::locate::{Locator, Place, path_to};
 use super::report::{Level, Report};
 use crate::content::{SecretValues, may_hold_a_placeholder};
-use crate::manifest::{Object, to_text};
+use crate::manifest::{Object, names_a_credential, to_text};
 
 const PROBLEM: &str = "its values are in git unencrypted; encrypt them with SOPS";
-/// Charts end the keys of credentials in these.
-const CREDENTIAL_ENDINGS: [&str; 7] =
-    ["password", "token", "apikey", "accesskey", "secretkey", "privatekey", "clientsecret"];
 /// A shorter credential could be part of another text by chance.
 const SHORTEST_PART: usize = 8;
 
@@ -102,12 +99,10 @@ fn exposure_in_chart(
 /// A chart may put a password into a longer text, or beside others that it makes up.
 fn is_a_credential_in(texts: &[SecretText<'_>], key: &str, value: &Value) -> bool {
     let Some(value) = text_of(value) else { return false };
-    let key = key.to_lowercase().replace(['-', '_'], "");
-    // Keys such as existingSecretKey and passwordSecretKey only say where a credential is.
-    let names_a_place = key.contains("existing") || texts.iter().any(|text| text.key == value);
-    let names_a_credential = CREDENTIAL_ENDINGS.iter().any(|ending| key.ends_with(ending)) && !names_a_place;
+    // A key such as passwordSecretKey only says where a credential is.
+    let names_a_place = texts.iter().any(|text| text.key == value);
     let has_it = |form: &str| form == value || (value.len() >= SHORTEST_PART && form.contains(&value));
-    names_a_credential && texts.iter().any(|text| text.has_a_form(has_it))
+    names_a_credential(key) && !names_a_place && texts.iter().any(|text| text.has_a_form(has_it))
 }
 
 /// A password of digits is a number in YAML.
