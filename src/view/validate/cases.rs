@@ -28,6 +28,8 @@ pub struct ReadSubject {
 
 /// One bundle, as some cluster gets it.
 pub struct Rendered {
+    /// The `spec.bundles` of its GitRepo.
+    pub inline_settings: serde_json::Value,
     pub home: Home,
     pub preview: Preview,
     pub placed: Placed,
@@ -168,7 +170,15 @@ impl Renderer<'_> {
             }
             Err(failure) => return self.fail(level, &home, &failure),
         };
-        self.rendered.push(Rendered { home, fingerprint: preview.fingerprint(), preview, placed, options });
+        let inline_settings = serde_json::json!(self.subject.repo.spec.bundles);
+        self.rendered.push(Rendered {
+            home,
+            inline_settings,
+            fingerprint: preview.fingerprint(),
+            preview,
+            placed,
+            options,
+        });
         self.results.insert(inputs, Some(self.rendered.len() - 1));
         Some(self.rendered.len() - 1)
     }

@@ -26,17 +26,23 @@ pub fn check_secret(object: &Object, rendered: &Rendered, report: &mut Report) {
     if !object.id().is("", "Secret") {
         return;
     }
+    let Rendered { preview, home, .. } = rendered;
+    let message = format!("{}: {PROBLEM}", object.id());
     for field in ["data", "stringData"] {
         let texts = texts_in(&object.value, field);
-        // Beside a password, a Secret often has a user's name or an address.
-        if texts.is_empty() || texts.iter().any(|text| is_protected(text, &rendered.preview.secrets)) {
+        if texts.is_empty() {
             continue;
         }
-        let message = format!("{}: {PROBLEM}", object.id());
-        if !rendered.preview.is_chart() {
-            report.add_at(Level::Warning, &rendered.home, object, &[field.into()], message);
+        if !preview.is_chart() {
+            if !is_any_protected(&texts, &preview.secrets) {
+                report.add_at(Level::Warning, home, object, &[field.into()], message.clone());
+            }
+        } else if let Some(why) = preview.unread_values.first() {
+            report.add(Level::Notice, Some(home), &format!("the values of {} are not checked; {why}", object.id()));
         } else if let Some(place) = exposure_in_chart(&texts, object, rendered, &report.locator) {
-            report.insert(Level::Warning, Some(place), message);
+            report.insert(Level::Warning, Some(place), message.clone());
+        } else if has_an_inline_credential(&texts, rendered) {
+            report.insert(Level::Warning, None, format!("{}: its GitRepo has its values unencrypted", object.id()));
         }
     }
 }
@@ -57,14 +63,20 @@ impl SecretText<'_> {
     }
 }
 
-fn is_protected(text: &SecretText<'_>, secrets: &SecretValues) -> bool {
-    text.has_a_form(|form| {
+/// Beside a password, a Secret often has a user's name or an address.
+fn is_any_protected(texts: &[SecretText<'_>], secrets: &SecretValues) -> bool {
+    let is_protected = |form: &str| {
         let is_a_placeholder = secrets.has_placeholders && may_hold_a_placeholder(form);
         is_a_placeholder || form.contains("${") || form.contains("ENC[") || secrets.masker().mask(form) != form
-    })
+    };
+    texts.iter().any(|text| text.has_a_form(is_protected))
 }
 
-/// A chart may make a value up, look it up, or get it from `valuesFrom`. So it takes a sign that git has it.
+fn has_an_inline_credential(texts: &[SecretText<'_>], rendered: &Rendered) -> bool {
+    path_to(&rendered.inline_settings, &|key, value| is_a_credential_in(texts, key, value)).is_some()
+}
+
+/// A chart may make a value up, or look it up. So it takes a sign that git has it.
 fn exposure_in_chart(
     texts: &[SecretText<'_>],
     object: &Object,
@@ -72,15 +84,12 @@ fn exposure_in_chart(
     locator: &Locator,
 ) -> Option<Place> {
     let Rendered { preview, home, .. } = rendered;
-    if !preview.unread_values.is_empty() {
-        return None;
-    }
     // Other bundles' files may have the same text by chance.
     let values = preview.all_values();
     let is_given =
         |key: &str, value: &Value| path_to(&values, &|given_key, given| given_key == key && given == value).is_some();
     let credential = locator.of_value(home, |key, value| is_a_credential_in(texts, key, value) && is_given(key, value));
-    if credential.is_some() {
+    if credential.is_some() || is_any_protected(texts, &preview.secrets) {
         return credential;
     }
     let template = locator.template_of(object, home);
@@ -98,7 +107,9 @@ fn exposure_in_chart(
 
 /// A chart may put a password into a longer text, or beside others that it makes up.
 fn is_a_credential_in(texts: &[SecretText<'_>], key: &str, value: &Value) -> bool {
-    let Some(value) = text_of(value) else { return false };
+    let Some(value) = text_of(value).filter(|value| !value.contains("${") && !value.contains("ENC[")) else {
+        return false;
+    };
     // A key such as passwordSecretKey only says where a credential is.
     let names_a_place = texts.iter().any(|text| text.key == value);
     let has_it = |form: &str| form == value || (value.len() >= SHORTEST_PART && form.contains(&value));

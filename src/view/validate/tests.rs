@@ -167,6 +167,7 @@ fn a_charts_secret_is_a_warning_only_if_git_has_its_values_unencrypted() {
         ("data:\n  a: {{ b64enc .Values.pin }}", "user: admin\npin: hush", in_the_values),
         ("data:\n  a: {{ toString .Values.password | b64enc }}", "user: a\npassword: 123456", in_the_values),
         ("stringData:\n  password: password={{ randAlpha 9 }}", "passwordSecretKey: password", &[]),
+        ("stringData:\n  a: {{ .Values.password }}\n  init.sh: echo ${HOME}", login, in_the_values),
         ("stringData:\n  a: hush", "{}", in_the_template),
         ("stringData:\n  a: {{ .Values.user }}\n  b: x{{ randAlpha 9 }}", login, &[]),
         ("stringData:\n  a: {{ .Values.password }}\n  b: db", &encrypted_login, &[]),
@@ -200,6 +201,14 @@ fn a_charts_secret_is_judged_by_its_defaults_but_not_by_other_bundles_values_or_
     findings_with("", "password: hush-hush", &["warning app/values.yaml:1|unencrypted"]);
     findings_with("", "existingSecretKey: admin", &[]);
     findings_with("helm: {valuesFrom: [{secretKeyRef: {name: a}}]}", "password: hush-hush", &[]);
+}
+
+#[test]
+fn a_password_in_a_gitrepos_inline_values_is_a_warning() {
+    let template = SECRET.replace("hush", "{{ .Values.password }}");
+    let spec = json!({"bundles": [{"base": "app", "inline": {"helm": {"values": {"password": "hush-hush"}}}}]});
+    let files = [("app/Chart.yaml", CHART), ("app/templates/s.yaml", &template)];
+    assert_finds(&files, &spec, &["warning :0|its GitRepo has its values unencrypted"]);
 }
 
 #[test]
