@@ -47,6 +47,7 @@ use crate::runtime::{self, Key, Next, retry};
 /// Nothing announces that a peer has caught up, since few passes care.
 const AWAIT_PEERS: Duration = Duration::from_millis(500);
 const AWAIT_RESTORE: Duration = Duration::from_secs(2);
+/// A new commit waits for the pass, so a large fleet's checkpoints are spread over several.
 const MAX_CHECKPOINTS: usize = 256;
 
 pub struct Reconciler {
@@ -87,7 +88,7 @@ impl Reconciler {
         }
         let mut failure = carry_out(&self.caches.deployments, &plans).await.err();
 
-        // These come before any status, so that a backup of what is Ready has them.
+        // These come before any status, so that a backup of what is Ready has them, unless there are too many for one pass.
         failure =
             failure.or(store_checkpoints(&self.caches.deployments, checkpoint_changes(&inputs, &observed)).await.err());
         let next_window = plans.iter().flatten().filter_map(|step| step.opens_at).min();
