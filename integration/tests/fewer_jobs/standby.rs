@@ -238,6 +238,22 @@ fn a_standby_whose_waking_creation_or_pod_is_refused_is_no_failure() {
     }
 }
 
+#[test]
+fn a_standby_starts_though_another_gitrepos_job_hangs() {
+    let world = World::new("own");
+    let _controller = start(&world, &["--standby-jobs=2"], json!({}));
+    let first = await_standby(&world, &Value::Null);
+    let hanging = GitServer::http(world.files.path());
+    hanging.knobs().hold_pods = true;
+    world.watch("slow", json!({"repo": format!("{}/repo", hanging.url)}));
+    world.wait_reason("gitrepos/slow", "Admitted", "Admitted");
+
+    push(&world);
+    let second = await_standby(&world, &first);
+    assert_eq!(pod_of(&world, &second)["metadata"]["labels"]["towline.dev/gitrepo"], "app");
+    assert!(world.get("gitrepos/slow")["status"]["fetchedCommit"].is_null());
+}
+
 fn forbid_standby_pods(world: &World) {
     let name = &world.namespace;
     let labels = json!({"towline.dev/standby": "true"});

@@ -9,6 +9,16 @@ use crate::runtime::Key;
 
 /// A pod that a quota refuses, or that cannot be mounted, shows no sign of that.
 const START_TIME: Duration = Duration::from_secs(30);
+/// A Job that takes longer is probably waiting for something.
+pub const USUAL_RUN_TIME: Duration = Duration::from_secs(10);
+pub const RETRY: Duration = Duration::from_secs(5);
+
+/// What the hub's other Jobs are doing.
+#[derive(Clone, Copy, Default)]
+pub struct Load {
+    pub is_a_job_queued: bool,
+    pub is_a_job_at_work: bool,
+}
 
 /// A GitRepo that may have a standby.
 #[derive(Clone, Debug)]
@@ -40,14 +50,7 @@ pub struct Plan {
     pub recheck: Option<Timestamp>,
 }
 
-/// While Jobs wait in the queue or are at work, a pod that only waits would be in their way.
-pub fn decide(
-    mut candidates: Vec<Candidate>,
-    idle: &[Idle],
-    is_busy: bool,
-    idle_time: Duration,
-    now: Timestamp,
-) -> Plan {
+pub fn decide(mut candidates: Vec<Candidate>, idle: &[Idle], load: Load, idle_time: Duration, now: Timestamp) -> Plan {
     candidates.retain(|candidate| now < candidate.synced_at + idle_time);
 
     let mut plan = Plan::default();
@@ -63,10 +66,24 @@ pub fn decide(
             ends.push(standby.created_at + START_TIME);
         }
     }
-    candidates.retain(|candidate| !is_busy && candidate.is_at_rest && !candidate.has_been_tried);
-    plan.starts = candidates.into_iter().map(|candidate| candidate.repo).collect();
+    for candidate in candidates.into_iter().filter(|candidate| candidate.is_at_rest && !candidate.has_been_tried) {
+        match put_off_until(&candidate, load, now) {
+            Some(later) => ends.push(later),
+            None => plan.starts.push(candidate.repo),
+        }
+    }
     plan.recheck = ends.into_iter().min();
     plan
+}
+
+fn put_off_until(candidate: &Candidate, load: Load, now: Timestamp) -> Option<Timestamp> {
+    // A pod that only waits would be in the way of the queue.
+    if load.is_a_job_queued {
+        return Some(now + RETRY);
+    }
+    // In a burst of syncs, each would end the standby that an earlier one has just been given.
+    let end_of_patience = candidate.synced_at + USUAL_RUN_TIME;
+    (load.is_a_job_at_work && now < end_of_patience).then_some(end_of_patience)
 }
 
 fn fits(standby: &Standby, candidate: &Candidate, now: Timestamp) -> bool {
@@ -110,12 +127,22 @@ mod tests {
     }
 
     #[test]
-    fn only_candidates_have_standbys_and_none_starts_while_the_hub_is_busy() {
+    fn only_candidates_have_standbys() {
         let candidates = || vec![candidate("new", 2), candidate("middle", 1)];
         let standbys = [idle("old", StandbyPod::Waiting), idle("middle", StandbyPod::Waiting)];
         let expected = Plan { endings: vec![key("old")], starts: vec![key("new")], recheck: Some(second(101)) };
-        assert_eq!(decide(candidates(), &standbys, false, IDLE_TIME, second(3)), expected);
-        assert_eq!(decide(candidates(), &standbys, true, IDLE_TIME, second(3)).starts, []);
+        assert_eq!(decide(candidates(), &standbys, Load::default(), IDLE_TIME, second(3)), expected);
+    }
+
+    #[test]
+    fn a_standby_waits_for_the_queue_to_empty_but_only_briefly_for_jobs_at_work() {
+        let queued = Load { is_a_job_queued: true, ..Load::default() };
+        let at_work = Load { is_a_job_at_work: true, ..Load::default() };
+        for (load, now, recheck) in [(queued, 50, Some(55)), (at_work, 3, Some(10)), (at_work, 10, None)] {
+            let plan = decide(vec![candidate("app", 0)], &[], load, IDLE_TIME, second(now));
+            assert_eq!(plan.recheck, recheck.map(second));
+            assert_eq!(plan.starts.is_empty(), recheck.is_some());
+        }
     }
 
     #[test]
@@ -132,7 +159,7 @@ mod tests {
             (&rotated, StandbyPod::Waiting, 1, true),
             (&overtaken, StandbyPod::Waiting, 1, true),
         ] {
-            let plan = decide(vec![candidate.clone()], &[idle("app", pod)], false, IDLE_TIME, second(now));
+            let plan = decide(vec![candidate.clone()], &[idle("app", pod)], Load::default(), IDLE_TIME, second(now));
             assert_eq!(plan.endings.len(), usize::from(ends), "{candidate:?} {pod:?} {now}");
             assert_eq!(plan.starts, []);
         }

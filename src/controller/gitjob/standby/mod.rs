@@ -18,7 +18,7 @@ use kube::api::DeleteParams;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
-use self::decide::{Candidate, Idle, decide};
+use self::decide::{Candidate, Idle, Load, RETRY, USUAL_RUN_TIME, decide};
 use self::observe::{QUOTA_REFUSAL, candidates};
 use super::observe::live_pods;
 use super::runs::read_standby;
@@ -40,9 +40,6 @@ const ROOM_FOR_REPEATS: u64 = 9;
 const DEADLINE: Duration = Duration::from_secs(3);
 /// A quota counts a Job for a moment after its deletion.
 const QUOTA_LAG: Duration = Duration::from_secs(10);
-/// A Job that takes longer is probably waiting for something, and keeps no standby from starting.
-const USUAL_RUN_TIME: Duration = Duration::from_secs(10);
-const RETRY: Duration = Duration::from_secs(5);
 
 /// The limit is for the whole cluster, so there is one key.
 pub fn key() -> Key {
@@ -87,8 +84,8 @@ impl Reconciler {
         let candidates = self.candidates(now - idle_time);
         let jobs = self.caches.jobs.idle_standbys();
         let idle: Vec<_> = jobs.iter().filter_map(|job| self.idle(job)).collect();
-        let is_busy = self.is_a_job_queued(now) || self.is_a_job_at_work(now);
-        let plan = decide(candidates.clone(), &idle, is_busy, idle_time, now);
+        let load = Load { is_a_job_queued: self.is_a_job_queued(now), is_a_job_at_work: self.is_a_job_at_work(now) };
+        let plan = decide(candidates.clone(), &idle, load, idle_time, now);
 
         let ending = jobs.iter().filter(|job| plan.endings.contains(&Key::of(&***job)));
         let ended = join_all(ending.map(|job| self.try_to_end(job))).await;
@@ -100,8 +97,7 @@ impl Reconciler {
             starting.map(|candidate| vitals::spawn("the start of a standby", self.clone().start(candidate.clone())));
         let _ = timeout(DEADLINE, join_all(starts)).await;
         let next = plan.recheck.map_or(Next::Rest, Next::at);
-        let may_start_later = is_busy && !candidates.is_empty();
-        Ok(if staying > 0 || may_start_later { next.sooner(Next::After(RETRY)) } else { next })
+        Ok(if staying > 0 { next.sooner(Next::After(RETRY)) } else { next })
     }
 
     pub async fn end(&self, standby: &Job) -> kube::Result<()> {
@@ -162,7 +158,7 @@ impl Reconciler {
         self.caches.jobs.find(&Unfinished).iter().any(is_waiting)
     }
 
-    /// Such a Job's GitRepo is also about to take the place of one that has a standby. A lookup or a retry is no new sync.
+    /// Whether a sync began lately and has no Snapshot yet.
     fn is_a_job_at_work(&self, now: Timestamp) -> bool {
         let lately = now - USUAL_RUN_TIME..=now;
         let is_at_work = |job: &Arc<Job>| {
