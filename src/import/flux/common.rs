@@ -2,12 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::source::Sources;
 use super::unit::{Reference, Unit};
 use crate::import::draft::{Draft, SecretName, cluster};
-use crate::import::fields::{Fields, Refusal, says_something};
-use crate::import::resource::{Resource, lineage};
-use crate::manifest::{drop_nulls, list_at};
+use crate::import::fields::{Fields, Refusal};
+use crate::import::resource::Resource;
+use crate::manifest::drop_nulls;
 use crate::render::naming::normalise;
 
 /// Takes the common fields, and reports all that are left then.
@@ -84,21 +83,4 @@ pub fn add_ignored_fields(rules: Vec<Fields>, draft: &mut Draft) {
         patch.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, field| field != ""));
         draft.add_to_list("/diff/comparePatches", [patch]);
     }
-}
-
-/// The cluster has a resource as its parent applied it: decrypted, and with its variables filled in.
-pub fn parent_with_secrets<'a>(resource: &Resource<'_>, sources: &Sources<'a>) -> Option<Resource<'a>> {
-    for ancestor in lineage(sources.applier_of(resource)?, |child| sources.parent_of(child)) {
-        let spec = &ancestor.manifest["spec"];
-        let has_secret_variables =
-            list_at(spec, "/postBuild/substituteFrom").iter().any(|from| from["kind"] == "Secret");
-        if spec["decryption"].is_object() || has_secret_variables {
-            return Some(ancestor);
-        }
-        // Only through these can what was filled into a Kustomization reach its objects.
-        if !says_something(&spec["postBuild"]) && !says_something(&spec["patches"]) {
-            break;
-        }
-    }
-    None
 }

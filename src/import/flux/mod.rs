@@ -5,6 +5,7 @@ mod common;
 mod dependencies;
 mod helm_release;
 mod kustomization;
+mod secrets;
 mod source;
 mod unit;
 mod values;
@@ -12,7 +13,7 @@ mod variables;
 
 use serde_json::json;
 
-use self::common::parent_with_secrets;
+use self::secrets::origin_of_secrets;
 use self::source::Sources;
 use self::unit::{Reference, Unit};
 use super::handover::Handover;
@@ -77,12 +78,12 @@ pub fn convert(request: &Request<'_>) -> Conversion {
 
 /// Unlike values and variables, patches cannot come from a Secret.
 fn doubt_about_patches(resource: &Resource<'_>, sources: &Sources<'_>) -> Option<String> {
-    let parent = parent_with_secrets(resource, sources)?;
+    let origin = origin_of_secrets(resource, sources)?;
     let has_patches = |holder, pointer| !list_at(holder, pointer).is_empty();
     let renderers = list_at(resource.manifest, "/spec/postRenderers");
     let is_patched = has_patches(resource.manifest, "/spec/patches")
         || renderers.iter().any(|renderer| has_patches(renderer, "/kustomize/patches"));
-    is_patched.then(|| format!("{parent} may have put secrets into the patches of {resource}"))
+    is_patched.then(|| format!("{origin} may have put secrets into the patches of {resource}"))
 }
 
 fn warn_of_other_kind(resource: &Resource<'_>, handover: &mut Handover<'_>) {

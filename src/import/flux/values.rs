@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::common::parent_with_secrets;
+use super::secrets::origin_of_secrets;
 use super::source::Sources;
 use crate::api::text::shell_word;
 use crate::import::draft::Draft;
@@ -25,8 +25,8 @@ pub fn add_values(
 
     let entries = fields.items("/valuesFrom").into_iter().map(|entry| convert_entry(release, entry, draft));
     let (mut layers, single_values): (Vec<_>, Vec<_>) = entries.partition(|entry| entry["targetPath"].is_null());
-    if let Some(parent) = parent_with_secrets(release, sources).filter(|_| !draft.values.is_empty()) {
-        layers.push(move_into_a_secret(release, &parent, draft));
+    if let Some(origin) = origin_of_secrets(release, sources).filter(|_| !draft.values.is_empty()) {
+        layers.push(move_into_a_secret(release, &origin, draft));
     }
     // In Towline a layer lies below both the files and `values`, or above both.
     if draft.values_files.is_empty() {
@@ -63,9 +63,9 @@ fn is_generated(name: &str) -> bool {
     suffix.len() == 10 && suffix.chars().all(|character| "2456789bcdfghkmt".contains(character))
 }
 
-/// Nothing tells which of the values the parent has decrypted or filled in, so none is printed.
+/// Nothing tells which of the values `origin` has decrypted or filled in, so none is printed.
 /// Returns the `valuesFrom` entry that takes their place.
-fn move_into_a_secret(release: &Resource<'_>, parent: &Resource<'_>, draft: &mut Draft) -> Value {
+fn move_into_a_secret(release: &Resource<'_>, origin: &Resource<'_>, draft: &mut Draft) -> Value {
     draft.values.clear();
     let name = format!("{}-flux-values", release.name);
     draft.secret_commands.push(format!(
@@ -74,6 +74,6 @@ fn move_into_a_secret(release: &Resource<'_>, parent: &Resource<'_>, draft: &mut
         shell_word(release.namespace),
         shell_word(&name)
     ));
-    draft.warn(format!("{parent} may have put secrets into its values, so they go into the Secret {name}"));
+    draft.warn(format!("{origin} may have put secrets into its values, so they go into the Secret {name}"));
     json!({"secretKeyRef": {"name": name, "namespace": release.namespace}})
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::common::parent_with_secrets;
+use super::secrets::origin_of_secrets;
 use super::source::Sources;
 use crate::api::text::shell_word;
 use crate::import::draft::Draft;
@@ -13,8 +13,8 @@ use crate::manifest::to_text;
 pub fn add_variables(kustomization: &Resource<'_>, fields: &mut Fields, sources: &Sources<'_>, draft: &mut Draft) {
     let mut variables = fields.take("/postBuild/substitute");
     let mut variables_from = fields.list("/postBuild/substituteFrom");
-    if let Some(parent) = parent_with_secrets(kustomization, sources).filter(|_| says_something(&variables)) {
-        variables_from.push(move_into_a_secret(&variables.take(), kustomization, &parent, draft));
+    if let Some(origin) = origin_of_secrets(kustomization, sources).filter(|_| says_something(&variables)) {
+        variables_from.push(move_into_a_secret(&variables.take(), kustomization, &origin, draft));
     }
     for value in variables.as_object_mut().into_iter().flat_map(|variables| variables.values_mut()) {
         *value = to_text(value).replace('\n', "").into();
@@ -23,12 +23,12 @@ pub fn add_variables(kustomization: &Resource<'_>, fields: &mut Fields, sources:
     fields.pass_if("/postBuild/substituteStrategy", &["WithVariables"]);
 }
 
-/// Nothing tells which of the variables the parent has decrypted or filled in, so none is printed.
+/// Nothing tells which of the variables `origin` has decrypted or filled in, so none is printed.
 /// Returns the `variablesFrom` entry that takes their place.
 fn move_into_a_secret(
     variables: &Value,
     kustomization: &Resource<'_>,
-    parent: &Resource<'_>,
+    origin: &Resource<'_>,
     draft: &mut Draft,
 ) -> Value {
     let name = format!("{}-flux-variables", kustomization.name);
@@ -40,7 +40,7 @@ fn move_into_a_secret(
         shell_word(&output),
         shell_word(kustomization.namespace)
     ));
-    draft.warn(format!("{parent} may have put secrets into its variables, so they go into the Secret {name}"));
+    draft.warn(format!("{origin} may have put secrets into its variables, so they go into the Secret {name}"));
     for (variable, value) in variables.as_object().into_iter().flatten() {
         if value.as_str().is_some_and(|text| text.lines().count() > 1) {
             draft.warn(format!("Flux joined the lines of the variable {variable}; do the same in the Secret {name}"));

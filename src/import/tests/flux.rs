@@ -288,6 +288,24 @@ fn a_secret_may_reach_a_release_through_the_variables_of_its_parent() {
 }
 
 #[test]
+fn a_secret_may_reach_a_release_through_a_config_map_that_any_kustomization_applies() {
+    let applying = |name: &str| format!("status: {{inventory: {{entries: [{{id: tool_{name}__ConfigMap}}]}}}}\n");
+    let reading = |name: &str| format!("spec: {{postBuild: {{substituteFrom: [{{kind: ConfigMap, name: {name}}}]}}}}");
+    let conversion = convert(&[
+        kustomization(
+            "vault",
+            &(applying("logins") + "spec: {postBuild: {substituteFrom: [{kind: Secret, name: a}]}}"),
+        ),
+        kustomization("data", &reading("logins")),
+        kustomization("circular", &(applying("sizes") + &reading("sizes"))),
+        release("db", &(child_of("data") + "spec: {values: {login: hush}}")),
+        release("web", &(child_of("circular") + "spec: {values: {a: 1}}")),
+    ]);
+    assert_has(&conversion.said(), &["vault may have put secrets into its values", "db-flux-values"]);
+    assert_eq!(conversion.keys_of("web")["helm"]["values"], json!({"a": 1}));
+}
+
+#[test]
 fn variables_that_a_parent_may_have_filled_in_go_into_a_secret_that_wins() {
     let variables = "spec: {postBuild: {substitute: {password: hush, key: \"hush\\nhush\"}, \
                      substituteFrom: [{kind: ConfigMap, name: usual}]}}";
