@@ -1,26 +1,49 @@
 //! Finds the values that look like credentials, which an import prints only when it is told to.
 
 use serde_json::Value;
+use url::Url;
 
-use crate::manifest::{names_a_credential, text_at};
+use crate::api::Limits;
+use crate::manifest::{documents, names_a_credential};
 
 /// Returns the key of each, at any depth.
-pub fn credential_keys(value: &Value) -> Vec<&str> {
+pub fn credential_keys(value: &Value) -> Vec<String> {
+    keys_under("", value)
+}
+
+fn keys_under(key: &str, value: &Value) -> Vec<String> {
     match value {
-        Value::Array(items) => items.iter().flat_map(credential_keys).collect(),
+        // A map such as existingSecret only says where a credential is.
+        Value::Object(_) if key.starts_with("existing") => Vec::new(),
         Value::Object(fields) => {
-            // An entry of a container's `env` has its key in a field.
-            let variable = (text_at(value, "/name"), &value["value"]);
-            let own = fields.iter().map(|(key, field)| (key.as_str(), field)).chain([variable]);
-            let own = own.filter(|(key, field)| names_a_credential(key) && is_spelled_out(field));
-            own.map(|(key, _)| key).chain(fields.values().flat_map(credential_keys)).collect()
+            let key_of = |field| if field == "value" { name_beside_the_value(value) } else { field };
+            fields.iter().flat_map(|(field, inner)| keys_under(key_of(field.as_str()), inner)).collect()
         }
+        Value::Array(items) => items.iter().flat_map(|item| keys_under(key, item)).collect(),
+        Value::String(text) if key == "patch" => {
+            // The Job reports a patch that is no YAML.
+            let patches = documents(key, text.as_bytes(), &Limits::default()).unwrap_or_default();
+            patches.iter().flat_map(|patch| credential_keys(&patch.value)).collect()
+        }
+        Value::String(text) if is_a_credential(key, text) => vec![key.to_owned()],
+        Value::Number(_) if names_a_credential(key) => vec![key.to_owned()],
         _ => Vec::new(),
     }
 }
 
-fn is_spelled_out(value: &Value) -> bool {
-    value.is_number() || value.as_str().is_some_and(|text| !text.is_empty() && !text.starts_with("${"))
+/// An entry of a container's `env` has a name, and an operation of a JSON patch has a path.
+fn name_beside_the_value(entry: &Value) -> &str {
+    let end_of_path = entry["path"].as_str().and_then(|path| path.rsplit('/').next());
+    end_of_path.or(entry["name"].as_str()).unwrap_or("value")
+}
+
+fn is_a_credential(key: &str, text: &str) -> bool {
+    let has_a_login =
+        Url::parse(text).is_ok_and(|url| url.password().is_some_and(|password| !password.starts_with('$')));
+    let is_a_bare_variable = text.starts_with("${") && !text.contains(['=', '-']);
+    // This is the key of a Secret, as in `passwordSecretKey: password`.
+    let names_a_place = key.ends_with("SecretKey") && names_a_credential(text);
+    has_a_login || (names_a_credential(key) && !text.is_empty() && !is_a_bare_variable && !names_a_place)
 }
 
 #[cfg(test)]
@@ -40,7 +63,13 @@ mod tests {
             ),
             (json!({"env": [{"name": "DB_PASSWORD", "valueFrom": {}}]}), vec![]),
             (json!({"password": "", "token": "${TOKEN}", "automountServiceAccountToken": true}), vec![]),
-            (json!({"existingSecretKey": "password"}), vec![]),
+            (json!({"existingSecretKey": "password", "passwordSecretKey": "admin-password"}), vec![]),
+            (json!({"existingSecret": {"name": "db", "secretKey": "pw"}}), vec![]),
+            (json!({"password": "${PASSWORD:=a}"}), vec!["password"]),
+            (json!({"url": "postgres://app:a@db", "mirror": "postgres://app:${PASSWORD}@db"}), vec!["url"]),
+            (json!({"patch": "spec: {env: [{name: DB_PASSWORD, value: a}]}"}), vec!["DB_PASSWORD"]),
+            (json!({"patch": "- {op: add, path: /spec/apiToken, value: a}"}), vec!["apiToken"]),
+            (json!({"patch": "- {op: add, path: /spec/env/-, value: {name: TOKEN, value: a}}"}), vec!["TOKEN"]),
         ] {
             assert_eq!(credential_keys(&values), expected, "{values}");
         }
