@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::cases::Rendered;
-use super::locate::{Locator, Place, path_to};
+use super::locate::{Home, Locator, Place, path_to};
 use super::report::{Level, Report};
 use crate::content::{SecretValues, may_hold_a_placeholder};
 use crate::manifest::{Object, names_a_credential, to_text};
@@ -27,7 +27,6 @@ pub fn check_secret(object: &Object, rendered: &Rendered, report: &mut Report) {
         return;
     }
     let Rendered { preview, home, .. } = rendered;
-    let message = format!("{}: {PROBLEM}", object.id());
     for field in ["data", "stringData"] {
         let texts = texts_in(&object.value, field);
         if texts.is_empty() {
@@ -35,15 +34,33 @@ pub fn check_secret(object: &Object, rendered: &Rendered, report: &mut Report) {
         }
         if !preview.is_chart() {
             if !is_any_protected(&texts, &preview.secrets) {
-                report.add_at(Level::Warning, home, object, &[field.into()], message.clone());
+                report.add_at(Level::Warning, home, object, &[field.into()], format!("{}: {PROBLEM}", object.id()));
             }
         } else if let Some(why) = preview.unread_values.first() {
             report.add(Level::Notice, Some(home), &format!("the values of {} are not checked; {why}", object.id()));
-        } else if let Some(place) = exposure_in_chart(&texts, object, rendered, &report.locator) {
-            report.insert(Level::Warning, Some(place), message.clone());
-        } else if has_an_inline_credential(&texts, rendered) {
-            report.insert(Level::Warning, None, format!("{}: its GitRepo has its values unencrypted", object.id()));
+        } else {
+            check_in_chart(&texts, object, rendered, report);
         }
+    }
+}
+
+/// A chart may make a value up, or look it up. So it takes a sign that git has it.
+fn check_in_chart(texts: &[SecretText<'_>], object: &Object, rendered: &Rendered, report: &mut Report) {
+    let Rendered { preview, home, inline_settings, .. } = rendered;
+    let message = format!("{}: {PROBLEM}", object.id());
+    let values = preview.all_values();
+    let is_its_credential =
+        |key: &str, value: &Value| is_a_credential_in(texts, key, value) && has(&values, key, value);
+    if let Some(place) = report.locator.of_value(home, is_its_credential) {
+        report.insert(Level::Warning, Some(place), message);
+    } else if let Some(path) = path_to(inline_settings, &is_its_credential) {
+        let key = path.last().map_or("", String::as_str);
+        let message = format!("bundle {}: {}: its GitRepo has {key:?} unencrypted", home.bundle, object.id());
+        report.insert(Level::Warning, None, message);
+    } else if !is_any_protected(texts, &preview.secrets)
+        && let Some(place) = place_if_all_are_in_git(texts, object, home, &values, &report.locator)
+    {
+        report.insert(Level::Warning, Some(place), message);
     }
 }
 
@@ -72,30 +89,22 @@ fn is_any_protected(texts: &[SecretText<'_>], secrets: &SecretValues) -> bool {
     texts.iter().any(|text| text.has_a_form(is_protected))
 }
 
-fn has_an_inline_credential(texts: &[SecretText<'_>], rendered: &Rendered) -> bool {
-    path_to(&rendered.inline_settings, &|key, value| is_a_credential_in(texts, key, value)).is_some()
+/// Other bundles' settings may have the same text by chance, so only what a chart's own `values` have counts.
+fn has(values: &Value, key: &str, value: &Value) -> bool {
+    path_to(values, &|given_key, given| given_key == key && given == value).is_some()
 }
 
-/// A chart may make a value up, or look it up. So it takes a sign that git has it.
-fn exposure_in_chart(
+fn place_if_all_are_in_git(
     texts: &[SecretText<'_>],
     object: &Object,
-    rendered: &Rendered,
+    home: &Home,
+    values: &Value,
     locator: &Locator,
 ) -> Option<Place> {
-    let Rendered { preview, home, .. } = rendered;
-    // Other bundles' files may have the same text by chance.
-    let values = preview.all_values();
-    let is_given =
-        |key: &str, value: &Value| path_to(&values, &|given_key, given| given_key == key && given == value).is_some();
-    let credential = locator.of_value(home, |key, value| is_a_credential_in(texts, key, value) && is_given(key, value));
-    if credential.is_some() || is_any_protected(texts, &preview.secrets) {
-        return credential;
-    }
     let template = locator.template_of(object, home);
     let place_of = |text: &SecretText<'_>| {
         let is_the_text = |key: &str, value: &Value| {
-            text.has_a_form(|form| text_of(value).is_some_and(|given| given == form)) && is_given(key, value)
+            text.has_a_form(|form| text_of(value).is_some_and(|given| given == form)) && has(values, key, value)
         };
         let is_in_the_template = text.has_a_form(|form| template.contains(form));
         let in_the_template = || locator.of_field(object, &[text.field.into(), text.key.into()], home);

@@ -30,8 +30,7 @@ const CRD: &str = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDef
 const WIDGET: &str = "apiVersion: a.io/v1\nkind: Widget\nmetadata: {name: w}\n";
 const PROD: &str = "targetCustomizations:\n- clusterSelector: {matchLabels: {env: prod}}\n";
 
-/// Returns each error and warning as `level file:line message`.
-fn findings(files: &[(&str, Vec<u8>)], spec: &Value) -> Vec<String> {
+fn mistakes_in(files: &[(&str, impl AsRef<[u8]>)], spec: &Value) -> Vec<Mistake> {
     let directory = tree(files);
     let mut repo = json!({"metadata": {"name": "app"}, "spec": {"repo": ""}});
     json_patch::merge(&mut repo["spec"], spec);
@@ -46,11 +45,15 @@ fn findings(files: &[(&str, Vec<u8>)], spec: &Value) -> Vec<String> {
     };
     let subjects = vec![Subject { repo, working_copy, clusters: Vec::new() }];
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let mistakes = runtime.block_on(validate(subjects, &Surroundings::default())).unwrap();
+    runtime.block_on(validate(subjects, &Surroundings::default())).unwrap()
+}
+
+/// Returns each error and warning as `level file:line message`.
+fn findings(files: &[(&str, Vec<u8>)], spec: &Value) -> Vec<String> {
     let line = |Mistake { level, file, line, message }| {
         format!("{level} {}:{} {message}", file.unwrap_or_default(), line.unwrap_or_default())
     };
-    mistakes.into_iter().filter(|mistake| mistake.level != Level::Notice).map(line).collect()
+    mistakes_in(files, spec).into_iter().filter(|mistake| mistake.level != Level::Notice).map(line).collect()
 }
 
 /// Each expectation is the start of a finding, then `|`, then some more of it. The files are also tried as Windows saves them.
@@ -204,11 +207,34 @@ fn a_charts_secret_is_judged_by_its_defaults_but_not_by_other_bundles_values_or_
 }
 
 #[test]
+fn a_notice_names_the_secret_that_unread_values_keep_from_being_judged() {
+    let options = "helm: {valuesFrom: [{secretKeyRef: {name: a}}]}";
+    let files = [("app/fleet.yaml", options), ("app/Chart.yaml", CHART), ("app/templates/s.yaml", SECRET)];
+    let mistakes = mistakes_in(&files, &json!({}));
+    let is_the_notice =
+        |mistake: &Mistake| mistake.level == Level::Notice && mistake.message.contains("the values of Secret");
+    assert!(mistakes.iter().any(is_the_notice));
+}
+
+#[test]
 fn a_password_in_a_gitrepos_inline_values_is_a_warning() {
     let template = SECRET.replace("hush", "{{ .Values.password }}");
     let spec = json!({"bundles": [{"base": "app", "inline": {"helm": {"values": {"password": "hush-hush"}}}}]});
     let files = [("app/Chart.yaml", CHART), ("app/templates/s.yaml", &template)];
-    assert_finds(&files, &spec, &["warning :0|its GitRepo has its values unencrypted"]);
+    assert_finds(&files, &spec, &[r#"warning :0|its GitRepo has "password" unencrypted"#]);
+}
+
+#[test]
+fn the_inline_password_of_another_bundle_is_no_warning() {
+    let template = SECRET.replace("hush", "x{{ randAlpha 9 }}\n  user: admin");
+    let other = json!({"base": "other", "inline": {"helm": {"values": {"password": "admin"}}}});
+    let files = [
+        ("app/Chart.yaml", CHART),
+        ("app/templates/s.yaml", &template),
+        ("other/Chart.yaml", CHART),
+        ("other/templates/s.yaml", SERVICE),
+    ];
+    assert_finds(&files, &json!({"bundles": [{"base": "app", "inline": {}}, other]}), &[]);
 }
 
 #[test]
