@@ -1,19 +1,27 @@
 //! Whether an object is on its way out, so that waiting for it is of use.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::api::Failure;
-use crate::manifest::list_at;
+use crate::manifest::{list_at, text_at};
 use crate::runtime::http_status;
 use crate::runtime::objects::{ObjectAddress, ObjectClient, about};
 
 /// Owner references can form a circle, which the garbage collector never deletes.
 const MAX_GENERATIONS: usize = 8;
+/// An owner whose finalizers take longer may be stuck for good, and its pods run on until it has gone.
+const PATIENCE_WITH_OWNERS: Duration = Duration::from_mins(5);
 
 pub async fn is_ending(agent: &ObjectClient, address: &ObjectAddress) -> Result<bool, Failure> {
     let judge = async {
         let Some(metadata) = metadata_of(agent, address).await? else { return Ok(true) };
-        is_doomed(agent, &metadata, &address.namespace, MAX_GENERATIONS).await
+        if deleted_at(&metadata).is_some() {
+            return Ok(true);
+        }
+        is_losing_its_owners(agent, &metadata, &address.namespace, MAX_GENERATIONS).await
     };
     match judge.await {
         // A lack of rights does not mend itself, so waiting would never end.
@@ -23,10 +31,12 @@ pub async fn is_ending(agent: &ObjectClient, address: &ObjectAddress) -> Result<
 }
 
 /// The garbage collector deletes what has lost all its owners, but it can lag far behind them.
-async fn is_doomed(agent: &ObjectClient, metadata: &Value, namespace: &str, generations: usize) -> kube::Result<bool> {
-    if !metadata["deletionTimestamp"].is_null() {
-        return Ok(true);
-    }
+async fn is_losing_its_owners(
+    agent: &ObjectClient,
+    metadata: &Value,
+    namespace: &str,
+    generations: usize,
+) -> kube::Result<bool> {
     let references = list_at(metadata, "/ownerReferences");
     if references.is_empty() || generations == 0 {
         return Ok(false);
@@ -36,11 +46,19 @@ async fn is_doomed(agent: &ObjectClient, metadata: &Value, namespace: &str, gene
         let Some(address) = agent.locate_owner(reference, namespace).await? else { return Ok(false) };
         let owner = metadata_of(agent, &address).await?.filter(|owner| owner["uid"] == reference["uid"]);
         let Some(owner) = owner else { continue };
-        if !Box::pin(is_doomed(agent, &owner, namespace, generations - 1)).await? {
+        let is_going = match deleted_at(&owner) {
+            Some(deleted_at) => Timestamp::now() < deleted_at + PATIENCE_WITH_OWNERS,
+            None => Box::pin(is_losing_its_owners(agent, &owner, namespace, generations - 1)).await?,
+        };
+        if !is_going {
             return Ok(false);
         }
     }
     Ok(true)
+}
+
+fn deleted_at(metadata: &Value) -> Option<Timestamp> {
+    text_at(metadata, "/deletionTimestamp").parse().ok()
 }
 
 /// This lists, because an agent without `adminNamespaces` may do no more than that.
