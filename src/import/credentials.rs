@@ -1,10 +1,16 @@
 //! Finds the values that look like credentials, which an import prints only when it is told to.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
-use url::Url;
 
 use crate::api::Limits;
 use crate::manifest::{documents, names_a_credential};
+
+/// Connection strings such as JDBC's are no URLs to a parser. A password that starts with `$` is a variable.
+static URL_WITH_PASSWORD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"://[^\s/:@]*:[^\s/@$][^\s/@]*@").expect("the pattern is valid"));
 
 /// Returns the key of each, at any depth.
 pub fn credential_keys(value: &Value) -> Vec<String> {
@@ -14,7 +20,7 @@ pub fn credential_keys(value: &Value) -> Vec<String> {
 fn keys_under(key: &str, value: &Value) -> Vec<String> {
     match value {
         // A map such as existingSecret only says where a credential is.
-        Value::Object(_) if key.starts_with("existing") => Vec::new(),
+        Value::Object(_) if key.starts_with("existingSecret") => Vec::new(),
         Value::Object(fields) => {
             let key_of = |field| if field == "value" { name_beside_the_value(value) } else { field };
             fields.iter().flat_map(|(field, inner)| keys_under(key_of(field.as_str()), inner)).collect()
@@ -38,11 +44,10 @@ fn name_beside_the_value(entry: &Value) -> &str {
 }
 
 fn is_a_credential(key: &str, text: &str) -> bool {
-    let has_a_login =
-        Url::parse(text).is_ok_and(|url| url.password().is_some_and(|password| !password.starts_with('$')));
+    let has_a_login = URL_WITH_PASSWORD.is_match(text);
     let is_a_bare_variable = text.starts_with("${") && !text.contains(['=', '-']);
     // This is the key of a Secret, as in `passwordSecretKey: password`.
-    let names_a_place = key.ends_with("SecretKey") && names_a_credential(text);
+    let names_a_place = key.strip_suffix("SecretKey").is_some_and(names_a_credential);
     has_a_login || (names_a_credential(key) && !text.is_empty() && !is_a_bare_variable && !names_a_place)
 }
 
@@ -65,6 +70,11 @@ mod tests {
             (json!({"password": "", "token": "${TOKEN}", "automountServiceAccountToken": true}), vec![]),
             (json!({"existingSecretKey": "password", "passwordSecretKey": "admin-password"}), vec![]),
             (json!({"existingSecret": {"name": "db", "secretKey": "pw"}}), vec![]),
+            (
+                json!({"existingDatabase": {"password": "a"}, "s3SecretKey": "password"}),
+                vec!["password", "s3SecretKey"],
+            ),
+            (json!({"args": ["--db=jdbc:mysql://app:a@one:1,two:2/shop", "https://db:80/a@b"]}), vec!["args"]),
             (json!({"password": "${PASSWORD:=a}"}), vec!["password"]),
             (json!({"url": "postgres://app:a@db", "mirror": "postgres://app:${PASSWORD}@db"}), vec!["url"]),
             (json!({"patch": "spec: {env: [{name: DB_PASSWORD, value: a}]}"}), vec!["DB_PASSWORD"]),
