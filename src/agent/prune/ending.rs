@@ -18,8 +18,9 @@ const PATIENCE_WITH_OWNERS: Duration = Duration::from_mins(5);
 pub async fn is_ending(agent: &ObjectClient, address: &ObjectAddress) -> Result<bool, Failure> {
     let judge = async {
         let Some(metadata) = metadata_of(agent, address).await? else { return Ok(true) };
-        if deleted_at(&metadata).is_some() {
-            return Ok(true);
+        if let Some(deleted_at) = deleted_at(&metadata) {
+            let owns_pods = address.id().is("apps", "ReplicaSet");
+            return Ok(!owns_pods || may_still_go(deleted_at, Timestamp::now()));
         }
         is_losing_its_owners(agent, &metadata, &address.namespace, MAX_GENERATIONS).await
     };
@@ -47,7 +48,7 @@ async fn is_losing_its_owners(
         let owner = metadata_of(agent, &address).await?.filter(|owner| owner["uid"] == reference["uid"]);
         let Some(owner) = owner else { continue };
         let is_going = match deleted_at(&owner) {
-            Some(deleted_at) => Timestamp::now() < deleted_at + PATIENCE_WITH_OWNERS,
+            Some(deleted_at) => may_still_go(deleted_at, Timestamp::now()),
             None => Box::pin(is_losing_its_owners(agent, &owner, namespace, generations - 1)).await?,
         };
         if !is_going {
@@ -57,6 +58,10 @@ async fn is_losing_its_owners(
     Ok(true)
 }
 
+fn may_still_go(owner_deleted_at: Timestamp, now: Timestamp) -> bool {
+    now < owner_deleted_at + PATIENCE_WITH_OWNERS
+}
+
 fn deleted_at(metadata: &Value) -> Option<Timestamp> {
     text_at(metadata, "/deletionTimestamp").parse().ok()
 }
@@ -64,4 +69,19 @@ fn deleted_at(metadata: &Value) -> Option<Timestamp> {
 /// This lists, because an agent without `adminNamespaces` may do no more than that.
 async fn metadata_of(agent: &ObjectClient, address: &ObjectAddress) -> kube::Result<Option<Value>> {
     Ok(agent.list_metadata(&address.resource, &address.namespace, &address.query()).await?.pop())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_owner_counts_as_stuck_five_minutes_after_its_deletion() {
+        let deleted_at = deleted_at(&json!({"deletionTimestamp": "2026-01-01T12:00:00Z"})).unwrap();
+        for (now, expected) in [("2026-01-01T12:04:59Z", true), ("2026-01-01T12:05:00Z", false)] {
+            assert_eq!(may_still_go(deleted_at, now.parse().unwrap()), expected, "{now}");
+        }
+    }
 }
