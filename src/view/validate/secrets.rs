@@ -48,9 +48,10 @@ pub fn check_secret(object: &Object, rendered: &Rendered, report: &mut Report) {
 fn check_in_chart(texts: &[SecretText<'_>], object: &Object, rendered: &Rendered, report: &mut Report) {
     let Rendered { preview, home, inline_settings, .. } = rendered;
     let message = format!("{}: {PROBLEM}", object.id());
+    // Other bundles' settings may have the same text by chance, so only what this chart gets counts.
     let values = preview.all_values();
     let is_its_credential =
-        |key: &str, value: &Value| is_a_credential_in(texts, key, value) && has(&values, key, value);
+        |key: &str, value: &Value| is_a_credential_in(texts, key, value) && is_among(&values, key, value);
     if let Some(place) = report.locator.of_value(home, is_its_credential) {
         report.insert(Level::Warning, Some(place), message);
     } else if let Some(path) = path_to(inline_settings, &is_its_credential) {
@@ -89,8 +90,7 @@ fn is_any_protected(texts: &[SecretText<'_>], secrets: &SecretValues) -> bool {
     texts.iter().any(|text| text.has_a_form(is_protected))
 }
 
-/// Other bundles' settings may have the same text by chance, so only what a chart's own `values` have counts.
-fn has(values: &Value, key: &str, value: &Value) -> bool {
+fn is_among(values: &Value, key: &str, value: &Value) -> bool {
     path_to(values, &|given_key, given| given_key == key && given == value).is_some()
 }
 
@@ -104,7 +104,7 @@ fn place_if_all_are_in_git(
     let template = locator.template_of(object, home);
     let place_of = |text: &SecretText<'_>| {
         let is_the_text = |key: &str, value: &Value| {
-            text.has_a_form(|form| text_of(value).is_some_and(|given| given == form)) && has(values, key, value)
+            text.has_a_form(|form| text_of(value).is_some_and(|given| given == form)) && is_among(values, key, value)
         };
         let is_in_the_template = text.has_a_form(|form| template.contains(form));
         let in_the_template = || locator.of_field(object, &[text.field.into(), text.key.into()], home);

@@ -9,7 +9,7 @@ use crate::runtime::Key;
 
 /// A pod that a quota refuses, or that cannot be mounted, shows no sign of that.
 const START_TIME: Duration = Duration::from_secs(30);
-/// A Job that takes longer is probably waiting for something, so no standby waits longer for one.
+/// A Job that takes longer is probably waiting for something, so a standby's start is put off no longer than this.
 pub const USUAL_RUN_TIME: Duration = Duration::from_secs(10);
 /// Not every change that lets a standby start or end is announced.
 pub const RETRY: Duration = Duration::from_secs(5);
