@@ -24,27 +24,13 @@ fn what_a_staying_pod_uses_is_left_in_place() {
 }
 
 #[test]
-fn a_pod_that_has_yet_to_follow_its_deployment_is_waited_for() {
+fn a_pod_that_outlives_the_deletion_of_its_deployment_holds_nothing_up() {
     let world = World::new("admin");
-    // The finalizer keeps the garbage collector from the pod, as a backlog would.
+    // The finalizer keeps the garbage collector from the pod.
     deploy_settings_for_a_reader(&world, json!({"finalizers": ["example.test/cleanup"]}));
     world.delete("deployments/reader");
 
-    world.delete(APP);
-    world.wait("bundledeployments/app", |deployment| deployment["status"]["inUse"] == true);
-    assert!(world.get(SETTINGS).is_object());
-
-    world.patch("deployments/reader", json!({"metadata": {"finalizers": null}}));
-    world.wait_gone(APP);
-    assert!(world.get(SETTINGS).is_null());
-}
-
-#[test]
-fn a_pod_whose_owner_is_of_an_unknown_kind_is_not_waited_for() {
-    let world = World::new("admin");
-    let owner = json!({"apiVersion": "gone.example.test/v1", "kind": "Gone", "name": "a", "uid": "1"});
-    deploy_settings_for_a_reader(&world, json!({"ownerReferences": [owner]}));
-
     remove_gitrepo(&world);
     assert!(world.get(SETTINGS).is_object());
+    world.patch("deployments/reader", json!({"metadata": {"finalizers": null}}));
 }

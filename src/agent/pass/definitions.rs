@@ -16,7 +16,8 @@ pub async fn read_crd(inputs: &Inputs<'_>, kind: &ServedKind) -> Result<Option<V
 /// This lists, because an agent without `adminNamespaces` may do no more than that.
 pub async fn read_as_agent(inputs: &Inputs<'_>, id: &ObjectId) -> Result<Option<Value>, Failure> {
     let Some(address) = inputs.client.locate(id, "v1").await.map_err(|error| failure(&error))? else { return Ok(None) };
-    match inputs.cluster.as_agent().list(&address.resource, "", &address.query()).await {
+    let query = format!("fieldSelector=metadata.name%3D{}", id.name);
+    match inputs.cluster.as_agent().list(&address.resource, "", &query).await {
         // The kubeconfig of a remote cluster may be good for one namespace only.
         Err(error) if http_status(&error) == 403 => Ok(None),
         listed => Ok(listed.map_err(|error| failure(&error).at(id))?.pop()),

@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::crd;
 use super::decide::{Blocker, Candidate, Decision, PruneRules, Spared, decide, is_worth_waiting_for};
-use super::ending::is_ending;
 use super::namespace::{KeptBy, objection_from_contents, objection_from_owners};
 use super::usage::Usage;
 use crate::agent::apply::{ApplyPhase, owned_claim};
@@ -92,10 +91,10 @@ impl EntryPruner<'_> {
             return crd::objection(self.inputs, self.rules, live).await;
         }
         let Some(user) = self.usage.user_of(self.inputs, id, live).await? else { return Ok(None) };
-        if self.is_last_of_its_gitrepo() && !is_ending(&self.inputs.cluster.as_agent(), &user).await? {
-            return Ok(Some(Decision::keep(Spared::StillUsed(user.id()))));
+        if !user.is_ending && self.is_last_of_its_gitrepo() {
+            return Ok(Some(Decision::keep(Spared::StillUsed(user.id))));
         }
-        Ok(Some(Decision::Wait(Blocker::InUse { id: id.clone(), user: user.id() })))
+        Ok(Some(Decision::Wait(Blocker::InUse { id: id.clone(), user: user.id })))
     }
 
     /// Whether the whole GitRepo is leaving the cluster, and has no workload left whose pods could still go.

@@ -3,7 +3,6 @@
 mod act;
 mod crd;
 mod decide;
-mod ending;
 mod entry;
 mod farewell;
 pub mod in_the_way;

@@ -1,7 +1,6 @@
 //! Which objects pods still need.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use serde_json::Value;
 use tokio::sync::Mutex;
@@ -13,7 +12,14 @@ use crate::runtime::http_status;
 use crate::runtime::objects::{ObjectAddress, ServedKind, failure};
 
 /// Each object that is needed, with one of its users.
-type Users = HashMap<ObjectId, ObjectAddress>;
+type Users = HashMap<ObjectId, User>;
+
+#[derive(Clone)]
+pub struct User {
+    pub id: ObjectId,
+    /// It is on its way out, so waiting for it is of use.
+    pub is_ending: bool,
+}
 
 /// What the pods of each namespace need, read at most once.
 #[derive(Default)]
@@ -21,15 +27,14 @@ pub struct Usage(Mutex<HashMap<String, Users>>);
 
 impl Usage {
     /// Names something that still needs the object.
-    pub async fn user_of(
-        &self,
-        inputs: &Inputs<'_>,
-        id: &ObjectId,
-        live: &Value,
-    ) -> Result<Option<ObjectAddress>, Failure> {
+    pub async fn user_of(&self, inputs: &Inputs<'_>, id: &ObjectId, live: &Value) -> Result<Option<User>, Failure> {
         if id.is("", "PersistentVolume") && live["status"]["phase"] == "Bound" {
             let claim = |field| text_at(&live["spec"]["claimRef"], field);
-            return Ok(Some(ObjectAddress::core("PersistentVolumeClaim", claim("/namespace"), claim("/name"))));
+            let address = ObjectAddress::core("PersistentVolumeClaim", claim("/namespace"), claim("/name"));
+            // A volume says that it is bound for a moment after its claim has gone.
+            let is_ending =
+                inputs.client.get(&address).await.is_ok_and(|claim| claim.is_none_or(|claim| is_terminating(&claim)));
+            return Ok(Some(User { id: address.id(), is_ending }));
         }
         // Kubernetes makes the default account again at once.
         let is_default_account = id.kind == "ServiceAccount" && id.name == "default";
@@ -46,9 +51,9 @@ impl Usage {
 
 async fn users_in(inputs: &Inputs<'_>, namespace: &str) -> Result<Users, Failure> {
     let pods = ObjectAddress::core("Pod", namespace, "").resource;
-    let replica_sets = Arc::new(ServedKind::replica_sets());
+    let replica_sets = ServedKind::replica_sets();
     let mut users = Users::new();
-    for (kind, spec_pointer) in [(&replica_sets, "/spec/template/spec"), (&pods, "/spec")] {
+    for (kind, spec_pointer) in [(&replica_sets, "/spec/template/spec"), (&*pods, "/spec")] {
         // The deploying account need not be able to read pods.
         let listed = match inputs.cluster.as_agent().list(kind, namespace, "").await {
             Ok(listed) => listed,
@@ -56,14 +61,20 @@ async fn users_in(inputs: &Inputs<'_>, namespace: &str) -> Result<Users, Failure
             Err(error) => return Err(failure(&error)),
         };
         for user in listed.iter().filter(|user| is_active(user)) {
-            let name = text_at(user, "/metadata/name").into();
-            let address = ObjectAddress { resource: kind.clone(), namespace: namespace.into(), name };
+            let user_id = ObjectId::new(&kind.group, &kind.kind, namespace, text_at(user, "/metadata/name"));
             for (kind, name) in references(user.pointer(spec_pointer).unwrap_or(&Value::Null)) {
-                users.insert(ObjectId::new("", kind, namespace, name), address.clone());
+                users.insert(
+                    ObjectId::new("", kind, namespace, name),
+                    User { id: user_id.clone(), is_ending: is_terminating(user) },
+                );
             }
         }
     }
     Ok(users)
+}
+
+fn is_terminating(object: &Value) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
 }
 
 /// Whether a pod has not ended, or a ReplicaSet still wants pods.

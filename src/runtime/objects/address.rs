@@ -82,11 +82,6 @@ impl ObjectAddress {
         format!("{}/{}", self.resource.collection(&self.namespace), segment(&self.name))
     }
 
-    /// The query that leaves only this object in a list.
-    pub fn query(&self) -> String {
-        format!("fieldSelector=metadata.name%3D{}", segment(&self.name))
-    }
-
     /// A manifest that sets nothing but this metadata.
     pub fn manifest(&self, mut metadata: Value) -> Value {
         metadata["name"] = self.name.as_str().into();

@@ -177,17 +177,11 @@ impl ObjectClient {
 
     /// The object that an owner reference of something in this namespace names, if it is still there.
     pub async fn owner(&self, reference: &Value, namespace: &str) -> kube::Result<Option<Value>> {
-        let Some(address) = self.locate_owner(reference, namespace).await? else { return Ok(None) };
-        let owner = self.get(&address).await?;
-        Ok(owner.filter(|owner| owner["metadata"]["uid"] == reference["uid"]))
-    }
-
-    /// `None` means that the owner's kind is gone.
-    pub async fn locate_owner(&self, reference: &Value, namespace: &str) -> kube::Result<Option<ObjectAddress>> {
         let api_version = text_at(reference, "/apiVersion");
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         let id = ObjectId::new(group, text_at(reference, "/kind"), namespace, text_at(reference, "/name"));
-        self.locate(&id, version).await
+        let owner = self.find(&id, version).await?.map(|found| found.live);
+        Ok(owner.filter(|owner| owner["metadata"]["uid"] == reference["uid"]))
     }
 
     async fn read_as(&self, path: &str, media_type: &str) -> kube::Result<Value> {
