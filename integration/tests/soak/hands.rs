@@ -30,3 +30,17 @@ pub fn meddle(stage: &Stage, model: &mut Model, rng: &mut Rng) -> String {
     let is_done = kube.send(method, &format!("{plural}/{name}"), &body).is_ok();
     format!("{method} {plural}/{name} on {cluster} by hand: {body}{}", if is_done { "" } else { ", in vain" })
 }
+
+/// Deletes the ReplicaSets whose Deployment has gone. If one is deleted and made again while the garbage collector's
+/// watch is down, Kubernetes takes that for an update, and leaves the old ReplicaSet running for good.
+pub fn delete_forgotten_replica_sets(kube: &Kube) {
+    let replica_sets = kube.list("replicasets");
+    let deployments: Vec<_> = kube.list("deployments").iter().map(uid).collect();
+    for replica_set in replica_sets {
+        let owner = replica_set["metadata"]["ownerReferences"][0]["uid"].as_str();
+        if owner.is_some_and(|owner| deployments.iter().all(|uid| uid != owner)) {
+            // The garbage collector may have been quicker.
+            let _ = kube.send("DELETE", &format!("replicasets/{}", name_of(&replica_set)), &Value::Null);
+        }
+    }
+}

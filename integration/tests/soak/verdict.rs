@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::companions;
 use super::faults::Rig;
 use super::model::{Commit, Directory, GIT_REPOS};
 use super::stage::{OPERATOR_BUNDLE, Stage};
+use super::{companions, hands};
 use crate::integration::support::*;
 
 #[track_caller]
@@ -120,6 +120,7 @@ fn check_litter(kube: &Kube, commit: &Commit) -> Result<(), String> {
 
 pub fn converges(stage: &Stage, rig: &mut Rig, commit: &Commit) {
     settle(rig, |_| {
+        hands::delete_forgotten_replica_sets(&stage.world);
         is_deployed(&stage.world, commit)?;
         check_inventories(stage, commit)?;
         check_litter(&stage.world, commit)
