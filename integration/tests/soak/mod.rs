@@ -25,7 +25,7 @@ use self::stage::{Stage, TWIN};
 use self::witness::Witness;
 use super::support::*;
 
-const SIDE_BY_SIDE: usize = 4;
+const SIDE_BY_SIDE: usize = 5;
 
 /// A step that needs the API server holds this for reading. A restart holds it for writing.
 static API_SERVER: RwLock<()> = RwLock::new(());
