@@ -8,9 +8,9 @@ use serde_json::Value;
 use crate::api::Limits;
 use crate::manifest::{documents, names_a_credential};
 
-/// Connection strings such as JDBC's are no URLs to a parser. A password that starts with `$` is a variable.
+/// Connection strings such as JDBC's are no URLs to a parser. A variable is a password only if it has a default.
 static URL_WITH_PASSWORD: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"://[^\s/:@]*:[^\s/@$][^\s/@]*@").expect("the pattern is valid"));
+    LazyLock::new(|| Regex::new(r"://[^\s/:]*:([^\s/$]|\$\{\w+:?[=-])[^\s/]*@").expect("the pattern is valid"));
 
 /// Returns the key of each, at any depth.
 pub fn credential_keys(value: &Value) -> Vec<String> {
@@ -46,8 +46,8 @@ fn name_beside_the_value(entry: &Value) -> &str {
 fn is_a_credential(key: &str, text: &str) -> bool {
     let has_a_login = URL_WITH_PASSWORD.is_match(text);
     let is_a_bare_variable = text.starts_with("${") && !text.contains(['=', '-']);
-    // This is the key of a Secret, as in `passwordSecretKey: password`.
-    let names_a_place = key.strip_suffix("SecretKey").is_some_and(names_a_credential);
+    // Both the key and the value must suggest that it names the key of a Secret, as in `passwordSecretKey: password`.
+    let names_a_place = key.strip_suffix("SecretKey").is_some_and(names_a_credential) && names_a_credential(text);
     has_a_login || (names_a_credential(key) && !text.is_empty() && !is_a_bare_variable && !names_a_place)
 }
 
@@ -75,6 +75,10 @@ mod tests {
                 vec!["password", "s3SecretKey"],
             ),
             (json!({"args": ["--db=jdbc:mysql://app:a@one:1,two:2/shop", "https://db:80/a@b"]}), vec!["args"]),
+            (json!({"mail": "smtp://me@example.com:a@host", "git": "ssh://git@host:22/a@b"}), vec!["mail"]),
+            (json!({"cache": "redis://:@a@host", "open": "redis://app:@host"}), vec!["cache"]),
+            (json!({"url": "postgres://app:${PASSWORD:=a}@db"}), vec!["url"]),
+            (json!({"accessTokenSecretKey": "a"}), vec!["accessTokenSecretKey"]),
             (json!({"password": "${PASSWORD:=a}"}), vec!["password"]),
             (json!({"url": "postgres://app:a@db", "mirror": "postgres://app:${PASSWORD}@db"}), vec!["url"]),
             (json!({"patch": "spec: {env: [{name: DB_PASSWORD, value: a}]}"}), vec!["DB_PASSWORD"]),
