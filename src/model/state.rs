@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 
 use crate::api::condition::{self, READY, Verdict};
-use crate::api::{Bundle, BundleDeployment, Reason, Removal, State, WAITING_FOR_HELM};
+use crate::api::{Bundle, BundleDeployment, BundleSpec, Reason, Removal, State, WAITING_FOR_HELM};
 
 const WAITING_FOR_AGENT: &str = "waiting for the agent";
 
@@ -78,6 +78,25 @@ pub fn lasting_failure(bundle: &Bundle) -> Option<Verdict> {
     bundle.status.as_ref()?.failed.then(|| Verdict::no(verdict.reason, message))
 }
 
+/// Returns a Bundle's message with its name, if all that is wrong is drift that nothing will correct.
+pub fn lasting_drift(bundle: &Bundle) -> Option<String> {
+    let verdict = verdict_of(bundle).filter(|verdict| verdict.reason == Reason::Drifted)?;
+    let summary = &bundle.status.as_ref()?.summary;
+    let is_applied_everywhere = summary.ready + summary.modified == summary.desired_ready;
+    let lasts = is_applied_everywhere && !may_correct_drift(&bundle.spec);
+    lasts.then(|| format!("bundle {}: {}", bundle.name_any(), verdict.message))
+}
+
+/// A customization counts whichever clusters it is for.
+fn may_correct_drift(spec: &BundleSpec) -> bool {
+    let is_on_for_the_gitrepo = spec.placement.correct_drift.as_ref().is_some_and(|drift| drift.enabled);
+    let is_on_for_the_bundle = spec.definition.as_ref().is_some_and(|definition| {
+        let mut customizations = definition.customizations.iter();
+        definition.base.options.corrects_drift() || customizations.any(|one| one.layer.options.corrects_drift())
+    });
+    is_on_for_the_gitrepo || is_on_for_the_bundle
+}
+
 /// Returns a Bundle's `Ready`, unless it speaks of an earlier spec.
 pub fn verdict_of(bundle: &Bundle) -> Option<Verdict> {
     let status = bundle.status.as_ref()?;
@@ -90,6 +109,32 @@ mod tests {
 
     use super::*;
     use crate::testing::from_json;
+
+    #[test]
+    fn drift_lasts_once_the_bundle_is_applied_everywhere_and_nothing_corrects_it() {
+        let corrects = json!({"correctDrift": {"enabled": true}});
+        for (patch, lasts) in [
+            (json!({}), true),
+            (json!({"metadata": {"generation": 2}}), false),
+            (json!({"status": {"summary": {"desiredReady": 3}}}), false),
+            (json!({"spec": {"placement": corrects}}), false),
+            (json!({"spec": {"definition": {"base": {"options": corrects}}}}), false),
+            (json!({"spec": {"definition": {"customizations": [{"layer": {"options": corrects}}]}}}), false),
+        ] {
+            let ready = json!({
+                "type": READY, "status": "False", "reason": "Drifted", "message": "it differs",
+                "observedGeneration": 1, "lastTransitionTime": "2026-01-01T00:00:00Z",
+            });
+            let mut bundle = json!({
+                "metadata": {"name": "web", "generation": 1},
+                "spec": {"gitRepo": "app"},
+                "status": {"summary": {"desiredReady": 2, "ready": 1, "modified": 1}, "conditions": [ready]},
+            });
+            json_patch::merge(&mut bundle, &patch);
+            let expected = lasts.then_some("bundle web: it differs");
+            assert_eq!(lasting_drift(&from_json(bundle)).as_deref(), expected, "{patch}");
+        }
+    }
 
     #[test]
     fn only_the_activity_of_the_current_digest_is_shown() {
