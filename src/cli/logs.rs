@@ -4,11 +4,13 @@ use std::pin::pin;
 
 use anyhow::bail;
 use futures::TryStreamExt;
+use kube::{Client, ResourceExt};
 
 use super::connection::Connection;
 use super::hook_logs::HookLogs;
-use super::output::{plain, print};
-use crate::view::{JobLog, LogQuery, lookup, readable_line};
+use super::output::{note, plain, print};
+use crate::api::{GitRepo, HookState};
+use crate::view::{JobLog, LogQuery, lookup, most_telling_hook, readable_line, repo_hooks};
 
 #[derive(clap::Args)]
 pub struct Logs {
@@ -40,6 +42,15 @@ impl Logs {
                 print(&format!("{container}  {}\n", plain(&readable_line(&line))))?;
             }
         }
+        point_to_failed_hook(&client, &repo).await;
         Ok(())
+    }
+}
+
+/// The log has been printed, so a user who may not list BundleDeployments gets no error for that.
+async fn point_to_failed_hook(client: &Client, repo: &GitRepo) {
+    let hooks = repo_hooks(client, repo).await.unwrap_or_default();
+    if let Some(hook) = most_telling_hook(&hooks, None).filter(|hook| hook.run.state == HookState::Failed) {
+        note(&format!("Failed: {}. See: towline logs {} --hook", plain(&hook.describe()), repo.name_any()));
     }
 }

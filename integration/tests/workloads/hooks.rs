@@ -135,6 +135,8 @@ fn a_failed_migration_blocks_its_bundle_until_it_is_retried() {
     assert_eq!(failed.len(), 1);
     let logs = run(&mut world.command("towline", &["logs", "app", "--hook"]), "").unwrap();
     assert_has(&logs, &["starting", "table 42 is locked"]);
+    let beside_the_log = world.command("towline", &["logs", "app"]).output().unwrap().stderr;
+    assert_has(&String::from_utf8(beside_the_log).unwrap(), &["migrate", "towline logs app --hook"]);
     world.repo.git("tag mended");
     world.server.await_polls(3);
     assert_eq!(uids(), failed, "it is not repeated unattended");
