@@ -52,6 +52,32 @@ fn add_sync_status_logs_and_trace_follow_a_commit() {
 }
 
 #[test]
+fn sync_fails_on_drift_that_nothing_corrects_and_force_mends_it() {
+    let world = World::new("admin");
+    world.repo.write("web.json", healthy_workload("web")).write("fleet.yaml", "kustomise: {}");
+    world.deploy(json!({}));
+    world.delete("deployments/web");
+    world.unready("Drifted");
+
+    let error = towline(&world, "sync app").unwrap_err();
+    assert_has(&error, &["exit status: 1", "web is missing", "towline sync app --force"]);
+    let forced = world.command("towline", &["sync", "app", "--force"]).output().unwrap();
+    assert!(forced.status.success(), "{forced:?}");
+    assert_has(&String::from_utf8(forced.stderr).unwrap(), &["warning", "kustomise"]);
+    assert_eq!(world.get("deployments/web")["status"]["readyReplicas"], 1);
+}
+
+#[test]
+fn add_takes_an_existing_secret_and_turns_on_rollback_and_drift_correction() {
+    let world = World::new("own");
+    towline(&world, &format!("add app {} --secret login --auto-rollback --correct-drift", world.url())).unwrap();
+    let spec = &world.get(APP)["spec"];
+    assert_eq!(spec["clientSecretName"], "login");
+    assert!(spec["autoRollback"].is_object(), "{spec}");
+    assert_eq!(spec["correctDrift"]["enabled"], true);
+}
+
+#[test]
 fn sync_never_returns_on_an_older_ready_and_its_exit_code_tells_why() {
     let world = World::new("admin");
     world.repo.set("a", "1");
@@ -162,6 +188,10 @@ fn check_completions_and_a_closed_pipe() {
     assert_has(&report, &["ok    controller: 2 of 2", "ok    agent", "ok    admission policy"]);
     let report = towline(&world, "check --system-namespace default").unwrap_err();
     assert_has(&report, &["FAIL  controller: not in the namespace default"]);
+    let proxy = Proxy::start(&world);
+    proxy.inject("GET", "/v1alpha1/gitrepos", usize::MAX, Fault::Fail);
+    let mut check = world.command("towline", &["check", "--kubeconfig", proxy.kubeconfig.to_str().unwrap()]);
+    assert_has(&run(&mut check, "").unwrap(), &["GitRepos cannot be listed: "]);
     assert_has(&towline(&world, "status --context nope").unwrap_err(), &["nope"]);
     assert_has(&towline(&world, "completions zsh").unwrap(), &["rollback"]);
 
