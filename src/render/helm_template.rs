@@ -78,7 +78,10 @@ pub async fn other_version() -> Option<String> {
     let mut helm = Program::new("helm", home.path()).ok()?;
     helm.command.args(["version", "--template={{.Version}}"]);
     let output = helm.render(&Limits::default()).await.ok()?;
-    let version = String::from_utf8_lossy(&output);
+    notice_of_version(&String::from_utf8_lossy(&output))
+}
+
+fn notice_of_version(version: &str) -> Option<String> {
     let is_the_same = format!("{version}.").starts_with(&format!("{IMAGE_VERSION}."));
     (!is_the_same)
         .then(|| format!("charts are rendered by Helm {version} here, and by {IMAGE_VERSION} in Towline's image"))
@@ -86,8 +89,18 @@ pub async fn other_version() -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    #[test]
+    fn only_another_minor_version_is_worth_a_notice() {
+        for (ending, is_noticed) in [("", false), (".7", false), (".0-rc.1", false), ("0.0", true)] {
+            assert_eq!(notice_of_version(&format!("{IMAGE_VERSION}{ending}")).is_some(), is_noticed, "{ending}");
+        }
+        assert!(notice_of_version("v3.19.0").unwrap().contains("by Helm v3.19.0 here"));
+    }
+
     #[test]
     fn the_image_has_the_version_that_is_expected() {
-        assert!(include_str!("../../Dockerfile").contains(&format!("/helm@{}.", super::IMAGE_VERSION)));
+        assert!(include_str!("../../Dockerfile").contains(&format!("/helm@{IMAGE_VERSION}.")));
     }
 }

@@ -48,6 +48,10 @@ fn changes_that_no_ordinary_manifest_shows_are_shown() {
     world.unready("Drifted");
     preview(&world, DIFF).expect(4, &["1 not compared", "has drifted", "--live"]);
     preview(&world, "status app --exit-code").expect(1, &["Drifted"]);
+
+    world.repo.write("web/bad.yaml", service("bad", json!({"ports": [{"port": 0}]}))).commit();
+    world.unready("Invalid");
+    preview(&world, DIFF).expect(4, &["did not take what it was last given"]);
 }
 
 #[test]
@@ -64,7 +68,9 @@ fn a_chart_gets_its_values_from_the_cluster_or_from_stand_ins() {
 
     world.repo.write("templates/a.yaml", needy(81));
     preview(&world, DIFF).expect(4, &["port: 81"]);
-    preview(&world, "render .").expect(1, &["token is required", "--values"]);
+    let printed = preview(&world, "render .");
+    printed.expect(1, &["token is required", "--values"]);
+    assert!(!printed.text.contains("--debug"), "{}", printed.text);
     let stand_ins = scratch_file("token: anything");
     preview(&world, &format!("render . --values {}", stand_ins.display())).expect(0, &["port: 81"]);
 }

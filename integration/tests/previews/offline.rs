@@ -22,6 +22,30 @@ fn render_names_the_bundles_that_it_leaves_out() {
 }
 
 #[test]
+fn render_takes_a_gitrepo_and_a_group_and_warns_of_clashes_and_dependencies() {
+    let world = World::new("own");
+    world.repo.write("a/web.yaml", idle_workload("web")).write("b/web.yaml", healthy_workload("web"));
+    world.repo.write("b/fleet.yaml", "dependsOn: [{name: nope}]\noverrideTargets: [{clusterGroup: edge}]");
+    let repo = scratch_file(
+        "{apiVersion: towline.dev/v1alpha1, kind: GitRepo, metadata: {name: shop}, spec: {repo: x, paths: [a, b]}}",
+    );
+
+    let line = format!("render . -f {} --cluster-group edge --strict", repo.display());
+    preview(&world, &line).expect(1, &["nope", "Deployment", "shop-a", "shop-b"]);
+}
+
+#[test]
+fn a_chart_sees_the_version_and_the_apis_that_it_is_told() {
+    let world = World::new("own");
+    let seen = "{{ .Capabilities.KubeVersion.Minor }} {{ .Capabilities.APIVersions.Has `db.example.com/v1` }}";
+    world.repo.write("Chart.yaml", CHART).write("templates/seen.yaml", config_map("seen", seen));
+
+    preview(&world, "render . --kube-version 1.29.0").expect(0, &["29 false"]);
+    preview(&world, "render . --kube-version 1.30.0 --api-versions a.test/v1,db.example.com/v1")
+        .expect(0, &["30 true"]);
+}
+
+#[test]
 fn validate_reports_every_finding_with_its_place_in_each_format() {
     let world = World::new("own");
     let misspelt = with_container(idle_workload("web"), "imagePulPolicy", "Always".into());
