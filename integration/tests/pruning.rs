@@ -148,6 +148,26 @@ fn equal_objects_are_shared_and_otherwise_the_first_keeps_it() {
 }
 
 #[test]
+fn what_a_chart_shared_loses_helms_marks_at_its_next_change() {
+    let world = World::new("admin");
+    let metadata = || world.get("configmaps/a")["metadata"].clone();
+    world.repo.set("plain/a", "1");
+    world.repo.write("chart/Chart.yaml", CHART).write("chart/templates/a.yaml", config_map("a", "1"));
+    let commit = world.deploy(json!({"paths": ["plain"]}));
+    let before = uid(&world.get("configmaps/a"));
+    world.watch("later", json!({"paths": ["chart"]}));
+    world.deployed_by("later", &commit);
+    assert_eq!(metadata()["annotations"]["meta.helm.sh/release-name"], "later-chart");
+
+    world.delete("gitrepos/later");
+    world.wait_gone("gitrepos/later");
+    world.deployed(&world.repo.set("plain/a", "2"));
+    assert_eq!(metadata()["annotations"], Value::Null);
+    assert_eq!(metadata()["labels"], Value::Null);
+    assert_eq!(uid(&world.get("configmaps/a")), before);
+}
+
+#[test]
 fn a_namespace_stays_while_anyone_claims_it_or_keeps_things_in_it() {
     let world = World::new("admin");
     let name = format!("{}-shared", world.namespace);

@@ -114,7 +114,8 @@ fn soak(seed: u64, steps: u64, far: &Downstream) {
     assert_eq!(log.contains("started a standby Job"), has_standbys(seed), "seed {seed}");
     let jobs = log.matches("queued a Job").count();
     let standbys = log.matches("claimed a standby Job").count();
-    verdict::equals_a_fresh_deploy(&stage, &mut rig, &last);
+    let shared = model.lock().may_have_been_shared_with_a_chart();
+    verdict::equals_a_fresh_deploy(&stage, &mut rig, &last, &shared);
     println!("seed {seed}: passed, with {jobs} ordinary Jobs and {standbys} standbys");
 }
 

@@ -125,6 +125,17 @@ impl Model {
         self.commits.iter().position(|commit| commit.id == id).unwrap()
     }
 
+    /// The items that a chart and a bundle of the other GitRepo may both have had, just as they are now.
+    pub fn may_have_been_shared_with_a_chart(&self) -> BTreeSet<String> {
+        let may_have_been_shared = |name: &str, now: &Item| {
+            let earlier = self.commits.iter().filter_map(|commit| commit.items.get(name));
+            let mut twins = earlier.filter(|then| then.value == now.value && then.home.git_repo != now.home.git_repo);
+            twins.any(|twin| twin.home.format == Format::Chart || now.home.format == Format::Chart)
+        };
+        let shared = self.last().items.iter().filter(|(name, now)| may_have_been_shared(name, now));
+        shared.map(|(name, _)| name.clone()).collect()
+    }
+
     pub fn first_commit(&mut self, rng: &mut Rng) -> Commit {
         let mut first = Commit::default();
         for _ in 0..10 {

@@ -8,6 +8,9 @@ use super::stage::{OPERATOR_BUNDLE, Stage};
 use super::{companions, hands};
 use crate::integration::support::*;
 
+const HELM_MARKS: [&str; 3] =
+    ["app.kubernetes.io/managed-by", "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"];
+
 #[track_caller]
 fn settle(rig: &mut Rig, mut look: impl FnMut(&Rig) -> Result<(), String>) {
     eventually(|| {
@@ -34,15 +37,23 @@ fn main_objects(kube: &Kube) -> Vec<Value> {
     kube.list("configmaps").into_iter().filter(|object| object["data"]["v"].is_string()).collect()
 }
 
+/// A ConfigMap's labels and annotations. On a shared one, Helm's marks are as the last bundle to write left them.
+fn marks(object: &Value, shared: &BTreeSet<String>) -> [BTreeMap<String, Value>; 2] {
+    let depends_on_order = |key: &str| shared.contains(name_of(object)) && HELM_MARKS.contains(&key);
+    ["labels", "annotations"].map(|field| {
+        let pairs = object["metadata"][field].as_object().cloned().unwrap_or_default();
+        pairs.into_iter().filter(|(key, _)| !depends_on_order(key)).collect()
+    })
+}
+
 /// All that the GitRepos have put on both clusters, less what a server allocates.
-fn deployed_state(stage: &Stage) -> BTreeMap<String, Value> {
+fn deployed_state(stage: &Stage, shared: &BTreeSet<String>) -> BTreeMap<String, Value> {
     let allocated = json!({"clusterIP": null, "clusterIPs": null, "volumeName": null});
     let mut state = BTreeMap::new();
     for (cluster, kube) in stage.clusters() {
         let mut note = |kind: &str, name: &str, value: Value| state.insert(format!("{cluster} {kind} {name}"), value);
         for object in kube.list("configmaps").into_iter().filter(|object| name_of(object) != "kube-root-ca.crt") {
-            let metadata = &object["metadata"];
-            note("ConfigMap", name_of(&object), json!([object["data"], metadata["labels"], metadata["annotations"]]));
+            note("ConfigMap", name_of(&object), json!([object["data"], marks(&object, shared)]));
         }
         for plural in companions::PLURALS {
             for object in kube.list(plural) {
@@ -137,12 +148,12 @@ pub fn converges(stage: &Stage, rig: &mut Rig, commit: &Commit) {
 }
 
 /// Removes everything, deploys the last commit onto the empty clusters, and compares.
-pub fn equals_a_fresh_deploy(stage: &Stage, rig: &mut Rig, commit: &Commit) {
-    let after_the_faults = deployed_state(stage);
+pub fn equals_a_fresh_deploy(stage: &Stage, rig: &mut Rig, commit: &Commit, shared: &BTreeSet<String>) {
+    let after_the_faults = deployed_state(stage, shared);
     leaves_nothing_behind(stage, rig);
     stage.create_git_repos();
     settle(rig, |_| is_deployed(&stage.world, commit));
-    let fresh = deployed_state(stage);
+    let fresh = deployed_state(stage, shared);
     for name in fresh.keys().chain(after_the_faults.keys()) {
         assert_eq!(after_the_faults.get(name), fresh.get(name), "{name}");
     }
@@ -162,6 +173,6 @@ fn leaves_nothing_behind(stage: &Stage, rig: &mut Rig) {
         for plural in ["gitrepos", "bundles", "bundledeployments", "snapshots", "contents"].into_iter().chain(runs) {
             same(plural, world.names(plural), Vec::new())?;
         }
-        same("what was deployed", deployed_state(stage), BTreeMap::new())
+        same("what was deployed", deployed_state(stage, &BTreeSet::new()), BTreeMap::new())
     });
 }
