@@ -3,20 +3,24 @@
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+use anyhow::bail;
 use kube::Client;
 use serde_json::json;
 use tokio::time::sleep;
 
 use super::connection::Connection;
-use super::output::print_warning;
+use super::output::{plain, print_warning};
 use super::progress::{Progress, REFRESH_INTERVAL, parse_timeout, wait_for};
 use crate::action::{patch_repo, request_poll, request_sync};
-use crate::api::GitRepo;
 use crate::api::names::DEPLOY_NOW_ANNOTATION;
+use crate::api::{Bundle, GitRepo};
+use crate::model::state::lasting_drift;
 use crate::view::{RepoHistory, SyncStage, head_is_read, lookup, sync_stage, warnings};
 
 /// How often another poll is requested while the ref is not at the wanted commit.
 const POLL_INTERVAL: Duration = Duration::from_secs(3);
+/// Drift must last this long to end a sync, because a bundle whose `valuesFrom` has just changed is about to be applied.
+const DRIFT_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Sync {
@@ -53,6 +57,7 @@ impl Sync {
         request_sync(client, &self.name, self.force).await?;
         let mut requested_at = Instant::now();
         let mut must_override = self.now;
+        let mut last_hopeful_at = Instant::now();
         loop {
             let repo = progress.patiently(async || lookup::repo(client, &self.name).await).await?;
             let stage =
@@ -66,6 +71,13 @@ impl Sync {
             if matches!(stage, SyncStage::Healthy { .. }) {
                 print_warnings(client, repo).await;
                 return Ok(());
+            }
+            match progress.patiently(async || drift_in_the_way(client, &repo, &stage).await).await? {
+                Some(drift) if last_hopeful_at.elapsed() >= DRIFT_PATIENCE => {
+                    bail!("{}; `towline sync {} --force` applies everything again", plain(&drift), self.name)
+                }
+                Some(_) => {}
+                None => last_hopeful_at = Instant::now(),
             }
             let is_at_another_commit = matches!(stage, SyncStage::WaitingForCommit { .. });
             let is_poll_due = is_at_another_commit && requested_at.elapsed() >= POLL_INTERVAL;
@@ -82,6 +94,14 @@ impl Sync {
         let request = format!("{commit}/{}", repo.metadata.generation.unwrap_or_default());
         patch_repo(client, &self.name, json!({"metadata": {"annotations": {DEPLOY_NOW_ANNOTATION: request}}})).await
     }
+}
+
+async fn drift_in_the_way(client: &Client, repo: &GitRepo, stage: &SyncStage) -> anyhow::Result<Option<String>> {
+    if !matches!(stage, SyncStage::Deploying { problem: Some(_), .. }) {
+        return Ok(None);
+    }
+    let bundles: Vec<Bundle> = lookup::owned(client, repo).await?;
+    Ok(lasting_drift(&bundles))
 }
 
 /// The commit is deployed, so a user who may not list Snapshots gets no error for that.

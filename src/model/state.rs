@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 
 use crate::api::condition::{self, READY, Verdict};
-use crate::api::{Bundle, BundleDeployment, BundleSpec, Reason, Removal, State, WAITING_FOR_HELM};
+use crate::api::{Bundle, BundleDeployment, BundleSpec, BundleStatus, Reason, Removal, State, WAITING_FOR_HELM};
 
 const WAITING_FOR_AGENT: &str = "waiting for the agent";
 
@@ -78,13 +78,21 @@ pub fn lasting_failure(bundle: &Bundle) -> Option<Verdict> {
     bundle.status.as_ref()?.failed.then(|| Verdict::no(verdict.reason, message))
 }
 
-/// Returns a Bundle's message with its name, if all that is wrong is drift that nothing will correct.
-pub fn lasting_drift(bundle: &Bundle) -> Option<String> {
-    let verdict = verdict_of(bundle).filter(|verdict| verdict.reason == Reason::Drifted)?;
-    let summary = &bundle.status.as_ref()?.summary;
+/// Returns a Bundle's message with its name, if all that is wrong with a GitRepo's bundles is drift that nothing will correct.
+pub fn lasting_drift(bundles: &[Bundle]) -> Option<String> {
+    let has_nothing_to_do = |bundle: &Bundle| {
+        verdict_of(bundle).is_some_and(|verdict| verdict.is_true() || verdict.reason == Reason::WaitingForDependency)
+    };
+    let (drifted, others): (Vec<_>, Vec<_>) = bundles.iter().partition(|bundle| stays_drifted(bundle));
+    let first = drifted.first().filter(|_| others.into_iter().all(has_nothing_to_do))?;
+    Some(format!("bundle {}: {}", first.name_any(), verdict_of(first)?.message))
+}
+
+fn stays_drifted(bundle: &Bundle) -> bool {
+    let Some(BundleStatus { summary, .. }) = &bundle.status else { return false };
+    let has_drifted = verdict_of(bundle).is_some_and(|verdict| verdict.reason == Reason::Drifted);
     let is_applied_everywhere = summary.ready + summary.modified == summary.desired_ready;
-    let lasts = is_applied_everywhere && !may_correct_drift(&bundle.spec);
-    lasts.then(|| format!("bundle {}: {}", bundle.name_any(), verdict.message))
+    has_drifted && is_applied_everywhere && !may_correct_drift(&bundle.spec)
 }
 
 /// A customization counts whichever clusters it is for.
@@ -105,10 +113,25 @@ pub fn verdict_of(bundle: &Bundle) -> Option<Verdict> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
     use crate::testing::from_json;
+
+    fn bundle(reason: &str, patch: &Value) -> Bundle {
+        let status = if reason == "Deployed" { "True" } else { "False" };
+        let ready = json!({
+            "type": READY, "status": status, "reason": reason, "message": "it differs",
+            "observedGeneration": 1, "lastTransitionTime": "2026-01-01T00:00:00Z",
+        });
+        let mut bundle = json!({
+            "metadata": {"name": "web", "generation": 1},
+            "spec": {"gitRepo": "app"},
+            "status": {"summary": {"desiredReady": 2, "ready": 1, "modified": 1}, "conditions": [ready]},
+        });
+        json_patch::merge(&mut bundle, patch);
+        from_json(bundle)
+    }
 
     #[test]
     fn drift_lasts_once_the_bundle_is_applied_everywhere_and_nothing_corrects_it() {
@@ -121,18 +144,18 @@ mod tests {
             (json!({"spec": {"definition": {"base": {"options": corrects}}}}), false),
             (json!({"spec": {"definition": {"customizations": [{"layer": {"options": corrects}}]}}}), false),
         ] {
-            let ready = json!({
-                "type": READY, "status": "False", "reason": "Drifted", "message": "it differs",
-                "observedGeneration": 1, "lastTransitionTime": "2026-01-01T00:00:00Z",
-            });
-            let mut bundle = json!({
-                "metadata": {"name": "web", "generation": 1},
-                "spec": {"gitRepo": "app"},
-                "status": {"summary": {"desiredReady": 2, "ready": 1, "modified": 1}, "conditions": [ready]},
-            });
-            json_patch::merge(&mut bundle, &patch);
             let expected = lasts.then_some("bundle web: it differs");
-            assert_eq!(lasting_drift(&from_json(bundle)).as_deref(), expected, "{patch}");
+            assert_eq!(lasting_drift(&[bundle("Drifted", &patch)]).as_deref(), expected, "{patch}");
+        }
+    }
+
+    #[test]
+    fn drift_does_not_count_while_another_bundle_is_under_way() {
+        for (reason, lasts) in
+            [("Deployed", true), ("WaitingForDependency", true), ("Deploying", false), ("NotHealthy", false)]
+        {
+            let bundles = [bundle(reason, &json!({})), bundle("Drifted", &json!({}))];
+            assert_eq!(lasting_drift(&bundles).is_some(), lasts, "{reason}");
         }
     }
 

@@ -14,7 +14,7 @@ use crate::api::condition::{self, FETCHED, GIT_POLLING, PODS_READY, STALLED, Ver
 use crate::api::names::{DEPLOY_NOW_ANNOTATION, POLL_ANNOTATION};
 use crate::api::text::short;
 use crate::api::{Bundle, GitRepo, Reason, Snapshot};
-use crate::model::state::{lasting_drift, lasting_failure};
+use crate::model::state::lasting_failure;
 
 #[derive(Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -198,10 +198,6 @@ fn deploy_stage(repo: &GitRepo, snapshots: &[Arc<Snapshot>], bundles: &[Bundle])
         && let Some(Verdict { message, .. }) = bundles.iter().find_map(lasting_failure)
     {
         return SyncStage::Failed { message };
-    }
-    if let Some(drift) = bundles.iter().find_map(lasting_drift) {
-        let advice = format!("`towline sync {} --force` applies everything again", repo.name_any());
-        return SyncStage::Failed { message: format!("{drift}; {advice}") };
     }
     let problem = if is_routine(&readiness.reason) { None } else { Some(readiness.message) };
     SyncStage::Deploying { ready: status.summary.ready, desired: status.summary.desired_ready, problem }
