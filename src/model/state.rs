@@ -3,7 +3,9 @@
 use kube::ResourceExt;
 
 use crate::api::condition::{self, READY, Verdict};
-use crate::api::{Bundle, BundleDeployment, BundleSpec, BundleStatus, Reason, Removal, State, WAITING_FOR_HELM};
+use crate::api::{
+    Bundle, BundleDeployment, BundleSpec, BundleStatus, Definition, Reason, Removal, State, WAITING_FOR_HELM,
+};
 
 const WAITING_FOR_AGENT: &str = "waiting for the agent";
 
@@ -69,12 +71,12 @@ pub fn names_a_wait(state: State, message: &str) -> bool {
 pub fn describe_wait(bundle: &Bundle) -> Option<String> {
     let verdict = verdict_of(bundle)?;
     let worst = bundle.status.as_ref()?.not_ready.first()?;
-    names_a_wait(worst.state, &worst.message).then(|| format!("bundle {}: {}", bundle.name_any(), verdict.message))
+    names_a_wait(worst.state, &worst.message).then(|| named_message(bundle, &verdict))
 }
 
 pub fn lasting_failure(bundle: &Bundle) -> Option<Verdict> {
     let verdict = verdict_of(bundle)?;
-    let message = format!("bundle {}: {}", bundle.name_any(), verdict.message);
+    let message = named_message(bundle, &verdict);
     bundle.status.as_ref()?.failed.then(|| Verdict::no(verdict.reason, message))
 }
 
@@ -85,7 +87,7 @@ pub fn lasting_drift(bundles: &[Bundle]) -> Option<String> {
     };
     let (drifted, others): (Vec<_>, Vec<_>) = bundles.iter().partition(|bundle| stays_drifted(bundle));
     let first = drifted.first().filter(|_| others.into_iter().all(has_nothing_to_do))?;
-    Some(format!("bundle {}: {}", first.name_any(), verdict_of(first)?.message))
+    Some(named_message(first, &verdict_of(first)?))
 }
 
 fn stays_drifted(bundle: &Bundle) -> bool {
@@ -98,11 +100,12 @@ fn stays_drifted(bundle: &Bundle) -> bool {
 /// A customization counts whichever clusters it is for.
 fn may_correct_drift(spec: &BundleSpec) -> bool {
     let is_on_for_the_gitrepo = spec.placement.correct_drift.as_ref().is_some_and(|drift| drift.enabled);
-    let is_on_for_the_bundle = spec.definition.as_ref().is_some_and(|definition| {
-        let mut customizations = definition.customizations.iter();
-        definition.base.options.corrects_drift() || customizations.any(|one| one.layer.options.corrects_drift())
-    });
-    is_on_for_the_gitrepo || is_on_for_the_bundle
+    let mut layers = spec.definition.iter().flat_map(Definition::layers);
+    is_on_for_the_gitrepo || layers.any(|layer| layer.options.corrects_drift())
+}
+
+fn named_message(bundle: &Bundle, verdict: &Verdict) -> String {
+    format!("bundle {}: {}", bundle.name_any(), verdict.message)
 }
 
 /// Returns a Bundle's `Ready`, unless it speaks of an earlier spec.
