@@ -151,7 +151,7 @@ fn a_queued_job_is_updated_in_place_and_an_admitted_one_never() {
 }
 
 #[test]
-fn thirty_quick_pushes_make_a_handful_of_jobs_and_leave_no_litter() {
+fn thirty_pushes_during_a_job_need_no_other_and_leave_no_litter() {
     let world = World::new("admin");
     world.repo.set("a", "0");
     world.deploy(json!({}));
@@ -167,7 +167,7 @@ fn thirty_quick_pushes_make_a_handful_of_jobs_and_leave_no_litter() {
     world.server.knobs().hold_pods = false;
     world.deployed(&last);
     assert_eq!(world.value("a"), "30");
-    assert!(world.server.clones() <= 3, "{} Jobs ran", world.server.clones());
+    assert_eq!(world.list("snapshots").len(), 2, "the Job that was held reads the last commit");
     until("only the latest Job and its pod stay", || world.jobs().len() == 1 && world.list("pods").len() == 1);
 }
 
