@@ -61,13 +61,16 @@ fn a_branch_that_is_reset_or_left_and_returned_to_is_read_again() {
 }
 
 #[test]
-fn a_branch_that_moves_before_the_clone_is_reported_as_read() {
+fn a_branch_that_moves_before_the_clone_is_reported_as_read_and_read_once() {
     let world = World::new("admin");
     let asked = world.repo.set("a", "1");
     world.server.knobs().hold_pods = true;
     world.watch("app", json!({"disablePolling": true}));
     until("the Job clones", || world.server.clones() == 1);
-    let read = world.repo.set("a", "2");
+    let polled = world.repo.set("a", "2");
+    world.patch(APP, json!({"metadata": {"annotations": {"towline.dev/poll-requested": "now"}}}));
+    world.wait(APP, |repo| repo["status"]["commit"] == polled);
+    let read = world.repo.set("a", "3");
     world.server.knobs().hold_pods = false;
     world.deployed(&read);
 

@@ -192,6 +192,10 @@ impl Decider<'_> {
                 return self.create(Ticket { request, queued_at: self.now, ..lookup });
             }
         }
+        // A Job might be needless. The Snapshot has caused a poll, and its answer wakes this GitRepo.
+        if self.seen.awaits_poll() {
+            return Plan::without_job(Step::Rest, None);
+        }
         // What befalls a standby is no failure. If its fault was the commit's, the ordinary Job reports that.
         if let Some(run) = self.seen.unpublished_run().filter(|run| run.is_standby) {
             return self.create(Ticket { request, ..run.ticket.clone() });

@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use super::decide::Timing;
 use super::memory::Memory;
 use super::pod::pod_digest;
-use super::polling::{Polling, SHORTEST_INTERVAL, last_known_poll};
+use super::polling::{Polling, SHORTEST_INTERVAL, last_known_poll, may_be_ahead_of};
 use super::promotion::Following;
 use super::runs::{idle_standby, read_runs, read_standby};
 use super::secrets::Secrets;
@@ -143,7 +143,7 @@ fn published(repo: &GitRepo, snapshot: &Snapshot, content_loss: Option<Failure>,
             secrets: spec.secrets.clone(),
         },
         requested_commit: spec.requested_commit.clone(),
-        counts_as_requested: !poll.is_fresh,
+        may_be_ahead_of_poll: may_be_ahead_of(snapshot, poll),
         at: snapshot.creation_timestamp().map(|time| time.0).unwrap_or_default(),
         may_lack_a_key: snapshot.definitions().any(Definition::has_undecrypted),
         failure: content_loss.or_else(|| snapshot.failure(&repo.spec)),

@@ -56,7 +56,7 @@ impl Polling<'_> {
     /// Ends the polling, and returns the reason as the answer.
     pub fn stop(&self, why: Failure) -> Answer {
         self.poller.unsubscribe(&Key::of(self.repo));
-        Answer { result: Some(Err(why)), is_fresh: true }
+        Answer { result: Some(Err(why)), is_fresh: true, answered_triggers: Vec::new() }
     }
 
     /// When another replica takes a webhook, its request lists the announced commits after a space.
@@ -99,15 +99,21 @@ fn interval(spec: &GitRepoSpec) -> Option<Duration> {
 /// A poll follows an edit of the GitRepo or its Secrets, a Job that found the ref moved, and a request.
 fn triggers(repo: &GitRepo, secrets: &Secrets, highest: Option<&Snapshot>) -> Vec<String> {
     let mut triggers = vec![format!("{:?} {:?} {}", repo.uid(), repo.metadata.generation, secrets.versions)];
-    if let Some(snapshot) = highest
-        && snapshot.spec.commit != snapshot.spec.requested_commit
-    {
-        triggers.push(snapshot.name_any());
-    }
+    triggers.extend(highest.and_then(trigger_of));
     if let Some(request) = repo.annotations().get(POLL_ANNOTATION) {
         triggers.push(format!("request {request}"));
     }
     triggers
+}
+
+/// A Snapshot causes a poll if its Job found the ref moved.
+fn trigger_of(snapshot: &Snapshot) -> Option<String> {
+    (snapshot.spec.commit != snapshot.spec.requested_commit).then(|| snapshot.name_any())
+}
+
+/// Whether this Snapshot's Job found the ref moved, and the answer is of a poll that may have come before that.
+pub fn may_be_ahead_of(snapshot: &Snapshot, poll: &Answer) -> bool {
+    trigger_of(snapshot).is_some_and(|trigger| !poll.answered_triggers.contains(&trigger))
 }
 
 /// After a restart, what status says holds until the first poll, so that starting writes nothing.

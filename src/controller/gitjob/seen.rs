@@ -13,8 +13,8 @@ pub struct Published {
     pub read: FetchRequest,
     /// The commit that was asked for. The Job may have found the ref at another.
     pub requested_commit: String,
-    /// The Snapshot also counts as the requested commit, until a poll has shown where the ref is now.
-    pub counts_as_requested: bool,
+    /// The Job found the ref moved, and no poll has shown since where it is now.
+    pub may_be_ahead_of_poll: bool,
     pub at: Timestamp,
     /// Some variant was left out, which another key might open.
     pub may_lack_a_key: bool,
@@ -27,8 +27,9 @@ impl Published {
     }
 
     fn satisfies(&self, request: &FetchRequest) -> bool {
-        let has_commit =
-            self.read.commit == request.commit || (self.counts_as_requested && self.requested_commit == request.commit);
+        // Until a poll shows where the ref is, the Snapshot also counts as the commit that was asked for.
+        let stands_in = self.may_be_ahead_of_poll && self.requested_commit == request.commit;
+        let has_commit = self.read.commit == request.commit || stands_in;
         // Other Secrets matter only if they might mend a failure.
         let secrets_fit = self.is_whole() || self.read.secrets == request.secrets;
         has_commit && self.has_source_of(request) && secrets_fit
@@ -87,13 +88,22 @@ impl Seen {
         self.published.as_ref().filter(|published| published.satisfies(&request))
     }
 
+    /// Whether the last Job may have read a newer commit than the wanted one, which only the next poll can tell.
+    pub fn awaits_poll(&self) -> bool {
+        let Some(request) = self.request() else { return false };
+        let Some(published) = &self.published else { return false };
+        published.may_be_ahead_of_poll && published.read.commit != request.commit && self.unpublished_run().is_none()
+    }
+
     /// Returns the wanted commit, if nothing else has changed since the last Job read another one well.
     pub fn commit_that_alone_is_new(&self) -> Option<String> {
         let request = self.request()?;
         let published = self.published.as_ref().filter(|published| published.is_whole())?;
         let rest_is_the_same = published.has_source_of(&request) && published.read.secrets == request.secrets;
         let is_new = published.read.commit != request.commit && published.requested_commit != request.commit;
-        (rest_is_the_same && is_new && self.unpublished_run().is_none()).then_some(request.commit)
+        // An outdated poll would take the repeated Snapshot back to an older commit.
+        let is_settled = self.unpublished_run().is_none() && !self.awaits_poll();
+        (rest_is_the_same && is_new && is_settled).then_some(request.commit)
     }
 
     /// Returns the highest Job, unless its Snapshot is there.

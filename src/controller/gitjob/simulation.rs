@@ -45,7 +45,7 @@ impl Stored {
             sequence,
             read: FetchRequest { commit, ..request.clone() },
             requested_commit: request.commit.clone(),
-            counts_as_requested: false,
+            may_be_ahead_of_poll: false,
             at: now,
             failure: None,
         });

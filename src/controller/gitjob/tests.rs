@@ -43,7 +43,7 @@ fn snapshot_of(commit: &str) -> Published {
         sequence: 1,
         read: request(commit),
         requested_commit: commit.into(),
-        counts_as_requested: false,
+        may_be_ahead_of_poll: false,
         at: START,
         failure: None,
     }
@@ -60,10 +60,21 @@ fn a_new_commit_waits_for_the_running_job() {
 
 #[test]
 fn the_commit_asked_for_counts_only_until_the_remote_has_been_asked_again() {
-    let stand_in = Published { requested_commit: "a".into(), counts_as_requested: true, ..snapshot_of("b") };
+    let stand_in = Published { requested_commit: "a".into(), may_be_ahead_of_poll: true, ..snapshot_of("b") };
     assert_eq!(step_after(&with_snapshot(remote_at("a"), stand_in), 0), Step::Rest);
     let asked_again = with_snapshot(remote_at("a"), snapshot_of("b"));
     assert!(matches!(step_after(&asked_again, 0), Step::Create(Run { sequence: 2, .. })));
+}
+
+#[test]
+fn a_poll_that_may_be_older_than_the_last_reading_starts_no_job() {
+    let ahead = Published { requested_commit: "a".into(), may_be_ahead_of_poll: true, ..snapshot_of("c") };
+    let seen = with_snapshot(remote_at("b"), ahead.clone());
+    assert_eq!(step_after(&seen, 0), Step::Rest);
+    assert_eq!(seen.matching_snapshot(), None, "the polled commit may be the newer one");
+
+    let asked_again = with_snapshot(remote_at("b"), Published { may_be_ahead_of_poll: false, ..ahead });
+    assert!(matches!(step_after(&asked_again, 0), Step::Create(_)));
 }
 
 #[test]
@@ -152,10 +163,11 @@ fn charts_are_looked_up_when_that_is_due_and_a_failed_lookup_waits_out_its_back_
 fn a_snapshot_may_be_repeated_only_if_the_commit_alone_is_new() {
     let moved = || with_snapshot(remote_at("b"), snapshot_of("a"));
     assert_eq!(moved().commit_that_alone_is_new().as_deref(), Some("b"));
-    let changes: [fn(&mut Seen); 7] = [
+    let changes: [fn(&mut Seen); 8] = [
         |seen| seen.wanted.source = "edited".into(),
         |seen| seen.wanted.secrets = "rotated".into(),
         |seen| seen.wanted.force = 1,
+        |seen| seen.published.as_mut().unwrap().may_be_ahead_of_poll = true,
         |seen| seen.obstacle = Some(Failure::permanent(Reason::PolicyViolation, "")),
         |seen| seen.published.as_mut().unwrap().failure = Some(Failure::transient(Reason::ContentLost, "")),
         |seen| seen.published.as_mut().unwrap().may_lack_a_key = true,

@@ -43,6 +43,8 @@ pub struct Answer {
     pub result: Option<Result<String, Failure>>,
     /// The poll began after the last trigger.
     pub is_fresh: bool,
+    /// The triggers that came before the poll. Later ones do not take them back, so a stream of webhooks holds nothing up.
+    pub answered_triggers: Vec<String>,
 }
 
 /// What a webhook announced, and no poll has shown yet.
@@ -54,11 +56,15 @@ struct Announcement {
 }
 
 pub struct Member {
+    /// This tells a GitRepo's member from one that it had before.
+    pub number: u64,
     pub subscription: Subscription,
     /// How many polls have been requested.
     pub requests: u64,
     /// How many of those requests the result covers.
     answered_requests: u64,
+    /// The triggers that the result covers.
+    answered_triggers: Vec<String>,
     result: Option<Result<String, Failure>>,
     /// When the result became what it is.
     result_since: Instant,
@@ -66,11 +72,13 @@ pub struct Member {
 }
 
 impl Member {
-    pub fn new(subscription: Subscription) -> Self {
+    pub fn new(number: u64, subscription: Subscription) -> Self {
         Self {
+            number,
             subscription,
             requests: 0,
             answered_requests: 0,
+            answered_triggers: Vec::new(),
             result: None,
             result_since: Instant::now(),
             announcement: None,
@@ -82,7 +90,11 @@ impl Member {
     }
 
     pub fn answer(&self) -> Answer {
-        Answer { result: self.result.clone(), is_fresh: self.answered_requests == self.requests }
+        Answer {
+            result: self.result.clone(),
+            is_fresh: self.answered_requests == self.requests,
+            answered_triggers: self.answered_triggers.clone(),
+        }
     }
 
     pub fn age_of(&self, commit: &str) -> Option<Duration> {
@@ -110,16 +122,17 @@ impl Member {
         }
     }
 
-    /// Records the result of a poll that began after this many requests.
+    /// Records the result of a poll that began after this many requests, and after these triggers.
     /// Returns whether the reconciler has anything to learn.
-    pub fn record(&mut self, result: Result<String, Failure>, requests: u64) -> bool {
+    pub fn record(&mut self, result: Result<String, Failure>, requests: u64, triggers: Vec<String>) -> bool {
         let has_changed = self.result.as_ref() != Some(&result);
         if has_changed {
             self.result = Some(result);
             self.result_since = Instant::now();
         }
         let answered_before = self.answered_requests;
-        self.answered_requests = requests.min(self.requests);
+        self.answered_requests = requests;
+        self.answered_triggers = triggers;
         has_changed || self.answered_requests != answered_before
     }
 

@@ -136,19 +136,19 @@ impl Poller {
 
         let mut groups = self.groups.lock();
         let mut next = Next::Rest;
-        for Question { repo, reference, requests } in questions {
-            let Some(member) = groups.member_following(&repo, remote, &reference) else { continue };
+        for question in questions {
+            let Some(member) = groups.asker_of(&question) else { continue };
             let found = match &listing {
-                Ok(refs) => reference.pick(refs),
+                Ok(refs) => question.reference.pick(refs),
                 Err(error) => Err(error.failure.clone()),
             };
             if let Ok(found) = &found {
                 member.note_found(&found.commit);
                 member.note_found(&found.object);
             }
-            let is_news = member.record(found.map(|found| found.commit), requests);
+            let is_news = member.record(found.map(|found| found.commit), question.requests, question.triggers);
             if is_news {
-                self.gitjob_queue.wake(repo);
+                self.gitjob_queue.wake(question.repo);
             }
             next = next.sooner(member.schedule_next_poll());
         }
