@@ -194,7 +194,8 @@ impl Decider<'_> {
         }
         // A Job might be needless. The Snapshot has caused a poll, and its answer wakes this GitRepo.
         if self.seen.awaits_poll() {
-            return Plan::without_job(Step::Rest, None);
+            let failure = self.seen.matching_snapshot().and_then(|published| published.failure.clone());
+            return Plan::without_job(Step::Rest, failure);
         }
         // What befalls a standby is no failure. If its fault was the commit's, the ordinary Job reports that.
         if let Some(run) = self.seen.unpublished_run().filter(|run| run.is_standby) {

@@ -89,6 +89,7 @@ impl Seen {
     }
 
     /// Whether the last Job may have read a newer commit than the wanted one, which only the next poll can tell.
+    /// Its Snapshot may match all the same, by standing in for the commit that was asked for.
     pub fn awaits_poll(&self) -> bool {
         let Some(request) = self.request() else { return false };
         let Some(published) = &self.published else { return false };

@@ -78,6 +78,17 @@ fn a_poll_that_may_be_older_than_the_last_reading_starts_no_job() {
 }
 
 #[test]
+fn a_failed_reading_shows_while_the_next_poll_is_awaited() {
+    for failure in [Failure::transient(Reason::ChartUnavailable, ""), Failure::permanent(Reason::ChartNotFound, "")] {
+        let stand_in = Published { requested_commit: "a".into(), may_be_ahead_of_poll: true, ..snapshot_of("b") };
+        let seen = with_snapshot(remote_at("a"), Published { failure: Some(failure.clone()), ..stand_in });
+        let plan = decide(&seen, &TIMING, START);
+        assert_eq!(plan.step, Step::Rest);
+        assert_eq!(plan.failure, Some(failure));
+    }
+}
+
+#[test]
 fn servers_that_disagree_cause_no_storm_of_jobs() {
     let seen = with_snapshot(remote_at("a"), Published { requested_commit: "a".into(), ..snapshot_of("b") });
     assert_eq!(step_after(&seen, 1), Step::Rest);
