@@ -131,7 +131,7 @@ impl Draft {
     pub fn finish(mut self, new_files: Option<&NewFiles>, files: &mut BTreeMap<String, String>) -> Value {
         let mut entry = json!({});
         if let Some(new_files) = new_files.filter(|_| self.wants_files) {
-            let directory = child(&self.namespace, &self.name);
+            let directory = self.directory();
             self.base = child(&new_files.path, &directory);
             self.values_files.push(child(&self.base, VALUES_FILE));
             self.add_paths();
@@ -147,6 +147,11 @@ impl Draft {
         self.spec["bundles"] = json!([entry]);
         let metadata = json!({"name": self.name, "namespace": self.namespace});
         json!({"apiVersion": "towline.dev/v1alpha1", "kind": "GitRepo", "metadata": metadata, "spec": self.spec})
+    }
+
+    /// Where its files go among the new ones.
+    pub fn directory(&self) -> String {
+        child(&self.namespace, &self.name)
     }
 
     fn add_paths(&mut self) {

@@ -10,6 +10,7 @@ use super::request::{Conversion, Request};
 use super::resource::Resource;
 use super::steps;
 use crate::api::text::shell_word;
+use crate::content::child;
 use crate::manifest::text_at;
 use crate::render::naming::normalise;
 
@@ -20,6 +21,8 @@ pub struct Handover<'a> {
     names: BTreeSet<(String, String)>,
     admin_namespaces: BTreeSet<String>,
     secret_commands: BTreeSet<String>,
+    /// The new directories whose files seem to have a credential.
+    unfit_for_git: BTreeSet<String>,
     commits: BTreeSet<String>,
     /// The arguments that name each GitRepo that is not paused.
     active: Vec<String>,
@@ -36,6 +39,7 @@ impl<'a> Handover<'a> {
             names: BTreeSet::new(),
             admin_namespaces: BTreeSet::new(),
             secret_commands: BTreeSet::new(),
+            unfit_for_git: BTreeSet::new(),
             commits: BTreeSet::new(),
             active: Vec::new(),
             paused: Vec::new(),
@@ -87,6 +91,9 @@ impl<'a> Handover<'a> {
         }
         self.secret_commands.extend(draft.secret_commands.iter().cloned());
         if let Some(new_files) = self.request.new_files.as_ref().filter(|_| draft.wants_files) {
+            if !credential_keys(&json!([draft.values, draft.keys])).is_empty() {
+                self.unfit_for_git.insert(format!("./{}", child(&new_files.path, &draft.directory())));
+            }
             let refs = ["/branch", "/revision", "/semver"].map(|field| text_at(&draft.spec, field)).concat();
             let at = if refs.is_empty() { String::new() } else { format!(" at {refs}") };
             self.commits.insert(format!(
@@ -111,6 +118,9 @@ impl<'a> Handover<'a> {
     /// Returns what must be done while the other tool still runs.
     pub fn preparations(&self, tool: &str) -> Vec<String> {
         let mut all = Vec::from_iter(steps::give_rights(tool, &self.admin_namespaces));
+        all.extend(self.unfit_for_git.iter().map(|directory| {
+            format!("Move any credential in {directory} into a Secret, or encrypt it as docs/secrets.md says.")
+        }));
         all.extend(self.commits.iter().cloned());
         all.extend(steps::with_commands(
             "Make the Secrets that the GitRepos need:",

@@ -357,6 +357,16 @@ fn values_and_variables_that_look_like_credentials_are_in_doubt() {
 }
 
 #[test]
+fn a_credential_is_taken_out_of_the_new_files_before_they_are_committed() {
+    let in_git = |name, values| release(name, &format!("{}spec: {{values: {values}}}", child_of("apps")));
+    let objects = [kustomization("apps", "{}"), in_git("db", "{password: a}"), in_git("web", "{replicas: 2}")];
+    let new_files = NewFiles { path: "towline".into(), origin: None };
+    let conversion = run(flux::convert, &[&objects[..], &objects_in(SOURCES)].concat(), Some(new_files));
+    conversion.assert_steps(&["Move any credential in ./towline/tool/db", "Commit and push the new files"]);
+    assert!(!conversion.steps.concat().contains("./towline/tool/web"));
+}
+
+#[test]
 fn what_is_encrypted_is_not_converted() {
     let encrypted = "sops: {version: 3.9.0}";
     let conversion = convert(&[kustomization("apps", encrypted), release("db", encrypted)]);
