@@ -14,10 +14,10 @@ use crate::render::conformance::{Schemas, Verdict};
 use crate::render::customize::ClusterFacts;
 use crate::render::finish::normalise;
 use crate::render::sources::Sources;
-use crate::view::{Level, Mistake};
+use crate::view::{Level, Mistake, Place};
 
 pub struct Declared {
-    objects: Vec<Value>,
+    objects: Vec<Written>,
     /// The kinds, versions and fields that Towline does not have.
     pub mistakes: Vec<Mistake>,
 }
@@ -40,7 +40,7 @@ impl Declared {
             if is_towlines(&written.object.value) {
                 declared.mistakes.extend(unknown_parts(&written, &mut schemas));
             }
-            declared.objects.push(written.object.value);
+            declared.objects.push(written);
         }
         Ok(declared)
     }
@@ -53,6 +53,18 @@ impl Declared {
             bail!("the files have no GitRepo {}", name.unwrap_or("of Towline's"));
         }
         Ok(repos)
+    }
+
+    /// Returns the line with the GitRepo's name.
+    pub fn place_of(&self, repo: &GitRepo) -> Option<Place> {
+        let declares_it = |written: &&Written| {
+            let object = &written.object.value;
+            let has_its_name = text_at(object, "/metadata/name") == repo.name_any();
+            let is_in_its_namespace = may_be_in(repo, object["metadata"]["namespace"].as_str());
+            is_towlines(object) && object["kind"] == "GitRepo" && has_its_name && is_in_its_namespace
+        };
+        let written = self.objects.iter().find(declares_it)?;
+        Some(Place { file: written.object.file.clone(), line: written.line_of(&["metadata".into(), "name".into()]) })
     }
 
     pub fn clusters_beside(&self, repo: &GitRepo) -> anyhow::Result<Vec<ClusterFacts>> {
@@ -70,12 +82,16 @@ impl Declared {
             let kind = text_at(object, "/kind").parse().ok()?;
             Some((SourceObject { kind, name: text_at(object, "/metadata/name").into() }, Some(object.clone())))
         };
-        self.objects.iter().filter_map(source).collect()
+        self.values().filter_map(source).collect()
     }
 
     pub fn secret(&self, name: &str) -> SecretData {
         let secret = self.sources().remove(&SourceObject { kind: SourceKind::Secret, name: name.into() }).flatten();
         secret.and_then(|secret| serde_json::from_value(secret).ok()).map(secret_data).unwrap_or_default()
+    }
+
+    fn values(&self) -> impl Iterator<Item = &Value> {
+        self.objects.iter().map(|written| &written.object.value)
     }
 
     fn all<K: DeserializeOwned>(&self, kind: &str) -> anyhow::Result<Vec<K>> {
@@ -89,7 +105,7 @@ impl Declared {
             }
             serde_json::from_value(tidy).with_context(|| format!("{kind} {}", text_at(object, "/metadata/name")))
         };
-        self.objects.iter().filter(is_wanted).map(read).collect()
+        self.values().filter(is_wanted).map(read).collect()
     }
 }
 
@@ -138,5 +154,16 @@ mod tests {
         let mistakes = Declared::with_mistakes(&files).unwrap().mistakes;
         assert_eq!(mistakes.iter().map(|mistake| mistake.line).collect::<Vec<_>>(), [Some(6), Some(11), Some(14)]);
         assert!(Declared::in_files(&files).is_err_and(|error| error.to_string().contains("spec.brunch")));
+    }
+
+    #[test]
+    fn gitrepos_of_one_name_have_each_their_line() {
+        let repo =
+            "apiVersion: towline.dev/v1alpha1\nkind: GitRepo\nmetadata: {name: app, namespace: a}\nspec: {repo: r}\n";
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, format!("{repo}---\n{}", repo.replace("namespace: a", "namespace: b"))).unwrap();
+        let declared = Declared::in_files(&[file.path().to_owned()]).unwrap();
+        let repos = declared.repos(None, None).unwrap();
+        assert_eq!(repos.iter().map(|repo| declared.place_of(repo).unwrap().line).collect::<Vec<_>>(), [3, 8]);
     }
 }

@@ -46,7 +46,8 @@ impl Validate {
             } else {
                 declared.clusters_beside(&repo)?
             };
-            subjects.push(Subject { working_copy: input.working_copy(&repo, &declared)?, repo, clusters });
+            let working_copy = input.working_copy(&repo, &declared)?;
+            subjects.push(Subject { declared_at: declared.place_of(&repo), repo, working_copy, clusters });
         }
         let surroundings = input.surroundings(&declared)?;
         let mut mistakes = declared.mistakes;

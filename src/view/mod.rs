@@ -52,6 +52,6 @@ pub use status::{BundleNode, CommitNode, RepoOverview, RepoTree, closed_windows,
 pub use sync::{SyncStage, head_is_read, sync_stage};
 pub use trace::{Origin, trace_object};
 pub use upcoming::{Upcoming, bundles_at};
-pub use validate::{Level, Mistake, Subject, validate};
+pub use validate::{Level, Mistake, Place, Subject, validate};
 pub use whereabouts::whereabouts;
 pub use working_copy::{WorkingCopy, files_in, notice_of_helm, require_readable, users_keys};

@@ -4,12 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 
 use kube::ResourceExt;
 
-use super::locate::Home;
+use super::locate::{Home, Place};
 use super::report::{Level, Report};
 use crate::api::names::LOCAL;
 use crate::api::{
     Definition, Failure, GitRepo, Labels, Operator, Options, Placement, Reason, Selector, SnapshotBundle, Target,
-    digest,
+    Variant, digest,
 };
 use crate::bundle::Reading;
 use crate::render::customize::{ClusterFacts, DefaultTarget, merge_at, positions_if_targeted};
@@ -22,8 +22,15 @@ const MISSING_KEY: &str = "no entry for key";
 
 pub struct ReadSubject {
     pub repo: GitRepo,
+    pub declared_at: Option<Place>,
     pub reading: Reading,
     pub clusters: Vec<ClusterFacts>,
+}
+
+impl ReadSubject {
+    pub fn home_of(&self, bundle: &SnapshotBundle, variant: Option<&Variant>) -> Home {
+        Home::of(bundle, &self.reading, variant, self.declared_at.clone())
+    }
 }
 
 /// One bundle, as some cluster gets it.
@@ -147,7 +154,7 @@ impl Renderer<'_> {
         self.results.insert(inputs.clone(), None);
 
         let output = definition.outputs.iter().find(|output| customized.content.as_ref() == Ok(&output.content));
-        let home = Home::of(bundle, &self.subject.reading, output.map(|output| &output.variant));
+        let home = self.subject.home_of(bundle, output.map(|output| &output.variant));
         let may_be_unused = case.is_made_up
             && positions.is_empty()
             && definition.customizations.iter().any(|entry| !entry.do_not_deploy);

@@ -10,6 +10,7 @@ mod secrets;
 mod tests;
 
 use kube::ResourceExt;
+pub use locate::Place;
 pub use report::{Level, Mistake};
 
 use self::cases::{ReadSubject, render_all};
@@ -26,6 +27,8 @@ use crate::render::preview::Surroundings;
 /// One GitRepo's view of the files.
 pub struct Subject {
     pub repo: GitRepo,
+    /// Where a file declares the GitRepo. What no file of the repository causes is reported there.
+    pub declared_at: Option<Place>,
     pub working_copy: WorkingCopy,
     /// The clusters that the user has described. Others are made up, until every customization has had one.
     pub clusters: Vec<ClusterFacts>,
@@ -35,10 +38,10 @@ pub struct Subject {
 pub async fn validate(subjects: Vec<Subject>, surroundings: &Surroundings) -> anyhow::Result<Vec<Mistake>> {
     let recording = Recording::default();
     let mut all = Vec::new();
-    for Subject { repo, mut working_copy, clusters } in subjects {
+    for Subject { repo, declared_at, mut working_copy, clusters } in subjects {
         working_copy.files = recording.around(working_copy.files);
         working_copy.source.strict = true;
-        all.push(ReadSubject { repo, reading: working_copy.read_all().await?, clusters });
+        all.push(ReadSubject { repo, declared_at, reading: working_copy.read_all().await?, clusters });
     }
     let mut report = Report::new(Locator::new(recording.into_files()));
     let mut rendered = Vec::new();
@@ -51,22 +54,23 @@ pub async fn validate(subjects: Vec<Subject>, surroundings: &Surroundings) -> an
     Ok(report.into_mistakes())
 }
 
-async fn report_reading(ReadSubject { repo, reading, .. }: &ReadSubject, report: &mut Report) {
+async fn report_reading(subject: &ReadSubject, report: &mut Report) {
+    let ReadSubject { repo, reading, declared_at, .. } = subject;
     for error in &reading.errors {
-        report.add(Level::Error, None, &error.message);
+        report.add_for_gitrepo(Level::Error, declared_at.as_ref(), &error.message);
     }
     if !reading.empty.is_empty() && !repo.spec.allow_empty {
-        report.add(Level::Error, None, &reading.empty);
+        report.add_for_gitrepo(Level::Error, declared_at.as_ref(), &reading.empty);
     }
     for bundle in &reading.bundles {
-        let home = locate::Home::of(bundle, reading, None);
+        let home = subject.home_of(bundle, None);
         // Each line is a failure of its own.
         for line in bundle.error.iter().flat_map(|error| error.message.lines()) {
             report.add(Level::Error, Some(&home), line);
         }
     }
     for warning in &reading.warnings {
-        report.add(Level::Warning, None, warning);
+        report.add_for_gitrepo(Level::Warning, declared_at.as_ref(), warning);
     }
     for notice in reading.notices.iter().chain(&notice_of_helm(&reading.bundles).await) {
         report.add(Level::Notice, None, notice);
@@ -75,7 +79,7 @@ async fn report_reading(ReadSubject { repo, reading, .. }: &ReadSubject, report:
         for (field, expression) in rule.expressions() {
             if let Err(error) = Predicate::compile(expression) {
                 let place = format!("GitRepo {}: healthChecks[{position}].{field}", repo.name_any());
-                report.add(Level::Error, None, &format!("{place} does not compile: {error}"));
+                report.insert(Level::Error, declared_at.clone(), format!("{place} does not compile: {error}"));
             }
         }
     }
@@ -87,7 +91,7 @@ fn report_between_bundles(subjects: &[ReadSubject], report: &mut Report) {
         let is_neighbour = |other: &&BundlesOf<'_>| other.namespace == own.namespace;
         let home_of = |name: &str| {
             let bundle = own.bundles.iter().find(|bundle| bundle.name == name)?;
-            Some(locate::Home::of(bundle, &subject.reading, None))
+            Some(subject.home_of(bundle, None))
         };
         for earlier in repos[..position].iter().filter(is_neighbour) {
             for taken in earlier.bundles {

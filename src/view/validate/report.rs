@@ -37,7 +37,7 @@ impl Report {
         Self { locator, levels: BTreeMap::new() }
     }
 
-    /// The place is the file that the message names, or else the bundle's own.
+    /// The place is the file that the message names, or else the bundle's own, or else its GitRepo's.
     pub fn add(&mut self, level: Level, home: Option<&Home>, message: &str) {
         let place = self.locator.of_message(message, home);
         let message = match (&place, home) {
@@ -45,7 +45,15 @@ impl Report {
             (None, Some(home)) => format!("bundle {}: {message}", home.bundle),
             (None, None) => message.to_owned(),
         };
-        self.insert(level, place, message);
+        self.insert(level, place.or_else(|| home?.gitrepo.clone()), message);
+    }
+
+    /// The place is the file that the message names, or else where the GitRepo is declared.
+    pub fn add_for_gitrepo(&mut self, level: Level, declared_at: Option<&Place>, message: &str) {
+        match self.locator.of_message(message, None) {
+            Some(_) => self.add(level, None, message),
+            None => self.insert(level, declared_at.cloned(), message.to_owned()),
+        }
     }
 
     /// `path` leads to the field of the object that the message is about.

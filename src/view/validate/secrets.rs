@@ -57,7 +57,7 @@ fn check_in_chart(texts: &[SecretText<'_>], object: &Object, rendered: &Rendered
     } else if let Some(path) = path_to(inline_settings, &is_its_credential) {
         let key = path.last().map_or("", String::as_str);
         let message = format!("bundle {}: {}: its GitRepo has {key:?} unencrypted", home.bundle, object.id());
-        report.insert(Level::Warning, None, message);
+        report.insert(Level::Warning, home.gitrepo.clone(), message);
     } else if !is_any_protected(texts, &preview.secrets)
         && let Some(place) = place_if_all_are_in_git(texts, object, home, &values, &report.locator)
     {

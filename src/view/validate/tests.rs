@@ -43,7 +43,8 @@ fn mistakes_in(files: &[(&str, impl AsRef<[u8]>)], spec: &Value) -> Vec<Mistake>
         keys: Keys::Optional(Box::new(Keyring::new("", &<_>::default()))),
         tested_charts: Vec::new(),
     };
-    let subjects = vec![Subject { repo, working_copy, clusters: Vec::new() }];
+    let declared_at = Some(Place { file: "gitrepo.yaml".into(), line: 4 });
+    let subjects = vec![Subject { repo, declared_at, working_copy, clusters: Vec::new() }];
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(validate(subjects, &Surroundings::default())).unwrap()
 }
@@ -221,7 +222,7 @@ fn a_password_in_a_gitrepos_inline_values_is_a_warning() {
     let template = SECRET.replace("hush", "{{ .Values.password }}");
     let spec = json!({"bundles": [{"base": "app", "inline": {"helm": {"values": {"password": "hush-hush"}}}}]});
     let files = [("app/Chart.yaml", CHART), ("app/templates/s.yaml", &template)];
-    assert_finds(&files, &spec, &[r#"warning :0|its GitRepo has "password" unencrypted"#]);
+    assert_finds(&files, &spec, &[r#"warning gitrepo.yaml:4|its GitRepo has "password" unencrypted"#]);
 }
 
 #[test]

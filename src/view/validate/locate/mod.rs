@@ -42,16 +42,19 @@ impl Place {
 #[derive(Clone)]
 pub struct Home {
     pub bundle: String,
+    /// Where its GitRepo is declared.
+    pub gitrepo: Option<Place>,
     directory: String,
     options_file: Option<String>,
     chart_directory: String,
 }
 
 impl Home {
-    pub fn of(bundle: &SnapshotBundle, reading: &Reading, variant: Option<&Variant>) -> Self {
+    pub fn of(bundle: &SnapshotBundle, reading: &Reading, variant: Option<&Variant>, gitrepo: Option<Place>) -> Self {
         let within = |path: &str| join(&bundle.path, path).unwrap_or_default();
         Self {
             bundle: bundle.name.clone(),
+            gitrepo,
             directory: within(""),
             options_file: reading.options_files.get(&bundle.name).cloned(),
             chart_directory: within(variant.map_or("", |variant| &variant.chart)),
