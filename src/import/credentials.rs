@@ -36,8 +36,10 @@ fn keys_in_field(key: &str, map: &Value, field: &str) -> Vec<String> {
     let inner = &map[field];
     let is_data_of_a_secret = field == "stringData" || (field == "data" && map["kind"] == "Secret");
     if let Some(data) = inner.as_object().filter(|_| is_data_of_a_secret) {
-        let filled = data.iter().filter(|(_, value)| value.as_str().is_some_and(is_written_out));
-        return filled.map(|(name, _)| name.clone()).collect();
+        let is_secret = |name: &str, value: &Value| {
+            value.as_str().is_some_and(is_written_out) || !keys_under(name, value).is_empty()
+        };
+        return data.keys().filter(|name| is_secret(name, &data[*name])).cloned().collect();
     }
     if field != "value" {
         return keys_under(field, inner);
@@ -56,7 +58,8 @@ fn keys_in_yaml(key: &str, text: &str) -> Vec<String> {
 /// A JSON patch names the kind only in its target.
 fn patches_data_of_a_secret(entry: &Value) -> bool {
     let patch = text_at(entry, "/patch");
-    entry["target"]["kind"] == "Secret" && (patch.contains("/data") || patch.contains("/stringData"))
+    let names_data = patch.contains("/data") || patch.contains("/stringData");
+    entry["target"]["kind"] == "Secret" && names_data && patch.contains("value")
 }
 
 /// An entry of a container's `env` has a name, and an operation of a JSON patch has a path.
@@ -118,7 +121,11 @@ mod tests {
             (json!({"extraObjects": [{"kind": "Secret", "data": {"db-pass": "YQ=="}}]}), vec!["db-pass"]),
             (json!({"patch": "{kind: ConfigMap, data: {colour: red}}"}), vec![]),
             (json!({"target": {"kind": "Secret"}, "patch": "- {op: add, path: /data/a, value: YQ==}"}), vec!["patch"]),
-            (json!({"target": {"kind": "Secret"}, "patch": "- {op: remove, path: /metadata/labels}"}), vec![]),
+            (json!({"target": {"kind": "Secret"}, "patch": "- {op: remove, path: /data/old}"}), vec![]),
+            (json!({"target": {"kind": "Secret"}, "patch": "- {op: add, path: /metadata/a, value: b}"}), vec![]),
+            (json!({"stringData": {"password": 123_456, "port": 80}}), vec!["password"]),
+            (json!({"stringData": {"config.yaml": {"password": "a"}}}), vec!["config.yaml"]),
+            (json!({"stringData": {"url": "${SCHEME}://app:a@db"}}), vec!["url"]),
         ] {
             assert_eq!(credential_keys(&values), expected, "{values}");
         }
