@@ -119,7 +119,9 @@ impl<'a> Handover<'a> {
     pub fn preparations(&self, tool: &str) -> Vec<String> {
         let mut all = Vec::from_iter(steps::give_rights(tool, &self.admin_namespaces));
         all.extend(self.unfit_for_git.iter().map(|directory| {
-            format!("Move any credential in {directory} into a Secret, or encrypt it as docs/secrets.md says.")
+            format!(
+                "Move any credential in {directory} into a Secret, or into an encrypted values.yaml (docs/secrets.md)."
+            )
         }));
         all.extend(self.commits.iter().cloned());
         all.extend(steps::with_commands(

@@ -27,7 +27,7 @@ use crate::render::preview::Surroundings;
 /// One GitRepo's view of the files.
 pub struct Subject {
     pub repo: GitRepo,
-    /// Where a file declares the GitRepo. What no file of the repository causes is reported there.
+    /// Where a file declares the GitRepo. A finding that fits no file of the repository is reported there.
     pub declared_at: Option<Place>,
     pub working_copy: WorkingCopy,
     /// The clusters that the user has described. Others are made up, until every customization has had one.
