@@ -15,10 +15,16 @@ use super::workloads::fixtures::{annotated, service};
 const OBSOLETE: &str = "/metadata/annotations/obsolete";
 /// The other tool knows this, and the import must not print it.
 const PASSWORD: &str = "not-for-print";
+/// This is on the other cluster.
+const GATEWAY: &str = "services/gateway";
 
 /// A Deployment with an annotation that git drops after the handover.
 fn old_workload(name: &str) -> Value {
     annotated(healthy_workload(name), json!({"obsolete": "yes"}))
+}
+
+fn old_service(name: &str) -> Value {
+    annotated(service(name, json!({})), json!({"obsolete": "yes"}))
 }
 
 /// Writes the chart `shop`. Its Deployment has the annotations of the value `notes`.
@@ -45,6 +51,8 @@ enum ByHand<'a> {
     Compare { file: &'a str },
     /// The command is to be run against the other cluster.
     Join { install: &'a str },
+    /// The paused GitRepos are about to be let go.
+    Unpause,
 }
 
 /// Runs `towline import` in the clone, and does as it says.
@@ -57,23 +65,31 @@ fn import_and_follow(world: &World, arguments: &[&str], mut by_hand: impl FnMut(
     assert!(!resources.contains(PASSWORD) && !steps.contains(PASSWORD), "{resources}{steps}");
     let file = scratch_file(&resources);
     for line in steps.lines() {
-        if let Some(arguments) = line.strip_prefix("     towline cluster add ") {
-            let mut add = Command::new(setting("TOWLINE_BINARY"));
-            add.env("KUBECONFIG", &world.kubeconfig).args(["cluster", "add"]).args(arguments.split(' '));
-            by_hand(ByHand::Join { install: &run(&mut add, "").unwrap() });
+        if line.starts_with("     towline cluster add ") {
+            by_hand(ByHand::Join { install: &run_step(world, line) });
         } else if let Some(command) = line.strip_prefix("     ") {
-            let command = command.replace("--timeout=10m", &format!("--timeout={}s", patience().as_secs()));
-            let outcome = run(Command::new("bash").args(["-c", &command]).env("KUBECONFIG", &world.kubeconfig), "");
-            outcome.unwrap_or_else(|error| panic!("{command}: {error}\n{}", world.towline("status").unwrap()));
+            run_step(world, command);
         } else if line.contains("Commit and push the new files") {
             world.repo.commit();
         } else if line.contains("towline diff NAME --live") {
             by_hand(ByHand::Compare { file: file.to_str().unwrap() });
+        } else if line.contains("These are paused") {
+            by_hand(ByHand::Unpause);
         } else if line.contains("Apply the YAML") {
             world.kubectl(&format!("apply --filename {}", file.display()));
         }
     }
     steps
+}
+
+/// Runs a printed command in a shell, and returns its output.
+fn run_step(world: &World, command: &str) -> String {
+    let command = command.replace("--timeout=10m", &format!("--timeout={}s", patience().as_secs()));
+    let binary = setting("TOWLINE_BINARY");
+    let path = format!("{}:{}", binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let mut shell = Command::new("bash");
+    shell.args(["-c", &command]).env("KUBECONFIG", &world.kubeconfig).env("PATH", path);
+    run(&mut shell, "").unwrap_or_else(|error| panic!("{command}: {error}\n{}", world.towline("status").unwrap()))
 }
 
 /// Returns what a GitRepo that is not yet applied would change.

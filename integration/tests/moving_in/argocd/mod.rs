@@ -13,11 +13,6 @@ use super::*;
 const FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";
 const IN_CLUSTER: &str = "https://kubernetes.default.svc";
 const TEAMS: [&str; 2] = ["red", "blue"];
-const GATEWAY: &str = "services/gateway";
-
-fn old_service(name: &str) -> Value {
-    annotated(service(name, json!({})), json!({"obsolete": "yes"}))
-}
 
 fn write_repository(world: &World) {
     write_chart(world);
@@ -151,6 +146,7 @@ fn taking_over_restarts_nothing_and_owns_every_field() {
     let steps = import_and_follow(&world, &["argocd"], |step| match step {
         ByHand::Compare { file } => assert_has(&live_diff(&world, "apps", file), &["0 to create", "0 to delete"]),
         ByHand::Join { install } => agents.push(install_agent(&edge.kube, install, &Build::current())),
+        ByHand::Unpause => panic!("every Application is synced automatically"),
     });
     assert_has(&steps, &["Argo CD made no Helm release", "Uninstall Argo CD"]);
     assert!(world.list("applications").is_empty() && world.list("applicationsets").is_empty());

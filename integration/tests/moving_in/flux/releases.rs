@@ -1,14 +1,8 @@
 //! A Kustomization with variables, and another that applies a HelmRelease whose history is in a namespace of its own.
 //! That one also applies a third Kustomization, and fills a password into its variables.
 
-use std::process::Command;
-
-use super::super::workloads::fixtures::{Cleanup, with_container};
 use super::*;
-
-fn flux_resource(plural: &str, kind: &str, name: &str, spec: Value) -> Value {
-    json!({"apiVersion": group_version_of(plural), "kind": kind, "metadata": {"name": name}, "spec": spec})
-}
+use crate::integration::workloads::fixtures::{Cleanup, with_container};
 
 fn release(world: &World, notes: Value) -> Value {
     let chart = json!({"chart": "shop", "version": "1.0.0", "sourceRef": {"kind": "HelmRepository", "name": "charts"}});
@@ -22,18 +16,6 @@ fn release(world: &World, notes: Value) -> Value {
     flux_resource("helmreleases", "HelmRelease", "shop", spec)
 }
 
-/// `spec` is laid over what all the Kustomizations have in common.
-fn kustomization(world: &World, name: &str, spec: Value) -> Value {
-    let usual = json!({
-        "sourceRef": {"kind": "GitRepository", "name": "repo"},
-        "path": format!("./{name}"),
-        "targetNamespace": world.namespace,
-        "prune": true,
-        "interval": "1h",
-    });
-    flux_resource("kustomizations", "Kustomization", name, with(usual, spec))
-}
-
 fn database_kustomization(world: &World, password: &str) -> Value {
     let patch = json!([{"op": "add", "path": "/spec/template/metadata/labels/tier", "value": "data"}]);
     let patches = json!([{"target": {"kind": "Deployment"}, "patch": patch.to_string()}]);
@@ -45,8 +27,7 @@ fn database(password: &str) -> Value {
 }
 
 fn create_flux_resources(world: &World) {
-    let source = json!({"url": world.url(), "ref": {"branch": "main"}, "interval": "1s"});
-    world.create("gitrepositories", "repo", flux_resource("gitrepositories", "GitRepository", "repo", source));
+    create_git_repository(world);
     let charts = json!({"url": format!("{}/charts", world.server.url), "interval": "1h"});
     world.create("helmrepositories", "charts", flux_resource("helmrepositories", "HelmRepository", "charts", charts));
     let apps = json!({"dependsOn": [{"name": "releases"}], "postBuild": {"substitute": {"team": "red"}}});
@@ -56,26 +37,6 @@ fn create_flux_resources(world: &World) {
     for (name, spec) in [("releases", releases), ("apps", apps)] {
         world.create("kustomizations", name, kustomization(world, name, spec));
     }
-}
-
-fn install_crds(world: &World) {
-    let everything = run(Command::new("flux").args(["install", "--export"]), "").unwrap();
-    let documents = everything.split("\n---\n").filter(|text| text.contains("\nkind: CustomResourceDefinition\n"));
-    world.apply_crds(&documents.collect::<Vec<_>>().join("\n---\n"));
-}
-
-fn imitate_kustomization(world: &World, name: &str, objects: &[Value]) {
-    let labels =
-        json!({"kustomize.toolkit.fluxcd.io/name": name, "kustomize.toolkit.fluxcd.io/namespace": world.namespace});
-    let mut entries = Vec::new();
-    for object in objects {
-        let labelled = with(object.clone(), json!({"metadata": {"labels": labels}}));
-        apply_as(world, &["--server-side", "--field-manager=kustomize-controller"], &labelled);
-        let (group, version) = text_at(object, "/apiVersion").split_once('/').unwrap_or(("", "v1"));
-        let id = format!("{}_{}_{group}_{}", world.namespace, name_of(object), text_at(object, "/kind"));
-        entries.push(json!({"id": id, "v": version}));
-    }
-    set_status(world, &format!("kustomizations/{name}"), json!({"inventory": {"entries": entries}}));
 }
 
 /// Helm's command has one name for its fields, and one namespace for objects and records, so both are changed after.
@@ -139,7 +100,7 @@ fn taking_over_restarts_nothing_keeps_history_and_owns_every_field() {
 
     assert_has(&world.towline("import flux").unwrap_err(), &["secrets into the patches of", "--print-secrets"]);
     import_and_follow(&world, &["flux", "--write-to", "towline", "--print-secrets"], |step| {
-        let ByHand::Compare { file } = step else { panic!("there is no other cluster to join") };
+        let ByHand::Compare { file } = step else { panic!("there is nothing to join or to unpause") };
         let diff = live_diff(&world, "apps", file);
         assert_has(&diff, &["0 to create, 2 to change, 0 to delete", "-    kustomize.toolkit.fluxcd.io/name: apps"]);
     });
