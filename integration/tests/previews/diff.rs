@@ -73,6 +73,10 @@ fn a_chart_gets_its_values_from_the_cluster_or_from_stand_ins() {
     assert!(!printed.text.contains("--debug"), "{}", printed.text);
     let stand_ins = scratch_file("token: anything");
     preview(&world, &format!("render . --values {}", stand_ins.display())).expect(0, &["port: 81"]);
+
+    world.repo.write("fleet.yaml", "helm: {valuesFrom: [{secretKeyRef: {name: not-yet-made}}]}");
+    preview(&world, DIFF).expect(4, &["1 not compared", "token is required", "--values"]);
+    preview(&world, &format!("{DIFF} --values {}", stand_ins.display())).expect(4, &["port: 81"]);
 }
 
 #[test]
