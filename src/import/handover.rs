@@ -73,8 +73,9 @@ impl<'a> Handover<'a> {
         for warning in &draft.warnings {
             self.warn(origin, warning);
         }
-        let printed = json!([draft.values, draft.keys, draft.spec["variables"]]);
-        for key in BTreeSet::from_iter(credential_keys(&printed)) {
+        let credentials_in_files = credential_keys(&json!([draft.values, draft.keys]));
+        let credentials_in_variables = credential_keys(&draft.spec["variables"]);
+        for key in BTreeSet::from_iter(credentials_in_files.iter().chain(&credentials_in_variables)) {
             self.conversion.possible_secrets.push(format!("{origin} seems to have a credential under {key:?}"));
         }
         if draft.spec["serviceAccount"].is_null() {
@@ -91,7 +92,7 @@ impl<'a> Handover<'a> {
         }
         self.secret_commands.extend(draft.secret_commands.iter().cloned());
         if let Some(new_files) = self.request.new_files.as_ref().filter(|_| draft.wants_files) {
-            if !credential_keys(&json!([draft.values, draft.keys])).is_empty() {
+            if !credentials_in_files.is_empty() {
                 self.unfit_for_git.insert(format!("./{}", child(&new_files.path, &draft.directory())));
             }
             let refs = ["/branch", "/revision", "/semver"].map(|field| text_at(&draft.spec, field)).concat();
@@ -115,9 +116,10 @@ impl<'a> Handover<'a> {
         }
     }
 
-    /// Returns what must be done while the other tool still runs.
-    pub fn preparations(&self, tool: &str) -> Vec<String> {
-        let mut all = Vec::from_iter(steps::give_rights(tool, &self.admin_namespaces));
+    /// Returns what must be done while the other tool still runs. `unread` is what it obeys outside its resources.
+    pub fn preparations(&self, tool: &str, unread: &str) -> Vec<String> {
+        let mut all = vec![format!("See whether you depend on what was not read, and does not carry over: {unread}.")];
+        all.extend(steps::give_rights(tool, &self.admin_namespaces));
         all.extend(self.unfit_for_git.iter().map(|directory| {
             format!(
                 "Move any credential in {directory} into a Secret, or into an encrypted values.yaml (docs/secrets.md)."

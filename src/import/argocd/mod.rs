@@ -16,6 +16,8 @@ use super::resource::{Resource, parents_first};
 use super::steps;
 
 const TOOL: &str = "Argo CD";
+const UNREAD: &str = "argocd-cm (health checks, ignored differences, exclusions and build options), \
+    the flags of Argo CD's controllers, .argocd-source.yaml files, and hidden files among plain manifests";
 const UNINSTALL: &str = "Uninstall Argo CD, but keep its namespace and the Secrets there. \
     The GitRepos would go with that namespace, and with them all that they deploy.";
 
@@ -140,7 +142,7 @@ impl<'a> Converter<'a> {
             format!("{without_finalizers} && kubectl delete {}", application.arguments())
         });
 
-        let mut all = self.handover.preparations(TOOL);
+        let mut all = self.handover.preparations(TOOL, UNREAD);
         all.extend(steps::with_commands(
             "Stop automated syncs in this order, and let any sync that is running end:",
             stops,

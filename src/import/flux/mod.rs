@@ -24,6 +24,7 @@ use crate::manifest::list_at;
 
 const GROUP_SUFFIX: &str = ".toolkit.fluxcd.io";
 const TOOL: &str = "Flux";
+const UNREAD: &str = "the flags of Flux's controllers, such as --default-service-account and --no-cross-namespace-refs";
 const UNINSTALL: &str = "Uninstall Flux with `flux uninstall --keep-namespace`. \
     Without that flag the GitRepos in its namespace go too, and with them all that they deploy.";
 
@@ -134,7 +135,7 @@ fn steps_for(units: &[Unit<'_>], handover: &Handover<'_>) -> Vec<String> {
     let copies = units.iter().filter_map(|unit| unit.history_copy.clone());
     let deletions = units.iter().map(|unit| format!("kubectl delete {}", unit.resource.arguments()));
 
-    let mut all = handover.preparations(TOOL);
+    let mut all = handover.preparations(TOOL, UNREAD);
     all.extend(steps::with_commands(
         "Suspend Flux in this order, and let any Helm upgrade that is running end:",
         suspensions,

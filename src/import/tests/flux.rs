@@ -135,6 +135,7 @@ fn a_release_keeps_its_name_its_history_and_the_order_of_its_values() {
         &["spec.test.enable does not", "--write-to", "adminNamespaces={towline-system,tool}"],
     );
     conversion.assert_steps(&[
+        "--default-service-account",
         "\"suspend\":true",
         "-n shop -l 'owner=helm,name=web-web'",
         "Apply",
