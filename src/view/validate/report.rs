@@ -39,21 +39,26 @@ impl Report {
 
     /// The place is the file that the message names, or else the bundle's own, or else its GitRepo's.
     pub fn add(&mut self, level: Level, home: Option<&Home>, message: &str) {
-        let place = self.locator.of_message(message, home);
-        let message = match (&place, home) {
-            (Some(place), _) => place.strip_from(message).to_owned(),
-            (None, Some(home)) => format!("bundle {}: {message}", home.bundle),
-            (None, None) => message.to_owned(),
-        };
-        self.insert(level, place.or_else(|| home?.gitrepo.clone()), message);
+        match (self.locator.of_message(message, home), home) {
+            (Some(place), _) => self.add_located(level, place, message),
+            (None, Some(home)) => {
+                self.insert(level, home.gitrepo.clone(), format!("bundle {}: {message}", home.bundle))
+            }
+            (None, None) => self.insert(level, None, message.to_owned()),
+        }
     }
 
     /// The place is the file that the message names, or else where the GitRepo is declared.
     pub fn add_for_gitrepo(&mut self, level: Level, declared_at: Option<&Place>, message: &str) {
         match self.locator.of_message(message, None) {
-            Some(_) => self.add(level, None, message),
+            Some(place) => self.add_located(level, place, message),
             None => self.insert(level, declared_at.cloned(), message.to_owned()),
         }
+    }
+
+    fn add_located(&mut self, level: Level, place: Place, message: &str) {
+        let message = place.strip_from(message).to_owned();
+        self.insert(level, Some(place), message);
     }
 
     /// `path` leads to the field of the object that the message is about.
