@@ -21,12 +21,12 @@ use crate::api::{
     SourceObject, State,
 };
 use crate::model::promotion::source_of;
-use crate::model::run::{has_ended, is_alive, is_asleep, is_idle};
+use crate::model::run::{has_ended, is_alive, is_asleep, is_idle, is_unsuspended};
 use crate::model::state::{Assessment, verdict_of};
 use crate::runtime::{Cache, Key, Kind};
 
 /// Sums and clean-ups can wait, so that many changes share one write.
-const BATCH_DELAY: Duration = Duration::from_secs(1);
+pub const BATCH_DELAY: Duration = Duration::from_secs(1);
 /// A state that is only passed through often ends within this time, and then costs no write.
 const SETTLE_DELAY: Duration = Duration::from_millis(250);
 /// This lets a deploy go before the status of the Job that has published it.
@@ -129,9 +129,17 @@ impl Waker {
             self.gitjob.note_deleted_job(change.latest);
         }
         if change.matters(|old, new| has_ended(old) != has_ended(new) || !only_status_differs(old, new)) {
-            self.wake_admission();
+            self.wake_admission(if self.may_move_the_queue(change) { Duration::ZERO } else { BATCH_DELAY });
         }
         self.wake_after_run(repo_of(change.latest));
+    }
+
+    /// Whether the Job wants a slot, or gives one up. One that has published gave its slot up then.
+    fn may_move_the_queue(&self, change: &Change<'_, Job>) -> bool {
+        let job = change.latest;
+        let keeps_its_slot = is_unsuspended(job) && !has_ended(job) && !change.is_deletion;
+        let has_published = self.caches.snapshots.get(&Key::of(job)).is_some();
+        !keeps_its_slot && !has_published
     }
 
     /// Once a standby is woken, it is followed like any other Job.
@@ -146,8 +154,9 @@ impl Waker {
 
     fn pod_changed(&self, change: &Change<'_, Pod>) {
         let pod = change.latest;
-        if change.is_deletion || change.old.is_some_and(|old| is_alive(old) != is_alive(pod)) {
-            self.wake_admission();
+        let lives_on = is_alive(pod) && !change.is_deletion;
+        if change.old.is_some_and(|old| is_alive(old) != lives_on) {
+            self.wake_admission(Duration::ZERO);
         }
         self.wake_after_run(repo_of(pod));
     }
@@ -155,7 +164,7 @@ impl Waker {
     fn snapshot_changed(&self, change: &Change<'_, Snapshot>) {
         let repo = repo_of(change.latest);
         if change.old.is_none() {
-            self.wake_admission();
+            self.wake_admission(Duration::ZERO);
         }
         self.wake_after_run(repo.clone());
         // Of two wake-ups, the earlier counts.
@@ -283,7 +292,7 @@ impl Waker {
         let pod_reason =
             |repo: &GitRepo| condition::find(repo.conditions(), PODS_READY).map(|pods| pods.reason.clone());
         if change.matters(|old, new| pod_reason(old) != pod_reason(new)) {
-            self.wake_admission();
+            self.wake_admission(BATCH_DELAY);
         }
         self.queues.retention.wake_within(key.clone(), BATCH_DELAY);
         self.wake_standby();
@@ -359,9 +368,9 @@ impl Waker {
         }
     }
 
-    /// A pass over the queue looks at every waiting Job, so only a change that can move the queue calls this.
-    fn wake_admission(&self) {
-        self.queues.admission.wake(admission::key());
+    /// A pass over the queue looks at every waiting Job, so a change that seldom lets one start waits for the next.
+    fn wake_admission(&self, delay: Duration) {
+        self.queues.admission.wake_within(admission::key(), delay);
     }
 
     /// The delay lets a deploy go before the start of the next pod.
