@@ -81,10 +81,15 @@ impl Reconciler {
     pub async fn reconcile(self: Arc<Self>, _: Key) -> kube::Result<Next> {
         let now = Timestamp::now();
         let idle_time = Duration::from_secs(self.settings.standby_seconds.into());
-        let candidates = self.candidates(now - idle_time);
         let jobs = self.caches.jobs.idle_standbys();
+        let is_a_job_queued = self.is_a_job_queued(now);
+        // Finding the candidates means reading every Job, and now there is no standby to end or to start.
+        if jobs.is_empty() && is_a_job_queued {
+            return Ok(Next::After(RETRY));
+        }
+        let candidates = self.candidates(now - idle_time);
         let idle: Vec<_> = jobs.iter().filter_map(|job| self.idle(job)).collect();
-        let load = Load { is_a_job_queued: self.is_a_job_queued(now), is_a_job_at_work: self.is_a_job_at_work(now) };
+        let load = Load { is_a_job_queued, is_a_job_at_work: self.is_a_job_at_work(now) };
         let plan = decide(candidates.clone(), &idle, load, idle_time, now);
 
         let ending = jobs.iter().filter(|job| plan.endings.contains(&Key::of(&***job)));
