@@ -25,7 +25,7 @@ use self::shared::caches::Caches;
 use self::shared::indexes::FollowersOf;
 use self::shared::poller::Poller;
 use self::shared::queues::Queues;
-use self::wake::{BATCH_DELAY, GITJOB_DELAY, Waker};
+use self::wake::{GITJOB_DELAY, Waker};
 use crate::api::GitRepo;
 use crate::runtime::process::{self, Process};
 use crate::runtime::{Cache, Indexer, Watch, Watches, vitals};
@@ -88,7 +88,8 @@ impl Hub {
 
         let to_wake = queues.clone();
         let starts = Arc::new(Starts::new(caches.jobs.clone(), settings.job_deadline_seconds, move |repo| {
-            to_wake.admission.wake_within(admission::key(), BATCH_DELAY);
+            // A start that is refused frees its slot, and no change of a Job tells of that.
+            to_wake.admission.wake(admission::key());
             to_wake.gitjob.wake_within(repo.clone(), GITJOB_DELAY);
         }));
         let gitjob =

@@ -25,8 +25,8 @@ use crate::model::run::{has_ended, is_alive, is_asleep, is_idle, is_unsuspended}
 use crate::model::state::{Assessment, verdict_of};
 use crate::runtime::{Cache, Key, Kind};
 
-/// Sums and clean-ups can wait, so that many changes share one write.
-pub const BATCH_DELAY: Duration = Duration::from_secs(1);
+/// What is in no hurry waits this long, so that many changes share one pass and one write.
+const BATCH_DELAY: Duration = Duration::from_secs(1);
 /// A state that is only passed through often ends within this time, and then costs no write.
 const SETTLE_DELAY: Duration = Duration::from_millis(250);
 /// This lets a deploy go before the status of the Job that has published it.
@@ -129,17 +129,10 @@ impl Waker {
             self.gitjob.note_deleted_job(change.latest);
         }
         if change.matters(|old, new| has_ended(old) != has_ended(new) || !only_status_differs(old, new)) {
-            self.wake_admission(if self.may_move_the_queue(change) { Duration::ZERO } else { BATCH_DELAY });
+            let has_published = self.caches.snapshots.get(&Key::of(change.latest)).is_some();
+            self.wake_admission(admission_delay(change, has_published));
         }
         self.wake_after_run(repo_of(change.latest));
-    }
-
-    /// Whether the Job wants a slot, or gives one up. One that has published gave its slot up then.
-    fn may_move_the_queue(&self, change: &Change<'_, Job>) -> bool {
-        let job = change.latest;
-        let keeps_its_slot = is_unsuspended(job) && !has_ended(job) && !change.is_deletion;
-        let has_published = self.caches.snapshots.get(&Key::of(job)).is_some();
-        !keeps_its_slot && !has_published
     }
 
     /// Once a standby is woken, it is followed like any other Job.
@@ -368,7 +361,7 @@ impl Waker {
         }
     }
 
-    /// A pass over the queue looks at every waiting Job, so a change that seldom lets one start waits for the next.
+    /// A pass reads every waiting Job, so changes that seldom let one start should share a later pass.
     fn wake_admission(&self, delay: Duration) {
         self.queues.admission.wake_within(admission::key(), delay);
     }
@@ -424,6 +417,13 @@ impl Waker {
     }
 }
 
+/// The queue must hear at once of a Job that wants a slot or gives one up. A Job's Snapshot has freed its slot already.
+fn admission_delay(change: &Change<'_, Job>, has_published: bool) -> Duration {
+    let job = change.latest;
+    let keeps_its_slot = is_unsuspended(job) && !has_ended(job) && !change.is_deletion;
+    if keeps_its_slot || has_published { BATCH_DELAY } else { Duration::ZERO }
+}
+
 /// Returns whether a condition is true, or `None` if there is no such condition.
 fn truth_of(conditions: &[Condition], kind: &str) -> Option<bool> {
     condition::find(conditions, kind).map(|found| found.status == "True")
@@ -443,4 +443,36 @@ fn differs_as_target(old: &Cluster, new: &Cluster) -> bool {
         || old.annotations() != new.annotations()
         || reachable(old) != reachable(new)
         || old.status.as_ref().map(|status| &status.namespace) != new.status.as_ref().map(|status| &status.namespace)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::names::STANDBY_LABEL;
+    use crate::testing::from_json;
+
+    #[test]
+    fn the_queue_hears_at_once_of_a_job_that_wants_or_frees_a_slot() {
+        let queued: Job = from_json(json!({"spec": {"suspend": true, "template": {}}}));
+        let running: Job = from_json(json!({"spec": {"suspend": false, "template": {}}}));
+        let asleep = Job { metadata: from_json(json!({"labels": {STANDBY_LABEL: "app"}})), ..running.clone() };
+        let end = json!({"conditions": [{"type": "Failed", "status": "True"}]});
+        let ended = Job { status: from_json(end), ..running.clone() };
+        let changed = |latest| Change { old: None, latest, is_deletion: false };
+        let deleted = |latest| Change { old: None, latest, is_deletion: true };
+
+        for (case, change, has_published, delay) in [
+            ("queued", changed(&queued), false, Duration::ZERO),
+            ("a standby is claimed", changed(&asleep), false, Duration::ZERO),
+            ("started", changed(&running), false, BATCH_DELAY),
+            ("deleted while it runs", deleted(&running), false, Duration::ZERO),
+            ("ended with no Snapshot", changed(&ended), false, Duration::ZERO),
+            ("ended after its Snapshot", changed(&ended), true, BATCH_DELAY),
+            ("deleted after its Snapshot", deleted(&ended), true, BATCH_DELAY),
+        ] {
+            assert_eq!(admission_delay(&change, has_published), delay, "{case}");
+        }
+    }
 }
