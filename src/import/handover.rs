@@ -118,7 +118,7 @@ impl<'a> Handover<'a> {
 
     /// Returns what must be done while the other tool still runs. `unread` is what it obeys outside its resources.
     pub fn preparations(&self, tool: &str, unread: &str) -> Vec<String> {
-        let mut all = vec![format!("See whether you depend on what was not read, and does not carry over: {unread}.")];
+        let mut all = vec![format!("These were not read, so see whether you depend on any: {unread}.")];
         all.extend(steps::give_rights(tool, &self.admin_namespaces));
         all.extend(self.unfit_for_git.iter().map(|directory| {
             format!(
@@ -130,9 +130,7 @@ impl<'a> Handover<'a> {
             "Make the Secrets that the GitRepos need:",
             self.secret_commands.iter().cloned(),
         ));
-        let comparison = "In a clone of each repository, see that no pod template would change: \
-                          towline diff NAME --live -f FILE, where FILE holds the YAML that this command printed.";
-        all.push(comparison.into());
+        all.push(steps::compare(&self.conversion.objects));
         all
     }
 
@@ -146,10 +144,15 @@ impl<'a> Handover<'a> {
         });
         let mut all = vec![steps::APPLY.to_owned()];
         all.extend(steps::with_commands("Join each other cluster with the command that this prints:", joins));
-        all.extend(steps::wait_for(&self.active));
+        // This comes before any wait, since a GitRepo may depend on a paused one.
         all.extend(steps::with_commands(
             "These are paused, and have taken nothing over. If the newest commit may be deployed, let them:",
-            self.paused.iter().map(|repo| format!("towline unpause {repo} && towline sync {repo}")),
+            self.paused.iter().map(|repo| format!("towline unpause {repo}")),
+        ));
+        all.extend(steps::wait_for(&self.active));
+        all.extend(steps::with_commands(
+            "Wait for those that you have unpaused:",
+            self.paused.iter().map(|repo| format!("towline sync {repo}")),
         ));
         all
     }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use crate::api::names::SYSTEM_NAMESPACE;
+use crate::api::names::{LOCAL, SYSTEM_NAMESPACE};
 use crate::api::text::shell_word;
 
 pub const APPLY: &str = "Apply the YAML that this command printed.";
@@ -28,6 +28,24 @@ pub fn give_rights(holder: &str, admin_namespaces: &BTreeSet<String>) -> Option<
                    so give a tenant's GitRepo a spec.serviceAccount instead.";
     (namespaces.len() > 1)
         .then(|| format!("Give Towline the rights that {holder} had: helm upgrade ... --set {value}\n   {caution}"))
+}
+
+/// `objects` are those that the import prints.
+pub fn compare(objects: &[Value]) -> String {
+    let mut lines = vec![
+        "In a clone of each repository, see that no pod template would change: \
+         towline diff NAME --live -f FILE, where FILE holds the YAML that this command printed.",
+    ];
+    if objects.iter().any(|object| object["spec"]["decryption"].is_object()) {
+        lines.push("For a GitRepo that decrypts, set SOPS_AGE_KEY_FILE, or all its objects show as new.");
+    }
+    if objects.iter().any(|object| object["kind"] == "Cluster" && object["metadata"]["name"] != LOCAL) {
+        lines.push(
+            "For another cluster: towline render . -f FILE --name NAME --cluster-name CLUSTER \
+             | kubectl diff --context CONTEXT --server-side --force-conflicts -f -",
+        );
+    }
+    lines.join("\n   ")
 }
 
 /// Each of `repos` is the arguments that name a GitRepo to kubectl.

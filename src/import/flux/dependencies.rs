@@ -37,14 +37,17 @@ fn entries_for(
     for unit in std::iter::once(named).chain(units.iter().filter(is_its_release)) {
         let is_beside = unit.draft.namespace == dependant.draft.namespace
             && unit.draft.spec["targets"] == dependant.draft.spec["targets"];
-        if is_beside {
-            entries.push(entry_for(unit));
-        } else {
+        if !is_beside {
             warnings.push(format!(
                 "its dependency on {} does not carry over to another namespace or cluster",
                 unit.resource
             ));
+            continue;
         }
+        if unit.draft.is_paused() {
+            warnings.push(format!("it takes nothing over while {}, which it depends on, stays paused", unit.resource));
+        }
+        entries.push(entry_for(unit));
     }
     entries
 }

@@ -67,7 +67,14 @@ fn a_directory_is_not_read_deeper_or_pruned_unless_argo_cd_did() {
              diff: {comparePatches: [{apiVersion: apps/*, kind: Deployment, jsonPointers: [/spec/replicas]}]}}";
     assert_eq!(*conversion.spec_of("web"), yaml(expected));
     assert_eq!(conversion.spec_of("manual")["paused"], true);
-    conversion.assert_steps(&["not read", "argocd-cm", "Apply", "towline unpause -n tool manual", "Only then delete"]);
+    conversion.assert_steps(&[
+        "not read",
+        "argocd-cm",
+        "Apply",
+        "towline unpause -n tool manual",
+        "towline sync -n tool manual",
+        "Only then delete",
+    ]);
     assert_has(
         &conversion.said(),
         &["Replace=true does not", "jqPathExpressions does not", "spec.info does not", "cluster add edge-1"],

@@ -26,7 +26,7 @@ fn create_flux_resources(world: &World) {
         ("judged", json!({"wait": true, "healthCheckExprs": [rule]})),
         ("tenant", json!({"serviceAccountName": "deployer"})),
         ("frozen", json!({})),
-        ("kept", json!({"prune": false})),
+        ("kept", json!({"prune": false, "dependsOn": [{"name": "frozen"}]})),
         ("remote", json!({"kubeConfig": {"secretRef": {"name": "edge-kubeconfig"}}})),
     ] {
         world.create("kustomizations", name, kustomization(world, name, spec));
@@ -116,6 +116,21 @@ fn identities(world: &World, edge: &Kube) -> BTreeMap<String, String> {
     all
 }
 
+/// Sees, as the steps say, that the handover would only take Flux's labels off.
+fn compare(world: &World, author: &Author, edge: &Kube, file: &str) {
+    let clone = world.repo.directory.to_str().unwrap();
+    let mut diff = world.command("towline", &["diff", "sealed", clone, "--live", "-f", file]);
+    let sealed = run(diff.env("SOPS_AGE_KEY_FILE", author.home.path().join("key")), "").unwrap();
+    assert_has(&sealed, &["local: 0 to create, 3 to change, 0 to delete\n"]);
+    let mut changes = sealed.lines().filter(|line| line.starts_with(['+', '-']));
+    assert!(changes.all(|line| line.ends_with("labels:") || line.contains("fluxcd.io")), "{sealed}");
+
+    let rendered = world.towline(&format!("render {clone} -f {file} --name remote --cluster-name edge")).unwrap();
+    assert_has(&rendered, &["name: gateway"]);
+    let mut diff = edge.command("kubectl", &["diff", "--server-side", "--force-conflicts", "-f", "-"]);
+    assert_eq!(run(&mut diff, &rendered).unwrap(), "");
+}
+
 #[test]
 fn each_setting_holds_after_the_handover() {
     let world = World::new("admin");
@@ -131,29 +146,33 @@ fn each_setting_holds_after_the_handover() {
     world.patch("kustomizations/frozen", json!({"spec": {"suspend": true}}));
     let held_back = world.repo.write("frozen/web.yaml", healthy_workload("frozen")).commit();
     let mut was_held_back = false;
-    import_and_follow(&world, &["flux"], |step| match step {
-        ByHand::Compare { file } => assert_has(&live_diff(&world, "tenant", file), &["0 to create", "0 to delete"]),
+    let steps = import_and_follow(&world, &["flux"], |step| match step {
+        ByHand::Compare { file } => compare(&world, &author, &edge.kube, file),
         ByHand::Join { .. } => panic!("a cluster with a kubeconfig needs no agent"),
         ByHand::Unpause => {
             world.wait_reason("gitrepos/frozen", "Ready", "Paused");
             was_held_back = has_obsolete_field(&world, "frozen");
         }
     });
+    assert_has(&steps, &["/frozen, which it depends on, stays paused", "SOPS_AGE_KEY_FILE", "For another cluster"]);
     assert!(was_held_back, "what Flux had not deployed waits until the GitRepo is unpaused");
     world.deployed_by("frozen", &held_back);
     assert!(!has_obsolete_field(&world, "frozen"));
     assert!(world.list("kustomizations").is_empty());
     assert_eq!(identities(&world, &edge.kube), before);
-    assert_eq!(world.get("services/second")["metadata"]["labels"]["kustomize.toolkit.fluxcd.io/name"], Value::Null);
+    let labels = world.get("services/second")["metadata"]["labels"].to_string();
+    assert!(!labels.contains("fluxcd.io"), "the hidden file's Service has been taken over too");
+    assert!(has_obsolete_field(&world, "tenant") && edge.kube.get(GATEWAY).pointer(OBSOLETE).is_some());
 
     let rotated = secret_manifest("login", json!({"password": "rotated"}));
     world.repo.write("sealed/login.yaml", author.encrypt_data(rotated));
     world.repo.write("tenant/web.yaml", healthy_workload("tenant")).remove("kept/first.yaml");
     world.repo.write("remote/gateway.yaml", service("gateway", json!({})));
     push_to(&world, &KUSTOMIZATIONS);
+    assert_eq!(identities(&world, &edge.kube), before);
     assert_eq!(world.get("secrets/login")["data"], json!({"password": BASE64_STANDARD.encode("rotated")}));
     assert!(!has_obsolete_field(&world, "tenant"));
-    assert_eq!(world.names("services"), ["first", "second"]);
+    assert_eq!(world.names("services"), ["first", "second"], "nothing is pruned");
     assert_eq!(edge.kube.get(GATEWAY).pointer(OBSOLETE), None);
 
     set_mood(&world, "sour");
@@ -164,8 +183,9 @@ fn each_setting_holds_after_the_handover() {
     world.repo.write("tenant/quota.yaml", quota).commit();
     wait_message(&world, "gitrepos/tenant", &["forbidden", "deployer"]);
 
-    // Its objects can be removed only while the other cluster runs, and the source's finalizer only while Flux does.
+    // The gateway can be removed only while the other cluster runs.
     world.delete("gitrepos/remote");
     world.wait_gone("gitrepos/remote");
+    // The source would keep its finalizer, once the controllers have ended.
     world.kubectl("delete gitrepositories --all");
 }
