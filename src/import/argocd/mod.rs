@@ -128,23 +128,37 @@ impl<'a> Converter<'a> {
         })
     }
 
+    /// Returns the commands that delete a set and leave its Applications.
+    ///
+    /// A garbage collector that lags deletes them in spite of `--cascade=orphan`, so their finalizers go first.
+    fn dissolve(&self, set: &Resource<'_>) -> Vec<String> {
+        let policy = json!({"preserveResourcesOnDeletion": true});
+        let mut patch = json!({"spec": {"syncPolicy": policy, "template": {"metadata": {"finalizers": null}}}});
+        // With an order of deletion, Argo CD itself would delete the Applications.
+        if set.manifest["spec"]["strategy"]["deletionOrder"].is_string() {
+            patch["spec"]["strategy"] = json!({"deletionOrder": null});
+        }
+        let mut commands = vec![steps::patch_command(&set.arguments(), &patch)];
+        commands.extend(self.installation.children_of(set).map(drop_finalizers));
+        commands.push(format!("kubectl delete {} --cascade=orphan", set.arguments()));
+        commands
+    }
+
     fn steps(&self) -> Vec<String> {
-        let stops = self.leaving.iter().map(|resource| match resource.kind {
-            "Application" => {
-                steps::patch_command(&resource.arguments(), &json!({"spec": {"syncPolicy": {"automated": null}}}))
-            }
-            _ => format!("kubectl delete {} --cascade=orphan", resource.arguments()),
+        let stops = self.leaving.iter().flat_map(|resource| match resource.kind {
+            "Application" => vec![stop_syncing(resource)],
+            _ => self.dissolve(resource),
         });
         let applications = self.leaving.iter().filter(|resource| resource.kind == "Application");
         let deletions = applications.map(|application| {
-            let without_finalizers =
-                steps::patch_command(&application.arguments(), &json!({"metadata": {"finalizers": null}}));
-            format!("{without_finalizers} && kubectl delete {}", application.arguments())
+            format!("{} && kubectl delete {}", drop_finalizers(application), application.arguments())
         });
 
         let mut all = self.handover.preparations(TOOL, UNREAD);
         all.extend(steps::with_commands(
-            "Stop automated syncs in this order, and let any sync that is running end:",
+            "Argo CD puts back the finalizers of delete hooks, and those from a set's generator or templatePatch. \
+             If you have any, scale its controllers to zero first.\n   \
+             Stop automated syncs in this order, and let any sync that is running end:",
             stops,
         ));
         all.extend(self.handover.takeover());
@@ -154,4 +168,12 @@ impl<'a> Converter<'a> {
         ));
         all
     }
+}
+
+fn stop_syncing(application: &Resource<'_>) -> String {
+    steps::patch_command(&application.arguments(), &json!({"spec": {"syncPolicy": {"automated": null}}}))
+}
+
+fn drop_finalizers(application: &Resource<'_>) -> String {
+    steps::patch_command(&application.arguments(), &json!({"metadata": {"finalizers": null}}))
 }

@@ -191,6 +191,8 @@ fn a_directory_generator_becomes_a_wildcard_or_else_its_applications_are_taken()
         );
         assert_eq!(conversion.objects.len(), 1);
         conversion.assert_steps(&[
+            "\"preserveResourcesOnDeletion\":true",
+            "made --type merge -p '{\"metadata\":{\"finalizers\":null}}'",
             "set --cascade=orphan",
             "made --type merge",
             "Apply",
@@ -250,4 +252,11 @@ fn a_set_stays_while_a_plugin_renders_one_of_its_applications() {
         );
         assert!(!conversion.said().contains("--cascade=orphan"), "{status}");
     }
+}
+
+#[test]
+fn a_set_loses_its_order_of_deletion_before_it_is_deleted() {
+    let ordered = set("{strategy: {type: RollingSync, deletionOrder: Reverse}, generators: [{matrix: {}}]}");
+    let made = application("made", "metadata: {ownerReferences: [{kind: ApplicationSet, name: set}]}");
+    convert(&[made, ordered]).assert_steps(&["\"strategy\":{\"deletionOrder\":null}", "set --cascade=orphan"]);
 }

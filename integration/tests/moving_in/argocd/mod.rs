@@ -123,6 +123,16 @@ fn deploy_with_argo_cd(world: &World, edge: &Downstream) -> Vec<Daemon> {
     programs
 }
 
+/// The collector learns of new kinds only every 30 seconds. Until it has read the Applications, it cannot orphan them.
+fn await_garbage_collector(world: &World) {
+    let owner =
+        json!({"apiVersion": "v1", "kind": "Pod", "name": "gone", "uid": "00000000-0000-0000-0000-000000000000"});
+    let ownerless = json!({"metadata": {"ownerReferences": [owner]}});
+    let probe = with(argo_resource("Application", json!({})), template(world, "probe", "nothing", IN_CLUSTER));
+    world.create("applications", "probe", with(probe, ownerless));
+    world.wait_gone("applications/probe");
+}
+
 /// Says for one object of each GitRepo whether it has the field that git drops.
 fn obsolete_fields(world: &World, edge: &Kube) -> Vec<bool> {
     let local =
@@ -141,6 +151,7 @@ fn taking_over_restarts_nothing_and_owns_every_field() {
     let _programs = deploy_with_argo_cd(&world, &edge);
     let before = running_objects(&world, &["web", "shop"]);
     let gateway_before = uid(&edge.kube.get(GATEWAY));
+    await_garbage_collector(&world);
 
     let mut agents = Vec::new();
     let steps = import_and_follow(&world, &["argocd"], |step| match step {

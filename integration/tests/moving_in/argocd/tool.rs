@@ -59,12 +59,6 @@ pub fn imitate_crd(world: &World, kind: &str) {
     let version = with(definition["spec"]["versions"][0].take(), json!({"name": "v1alpha1"}));
     definition["spec"]["versions"] = json!([version]);
     world.apply_crds(&definition.to_string());
-
-    // Until the garbage collector watches a new kind, it may delete what it is told to orphan.
-    let absent = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "absent", "uid": "absent"});
-    let garbage = with(argo_resource(kind, json!({})), json!({"metadata": {"ownerReferences": [absent]}}));
-    world.create(&plural, "garbage", garbage);
-    world.wait_gone(&format!("{plural}/garbage"));
 }
 
 /// Argo CD applies on the client's side unless it is told otherwise.
