@@ -75,7 +75,7 @@ impl<'a> Handover<'a> {
         }
         let credentials_in_files = credential_keys(&json!([draft.values, draft.keys]));
         let credentials_in_variables = credential_keys(&draft.spec["variables"]);
-        for key in BTreeSet::from_iter(credentials_in_files.iter().chain(&credentials_in_variables)) {
+        for key in credentials_in_files.iter().chain(&credentials_in_variables).collect::<BTreeSet<_>>() {
             self.conversion.possible_secrets.push(format!("{origin} seems to have a credential under {key:?}"));
         }
         if draft.spec["serviceAccount"].is_null() {
@@ -146,7 +146,8 @@ impl<'a> Handover<'a> {
         all.extend(steps::with_commands("Join each other cluster with the command that this prints:", joins));
         // This comes before any wait, since a GitRepo may depend on a paused one.
         all.extend(steps::with_commands(
-            "These are paused, and have taken nothing over. If the newest commit may be deployed, let them:",
+            "These are paused, and have taken nothing over. Unpause each whose newest commit may be deployed.\n   \
+             Leave any other, and what depends on it, out of the steps below, and keep the old tool for them:",
             self.paused.iter().map(|repo| format!("towline unpause {repo}")),
         ));
         all.extend(steps::wait_for(&self.active));

@@ -34,14 +34,15 @@ pub fn give_rights(holder: &str, admin_namespaces: &BTreeSet<String>) -> Option<
 pub fn compare(objects: &[Value]) -> String {
     let mut lines = vec![
         "In a clone of each repository, see that no pod template would change: \
-         towline diff NAME --live -f FILE, where FILE holds the YAML that this command printed.",
+         towline diff NAME --live -n NAMESPACE -f FILE, where FILE holds the YAML that this command printed.",
     ];
     if objects.iter().any(|object| object["spec"]["decryption"].is_object()) {
-        lines.push("For a GitRepo that decrypts, set SOPS_AGE_KEY_FILE, or all its objects show as new.");
+        lines.push("For a GitRepo that decrypts, name your age key's file in SOPS_AGE_KEY_FILE, or all its objects show as new.");
     }
     if objects.iter().any(|object| object["kind"] == "Cluster" && object["metadata"]["name"] != LOCAL) {
         lines.push(
-            "For another cluster: towline render . -f FILE --name NAME --cluster-name CLUSTER \
+            "For another cluster, add any ConfigMaps and Secrets with variables or values to a copy of FILE, and make a dry run: \
+             towline render . -f FILE -n NAMESPACE --name NAME --cluster-name CLUSTER \
              | kubectl diff --context CONTEXT --server-side --force-conflicts -f -",
         );
     }
@@ -51,7 +52,7 @@ pub fn compare(objects: &[Value]) -> String {
 /// Each of `repos` is the arguments that name a GitRepo to kubectl.
 pub fn wait_for<'a>(repos: impl IntoIterator<Item = &'a String>) -> Option<String> {
     let command = |repo| format!("kubectl wait --for=condition=Ready --timeout=10m gitrepos.towline.dev {repo}");
-    with_commands("Wait until everything has been taken over:", repos.into_iter().map(command))
+    with_commands("Wait until these have taken over:", repos.into_iter().map(command))
 }
 
 pub fn patch_command(arguments: &str, patch: &Value) -> String {
