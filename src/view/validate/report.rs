@@ -42,7 +42,7 @@ impl Report {
         match (self.locator.of_message(message, home), home) {
             (Some(place), _) => self.add_located(level, place, message),
             (None, Some(home)) => {
-                self.insert(level, home.gitrepo.clone(), format!("bundle {}: {message}", home.bundle))
+                self.insert(level, home.gitrepo.clone(), format!("bundle {}: {message}", home.bundle));
             }
             (None, None) => self.insert(level, None, message.to_owned()),
         }

@@ -83,7 +83,7 @@ impl Reconciler {
         let idle_time = Duration::from_secs(self.settings.standby_seconds.into());
         let jobs = self.caches.jobs.idle_standbys();
         let is_a_job_queued = self.is_a_job_queued(now);
-        // No standby starts while a Job is queued, and there is none to end. Finding candidates would read every Job for nothing.
+        // No standby starts while a Job is queued. With none to end either, finding candidates would read every Job for nothing.
         if jobs.is_empty() && is_a_job_queued {
             return Ok(Next::After(RETRY));
         }
